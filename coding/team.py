@@ -1,0 +1,47 @@
+"""The processes that work on one job. Alone, every operation does nothing."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import distributed
+
+Array = TypeVar("Array", np.ndarray, torch.Tensor)
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def current(cls) -> "Team":
+        """The default torch.distributed group, if one was started."""
+        if distributed.is_available() and distributed.is_initialized():
+            return cls(distributed.get_rank(), distributed.get_world_size())
+        return cls()
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def share(self, n_items: int) -> slice:
+        """This process's part of `n_items`."""
+        return slice(self.rank * n_items // self.size, (self.rank + 1) * n_items // self.size)
+
+    def total(self, array: Array) -> Array:
+        """The sum of every process's array."""
+        if self.size == 1:
+            return array
+        tensor = torch.as_tensor(array).clone(memory_format=torch.contiguous_format)
+        distributed.all_reduce(tensor)
+        return tensor if isinstance(array, torch.Tensor) else tensor.numpy()  # type: ignore[return-value]
+
+    def seed(self, random_state: object) -> int:
+        """One seed for all processes: the given one, or the leader's draw."""
+        if isinstance(random_state, np.random.RandomState):
+            random_state = random_state.randint(2**31)
+        if not isinstance(random_state, int | np.integer):
+            random_state = np.random.default_rng(random_state).integers(2**31)  # type: ignore[call-overload]
+        return int(self.total(np.array([int(random_state) % 2**63 * self.leads]))[0])  # type: ignore[call-overload]

@@ -1,0 +1,77 @@
+"""The guide over hidden units, q(h | v, y)."""
+
+import pyro
+import torch
+from torch import Generator, Tensor, nn
+
+from guides.baseline import Baseline
+from ppl_models import Architecture, Batch
+from ppl_models.batch import lagged
+from ppl_models.layers import CENTRE, bernoulli_log_prob, layer_stack, units_and_pasts, units_before
+from ppl_models.network import uniform
+from ppl_models.scan import scan
+from ppl_models.site import SequenceSite
+
+
+class Recognition(nn.Module):
+    """Each layer reads its own past and the layer below, now and past. No layer reads the future.
+
+    Calling it on a batch runs the Pyro guide. Its site "hidden" carries NVIL's baseline.
+    """
+
+    def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:
+        super().__init__()
+        self.shape = shape
+        inputs = [
+            {"own_past": shape.order * size, "below": below, "below_past": shape.order * below}
+            for size, below in zip(shape.n_hidden, (shape.n_channels, *shape.n_hidden))
+        ]
+        self.layers = layer_stack(shape, inputs, generator)
+        self.baseline = Baseline(shape, generator)
+
+    def forward(self, batch: Batch) -> None:
+        if batch.label_log_guide is not None:
+            pyro.factor("label_guide", batch.label_log_guide, has_rsample=True)
+        drive = self.drive(batch)
+        with batch.plates():
+            chain = SequenceSite(
+                batch.shape,
+                self.shape.n_units,
+                draw=lambda shape: self.draw(batch, self.noise(batch, shape), drive),
+                score=lambda hidden: self.log_prob(hidden, batch, drive),
+            )
+            pyro.sample("hidden", chain, infer={"baseline": {"baseline_value": self.baseline.as_cost(batch)}})
+
+    def noise(self, batch: Batch, shape: tuple[int, ...], generator: Generator | None = None) -> Tensor:
+        """The batch's own uniform numbers if it has any, and fresh ones otherwise."""
+        full = (*shape, self.shape.n_units)
+        return uniform(full, batch.side, generator) if batch.noise is None else batch.noise.expand(full)
+
+    def drive(self, batch: Batch) -> Tensor:
+        """What the frames add to the lowest layer's logits. Drawing and scoring share it."""
+        return self.layers[0](batch.side, below=batch.frames.current, below_past=batch.frames.history)
+
+    @torch.no_grad()
+    def draw(self, batch: Batch, noise: Tensor, drive: Tensor | None = None) -> Tensor:
+        """Binary (..., sequence, time, unit) states from uniform `noise` of that shape."""
+        drive = self.drive(batch) if drive is None else drive
+        befores = units_before(batch, self.shape)
+        drawn: list[Tensor] = []
+        for layer, thresholds, before in zip(self.layers, noise.logit().split(self.shape.n_hidden, -1), befores):
+            if drawn:
+                drive = layer(batch.side, below=drawn[-1], below_past=lagged(drawn[-1], befores[len(drawn) - 1]))
+            drawn.append(scan(layer.links["own_past"], drive - thresholds, batch.side, before))
+        return torch.cat(drawn, -1) + CENTRE
+
+    def logits(self, hidden: Tensor, batch: Batch, drive: Tensor | None = None) -> Tensor:
+        """Teacher-forced (..., time, unit) logits of all layers."""
+        units, pasts = units_and_pasts(hidden, batch, self.shape)
+        drive = self.drive(batch) if drive is None else drive
+        logits = [drive + self.layers[0].links["own_past"](pasts[1], batch.side)]
+        for index, layer in enumerate(self.layers[1:], 1):
+            logits.append(layer(batch.side, own_past=pasts[index + 1], below=units[index], below_past=pasts[index]))
+        return torch.cat(logits, -1) if len(logits) > 1 else logits[0]
+
+    def log_prob(self, hidden: Tensor, batch: Batch, drive: Tensor | None = None) -> Tensor:
+        """(..., time) log q(h_t | past)."""
+        return bernoulli_log_prob(self.logits(hidden, batch, drive), hidden).sum(-1)

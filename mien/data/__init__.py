@@ -1,0 +1,1 @@
+"""Sequences, the stored schema, windows and simulated examples."""

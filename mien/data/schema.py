@@ -1,0 +1,153 @@
+"""What a model learned about its data before training: columns, labels and scaling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mien.data.sequences import Label, Layout, Sequences, blocks
+from mien.errors import InputError, check_limit
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Maps between the user's units and labels and the network's."""
+
+    layout: Layout
+    emission: str
+    classes: list[Label]
+    centre: np.ndarray
+    scale: np.ndarray
+    """Zero for a constant channel, which the network never sees."""
+    covariate_centre: np.ndarray
+    covariate_scale: np.ndarray
+
+    @classmethod
+    def of(cls, sequences: Sequences, emission: str) -> "Schema":
+        """Measure the sequences in one pass. `emission` may be "auto"."""
+        summary = Summary(sequences)
+        if emission == "auto":
+            emission = summary.natural_emission(sequences.layout.kind)
+        centre, scale = np.zeros(sequences.n_channels), np.ones(sequences.n_channels)
+        if emission == "gaussian":
+            centre, scale = summary.mean, summary.deviation
+            if not scale.any():
+                raise InputError("every channel is constant, so there is nothing to learn")
+        classes = sequences.classes
+        check_limit("classes", len(classes))
+        covariates = np.concatenate(sequences.covariates or [np.zeros((1, 0))])
+        spread = covariates.std(0)
+        return cls(sequences.layout, emission, classes, centre, scale, covariates.mean(0), np.where(spread > 1e-12, spread, 1.0))
+
+    @property
+    def active(self) -> np.ndarray:
+        """Which channels the network models."""
+        return self.scale > 0
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.layout.columns) or [str(index) for index in range(len(self.scale))]
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        active = self.active
+        if active.all():
+            return (values - self.centre) / self.scale
+        return (values[..., active] - self.centre[active]) / self.scale[active]
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        full = np.zeros((*values.shape[:-1], len(self.scale)))
+        full[..., self.active] = values
+        return full * self.scale + self.centre
+
+    def log_jacobian(self, values: np.ndarray) -> float:
+        """What turns a log-density of the encoded sequence into one in the user's units."""
+        log_scale = np.log(np.where(self.active, self.scale, 1.0))
+        return -sum(float((~np.isnan(block)).sum(0) @ log_scale) for _, block in blocks(values))
+
+    def class_index(self, label: Any) -> int:
+        """The position of a label in `classes`, or -1 for None. Files spell the integer 3 as "3"."""
+        if label is None:
+            return -1
+        for spell in (lambda x: x, str, lambda x: str(x).casefold()):
+            matches = [index for index, known in enumerate(self.classes) if spell(known) == spell(label)]
+            if len(matches) == 1:
+                return matches[0]
+        known = ", ".join(map(str, self.classes)) or "none: it was fitted without labels"
+        raise InputError(f"unknown style or label {label!r}; the model knows {known}")
+
+    def encode_labels(self, labels: Any) -> np.ndarray:
+        """(1,) or (time,) class indices of one sequence. A model without classes ignores labels."""
+        if not self.classes:
+            return np.array([-1])
+        frames = labels if isinstance(labels, np.ndarray) else [labels]
+        indices = {label: self.class_index(label) for label in set(frames)}
+        return np.array([indices[label] for label in frames])
+
+    def encode_covariates(self, covariates: np.ndarray | None) -> np.ndarray:
+        found = 0 if covariates is None else covariates.shape[-1]
+        if found != len(self.covariate_centre):
+            raise InputError(f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}")
+        return np.zeros((1, 0)) if covariates is None else (covariates - self.covariate_centre) / self.covariate_scale
+
+    def check(self, sequences: Sequences) -> None:
+        """Refuse sequences that the model cannot score."""
+        if sequences.n_channels != len(self.scale):
+            raise InputError(f"the model has {len(self.scale)} channels, but the sequences have {sequences.n_channels}")
+        theirs, ours = sequences.layout.columns, self.layout.columns
+        if theirs and ours and theirs != ours:
+            found, expected = next(pair for pair in zip(theirs, ours) if pair[0] != pair[1])
+            raise InputError(f"found the channel {found!r} where the model has {expected!r}; read the file with like=model")
+        if self.emission == "gaussian":
+            return
+        for name, array in zip(sequences.ids, sequences):
+            for start, block in blocks(array):
+                wrong = (block < 0) | (block > 1 if self.emission == "bernoulli" else False)
+                if wrong.any():
+                    frame, channel = np.argwhere(wrong)[0]
+                    raise InputError(
+                        f"sequence {name}, frame {start + frame}, channel {channel}: "
+                        f"{block[frame, channel]:g} is not a possible {self.emission} value"
+                    )
+
+
+class Summary:
+    """Per-channel statistics of the observed cells."""
+
+    def __init__(self, sequences: Sequences) -> None:
+        width = sequences.n_channels
+        self.count, self.mean, squares = np.zeros((3, width))
+        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
+        self.whole, self.zeros = True, 0
+        for array in sequences:
+            for _, block in blocks(array):
+                seen = ~np.isnan(block)
+                # Merging centred sums keeps raw sensor values with a large offset exact.
+                count = seen.sum(0)
+                mean = np.nansum(block, 0) / np.maximum(count, 1)
+                share = count / np.maximum(self.count + count, 1)
+                squares += np.nansum((block - mean) ** 2, 0) + (mean - self.mean) ** 2 * self.count * share
+                self.mean += (mean - self.mean) * share
+                self.count += count
+                self.low, self.high = np.fmin(self.low, np.fmin.reduce(block)), np.fmax(self.high, np.fmax.reduce(block))
+                self.whole = self.whole and not (block[seen] % 1).any()
+                self.zeros += int((block == 0).sum())
+        if not self.count.all():
+            empty = int(np.argmin(self.count))
+            name = sequences.layout.columns[empty] if sequences.layout.columns else empty
+            raise InputError(f"channel {name} has no value in any sequence; leave it out")
+        # In motion, rounding in the file leaves noise of about this size on joints that never move.
+        noise = 1e-4 if sequences.layout.kind == "motion" else 1e-12 * np.abs(self.mean)
+        deviation = np.sqrt(squares / self.count)
+        self.deviation = np.where(deviation > noise, deviation, 0.0)
+        self.mean = np.where(self.low == self.high, self.low, self.mean)
+
+    def natural_emission(self, kind: str) -> str:
+        if kind == "counts":
+            return "count"
+        if self.whole and self.low.min() >= 0:
+            if self.high.max() <= 1:
+                return "bernoulli"
+            # Raw sensor readings are whole numbers too; word counts are many and often zero.
+            if len(self.count) >= 50 and self.zeros > 0.2 * self.count.sum() and (self.low == 0).mean() > 0.7:
+                return "count"
+        return "gaussian"

@@ -1,0 +1,182 @@
+"""Sequences with their labels, and what their channels mean."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mien.errors import InputError, check_limit
+
+Label = str | int
+BLOCK = 2**16
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the channels are. A model stores it, to read later files alike and to write its own."""
+
+    kind: str = "array"
+    """One of array, table, motion, music, counts and audio."""
+    columns: tuple[str, ...] = ()
+    covariates: tuple[str, ...] = ()
+    frame_rate: float | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """Plain JSON for the format: a skeleton, a table's column options, a beat grid."""
+
+
+@dataclass(frozen=True, repr=False)
+class Sequences:
+    """A list of (time, channel) arrays that also knows their names, labels and covariates.
+
+    An integer index gives an array. A slice, a list of indices or a mask gives `Sequences`.
+    """
+
+    arrays: list[np.ndarray]
+    ids: list[str]
+    labels: list[Any]
+    """For each sequence: a label, None, or an object array with a label or None per frame."""
+    covariates: list[np.ndarray] | None = None
+    """For each sequence, (1, n) or (time, n)."""
+    layout: Layout = field(default_factory=Layout)
+    times: list[np.ndarray] | None = None
+    notes: tuple[str, ...] = ()
+    """What the reader did that the user should know."""
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter(self.arrays)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            return self.arrays[index]
+        rows = np.arange(len(self))[index]
+        lists = {name: getattr(self, name) for name in ("arrays", "ids", "labels", "covariates", "times")}
+        picked: dict[str, Any] = {name: [part[row] for row in rows] for name, part in lists.items() if part is not None}
+        return replace(self, **picked)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.array([len(array) for array in self.arrays])
+
+    @property
+    def n_channels(self) -> int:
+        return self.arrays[0].shape[1]
+
+    @property
+    def classes(self) -> list[Label]:
+        """The labels that occur, sorted."""
+        found: set[Any] = set()
+        for label in self.labels:
+            found.update(label if isinstance(label, np.ndarray) else [label])
+        return sorted(found - {None}, key=lambda label: (isinstance(label, str), label))
+
+    def __repr__(self) -> str:
+        if not self.arrays:
+            return "Sequences(empty)"
+        return (
+            f"Sequences({len(self)} of kind {self.layout.kind}, {self.lengths.sum():,} frames, "
+            f"{self.n_channels} channels, {len(self.classes)} labels)"
+        )
+
+
+def blocks(array: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Pieces of a (time, channel) array, with where they start, so a memory map is never read whole."""
+    rows = max(1, 16 * BLOCK // max(1, array.shape[1]))
+    for start in range(0, len(array), rows):
+        yield start, np.asarray(array[start : start + rows], dtype=np.float64)
+
+
+def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> Sequences:
+    """Check what a user passed. Labels and covariates given here replace those that it carries."""
+    if not isinstance(sequences, Sequences):
+        arrays = _as_arrays(sequences)
+        sequences = Sequences(arrays, [str(index) for index in range(len(arrays))], [None] * len(arrays))
+    if not len(sequences):
+        raise InputError("there are no sequences")
+    for name, array in zip(sequences.ids, sequences):
+        _check_array(array, f"sequence {name}", sequences[0])
+    labels = _one_each("labels", sequences.labels if labels is None else labels, sequences)
+    covariates = sequences.covariates if covariates is None else _one_each("covariates", covariates, sequences)
+    places = [(f"sequence {name}", len(array)) for name, array in zip(sequences.ids, sequences)]
+    if covariates is not None:
+        covariates = [_as_covariates(entry, *place) for entry, place in zip(covariates, places)]
+        if len({entry.shape[1] for entry in covariates}) > 1:
+            raise InputError("the sequences have different numbers of covariates")
+    return replace(sequences, labels=[_as_labels(entry, *place) for entry, place in zip(labels, places)], covariates=covariates)
+
+
+def _as_arrays(sequences: Any) -> list[np.ndarray]:
+    if getattr(sequences, "ndim", 3) != 3 or isinstance(sequences, str | dict) or not hasattr(sequences, "__iter__"):
+        found = f"an array of shape {sequences.shape}" if hasattr(sequences, "shape") else type(sequences).__name__
+        raise InputError(
+            f"expected a list of (time, channel) arrays or one (sequence, time, channel) array, found {found}; "
+            "put a single sequence in a list, and read files with mien.read_sequences"
+        )
+    arrays = []
+    for index, entry in enumerate(sequences):
+        try:
+            numeric = isinstance(entry, np.ndarray) and entry.dtype.kind in "fiub"
+            array = entry if numeric else np.asarray(entry, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"sequence {index} is not an array of numbers: {error}") from error
+        arrays.append(array[:, None] if array.ndim == 1 else array)
+    return arrays
+
+
+def _check_array(array: np.ndarray, place: str, first: np.ndarray) -> None:
+    if array.ndim != 2 or 0 in array.shape:
+        raise InputError(f"{place} has shape {array.shape}; expected (time, channel) with at least one of each")
+    if array.shape[1] != first.shape[1]:
+        raise InputError(f"{place} has {array.shape[1]} channels, but the first sequence has {first.shape[1]}")
+    check_limit("frames in a sequence", len(array), place)
+    check_limit("channels", array.shape[1], place)
+    if array.dtype.kind == "f":
+        for start, block in blocks(array):
+            if np.isinf(block).any():
+                frame, channel = np.argwhere(np.isinf(block))[0]
+                raise InputError(f"{place}, frame {start + frame}, channel {channel} is infinite; use NaN for a gap")
+
+
+def _one_each(what: str, entries: Any, sequences: Sequences) -> Sequence[Any]:
+    if isinstance(entries, str | dict) or not hasattr(entries, "__len__"):
+        raise InputError(f"{what} must be a list with one entry for each sequence")
+    if len(entries) != len(sequences):
+        raise InputError(f"there are {len(entries)} {what} for {len(sequences)} sequences; give one entry for each")
+    return list(entries)
+
+
+def as_label(label: Any) -> Label | None:
+    """A plain string or integer. None, NaN and the empty string are unknown."""
+    if isinstance(label, np.generic):
+        label = label.item()
+    if label is None or type(label).__name__ == "NAType" or label != label or label == "":
+        return None
+    if isinstance(label, str | int):
+        return label
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    raise InputError(f"the label {label!r} is neither a string nor an integer; pass real numbers as covariates")
+
+
+def _as_labels(entry: Any, place: str, n_frames: int) -> Any:
+    if isinstance(entry, str) or not hasattr(entry, "__len__"):
+        return as_label(entry)
+    if len(entry) != n_frames:
+        raise InputError(f"{place} has {n_frames} frames but {len(entry)} labels")
+    frames = [as_label(label) for label in entry]
+    return frames[0] if len(set(frames)) == 1 else np.array(frames, dtype=object)
+
+
+def _as_covariates(entry: Any, place: str, n_frames: int) -> np.ndarray:
+    try:
+        array = np.atleast_2d(np.asarray(entry, dtype=np.float64))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{place}: covariates must be numbers: {error}") from error
+    if array.ndim != 2 or len(array) not in (1, n_frames):
+        raise InputError(f"{place}: covariates have shape {array.shape}; expected (n,) or ({n_frames}, n)")
+    if not np.isfinite(array).all():
+        raise InputError(f"{place}: covariates must be finite, without gaps")
+    return array

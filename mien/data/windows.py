@@ -1,0 +1,104 @@
+"""Cutting sequences into batches. Nothing is copied or scaled until a window is asked for."""
+
+import numpy as np
+
+from mien.data.schema import Schema
+from mien.data.sequences import Sequences
+from ppl_models import TSBN, Batch
+
+Spans = np.ndarray
+"""(n, 3) integers: sequence, first frame, end frame."""
+
+
+class Corpus:
+    """Checked sequences, with labels and covariates in the network's terms."""
+
+    def __init__(self, sequences: Sequences, schema: Schema) -> None:
+        schema.check(sequences)
+        self.arrays, self.lengths, self.schema = sequences.arrays, sequences.lengths, schema
+        self.labels = [schema.encode_labels(labels) for labels in sequences.labels]
+        covariates = sequences.covariates or [None] * len(sequences)
+        self.covariates = [schema.encode_covariates(entry) for entry in covariates]
+
+    def whole(self) -> Spans:
+        return np.stack([np.arange(len(self.lengths)), np.zeros_like(self.lengths), self.lengths], 1)
+
+    def values(self, row: int, start: int, stop: int) -> np.ndarray:
+        return self.schema.encode(np.asarray(self.arrays[row][start:stop]))
+
+    def frame_labels(self, row: int, start: int, stop: int) -> np.ndarray:
+        return np.broadcast_to(self.labels[row], self.lengths[row])[start:stop]
+
+    def has_unknown(self, spans: Spans) -> np.ndarray:
+        """Whether each span has a frame without a label, in a model that takes labels."""
+        parts = (_cut(self.labels[row], start, stop) for row, start, stop in spans)
+        return np.array([bool(self.schema.classes) and part.min() < 0 for part in parts], dtype=bool)
+
+    def batch(self, model: TSBN, spans: Spans) -> Batch:
+        """One padded batch, with each span's real history."""
+        order, lengths = model.shape.order, spans[:, 2] - spans[:, 1]
+        n_context = np.minimum(spans[:, 1], order)
+        values = np.zeros((len(spans), order + lengths.max(), model.shape.n_channels), np.float32)
+        for out, (row, start, stop), before in zip(values, spans, n_context):
+            out[order - before : order + stop - start] = self.values(row, start - before, stop)
+        return model.batch(
+            values[:, order:],
+            _stack(self.labels, spans),
+            _stack(self.covariates, spans) if model.shape.n_covariates else None,
+            lengths=lengths,
+            context=values[:, :order],
+            n_context=n_context,
+        )
+
+
+def _cut(entry: np.ndarray, start: int, stop: int) -> np.ndarray:
+    return entry if len(entry) == 1 else entry[start:stop]
+
+
+def _stack(entries: list[np.ndarray], spans: Spans) -> np.ndarray:
+    """(span, 1 or time, ...): one row per span unless some entry changes in time."""
+    parts = [_cut(entries[row], start, stop) for row, start, stop in spans]
+    if all(len(part) == 1 or (part == part[0]).all() for part in parts):
+        return np.stack([part[:1] for part in parts])
+    frames = np.arange((spans[:, 2] - spans[:, 1]).max())
+    return np.stack([part[np.minimum(frames, len(part) - 1)] for part in parts])
+
+
+def span_lengths(spans: Spans) -> np.ndarray:
+    return spans[:, 2] - spans[:, 1]
+
+
+def random_windows(spans: Spans, n_windows: int, window: int, rng: np.random.Generator) -> Spans:
+    """Windows of at most `window` frames. Some start or end where their span does."""
+    lengths = span_lengths(spans)
+    weights = np.cumsum(np.maximum(lengths, window))
+    chosen = np.searchsorted(weights, rng.integers(weights[-1], size=n_windows), side="right")
+    # Letting windows overhang before they are pushed back in gives the ends their share of visits.
+    slack = np.maximum(lengths[chosen] - window, 0)
+    offsets = np.clip(rng.integers(-window // 2, slack + window // 2 + 1), 0, slack)
+    starts = spans[chosen, 1] + offsets
+    return np.stack([spans[chosen, 0], starts, np.minimum(starts + window, spans[chosen, 2])], 1)
+
+
+def tiles(spans: Spans, window: int, max_frames: int) -> Spans:
+    """Spans cut into consecutive windows, thinned evenly to about `max_frames` frames."""
+    cut = [(row, at, min(at + window, stop)) for row, start, stop in spans for at in range(start, stop, window)]
+    pieces = np.array(cut, dtype=np.int64).reshape(-1, 3)
+    total = span_lengths(pieces).sum()
+    if total <= max_frames:
+        return pieces
+    return pieces[np.linspace(0, len(pieces) - 1, max(1, len(pieces) * max_frames // total)).astype(int)]
+
+
+def hold_out(corpus: Corpus, spans: Spans, rng: np.random.Generator) -> tuple[Spans, Spans]:
+    """Split off a tenth: whole sequences where they are many or short, and otherwise their ends."""
+    lengths = span_lengths(spans)
+    groups = np.array([corpus.labels[row][0] for row in spans[:, 0]])
+    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+    if np.median(lengths) < 40 or (len(spans) >= 50 and np.median([len(rows) for rows in members]) >= 10):
+        held = np.concatenate([rng.permutation(rows)[: (len(rows) + 3) // 10] for rows in members])
+        if len(held):
+            return np.delete(spans, held, 0), spans[np.sort(held)]
+    training, held_out = spans.copy(), spans.copy()
+    training[:, 2] = held_out[:, 1] = spans[:, 2] - lengths // 10
+    return training, held_out[lengths >= 10]

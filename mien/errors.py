@@ -1,0 +1,40 @@
+"""The error that a user's mistake raises, and the limits on what is accepted."""
+
+import importlib
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Something is wrong with a file or an argument. The message says what and where."""
+
+
+LIMITS = {
+    "joints": 2_000,
+    "levels of joints": 200,
+    "frames in a sequence": 100_000_000,
+    "cells filled in for skipped time steps": 100_000_000,
+    "channels": 50_000,
+    "classes": 10_000,
+    "hidden units": 20_000,
+    "frames of history": 1_000,
+    "weights": 500_000_000,
+    "pixels in an image": 80_000_000,
+    "atoms": 100_000,
+}
+
+
+def check_limit(what: str, found: float, place: object = None) -> None:
+    """Refuse input past one of `LIMITS`."""
+    if found > LIMITS[what]:
+        prefix = f"{place}: " if place else ""
+        raise InputError(f"{prefix}{found:,.0f} {what} is past the limit of {LIMITS[what]:,}")
+
+
+def optional(module: str, extra: str) -> ModuleType:
+    """Import a library that one of the package's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'this needs {module}; in your clone of mien, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Training and using a model/guide pair."""

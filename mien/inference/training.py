@@ -1,0 +1,215 @@
+"""The training loop. Each step's randomness depends on the seed and its number alone."""
+
+import copy
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyro
+import torch
+from torch import Tensor
+
+from coding.team import Team
+from guides import Pair
+from mien.data.windows import Corpus, Spans, random_windows, span_lengths, tiles
+from mien.inference.nvil import NVIL
+from ppl_models import Batch
+
+MAX_SUMMED_CLASSES = 16
+N_SAMPLED_CLASSES = 2
+HELD_OUT_FRAMES = 6000
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_steps: int
+    seed: int
+    batch_size: int = 16
+    window: int = 64
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.0
+    discount: float = 0.0
+    alpha: float = 2.0
+    check_every: int = 100
+    patience: int = 5
+    """Checks without a better held-out score before training stops."""
+
+
+@dataclass
+class Progress:
+    """The part of the training state that is not a tensor."""
+
+    step: int = 0
+    best_step: int = 0
+    best_score: float | None = None
+    finished: bool = False
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+class Trainer:
+    """Trains `pair` with NVIL, and leaves it with the averaged weights that scored best."""
+
+    def __init__(
+        self, pair: Pair, corpus: Corpus, spans: Spans, held_out: tuple[Corpus, Spans], settings: Settings, team: Team
+    ) -> None:
+        self.pair, self.corpus, self.settings, self.team = pair, corpus, settings, team
+        unknown = corpus.has_unknown(spans)
+        self.labelled = np.concatenate([spans[~unknown], _labelled_runs(corpus, spans[unknown])])
+        self.unlabelled = spans[unknown]
+        self.held_out = held_out[0], tiles(held_out[1], 4 * settings.window, HELD_OUT_FRAMES)
+        self.objective = NVIL(pair.guide.baseline, settings.discount, total=team.total)
+        self.parameters = list(pair.parameters())
+        for parameter in self.parameters:
+            parameter.grad = torch.zeros_like(parameter)
+        self.optimiser = torch.optim.AdamW(_parameter_groups(pair, settings), betas=(0.9, 0.99), fused=True)
+        self.averaged, self.best = copy.deepcopy(pair), copy.deepcopy(pair)
+        self.averages = list(self.averaged.parameters())
+        self.progress = Progress()
+
+    def run(self, after_check: Callable[["Trainer"], None]) -> None:
+        """Train to the end, calling back after each look at the held-out data."""
+        progress, settings = self.progress, self.settings
+        with pyro.validation_enabled(False):
+            if not progress.history:
+                self._check(math.nan)
+            while not progress.finished and progress.step < settings.max_steps:
+                count = min(settings.check_every, settings.max_steps - progress.step)
+                try:
+                    self._check(float(np.mean([self.step() for _ in range(count)])))
+                except FloatingPointError:
+                    message = f"the loss is not finite at step {progress.step}; keeping the weights of step {progress.best_step}"
+                    warnings.warn(message, RuntimeWarning, stacklevel=2)
+                    break
+                after_check(self)
+        self.pair.load_state_dict(self.best.state_dict())
+        self.pair.zero_grad()
+
+    def step(self) -> float:
+        """One update. Returns the objective per frame."""
+        settings, number = self.settings, self.progress.step
+        rng = np.random.default_rng([settings.seed, number])
+        self.optimiser.zero_grad(set_to_none=False)
+        loss = n_frames = 0.0
+        # An unlabelled window costs a pass for each class, so a step takes fewer of them.
+        for spans, count in ((self.labelled, settings.batch_size), (self.unlabelled, settings.batch_size // 4)):
+            if len(spans):
+                batch = self._draw_batch(spans, max(count, self.team.size), rng)
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    loss += self.objective.loss_and_grads(self.pair.model, self.pair.guide, batch)
+                n_frames += int(batch.mask.sum())
+        gradients: list[Any] = [parameter.grad for parameter in self.parameters]
+        if self.team.size > 1:
+            flat = self.team.total(torch.cat([g.flatten() for g in gradients] + [gradients[0].new_tensor([loss, n_frames])]))
+            for gradient, summed in zip(gradients, flat[:-2].split([g.numel() for g in gradients])):
+                gradient.copy_(summed.view_as(gradient))
+            loss, n_frames = flat[-2:].tolist()
+        if not math.isfinite(loss + torch.nn.utils.get_total_norm(gradients, foreach=True)):
+            raise FloatingPointError
+        # A short warm-up, and a decay over the second half.
+        rate = min((number + 1) / 20, 1.0, 0.05 + 2 * (1 - number / settings.max_steps))
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate * group["peak"]
+        self.optimiser.step()
+        with torch.no_grad():
+            torch._foreach_lerp_(self.averages, self.parameters, max(0.005, 8 / (number + 8)))  # type: ignore[call-overload]
+        self.progress.step += 1
+        return -loss / n_frames
+
+    def _draw_batch(self, spans: Spans, count: int, rng: np.random.Generator) -> Batch:
+        """This process's share of the step's windows. A window's noise does not depend on the sharing."""
+        share, shape = self.team.share(count), self.pair.shape
+        windows = random_windows(spans, count, self.settings.window, rng)[share]
+        seeds, label_noise = rng.integers(2**62, size=count)[share], rng.random((N_SAMPLED_CLASSES, count))[:, share]
+        batch = self.corpus.batch(self.pair.model, windows)
+        size = (batch.mask.shape[1], shape.n_units)
+        noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])
+        # All classes of a window share its noise, which steadies the comparison between them.
+        batch = replace(batch, noise=self.pair.model.emission.tensor(noise))
+        if spans is self.labelled and not len(self.unlabelled):
+            return batch
+        sampled = self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
+        return self.pair.with_labels(batch, self.settings.alpha, sampled)
+
+    def _check(self, training_score: float) -> None:
+        progress, settings = self.progress, self.settings
+        self.averaged.guide.baseline.load_state_dict(self.pair.guide.baseline.state_dict())
+        score = self._held_out_score()
+        if score is None or progress.best_score is None or score > progress.best_score:
+            self.best.load_state_dict(self.averaged.state_dict())
+            progress.best_step, progress.best_score = progress.step, score
+        progress.finished = progress.step - progress.best_step >= max(
+            settings.patience * settings.check_every, progress.best_step // 4
+        )
+        variance = float(self.pair.guide.baseline.variance)
+        held_out = math.nan if score is None else score
+        progress.history.append({"step": progress.step, "training": training_score, "held_out": held_out, "signal_variance": variance})
+
+    @torch.no_grad()
+    def _held_out_score(self) -> float | None:
+        """The averaged weights' ELBO per held-out frame. Unknown labels take the classifier's best guess."""
+        (corpus, spans), pair = self.held_out, self.averaged
+        if not len(spans):
+            return None
+        groups = np.array_split(spans[np.argsort(span_lengths(spans), kind="stable")], min(len(spans), 6))
+        total = 0.0
+        for index in range(self.team.rank, len(groups), self.team.size):
+            batch = corpus.batch(pair.model, groups[index])
+            if pair.classifier is not None and corpus.has_unknown(groups[index]).any():
+                guess = (pair.classifier(batch) * batch.mask[..., None]).sum(1).argmax(-1)
+                batch = replace(batch, side=pair.under(batch, torch.eye(pair.shape.n_classes).to(batch.side)[guess]))
+            n_draws = max(1, 2000 // int(span_lengths(spans).sum()))
+            generator = torch.Generator().manual_seed(index)
+            hidden = pair.guide.draw(batch, pair.guide.noise(batch, (n_draws, *batch.shape), generator))
+            terms = pair.model.log_joint(hidden, batch) - pair.guide.log_prob(hidden, batch)
+            total += float(terms.mean(0)[batch.mask].double().sum())
+        score = float(self.team.total(np.array([total]))[0] / span_lengths(spans).sum())
+        return score if math.isfinite(score) else -1e30
+
+    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """Everything that `restore` needs to go on as if training had not stopped."""
+        tensors = {f"{role}.{name}": tensor for role in ("pair", "averaged", "best") for name, tensor in getattr(self, role).state_dict().items()}
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"adam.{index}.{name}": tensor for name, tensor in moments.items()}
+        return tensors, asdict(self.progress)
+
+    def restore(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+        for role in ("pair", "averaged", "best"):
+            getattr(self, role).load_state_dict(under(f"{role}."))
+        moments = {index: under(f"adam.{index}.") for index in range(len(self.parameters))}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self.progress = Progress(**progress)
+
+
+def _labelled_runs(corpus: Corpus, spans: Spans) -> Spans:
+    """The stretches of partly labelled spans in which every frame has a label."""
+    runs = []
+    for row, start, stop in spans:
+        edges = np.flatnonzero(np.diff(np.r_[False, corpus.frame_labels(row, start, stop) >= 0, False]))
+        runs += [(row, start + first, start + end) for first, end in edges.reshape(-1, 2)]
+    return np.array(runs, dtype=np.int64).reshape(-1, 3)
+
+
+def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:
+    """Adam moves every weight equally far, so maps with many inputs get smaller steps."""
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, parameter in pair.named_parameters():
+        role, gain, decay = name.rsplit(".", 1)[-1], 1.0, 0.0
+        if role in ("weight", "to_factors", "coupling"):
+            gain = min(1.0, (100 / parameter.shape[-1]) ** 0.5)
+        if name.startswith("model.") and role in ("weight", "from_factors", "coupling"):
+            decay = settings.weight_decay
+        if pair.shape.emission == "gaussian" and name.startswith("model.emission") and (".history." in name or role == "coupling"):
+            gain *= 0.1
+        if name.startswith("classifier."):
+            gain = 0.1
+        groups.setdefault((gain, decay), []).append(parameter)
+    return [
+        {"params": members, "peak": gain * settings.learning_rate, "weight_decay": decay}
+        for (gain, decay), members in groups.items()
+    ]

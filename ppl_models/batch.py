@@ -1,0 +1,76 @@
+"""What a model and its guide are called with."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import pyro
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Observed frames as the networks read them. Shapes start (sequence, time)."""
+
+    values: Tensor
+    """(..., channel), with gaps filled from the past and from the frame's other channels."""
+    observed: Tensor | None
+    """(..., channel) booleans, or None when there is no gap."""
+    current: Tensor
+    """(..., channel): the frame as the guide sees it."""
+    history: Tensor
+    """(..., order * channel): the frames before, oldest first."""
+    expected: Tensor | None = None
+    """(..., channel): the linear prediction of a Gaussian frame."""
+    spread: Tensor | None = None
+    """(..., channel): that prediction's standard error."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Padded sequences with their side information. Make one with `TSBN.batch`."""
+
+    frames: Frames
+    mask: Tensor
+    """(sequence, time): False on padding, which must trail."""
+    side: Tensor
+    """(..., sequence, time or 1, n_side). Unknown labels have all-zero label weights."""
+    noise: Tensor | None = None
+    """(..., sequence, time, unit) uniform numbers for the guide; None uses torch's global generator."""
+    hidden_before: Tensor | None = None
+    """(..., sequence, order, unit): hidden states before the first frame."""
+    class_weights: Tensor | None = None
+    """(class, sequence, 1): present when `side` runs over candidate labels on a class plate."""
+    label_log_prior: Tensor | None = None
+    """The weighted sum of log p(y) over that plate."""
+    label_log_guide: Tensor | None = None
+    """The weighted sum of log q(y | v) over that plate, less any reward for known labels."""
+
+    @property
+    def shape(self) -> torch.Size:
+        """(..., sequence, time)."""
+        return torch.Size((*self.side.shape[:-3], *self.mask.shape))
+
+    @contextmanager
+    def plates(self) -> Iterator[None]:
+        """Enter the (class, sequence, time) plates, with the padding mask and the class weights."""
+        n_sequences, n_frames = self.mask.shape
+        with ExitStack() as stack:
+            if self.class_weights is not None:
+                stack.enter_context(pyro.plate("class", len(self.class_weights), dim=-3))
+                stack.enter_context(pyro.poutine.scale(scale=self.class_weights))
+            stack.enter_context(pyro.plate("sequence", n_sequences, dim=-2))
+            stack.enter_context(pyro.plate("time", n_frames, dim=-1))
+            stack.enter_context(pyro.poutine.mask(mask=self.mask))  # type: ignore[arg-type]
+            yield
+
+
+def lagged(x: Tensor, before: Tensor) -> Tensor:
+    """For each frame of (..., time, n), the frames before it as (..., time, order * n), oldest first.
+
+    `before` is (..., order, n) and precedes the first frame.
+    """
+    order, width = before.shape[-2:]
+    padded = torch.cat([before.expand(*x.shape[:-2], order, width), x[..., :-1, :]], dim=-2)
+    return padded.flatten(-2).unfold(-1, order * width, width).contiguous()

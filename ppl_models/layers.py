@@ -1,0 +1,104 @@
+"""Layers of binary units, and the prior over them."""
+
+import torch
+from torch import Generator, Tensor, nn
+from torch.nn import functional
+
+from ppl_models.architecture import Architecture
+from ppl_models.batch import Batch, lagged
+from ppl_models.weights import Affine, styled_linear
+
+# Weights read a unit as -1/2 or +1/2. That is the papers' model with shifted biases, and it keeps
+# a step on one weight from moving all the logits. Before the first frame a unit reads 0.
+CENTRE = 0.5
+
+
+def bernoulli_log_prob(logits: Tensor, value: Tensor) -> Tensor:
+    """Elementwise log-probability, with broadcasting."""
+    logits, value = torch.broadcast_tensors(logits, value)
+    return -functional.binary_cross_entropy_with_logits(logits, value, reduction="none")
+
+
+def layer_stack(shape: Architecture, inputs: list[dict[str, int]], generator: Generator | None) -> nn.ModuleList:
+    """One Affine per layer, given the names and widths of each layer's inputs."""
+    return nn.ModuleList(
+        Affine(size, shape.n_side, {name: styled_linear(n, size, shape, generator) for name, n in widths.items()})
+        for size, widths in zip(shape.n_hidden, inputs)
+    )
+
+
+def units_before(batch: Batch, shape: Architecture) -> tuple[Tensor, ...]:
+    """Each layer's centred (..., order, unit) states before the batch's first frame."""
+    if batch.hidden_before is None:
+        return batch.side.new_zeros(shape.order, shape.n_units).split(shape.n_hidden, -1)
+    return (batch.hidden_before - CENTRE).split(shape.n_hidden, -1)
+
+
+def units_and_pasts(hidden: Tensor, batch: Batch, shape: Architecture) -> tuple[list[Tensor], list[Tensor]]:
+    """Each layer's centred states and their histories, with the frames in front as layer 0."""
+    units = (hidden - CENTRE).split(shape.n_hidden, -1)
+    pasts = [lagged(now, before) for now, before in zip(units, units_before(batch, shape))]
+    return [batch.frames.current, *units], [batch.frames.history, *pasts]
+
+
+class Prior(nn.Module):
+    """p(h_t | past): each layer reads its own past, the past of the layer below, and the layer above."""
+
+    def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:
+        super().__init__()
+        self.shape = shape
+        sizes = (shape.n_channels, *shape.n_hidden)
+        inputs = [{"own_past": shape.order * size} for size in shape.n_hidden]
+        for index, widths in enumerate(inputs):
+            if index or shape.learns_from_history:
+                widths["below_past"] = shape.order * sizes[index]
+            if index + 1 < len(inputs):
+                widths["above"] = sizes[index + 2]
+        self.layers = layer_stack(shape, inputs, generator)
+
+    def logits(self, hidden: Tensor, batch: Batch) -> Tensor:
+        """Teacher-forced (..., time, unit) logits of all layers."""
+        units, pasts = units_and_pasts(hidden, batch, self.shape)
+        logits = []
+        for index, layer in enumerate(self.layers):
+            above = {"above": units[index + 2]} if "above" in layer.links else {}
+            logits.append(layer(batch.side, own_past=pasts[index + 1], below_past=pasts[index], **above))
+        return torch.cat(logits, -1)
+
+    def log_prob(self, hidden: Tensor, batch: Batch) -> Tensor:
+        """(..., time) log p(h_t | past)."""
+        return bernoulli_log_prob(self.logits(hidden, batch), hidden).sum(-1)
+
+    def draw_given(self, pasts: list[Tensor], side: Tensor, noise: Tensor, soft: bool = False) -> list[Tensor]:
+        """Draw each layer's centred states, top layer first, from histories and uniform `noise`.
+
+        With `soft`, the lowest layer gives its mean instead of a draw.
+        """
+        thresholds = noise.logit().split(self.shape.n_hidden, -1)
+        drawn: list[Tensor] = []
+        for index in reversed(range(len(self.layers))):
+            above = {"above": drawn[0]} if drawn else {}
+            logits = self.layers[index](side, own_past=pasts[index + 1], below_past=pasts[index], **above)
+            on = logits.sigmoid() if soft and not index else (logits > thresholds[index]).to(logits.dtype)
+            drawn.insert(0, on - CENTRE)
+        return drawn
+
+    def draw(self, batch: Batch, shape: torch.Size) -> Tensor:
+        """Draw a hidden sequence with the batch's real frames as history."""
+        pasts = [
+            before.expand(*shape[:-1], -1, -1).flatten(-2).unsqueeze(-2)
+            for before in units_before(batch, self.shape)
+        ]
+        side = batch.side.expand(*shape, -1)
+        steps = []
+        for t in range(shape[-1]):
+            noise = torch.rand(*shape[:-1], 1, self.shape.n_units).to(side)
+            drawn = self.draw_given([batch.frames.history[:, t : t + 1], *pasts], side[..., t : t + 1, :], noise)
+            pasts = [pushed(past, now) for past, now in zip(pasts, drawn)]
+            steps.append(torch.cat(drawn, -1) + CENTRE)
+        return torch.cat(steps, -2)
+
+
+def pushed(past: Tensor, now: Tensor) -> Tensor:
+    """A flat history, moved on by one frame."""
+    return torch.cat([past[..., now.shape[-1] :], now], -1)

@@ -1,0 +1,60 @@
+"""A Pyro distribution over whole sequences, scored frame by frame."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from pyro.distributions import TorchDistribution, constraints
+from pyro.distributions.score_parts import ScoreParts
+from pyro.ops.provenance import extract_provenance, track_provenance
+from torch import Tensor
+
+
+class SequenceSite(TorchDistribution):
+    """Frames of `width` values, drawn by `draw(batch_shape)` and scored by `score(value)`.
+
+    Time is a batch dimension: `score` returns each frame's log-probability given the frames
+    before it, in one teacher-forced pass.
+
+    TraceGraph_ELBO finds a cost's parents by wrapping samples in a tensor subclass that sends
+    every operation through Python. `score` therefore gets bare tensors, and the names of
+    `parents` and of the value go back on the result.
+    """
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    support = constraints.real_vector
+
+    def __init__(
+        self,
+        batch_shape: torch.Size,
+        width: int,
+        draw: Callable[[torch.Size], Tensor],
+        score: Callable[[Tensor], Tensor],
+        parents: frozenset[str] = frozenset(),
+    ) -> None:
+        super().__init__(batch_shape, torch.Size([width]), validate_args=False)
+        self.draw, self.score, self.parents = draw, score, parents
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> "SequenceSite":
+        return SequenceSite(torch.Size(batch_shape), self.event_shape[0], self.draw, self.score, self.parents)
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        with torch.no_grad():
+            return self.draw(torch.Size((*sample_shape, *self.batch_shape)))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self.score_parts(value).log_prob
+
+    def score_parts(self, value: Tensor) -> ScoreParts:  # type: ignore[override]
+        bare, names = strip_provenance(value)
+        log_prob = self.score(bare)
+        log_prob = log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
+        # On a class plate the weights q(y | v) must see this site's entropy, or their gradient is biased.
+        return ScoreParts(track_provenance(log_prob, names | self.parents), log_prob, log_prob.detach())
+
+
+def strip_provenance(value: Tensor) -> tuple[Tensor, frozenset[str]]:
+    """A plain tensor, and the names of the sample sites that it came from."""
+    bare, names = extract_provenance(value)
+    assert isinstance(bare, Tensor)
+    return bare, names

@@ -1,0 +1,85 @@
+"""Linear maps whose weights depend on side information."""
+
+import torch
+from torch import Generator, Tensor, nn
+from torch.nn import functional
+
+from ppl_models.architecture import Architecture
+
+
+def normal_parameter(*shape: int, std: float, generator: Generator | None) -> nn.Parameter:
+    return nn.Parameter(std * torch.randn(shape, generator=generator))
+
+
+class DenseLinear(nn.Module):
+    """One weight matrix per entry of the side information: W(y) = sum over s of y_s W_s.
+
+    With `n_side=1` the map ignores side information.
+    """
+
+    def __init__(self, n_in: int, n_out: int, n_side: int, generator: Generator | None = None) -> None:
+        super().__init__()
+        self.weight = normal_parameter(n_side, n_out, n_in, std=1e-3, generator=generator)
+
+    def forward(self, x: Tensor, side: Tensor) -> Tensor:
+        """Map (..., time, n_in) to (..., time, n_out) under (..., time or 1, n_side)."""
+        n_side, n_out, _ = self.weight.shape
+        if n_side == 1:
+            return functional.linear(x, self.weight[0])
+        if side.shape[-2] == 1 and x.shape[-2] > 1:
+            return x @ self.matrix(side[..., 0, :]).mT
+        each = functional.linear(x, self.weight.flatten(0, 1)).unflatten(-1, (n_side, n_out))
+        return (side.unsqueeze(-2) @ each).squeeze(-2)
+
+    def matrix(self, side: Tensor) -> Tensor:
+        """The (..., n_out, n_in) weights under (..., n_side)."""
+        return torch.tensordot(side[..., : len(self.weight)], self.weight, dims=1)
+
+
+class FactoredLinear(nn.Module):
+    """A linear map whose weights depend on side information: Wa diag(Wb y) Wc."""
+
+    def __init__(
+        self, n_in: int, n_out: int, n_side: int, n_factors: int, generator: Generator | None = None
+    ) -> None:
+        super().__init__()
+        self.to_factors = normal_parameter(n_factors, n_in, std=n_in**-0.5, generator=generator)
+        self.from_factors = normal_parameter(n_out, n_factors, std=1e-2, generator=generator)
+        # Every style starts with the same open gates, so the factors learn from all the data.
+        self.gates = nn.Parameter(torch.eye(n_side, 1).repeat(1, n_factors))
+
+    def forward(self, x: Tensor, side: Tensor) -> Tensor:
+        """Map (..., n_in) to (..., n_out) under (..., n_side), without forming the weights."""
+        factors = functional.linear(x, self.to_factors) * (side @ self.gates)
+        return functional.linear(factors, self.from_factors)
+
+    def matrix(self, side: Tensor) -> Tensor:
+        """The (..., n_out, n_in) weights under (..., n_side)."""
+        return (self.from_factors * (side @ self.gates).unsqueeze(-2)) @ self.to_factors
+
+
+Linear = DenseLinear | FactoredLinear
+
+
+def styled_linear(n_in: int, n_out: int, shape: Architecture, generator: Generator | None) -> Linear:
+    """The map that `shape` asks for. Without side information there is nothing to factor."""
+    if shape.n_factors is None or shape.n_side == 1:
+        return DenseLinear(n_in, n_out, shape.n_side, generator)
+    return FactoredLinear(n_in, n_out, shape.n_side, shape.n_factors, generator)
+
+
+class Affine(nn.Module):
+    """A bias plus one linear map for each named input, all under side information."""
+
+    def __init__(self, n_out: int, n_side: int, links: dict[str, Linear]) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(n_side, n_out))
+        self.links = nn.ModuleDict(links)
+
+    def forward(self, side: Tensor, **inputs: Tensor) -> Tensor:
+        """Sum the bias and the links whose inputs are given. Inputs without a link are ignored."""
+        total = side @ self.bias
+        for name, link in self.links.items():
+            if name in inputs:
+                total = total + link(inputs[name], side)
+        return total
