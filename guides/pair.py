@@ -16,12 +16,12 @@ SMALLEST_LOG_WEIGHT = -60.0
 class Pair(nn.Module):
     """`model` and `guide` are the Pyro callables. `classifier` exists when there are labels."""
 
-    def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:
+    def __init__(self, shape: Architecture, generator: Generator | None = None, n_atoms: int = 0) -> None:
         super().__init__()
         self.shape = shape
         self.model = TSBN(shape, generator)
         self.guide = Recognition(shape, generator)
-        self.classifier = Classifier(shape, generator) if shape.n_classes else None
+        self.classifier = Classifier(shape, n_atoms) if shape.n_classes else None
 
     def label_weights(self, batch: Batch) -> Tensor:
         """(sequence, time, class): the label part of the side information, zero on padding."""

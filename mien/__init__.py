@@ -1,0 +1,51 @@
+"""Model sequences by style, and learn compact codes for images and speech.
+
+Names load on first use, so that importing the package, or asking for help, does not import torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mien.data.balls import bouncing_balls as bouncing_balls
+    from mien.data.sequences import Sequences as Sequences
+    from mien.errors import InputError as InputError
+    from mien.estimators.frame_coder import FrameCoder as FrameCoder
+    from mien.estimators.image_coder import ImageCoder as ImageCoder
+    from mien.estimators.linear_svm import LinearSVM as LinearSVM
+    from mien.estimators.loading import load as load
+    from mien.estimators.sequence_model import SequenceModel as SequenceModel
+    from mien.io.images import read_images as read_images
+    from mien.io.reading import read_sequences as read_sequences
+    from mien.io.writing import write_sequence as write_sequence
+    from mien.motion.walker import walking_figures as walking_figures
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "FrameCoder": "estimators.frame_coder",
+    "ImageCoder": "estimators.image_coder",
+    "InputError": "errors",
+    "LinearSVM": "estimators.linear_svm",
+    "SequenceModel": "estimators.sequence_model",
+    "Sequences": "data.sequences",
+    "bouncing_balls": "data.balls",
+    "load": "estimators.loading",
+    "read_images": "io.images",
+    "read_sequences": "io.reading",
+    "walking_figures": "motion.walker",
+    "write_sequence": "io.writing",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("diagnostics", "plots"):
+        return importlib.import_module(f"mien.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mien' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"mien.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "diagnostics", "plots"]

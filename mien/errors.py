@@ -16,8 +16,10 @@ LIMITS = {
     "channels": 50_000,
     "classes": 10_000,
     "hidden units": 20_000,
+    "layers": 32,
     "frames of history": 1_000,
     "weights": 500_000_000,
+    "generated values": 1_000_000_000,
     "pixels in an image": 80_000_000,
     "atoms": 100_000,
 }

@@ -19,9 +19,9 @@ from ppl_models.weights import Affine
 
 
 class CompiledChains:
-    def __init__(self, model: TSBN, pasts: list[Tensor], fade: Tensor, temperature: float) -> None:
+    def __init__(self, model: TSBN, pasts: list[Tensor], temperature: float) -> None:
         shape, emission = model.shape, model.emission
-        self.model, self.fade, self.temperature = model, flat(fade), temperature
+        self.model, self.temperature = model, temperature
         self.sizes = np.array([shape.n_channels, *shape.n_hidden])
         self.windows = np.concatenate([[0], np.cumsum((shape.order + 1) * self.sizes)])
         blanks = [past.new_zeros(len(past), size) for past, size in zip(pasts, self.sizes)]
@@ -34,7 +34,7 @@ class CompiledChains:
             self._add(model.prior.layers[level - 1], level, 0, sources | {"above": newest[min(level + 1, len(newest) - 1)]})
         sources = {"units": newest[1], "history": self.windows[-1]}
         self._add(emission.location, 0, 0, sources)
-        empty = flat(fade[:0])
+        empty = flat(pasts[0][:0])
         if isinstance(emission, Gaussian):
             self._add(emission.log_variance, 0, shape.n_channels, sources)
             dynamics = emission.dynamics
@@ -57,12 +57,12 @@ class CompiledChains:
             self.parts.append(weights)
             self.links.append((level, target, source, start, start + len(weights), *sizes))
 
-    def advance(self, side: Tensor, noise: Tensor) -> Tensor:
+    def advance(self, side: Tensor, noise: Tensor, fade: Tensor) -> Tensor:
         hidden, visible = noise.split([self.model.shape.n_units, self.model.shape.n_channels], -1)
         gaussian = isinstance(self.model.emission, Gaussian)
         values = self.temperature * (torch.special.ndtri(visible) if gaussian else visible.logit()).contiguous()
         _run(
-            self.weights, np.array(self.links), self.sizes, self.windows, self.fade, self.constants,
+            self.weights, np.array(self.links), self.sizes, self.windows, flat(fade), self.constants,
             self.state, side.contiguous().numpy(), hidden.logit().contiguous().numpy(), values.numpy(),
         )  # fmt: skip
         return values

@@ -102,7 +102,7 @@ def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> 
     covariates = sequences.covariates if covariates is None else _one_each("covariates", covariates, sequences)
     places = [(f"sequence {name}", len(array)) for name, array in zip(sequences.ids, sequences)]
     if covariates is not None:
-        covariates = [_as_covariates(entry, *place) for entry, place in zip(covariates, places)]
+        covariates = [as_covariates(entry, *place) for entry, place in zip(covariates, places)]
         if len({entry.shape[1] for entry in covariates}) > 1:
             raise InputError("the sequences have different numbers of covariates")
     return replace(sequences, labels=[_as_labels(entry, *place) for entry, place in zip(labels, places)], covariates=covariates)
@@ -170,7 +170,7 @@ def _as_labels(entry: Any, place: str, n_frames: int) -> Any:
     return frames[0] if len(set(frames)) == 1 else np.array(frames, dtype=object)
 
 
-def _as_covariates(entry: Any, place: str, n_frames: int) -> np.ndarray:
+def as_covariates(entry: Any, place: str, n_frames: int) -> np.ndarray:
     try:
         array = np.atleast_2d(np.asarray(entry, dtype=np.float64))
     except (TypeError, ValueError) as error:

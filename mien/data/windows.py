@@ -1,5 +1,8 @@
 """Cutting sequences into batches. Nothing is copied or scaled until a window is asked for."""
 
+import copy
+from itertools import pairwise
+
 import numpy as np
 
 from mien.data.schema import Schema
@@ -34,6 +37,14 @@ class Corpus:
         parts = (_cut(self.labels[row], start, stop) for row, start, stop in spans)
         return np.array([bool(self.schema.classes) and part.min() < 0 for part in parts], dtype=bool)
 
+    def cut(self, spans: Spans) -> "Corpus":
+        """The spans as sequences of their own."""
+        pieces = copy.copy(self)
+        pieces.arrays, pieces.lengths = [self.arrays[row][start:stop] for row, start, stop in spans], span_lengths(spans)
+        pieces.labels = [_cut(self.labels[row], start, stop) for row, start, stop in spans]
+        pieces.covariates = [_cut(self.covariates[row], start, stop) for row, start, stop in spans]
+        return pieces
+
     def batch(self, model: TSBN, spans: Spans) -> Batch:
         """One padded batch, with each span's real history."""
         order, lengths = model.shape.order, spans[:, 2] - spans[:, 1]
@@ -66,6 +77,16 @@ def _stack(entries: list[np.ndarray], spans: Spans) -> np.ndarray:
 
 def span_lengths(spans: Spans) -> np.ndarray:
     return spans[:, 2] - spans[:, 1]
+
+
+def label_runs(corpus: Corpus, spans: Spans) -> tuple[Spans, Spans]:
+    """The stretches in which the label stays the same: those where it is known, and the rest."""
+    runs: tuple[list, list] = [], []
+    for row, start, stop in spans:
+        labels = _cut(corpus.labels[row], start, stop)
+        for first, end in pairwise([0, *np.flatnonzero(np.diff(labels)) + 1, stop - start]):
+            runs[int(labels[first] < 0)].append((row, start + first, start + end))
+    return np.array(runs[0], np.int64).reshape(-1, 3), np.array(runs[1], np.int64).reshape(-1, 3)
 
 
 def random_windows(spans: Spans, n_windows: int, window: int, rng: np.random.Generator) -> Spans:

@@ -1,1 +1,1 @@
-"""Training and using a model/guide pair."""
+"""The NVIL objective, training, bounds, labelling, gap filling and free runs."""

@@ -1,10 +1,14 @@
-"""Where training starts: the linear autoregression, the channels' rates and the label prior."""
+"""The parts of a model that are fitted in closed form: autoregression, rates, discriminant and label prior."""
 
 import numpy as np
 import torch
 
-from mien.data.windows import Corpus, Spans, tiles
-from mien.inference.ridge import Autoregression, fit_filter, fit_ridge
+from coding.dictionary import learn_atoms
+from coding.whitening import Whitening
+from guides import Pair
+from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
+from mien.inference.discriminant import fit_discriminant
+from mien.inference.ridge import Autoregression, fit_filter, fit_ridge, interpolated
 from ppl_models import TSBN
 from ppl_models.emissions import DiscreteEmission, Gaussian
 
@@ -14,10 +18,13 @@ SAMPLE_FRAMES = 30_000
 FILTER_POLES = (0.5, 0.5)
 
 
+def _sample(corpus: Corpus, spans: Spans, window: int) -> Spans:
+    return tiles(spans, window, max(200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale))))
+
+
 def sample_pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
     """An even sample of the data of bounded size, as encoded (time, channel) arrays."""
-    n_frames = min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale))
-    return [corpus.values(*span) for span in tiles(spans, 2048, n_frames)]
+    return [corpus.values(*span) for span in _sample(corpus, spans, 2048)]
 
 
 def fit_dynamics(pieces: list[np.ndarray], autoregression: str, orders: list[int], seed: int) -> Autoregression:
@@ -34,3 +41,58 @@ def set_dynamics(model: TSBN, fit: Autoregression) -> None:
 def set_rates(model: TSBN, pieces: list[np.ndarray]) -> None:
     assert isinstance(model.emission, DiscreteEmission)
     model.emission.start_from(model.emission.tensor(np.concatenate(pieces)))
+
+
+def _clips(corpus: Corpus, spans: Spans, switching: bool) -> tuple[Spans, np.ndarray]:
+    """Pieces with one label each, known or not. Every class gets its part of the sample."""
+    known, unknown = label_runs(corpus, spans)
+    labels = np.array([corpus.frame_labels(*span)[0] for span in known], dtype=np.int64)
+    budget = max(200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale)) // max(1, len(set(labels))))
+    groups = [tiles(known[labels == label], 256, budget) for label in np.unique(labels)]
+    clips = np.concatenate([*groups, _sample(corpus, unknown, 24 if switching else 128)])
+    return clips, np.array([corpus.frame_labels(*span)[0] for span in clips])
+
+
+@torch.no_grad()
+def set_label_atoms(pair: Pair, corpus: Corpus, spans: Spans, seed: int) -> None:
+    """Learn the dictionary of windows whose codes the classifier reads."""
+    classifier = pair.classifier
+    assert classifier is not None
+    batches = (corpus.batch(pair.model, span[None]) for span in _sample(corpus, spans, 2048))
+    windows = np.concatenate([classifier.windows(batch)[0].numpy(force=True) for batch in batches])
+    whitening = Whitening.of(windows, 1.0)
+    atoms = learn_atoms(whitening(windows), len(classifier.offsets), rng=np.random.default_rng(seed))
+    for buffer, array in zip((classifier.atoms, classifier.offsets), whitening.fold(atoms)):
+        buffer.copy_(torch.as_tensor(array))
+
+
+@torch.no_grad()
+def set_classifier(pair: Pair, corpus: Corpus, spans: Spans, switching: bool) -> tuple[Spans, np.ndarray]:
+    """Fit the discriminant and the label prior. Returns clips with their given or guessed classes."""
+    classifier, n_classes = pair.classifier, pair.shape.n_classes
+    assert classifier is not None
+    clips, labels = _clips(corpus, spans, switching)
+    features = []
+    for group in np.array_split(clips, 1 + len(clips) // 64):
+        padded = classifier.features(corpus.batch(pair.model, group)).numpy(force=True)
+        features += [rows[:length] for rows, length in zip(padded, span_lengths(group))]
+    fit = fit_discriminant(features, labels, n_classes)
+    for name in ("centre", "projection", "bias"):
+        getattr(classifier, name).copy_(torch.as_tensor(getattr(fit, name)))
+    runs = label_runs(corpus, spans)[0]
+    counts = np.bincount([corpus.frame_labels(*run)[0] for run in runs], minlength=n_classes) + 1.0
+    pair.model.label_log_prior.copy_(torch.as_tensor(np.log(counts / counts.sum())))
+    return clips, fit.labels
+
+
+def class_moments(corpus: Corpus, clips: Spans, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's mean frame and covariance, shrunk towards the pooled one."""
+    width = int(corpus.schema.active.sum())
+    means, scatter, sizes = np.zeros((n_classes, width)), np.zeros((n_classes, width, width)), np.zeros(n_classes)
+    for label in np.unique(labels[labels >= 0]):
+        frames = np.concatenate([interpolated(corpus.values(*clip)) for clip in clips[labels == label]])
+        means[label], sizes[label] = frames.mean(0), len(frames)
+        scatter[label] = (frames - means[label]).T @ (frames - means[label])
+    pooled = scatter.sum(0) / sizes.sum()
+    spread = (scatter + width * pooled) / (sizes + width)[:, None, None] + 0.02 * np.eye(width)
+    return means.astype(np.float32), spread.astype(np.float32)

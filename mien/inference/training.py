@@ -14,7 +14,7 @@ from torch import Tensor
 
 from coding.team import Team
 from guides import Pair
-from mien.data.windows import Corpus, Spans, random_windows, span_lengths, tiles
+from mien.data.windows import Corpus, Spans, label_runs, random_windows, span_lengths, tiles
 from mien.inference.nvil import NVIL
 from ppl_models import Batch
 
@@ -57,8 +57,8 @@ class Trainer:
     ) -> None:
         self.pair, self.corpus, self.settings, self.team = pair, corpus, settings, team
         unknown = corpus.has_unknown(spans)
-        self.labelled = np.concatenate([spans[~unknown], _labelled_runs(corpus, spans[unknown])])
-        self.unlabelled = spans[unknown]
+        known_runs, self.unlabelled = label_runs(corpus, spans[unknown])
+        self.labelled = np.concatenate([spans[~unknown], known_runs])
         self.held_out = held_out[0], tiles(held_out[1], 4 * settings.window, HELD_OUT_FRAMES)
         self.objective = NVIL(pair.guide.baseline, settings.discount, total=team.total)
         self.parameters = list(pair.parameters())
@@ -184,15 +184,6 @@ class Trainer:
         moments = {index: under(f"adam.{index}.") for index in range(len(self.parameters))}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         self.progress = Progress(**progress)
-
-
-def _labelled_runs(corpus: Corpus, spans: Spans) -> Spans:
-    """The stretches of partly labelled spans in which every frame has a label."""
-    runs = []
-    for row, start, stop in spans:
-        edges = np.flatnonzero(np.diff(np.r_[False, corpus.frame_labels(row, start, stop) >= 0, False]))
-        runs += [(row, start + first, start + end) for first, end in edges.reshape(-1, 2)]
-    return np.array(runs, dtype=np.int64).reshape(-1, 3)
 
 
 def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:

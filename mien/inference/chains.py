@@ -1,0 +1,36 @@
+"""Exact inference on a chain of labels that tend to persist."""
+
+import numpy as np
+from scipy.special import softmax
+
+from ppl_models.jit import kernel
+
+
+def filtered(scores: np.ndarray, log_prior: np.ndarray, rate: float) -> np.ndarray:
+    """(time + 1, class): row t is p(y_t | scores before t).
+
+    `scores` is (time, class) log-likelihoods. Each step redraws the label from the prior with chance `rate`.
+    """
+    return _filtered(scores.astype(np.float64), softmax(log_prior.astype(np.float64)), max(rate, 1e-200))
+
+
+def smoothed(scores: np.ndarray, log_prior: np.ndarray, rate: float) -> np.ndarray:
+    """(time, class): p(y_t | all scores). The chain is reversible, so one filter serves both ways."""
+    before, after = filtered(scores, log_prior, rate)[:-1], filtered(scores[::-1], log_prior, rate)[-2::-1]
+    return softmax(np.log(before) + np.log(after) + scores - log_prior, axis=1)
+
+
+def path_log_prior(path: np.ndarray, log_prior: np.ndarray, rate: float) -> float:
+    steps = rate * np.exp(log_prior[path[1:]]) + (1 - rate) * (path[1:] == path[:-1])
+    return float(log_prior[path[0]] + np.log(steps).sum())
+
+
+@kernel
+def _filtered(scores: np.ndarray, prior: np.ndarray, rate: float) -> np.ndarray:
+    beliefs = np.empty((len(scores) + 1, len(prior)))
+    beliefs[0] = prior
+    for t in range(len(scores)):
+        joint = np.log(beliefs[t]) + scores[t]
+        joint = np.exp(joint - joint.max())
+        beliefs[t + 1] = (1 - rate) * joint / joint.sum() + rate * prior
+    return beliefs

@@ -1,0 +1,37 @@
+"""A trained sequence model: the networks, and what was measured around them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from guides import Pair
+from mien.data.schema import Schema
+
+
+@dataclass
+class Tuning:
+    """Numbers that are measured after training."""
+
+    damping: float = 1.0
+    """What keeps a free run near the data; see `ppl_models.generate`."""
+    classifier_weight: float = 1.0
+    evidence_weight: float = 0.0
+    """How far q(y | v) and the ELBO per frame count towards a label."""
+    switch_rate: float = 0.0
+    """The chance that the label changes from one frame to the next."""
+
+
+@dataclass
+class Fitted:
+    pair: Pair
+    schema: Schema
+    tuning: Tuning = field(default_factory=Tuning)
+    means: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """(class or 1, channel): each class's mean frame."""
+    spread: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
+    """(class or 1, channel, channel): the covariance of its frames. Empty unless Gaussian and coupled."""
+    history: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def log_prior(self) -> np.ndarray:
+        return self.pair.model.label_log_prior.double().numpy(force=True)

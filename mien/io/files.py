@@ -1,0 +1,85 @@
+"""What every reader and writer shares: text, folders, errors that name the file, and atomic writes."""
+
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from mien.errors import InputError
+
+PathLike = str | os.PathLike[str]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_text(path: Path) -> str:
+    """A file saved as UTF-8, UTF-16 or Windows-1252."""
+    with reading(path):
+        match = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise InputError(f"{path} is not text; save it as UTF-8")
+    return str(match)
+
+
+@contextmanager
+def reading(path: object, *failures: type[BaseException]) -> Iterator[None]:
+    """Turn a library's failure to read a file into one message that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, *failures) as error:
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def existing(path: PathLike) -> Path:
+    found = Path(path).expanduser()
+    if not found.exists():
+        raise InputError(f"{found} does not exist")
+    return found
+
+
+def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """The file itself, or a folder's files at any depth in natural order, without hidden ones."""
+    if not path.is_dir():
+        return [path] if suffixes is None or path.suffix.lower() in suffixes else []
+    found = (file for file in path.rglob("*") if suffixes is None or file.suffix.lower() in suffixes)
+    shown = (file for file in found if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts))
+    return sorted(shown, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file).casefold()))
+
+
+def name_in(root: Path, file: Path) -> str:
+    """A file's id: its path below the folder that was asked for."""
+    return file.relative_to(root).as_posix() if root.is_dir() else file.name
+
+
+def check_writable(path: PathLike) -> Path:
+    """Notice an output that cannot be written before the work for it starts."""
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise InputError(f"{target} is a folder; give a file name")
+    try:
+        tempfile.TemporaryFile(dir=target.resolve().parent).close()
+    except OSError as error:
+        raise InputError(f"{target} cannot be written: {error.strerror}") from error
+    return target
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """A temporary path beside `path`, which replaces it only once it is complete."""
+    target = check_writable(path).resolve()
+    partial = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}") from error
+    finally:
+        partial.unlink(missing_ok=True)

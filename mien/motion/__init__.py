@@ -1,0 +1,1 @@
+"""Skeletons, kinematics, and pose features with their inverse."""

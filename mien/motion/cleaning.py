@@ -1,0 +1,2 @@
+def without_still_ends(x):
+    return x
