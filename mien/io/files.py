@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from mien.errors import InputError
@@ -23,6 +24,26 @@ def read_text(path: Path) -> str:
     if match is None:
         raise InputError(f"{path} is not text; save it as UTF-8")
     return str(match)
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, stripped, after its place for use in a message."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if stripped := line.strip():
+            yield f"{path}, line {number}", stripped
+
+
+def numbers(words: list[str], count: int, place: str) -> np.ndarray:
+    """Exactly `count` finite numbers, with a decimal point or comma."""
+    if len(words) != count:
+        raise InputError(f"{place}: expected {count} values, found {len(words)}")
+    try:
+        values = np.array([float(word.replace(",", ".")) for word in words])
+    except ValueError as error:
+        raise InputError(f"{place}: {str(error)[:100]}") from error
+    if not (np.abs(values) < 1e15).all():
+        raise InputError(f"{place}: a value is not finite, or is absurdly large")
+    return values
 
 
 @contextmanager

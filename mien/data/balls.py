@@ -1,0 +1,42 @@
+"""Videos of bouncing balls, the TSBN paper's simulated data."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from mien.errors import check_limit
+
+BOX = 10.0
+RADIUS = 1.2
+N_BALLS = 3
+SUBSTEPS = 2
+
+
+def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, random_state: Any = 0) -> np.ndarray:
+    """(video, time, size * size) grey values in [0, 1]: three balls that collide elastically in a box."""
+    check_limit("generated values", n_videos * n_frames * size**2)
+    rng = np.random.default_rng(random_state)
+    places, pairs = np.zeros((n_videos, N_BALLS, 2)), list(combinations(range(N_BALLS), 2))
+    while (crowded := np.any([np.linalg.norm(places[:, i] - places[:, j], axis=1) < 2 * RADIUS for i, j in pairs], 0)).any():
+        places[crowded] = rng.uniform(RADIUS, BOX - RADIUS, (crowded.sum(), N_BALLS, 2))
+    speeds = rng.standard_normal(places.shape)
+    speeds *= 0.5 / np.linalg.norm(speeds, axis=(1, 2), keepdims=True)
+    grid = ((np.arange(size) + 0.5) * BOX / size).astype(np.float32)
+    videos = np.empty((n_videos, n_frames, size * size), np.float32)
+    for frame in range(n_frames):
+        squares = (grid - places[..., None].astype(np.float32)) ** 2 / RADIUS**2
+        distances = squares[:, :, 0, :, None] + squares[:, :, 1, None, :]
+        videos[:, frame] = np.exp(-np.square(np.square(distances.clip(max=2.5)))).sum(1).clip(max=1).reshape(n_videos, -1)
+        for _ in range(SUBSTEPS):
+            places += speeds / SUBSTEPS
+            speeds = np.where(places < RADIUS, np.abs(speeds), np.where(places > BOX - RADIUS, -np.abs(speeds), speeds))
+            for i, j in pairs:
+                apart = places[:, i] - places[:, j]
+                square = (apart**2).sum(1, keepdims=True)
+                closing = ((speeds[:, i] - speeds[:, j]) * apart).sum(1, keepdims=True).clip(max=0)
+                push = (square < 4 * RADIUS**2) * closing * apart / square
+                speeds[:, i] -= push
+                speeds[:, j] += push
+    videos[videos < 1e-6] = 0
+    return videos

@@ -1,0 +1,91 @@
+"""A tree of joints, and a clip of its poses."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+AXES = "XYZ"
+
+
+@dataclass(frozen=True)
+class Joint:
+    name: str
+    parent: int
+    """The index of an earlier joint, or -1."""
+    offset: tuple[float, ...]
+    channels: tuple[str, ...] = ()
+    """Such as "Zrotation" and "Xposition", in the file's order."""
+    is_end: bool = False
+
+    def axes(self, kind: str) -> str:
+        """The axes of the "rotation" or "position" channels, in order."""
+        return "".join(channel[0] for channel in self.channels if channel[1:] == kind)
+
+
+Skeleton = tuple[Joint, ...]
+"""Joints in depth-first order."""
+
+
+def skeleton_to_json(skeleton: Skeleton) -> list[dict[str, Any]]:
+    return [asdict(joint) | {"offset": list(joint.offset), "channels": list(joint.channels)} for joint in skeleton]
+
+
+def skeleton_from_json(joints: list[dict[str, Any]]) -> Skeleton:
+    return tuple(Joint(**joint | {name: tuple(joint[name]) for name in ("offset", "channels")}) for joint in joints)
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Each joint's place and turn relative to its parent."""
+
+    skeleton: Skeleton
+    translations: np.ndarray
+    """(time, joint, 3)"""
+    rotations: np.ndarray
+    """(time, joint, 4) unit quaternions, scalar last."""
+    frame_rate: float
+
+    @classmethod
+    def at_rest(cls, skeleton: Skeleton, n_frames: int, frame_rate: float) -> "Clip":
+        offsets = np.array([joint.offset for joint in skeleton], dtype=float)
+        return cls(skeleton, np.tile(offsets, (n_frames, 1, 1)), np.tile([0.0, 0, 0, 1], (n_frames, len(skeleton), 1)), frame_rate)
+
+    def __len__(self) -> int:
+        return len(self.rotations)
+
+    def __getitem__(self, frames: slice) -> "Clip":
+        return replace(self, translations=self.translations[frames], rotations=self.rotations[frames])
+
+    def rotation(self, joint: int) -> Rotation:
+        return Rotation.from_quat(self.rotations[:, joint])
+
+    def positions(self) -> np.ndarray:
+        """(time, joint, 3) in the world."""
+        positions = self.translations.copy()
+        turns: list[Rotation] = []
+        for index, joint in enumerate(self.skeleton):
+            turns.append(self.rotation(index))
+            if joint.parent >= 0:
+                positions[:, index] = positions[:, joint.parent] + turns[joint.parent].apply(positions[:, index])
+                turns[index] = turns[joint.parent] * turns[index]
+        return positions
+
+    def resampled(self, frame_rate: float) -> "Clip":
+        """The clip at another rate, by interpolation between the two nearest frames."""
+        times = np.arange(int((len(self) - 1) * frame_rate / self.frame_rate + 1e-6) + 1) * self.frame_rate / frame_rate
+        early = np.minimum(times.astype(int), len(self) - 1)
+        late, share = np.minimum(early + 1, len(self) - 1), (times - early)[:, None, None]
+        first, second = self.rotations[early], self.rotations[late]
+        rotations = (1 - share) * first + share * np.where((first * second).sum(-1, keepdims=True) < 0, -second, second)
+        translations = (1 - share) * self.translations[early] + share * self.translations[late]
+        return Clip(self.skeleton, translations, rotations / np.linalg.norm(rotations, axis=-1, keepdims=True), frame_rate)
+
+
+def up_axis(positions: list[np.ndarray]) -> int:
+    """1 for Y or 2 for Z: the axis along which the figure is tall and its lowest point stays put."""
+    extent = np.mean([np.ptp(clip, axis=1).mean(0) for clip in positions], 0)
+    drift = np.mean([clip.min(1).std(0) for clip in positions], 0)
+    score = extent / (0.5 * extent.max() + drift + 1e-12)
+    return 2 if score[2] > score[1] else 1
