@@ -13,6 +13,7 @@ LIMITS = {
     "levels of joints": 200,
     "frames in a sequence": 100_000_000,
     "cells filled in for skipped time steps": 100_000_000,
+    "steps in a piece of music": 1_000_000,
     "channels": 50_000,
     "classes": 10_000,
     "hidden units": 20_000,

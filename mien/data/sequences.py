@@ -82,6 +82,14 @@ class Sequences:
         )
 
 
+def layout_of(like: Any) -> Layout | None:
+    """The layout of a fitted model or of sequences."""
+    layout = getattr(like, "layout_", None) or getattr(like, "layout", like)
+    if layout is not None and not isinstance(layout, Layout):
+        raise InputError(f"like must be a fitted SequenceModel or Sequences, not {like!r}")
+    return layout
+
+
 def blocks(array: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Pieces of a (time, channel) array, with where they start, so a memory map is never read whole."""
     rows = max(1, 16 * BLOCK // max(1, array.shape[1]))

@@ -70,7 +70,12 @@ def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
         return [path] if suffixes is None or path.suffix.lower() in suffixes else []
     found = (file for file in path.rglob("*") if suffixes is None or file.suffix.lower() in suffixes)
     shown = (file for file in found if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts))
-    return sorted(shown, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file).casefold()))
+    return sorted(shown, key=natural_order)
+
+
+def natural_order(name: object) -> str:
+    """A sort key under which clip2 comes before clip10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name).casefold())
 
 
 def name_in(root: Path, file: Path) -> str:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from mien.data.sequences import Sequences
+from mien.data.sequences import Layout, Sequences
 from mien.motion.skeleton import Clip
 
-STILL_SHARE = 0.4
+STILL_SHARE = 0.5
+# A slow walk covers about a tenth of the summed bone lengths in a second.
+TRAVEL = 0.04
 
 
 def starts_with_t_pose(clip: Clip) -> bool:
@@ -19,22 +21,33 @@ def starts_with_t_pose(clip: Clip) -> bool:
     return len(steps) > 1 and steps[0] > max(0.5, 4 * np.percentile(steps[1:], 90))
 
 
-def moving_span(features: np.ndarray, columns: tuple[str, ...], frame_rate: float) -> slice:
-    """From the first to the last second in which the joints turn at a fair part of their usual speed."""
-    angles = np.nan_to_num(np.diff(features[:, [" rotation " in name for name in columns]], axis=0))
-    if len(features) < 2 * frame_rate:
+def moving_span(features: np.ndarray, layout: Layout) -> slice:
+    """From the first to the last moment at a fair part of the clip's usual speed.
+
+    Speed is over the ground for a figure that travels, and that of the joints for any other.
+    """
+    rate, features = layout.frame_rate or 1.0, np.nan_to_num(features)
+    if len(features) < 2 * rate:
         return slice(0, len(features))
-    speed = uniform_filter1d(np.abs(angles).sum(1), max(1, round(frame_rate / 2)))
+
+    def part(word: str) -> np.ndarray:
+        return features[:, [word in name for name in layout.columns]]
+
+    speed = np.linalg.norm(part(" step "), axis=1)
+    bones = sum(np.linalg.norm(joint["offset"]) for joint in layout.details["skeleton"][1:])
+    if np.percentile(speed, 80) * rate <= TRAVEL * bones:
+        speed = np.abs(np.gradient(part(" rotation "), axis=0)).sum(1)
+    speed = uniform_filter1d(speed, max(1, round(rate / 2)))
     moving = np.flatnonzero(speed >= STILL_SHARE * np.percentile(speed, 80))
-    return slice(moving[0], moving[-1] + 2)
+    return slice(int(moving[0]), int(moving[-1]) + 1)
 
 
 def without_still_ends(sequences: Sequences) -> Sequences:
     """Motion clips cut to where they move. Other sequences come back as they are."""
     layout = sequences.layout
-    if layout.kind != "motion" or not layout.frame_rate:
+    if layout.kind != "motion":
         return sequences
-    spans = [moving_span(array, layout.columns, layout.frame_rate) for array in sequences]
+    spans = [moving_span(array, layout) for array in sequences]
 
     def cut(entries: Any) -> Any:
         return entries and [e[span] if isinstance(e, np.ndarray) and len(e) > 1 else e for e, span in zip(entries, spans)]
