@@ -1,0 +1,1 @@
+"""Compact codes: OMP dictionaries, threshold coding and pooling, seen as Nystrom sampling."""

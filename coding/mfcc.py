@@ -1,0 +1,58 @@
+"""The speech front end.
+
+Audio is mixed to mono and resampled to 16 kHz. Frame i covers samples 160 i to 160 i + 400, only
+whole frames count, and a frame's label is the one at its centre. A shorter clip is padded to one frame.
+"""
+
+from math import gcd
+
+import numpy as np
+from scipy import ndimage, signal
+
+RATE, WINDOW, HOP = 16_000, 400, 160
+N_STATIC = 13
+REACH = 5
+
+
+def mfcc(samples: np.ndarray, rate: int) -> np.ndarray:
+    """(frame, 13) log energy and 12 MFCCs of (sample,) or (sample, channel) audio between -1 and 1."""
+    import kaldi_native_fbank as kaldi
+
+    mono = samples.mean(1) if samples.ndim == 2 else samples
+    if rate != RATE and len(mono):
+        mono = signal.resample_poly(mono, RATE // gcd(RATE, rate), rate // gcd(RATE, rate))
+    options = kaldi.MfccOptions()
+    options.frame_opts.dither, options.frame_opts.window_type, options.energy_floor = 0.0, "hamming", 1.0
+    computer = kaldi.OnlineMfcc(options)
+    computer.accept_waveform(RATE, (32768 * np.pad(mono, (0, max(0, WINDOW - len(mono))))).tolist())
+    computer.input_finished()
+    return np.array([computer.get_frame(index) for index in range(computer.num_frames_ready)], np.float32)
+
+
+def with_derivatives(static: np.ndarray) -> np.ndarray:
+    """(frame, 39), by regression over two frames on each side."""
+    slope = np.arange(-2, 3) / 10
+    first = ndimage.correlate1d(static, slope, axis=0, mode="nearest")
+    return np.hstack([static, first, ndimage.correlate1d(first, slope, axis=0, mode="nearest")])
+
+
+def centres(n_frames: int) -> np.ndarray:
+    """The time of each frame's centre in seconds."""
+    return (HOP * np.arange(n_frames) + WINDOW / 2) / RATE
+
+
+class Contexts:
+    """The frames of many clips, each with five neighbours on either side, gathered when asked for."""
+
+    def __init__(self, clips: list[np.ndarray]) -> None:
+        self.ends = np.cumsum([len(clip) for clip in clips])
+        self.frames = np.concatenate(clips)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        """(row, 11 * value). A clip's end frames are repeated."""
+        clip = np.searchsorted(self.ends, rows, side="right")
+        first, last = np.r_[0, self.ends][clip], self.ends[clip] - 1
+        return self.frames[np.clip(rows[:, None] + np.arange(-REACH, REACH + 1), first[:, None], last[:, None])].reshape(len(rows), -1)
