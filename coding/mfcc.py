@@ -4,6 +4,7 @@ Audio is mixed to mono and resampled to 16 kHz. Frame i covers samples 160 i to 
 whole frames count, and a frame's label is the one at its centre. A shorter clip is padded to one frame.
 """
 
+from collections.abc import Iterable
 from math import gcd
 
 import numpy as np
@@ -44,9 +45,24 @@ def centres(n_frames: int) -> np.ndarray:
 class Contexts:
     """The frames of many clips, each with five neighbours on either side, gathered when asked for."""
 
-    def __init__(self, clips: list[np.ndarray]) -> None:
-        self.ends = np.cumsum([len(clip) for clip in clips])
-        self.frames = np.concatenate(clips)
+    def __init__(self, lengths: list[int], clips: Iterable[np.ndarray]) -> None:
+        self.ends = np.cumsum(lengths)
+        self.frames = np.empty((self.ends[-1], 3 * N_STATIC), np.float32)
+        self.clips = np.split(self.frames, self.ends[:-1])
+        for out, clip in zip(self.clips, clips):
+            out[:] = clip
+
+    def standardise(self, speakers: list[str]) -> None:
+        """Give each speaker's frames zero mean and unit variance."""
+        groups: dict[str, list[np.ndarray]] = {}
+        for speaker, clip in zip(speakers, self.clips):
+            groups.setdefault(speaker, []).append(clip)
+        for clips in groups.values():
+            count = sum(map(len, clips))
+            mean = sum(clip.sum(0, dtype=np.float64) for clip in clips) / count
+            deviation = np.sqrt(sum(((clip - mean) ** 2).sum(0) for clip in clips) / count + 1e-4)
+            for clip in clips:
+                clip[:] = (clip - mean) / deviation
 
     def __len__(self) -> int:
         return len(self.frames)

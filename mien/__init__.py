@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from mien.estimators.linear_svm import LinearSVM as LinearSVM
     from mien.estimators.loading import load as load
     from mien.estimators.sequence_model import SequenceModel as SequenceModel
+    from mien.estimators.image_classifier import ImageClassifier as ImageClassifier
+    from mien.estimators.speech_classifier import SpeechClassifier as SpeechClassifier
+    from mien.io.speech import read_speech as read_speech
     from mien.io.images import read_images as read_images
     from mien.io.reading import read_sequences as read_sequences
     from mien.io.writing import write_sequence as write_sequence
@@ -24,6 +27,9 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "FrameCoder": "estimators.frame_coder",
+    "ImageClassifier": "estimators.image_classifier",
+    "SpeechClassifier": "estimators.speech_classifier",
+    "read_speech": "io.speech",
     "ImageCoder": "estimators.image_coder",
     "InputError": "errors",
     "LinearSVM": "estimators.linear_svm",

@@ -22,6 +22,9 @@ LIMITS = {
     "weights": 500_000_000,
     "generated values": 1_000_000_000,
     "pixels in an image": 80_000_000,
+    "colour channels": 64,
+    "values in a patch or vector": 10_000,
+    "seconds of audio in a file": 14_400,
     "atoms": 100_000,
 }
 
@@ -31,6 +34,17 @@ def check_limit(what: str, found: float, place: object = None) -> None:
     if found > LIMITS[what]:
         prefix = f"{place}: " if place else ""
         raise InputError(f"{prefix}{found:,.0f} {what} is past the limit of {LIMITS[what]:,}")
+
+
+def free_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().available
+
+
+def check_memory(n_bytes: float, what: str, advice: str) -> None:
+    if n_bytes > (free := free_memory()):
+        raise InputError(f"{what} would take {n_bytes / 1e9:,.1f} GB, and {free / 1e9:.1f} GB is free; {advice}")
 
 
 def optional(module: str, extra: str) -> ModuleType:

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from mien.errors import InputError
+from coding.dictionary import METHODS
+from mien.errors import InputError, check_limit
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
@@ -25,3 +26,17 @@ def check_device(device: str) -> None:
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"the device {device!r} is not available here: {str(error).splitlines()[0]}") from error
+
+
+def check_dictionary(coder: Any, n_atoms: int, n_rows: int, rows: str, width: int) -> None:
+    """The arguments that both coders take."""
+    check_limit("atoms", check_count("n_atoms", n_atoms))
+    check_limit("values in a patch or vector", width)
+    check_choice("dictionary", coder.dictionary, METHODS)
+    check_device(coder.device)
+    if n_atoms > n_rows:
+        raise InputError(f"{n_atoms:,} atoms cannot be learned from {n_rows:,} {rows}; ask for fewer")
+    if check_count("n_nonzero", coder.n_nonzero) > min(n_atoms, width):
+        raise InputError(f"n_nonzero is {coder.n_nonzero}, but there are {n_atoms} atoms of {width} values")
+    if not 0 <= coder.threshold < float("inf"):
+        raise InputError(f"threshold must be zero or more, not {coder.threshold}")

@@ -16,6 +16,7 @@ from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.estimators import sequence_storage as storage
 from mien.estimators.checks import check_choice, check_count, check_device
+from mien.estimators.stored import label_array
 from mien.estimators.styles import style_weights
 from mien.inference import filling, labelling, posterior, running, scoring
 from mien.inference.fitted import Fitted
@@ -265,8 +266,7 @@ class SequenceModel(BaseEstimator):
         return model
 
     def _adopt(self, fitted: Fitted) -> None:
-        self._fitted, classes = fitted, fitted.schema.classes
-        self.classes_ = np.array(classes, dtype=object if len(set(map(type, classes))) > 1 else None)
+        self._fitted, self.classes_ = fitted, label_array(fitted.schema.classes)
         self.pair_, self.history_ = fitted.pair, fitted.history
         self.layout_: Layout = fitted.schema.layout
 

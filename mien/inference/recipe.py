@@ -44,10 +44,13 @@ class Recipe:
     def __init__(self, corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team) -> None:
         self.corpus, self.seed = corpus, seed
         self.spans, self.held_out = corpus.whole(), (validation or corpus, (validation or corpus).whole())
-        if validation is None:
+        shape, orders = _architecture(corpus, choices)
+        if validation is None and shape.autoregression == "damped":
+            # Free runs go on improving long after the held-out bound has peaked, so nothing is held out.
+            self.held_out = corpus, self.spans[:0]
+        elif validation is None:
             self.spans, held = hold_out(corpus, self.spans, np.random.default_rng(seed))
             self.held_out = corpus, held
-        shape, orders = _architecture(corpus, choices)
         pieces = start.sample_pieces(corpus, self.spans)
         if shape.emission == "gaussian":
             dynamics = start.fit_dynamics(pieces, shape.autoregression, orders, seed)

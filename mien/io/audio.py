@@ -1,1 +1,50 @@
-SUFFIXES=(".wav",)
+"""Audio files as MFCC frames."""
+
+import io
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from coding import mfcc
+from mien.data.sequences import Layout, Sequences
+from mien.errors import InputError, check_limit, optional
+from mien.io.files import reading
+
+SUFFIXES = (".wav", ".flac", ".sph", ".wv1", ".ogg", ".mp3")
+COLUMNS = ("log energy", *(f"mfcc {index}" for index in range(1, mfcc.N_STATIC)))
+
+
+def read_frames(path: Path) -> tuple[np.ndarray, int]:
+    """(frame, 13) features, and the file's own sample rate. The format is told by content, not by name."""
+    soundfile = optional("soundfile", "audio")
+    optional("kaldi_native_fbank", "audio")
+    with reading(path, soundfile.SoundFileError, ValueError), path.open("rb") as file:
+        header = file.read(1024)
+        file.seek(0)
+        with soundfile.SoundFile(_unshortened(path) if header.startswith(b"NIST_1A") and b"shorten" in header else file) as sound:
+            if not 1000 <= (rate := sound.samplerate) <= 768_000:
+                raise InputError(f"{path} claims {rate:,} samples a second; the limits are 1,000 and 768,000")
+            check_limit("seconds of audio in a file", sound.frames / rate, path)
+            samples = sound.read(dtype="float32")
+    if not np.isfinite(samples).all():
+        raise InputError(f"{path} has samples that are not finite")
+    return mfcc.mfcc(samples, rate), rate
+
+
+def _unshortened(path: Path) -> io.BytesIO:
+    if program := shutil.which("ffmpeg"):
+        command = [program, "-nostdin", "-v", "error", "-f", "nistsphere", "-i", f"file:{path.resolve()}", "-f", "wav", "-"]
+        done = subprocess.run(command, capture_output=True, check=False)
+        if not done.returncode:
+            return io.BytesIO(done.stdout)
+    raise InputError(
+        f"{path} is compressed with Shorten, and FFmpeg is missing or could not decode it; "
+        f"convert it with: sph2pipe -f wav {path.name} {path.stem}.wav"
+    )
+
+
+def read_audio(files: dict[str, Path]) -> Sequences:
+    layout = Layout("audio", COLUMNS, (), mfcc.RATE / mfcc.HOP)
+    return Sequences([read_frames(path)[0] for path in files.values()], list(files), [None] * len(files), layout=layout)

@@ -1,0 +1,79 @@
+"""The linear classifier that reads codes."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from coding.svm import Linear, fit_svm
+from coding.team import Team
+from mien.errors import InputError, check_limit
+from mien.estimators.checks import check_device
+from mien.estimators.labels import check_two_classes, held_out_rows
+from mien.estimators.stored import Stored
+
+
+class LinearSVM(ClassifierMixin, Stored):
+    """One-vs-all squared hinge: the mean loss plus `penalty` times |w|^2. Float32 features are not copied.
+
+    Args:
+        penalty: "auto" chooses it on a fifth of the training rows, which also calibrate `predict_proba`.
+        tolerance: Training stops when four iterations lower the objective by less than this share.
+    """
+
+    _kind, _arrays, _values = "svm", ("coef", "intercept"), ("classes", "penalty", "sharpness", "n_features_in")
+
+    def __init__(self, penalty: float | str = "auto", *, tolerance: float = 1e-4, random_state: Any = 0, device: str = "cpu") -> None:
+        self.penalty, self.tolerance, self.random_state, self.device = penalty, tolerance, random_state, device
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows that share one of the `groups`, such as an image and its mirror, are held out together."""
+        if self.penalty != "auto" and (isinstance(self.penalty, str) or not 0 < self.penalty < np.inf):
+            raise InputError(f"penalty must be 'auto' or above zero, not {self.penalty!r}")
+        check_device(self.device)
+        X, y = validate_data(self, X, y, dtype=np.float32)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        check_two_classes(classes)
+        check_limit("classes", len(classes))
+        team = Team.current()
+        held_out, mine = held_out_rows(len(X), 0.2, groups, np.random.default_rng(team.seed(self.random_state))), team.share(len(X))
+        return self._fit_share(X[mine], labels[mine], held_out[mine], classes, team)
+
+    def _fit_share(self, features: np.ndarray, labels: np.ndarray, held_out: np.ndarray, classes: np.ndarray, team: Team) -> Self:
+        # The solver only reads the features, so torch's warning about read-only arrays does not apply.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            rows = torch.as_tensor(features if min(features.strides) >= 0 else features.copy(), device=self.device)
+        targets, spare = torch.tensor(labels, device=self.device).long(), torch.tensor(held_out, device=self.device)
+        penalty = None if self.penalty == "auto" else float(self.penalty)
+        return self._adopt(fit_svm(rows, targets, len(classes), spare, penalty, self.tolerance, team), classes)
+
+    def _adopt(self, linear: Linear, classes: np.ndarray) -> Self:
+        self.coef_, self.intercept_, self.classes_ = np.ascontiguousarray(linear.weights.T), linear.bias, classes
+        self.penalty_, self.sharpness_, self.n_features_in_ = linear.penalty, linear.sharpness, len(linear.weights)
+        return self
+
+    def _scores(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float32, reset=False) @ self.coef_.T + self.intercept_
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """(row, class) scores, or (row,) for the second of two classes."""
+        scores = self._scores(X)
+        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._scores(X).argmax(1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self._scores(X).astype(np.float64) * self.sharpness_, axis=1)
+
+    def _check_restored(self) -> None:
+        if self.coef_.shape != (len(self.classes_), self.n_features_in_) or self.intercept_.shape != self.classes_.shape:
+            raise ValueError("its weights do not match its classes")

@@ -1,0 +1,28 @@
+"""`load`: any saved model."""
+
+from typing import Any
+
+from mien.errors import InputError
+from mien.estimators.checks import check_device
+from mien.estimators.frame_coder import FrameCoder
+from mien.estimators.image_classifier import ImageClassifier
+from mien.estimators.image_coder import ImageCoder
+from mien.estimators.linear_svm import LinearSVM
+from mien.estimators.sequence_model import SequenceModel
+from mien.estimators.speech_classifier import SpeechClassifier
+from mien.io.files import PathLike
+from mien.io.model_file import read_model, unpacking
+
+KINDS: dict[str, Any] = {"sequence": SequenceModel} | {
+    kind._kind: kind for kind in (ImageCoder, FrameCoder, LinearSVM, ImageClassifier, SpeechClassifier)
+}
+
+
+def load(path: PathLike, device: str = "cpu") -> Any:
+    """The model that `save` wrote, on any device. Nothing in the file is run."""
+    check_device(device)
+    document, arrays = read_model(path)
+    if document.get("kind") == "checkpoint":
+        raise InputError(f"{path} is a training checkpoint; finish the run with --resume")
+    with unpacking(path):
+        return KINDS[document["kind"]]._restore(document, arrays, device)

@@ -1,0 +1,52 @@
+"""Saving for the estimators of compact codes, whose fitted state is arrays, plain values and other estimators."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from mien.io.files import PathLike
+from mien.io.model_file import Arrays, under, write_model
+
+
+class Stored(BaseEstimator):
+    _kind: ClassVar[str]
+    _arrays: ClassVar[tuple[str, ...]] = ()
+    _values: ClassVar[tuple[str, ...]] = ()
+    _parts: ClassVar[dict[str, type["Stored"]]] = {}
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, which `mien.load` reads."""
+        write_model(path, self._kind, *self._pack())
+
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
+        check_is_fitted(self)
+        parameters = {name: value for name, value in self.get_params(deep=False).items() if not isinstance(value, Stored)}
+        document = {"parameters": parameters} | {name: getattr(self, f"{name}_") for name in self._values}
+        arrays = {name: getattr(self, f"{name}_") for name in self._arrays}
+        for name in self._parts:
+            document[name], own = getattr(self, f"{name}_")._pack()
+            arrays |= {f"{name}.{key}": array for key, array in own.items()}
+        return document, arrays
+
+    @classmethod
+    def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
+        parameters = {name: tuple(value) if isinstance(value, list) else value for name, value in document["parameters"].items()}
+        model = cls(**parameters | ({"device": device} if "device" in parameters else {}))
+        for name in cls._arrays:
+            setattr(model, f"{name}_", arrays[name])
+        for name in cls._values:
+            setattr(model, f"{name}_", label_array(document[name]) if name == "classes" else document[name])
+        for name, kind in cls._parts.items():
+            setattr(model, f"{name}_", kind._restore(document[name], under(f"{name}.", arrays), device))
+        model._check_restored()
+        return model
+
+    def _check_restored(self) -> None:
+        """Raise if the stored parts do not fit together."""
+
+
+def label_array(labels: list[Any]) -> np.ndarray:
+    """Labels as an array, without turning numbers among strings into text."""
+    return np.array(labels, dtype=object if len(set(map(type, labels))) > 1 else None)

@@ -1,0 +1,142 @@
+"""Images with their labels: folders, .npz and .npy files, and the CIFAR-10 and STL-10 binaries."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from mien.data.pixels import as_pixels, resized
+from mien.data.sequences import as_label
+from mien.errors import InputError, check_limit, check_memory
+from mien.io.arrays import load_arrays
+from mien.io.files import PathLike, existing, files_in, name_in, read_text, reading
+from mien.io.label_files import labels_for
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+# Patches of 6 pixels suit small images, and the time grows with the area.
+LONGEST_SIDE = 48
+CIFAR_RECORD, STL_RECORD = 1 + 3 * 32 * 32, 3 * 96 * 96
+
+
+@dataclass(frozen=True, repr=False)
+class Images:
+    images: np.ndarray
+    """(image, height, width, colour)"""
+    labels: list[Any]
+    """None where unknown."""
+    ids: list[str]
+
+    def __repr__(self) -> str:
+        return f"Images({len(self.images):,} of shape {self.images.shape[1:]}, {len(set(self.labels) - {None})} labels)"
+
+
+def read_images(path: PathLike, *, labels: PathLike | None = None, size: int | tuple[int, int] | None = None) -> Images:
+    """Read a folder of pictures, an array file, or the official CIFAR-10 or STL-10 binary files.
+
+    Pictures are brought to `size` (height, width). Without it they take their commonest size,
+    shrunk to at most 48 pixels a side; arrays keep theirs, and STL-10 becomes 32 by 32.
+    """
+    root, shape = existing(path), (size, size) if isinstance(size, int) else size
+    if shape is not None and min(shape) < 1:
+        raise InputError(f"size must be at least 1, not {size}")
+    if pictures := files_in(root, SUFFIXES):
+        ids = [name_in(root, file) for file in pictures]
+        return Images(_pictures(pictures, shape), labels_for(root, ids, labels), ids)
+    if root.suffix.lower() in (".npz", ".npy"):
+        images, found = _arrays(root)
+    elif binaries := [f for f in files_in(root, [".bin"]) if f == root or f.name.lower().startswith(("data_batch", "train_x"))]:
+        parts = [(_stl if file.stem.lower().endswith("_x") else _cifar)(file, shape) for file in binaries]
+        images, found = np.concatenate([part[0] for part in parts]), [label for part in parts for label in part[1]]
+    else:
+        raise InputError(f"{root} holds no images: expected {' '.join(SUFFIXES)}, .npz, .npy or CIFAR-10 or STL-10 .bin files")
+    ids = list(map(str, range(len(images))))
+    return Images(resized(images, shape) if shape else images, labels_for(root, ids, labels) if labels else found, ids)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    failures = ValueError, SyntaxError, EOFError, Image.DecompressionBombError
+    with reading(path, *failures), warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+        check_limit("pixels in an image", image.width * image.height, path)
+        yield image
+
+
+def _pictures(files: list[Path], shape: tuple[int, int] | None) -> np.ndarray:
+    if shape is None:
+        sizes = Counter[tuple[int, int]]()
+        for file in files[:: 1 + len(files) // 500]:
+            with _opened(file) as image:
+                turned = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+                sizes[image.size if turned else image.size[::-1]] += 1
+        usual = sizes.most_common(1)[0][0]
+        height, width = (max(min(side, 8), round(side * min(1, LONGEST_SIDE / max(usual)))) for side in usual)
+        shape = height, width
+    check_memory(len(files) * shape[0] * shape[1] * 3, f"{len(files):,} images of {shape[0]} by {shape[1]}", "use a smaller size")
+    out = np.empty((len(files), *shape, 3), np.uint8)
+    for index, file in enumerate(files):
+        with _opened(file) as image:
+            image.draft(None, (2 * max(shape),) * 2)
+            out[index] = _as_rgb(ImageOps.exif_transpose(image)).resize(shape[::-1], Image.Resampling.BILINEAR)
+    grey = all((picture == picture[..., :1]).all() for picture in out)
+    return out[..., :1].copy() if grey else out
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    """Transparent parts become white. Pillow alone would clip 16-bit and float values."""
+    if image.mode.startswith(("I", "F")):
+        values = np.nan_to_num(np.asarray(image, dtype=np.float64))
+        gain = 1 / 257 if image.mode != "F" else 255 if values.max() <= 1 else 1
+        image = Image.fromarray((values * gain).clip(0, 255).round().astype(np.uint8))
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+
+
+def _arrays(path: Path) -> tuple[np.ndarray, list[Any]]:
+    stored = {name.lower(): array for name, array in load_arrays(path).items()}
+    candidates = [name for name, array in stored.items() if array.ndim in (3, 4)]
+    if "images" not in candidates and len(candidates) != 1:
+        raise InputError(f"{path} needs one (image, height, width[, colour]) array, or one named images; it has {', '.join(stored)}")
+    images = as_pixels(stored["images" if "images" in candidates else candidates[0]], str(path))
+    labels = next((stored[name] for name in ("labels", "y", "target") if name in stored), np.full(len(images), None))
+    if labels.size != len(images):
+        raise InputError(f"{path} has {labels.size} labels for {len(images)} images")
+    return images, _named(labels.ravel().tolist(), stored.get("class_names", np.array([])).ravel().tolist())
+
+
+def _named(labels: list[Any], names: list[str]) -> list[Any]:
+    """As in scikit-learn, -1 is unknown."""
+    known = dict(enumerate(names)) | {-1: None}
+    return [known.get(label, label) for label in map(as_label, labels)]  # type: ignore[arg-type]
+
+
+def _records(path: Path, length: int, name: str) -> np.ndarray:
+    size = path.stat().st_size
+    if not size or size % length:
+        raise InputError(f"{path} is cut off or is not {name}: {size:,} bytes is not a multiple of {length:,}")
+    with reading(path):
+        return np.memmap(path, np.uint8, "r").reshape(-1, length)
+
+
+def _class_names(path: Path) -> list[str]:
+    return read_text(path).split() if path.exists() else []
+
+
+def _cifar(path: Path, shape: tuple[int, int] | None) -> tuple[np.ndarray, list[Any]]:
+    records = _records(path, CIFAR_RECORD, "a CIFAR-10 batch")
+    images = np.ascontiguousarray(records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1))
+    return images, _named(records[:, 0].tolist(), _class_names(path.with_name("batches.meta.txt")))
+
+
+def _stl(path: Path, shape: tuple[int, int] | None) -> tuple[np.ndarray, list[Any]]:
+    """Images are stored column by column, and labels count from 1."""
+    images = resized(_records(path, STL_RECORD, "an STL-10 file").reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1), shape or (32, 32))
+    label_file = path.with_name(path.stem[:-1] + "y.bin")
+    labels = _records(label_file, 1, "a label file")[:, 0].astype(int) - 1 if label_file.exists() else np.full(len(images), -1)
+    if len(labels) != len(images):
+        raise InputError(f"{label_file} has {len(labels)} labels for {len(images)} images")
+    return images, _named(labels.tolist(), _class_names(path.with_name("class_names.txt")))

@@ -1,0 +1,89 @@
+"""`read_speech`: audio files with a label for each frame, or for each clip."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mien.errors import InputError
+from mien.io import alignments as timed
+from mien.io import audio, corpora
+from mien.io.files import PathLike, existing, files_in, name_in
+from mien.io.label_files import labels_for
+
+
+@dataclass(frozen=True, repr=False)
+class Speech:
+    frames: list[np.ndarray]
+    """(frame, 13) log energy and MFCCs of each clip."""
+    labels: list[Any]
+    """For each clip: a label, None, or an object array with a label or None per frame."""
+    speakers: list[str]
+    ids: list[str]
+
+    def __getitem__(self, index: Any) -> "Speech":
+        """The clips that a slice, a list of indices or a mask picks."""
+        rows = np.atleast_1d(np.arange(len(self.ids))[index])
+        return Speech(*([part[row] for row in rows] for part in (self.frames, self.labels, self.speakers, self.ids)))
+
+    def __repr__(self) -> str:
+        return f"Speech({len(self.ids):,} clips, {sum(map(len, self.frames)):,} frames, {len(set(self.speakers))} speakers)"
+
+
+def read_speech(path: PathLike, *, labels: PathLike | None = None, split: str = "train", labelled: bool = True) -> Speech:
+    """Read an audio file or a folder of them. A file's speaker is the folder that it is in.
+
+    Args:
+        labels: A CTM file, a folder of alignments, or a table of file names and labels. Without it:
+            alignments beside the audio, or else the folder's labels.csv or its subfolders.
+        split: "train", "dev" or "test", when the folder is a copy of TIMIT or WSJ0.
+        labelled: False reads the audio alone.
+    """
+    root, given = existing(path), existing(labels) if labels else None
+    if split not in corpora.SPLITS:
+        raise InputError(f"split is {split!r}; expected one of {', '.join(corpora.SPLITS)}")
+    files = files_in(root, audio.SUFFIXES)
+    timit = corpora.timit_files(files, split)
+    if root.is_dir():
+        files = next(found for found in (timit, corpora.wsj_files(root, files, split), files) if found is not None)
+    if not files:
+        raise InputError(f"{root} holds no audio ({' '.join(audio.SUFFIXES)}), or none of the {split} split")
+    ids, speakers = [name_in(root, file) for file in files], [str(file.parent) for file in files]
+    sources = _alignments(files, root, given) if labelled else None
+    found = labels_for(root, ids, given) if labelled and sources is None else [None] * len(files)
+    speech = Speech([], list(found), speakers, ids)
+    for index, file in enumerate(files):
+        frames, rate = audio.read_frames(file)
+        speech.frames.append(frames)
+        if sources:
+            source, segments = sources[index]
+            segments = timed.read_alignment(source, rate) if segments is None else segments
+            if source.suffix.lower() != ".states":
+                segments = timed.split_into_states(segments if timit is None else corpora.folded(segments))
+            speech.labels[index] = timed.frame_labels(segments, len(frames), f"{source} (for {file.name})")
+    return speech
+
+
+def _alignments(files: list[Path], root: Path, given: Path | None) -> list[tuple[Path, list[timed.Segment] | None]] | None:
+    """Each file's alignment, with its segments if a CTM file gave them already. None when there are none."""
+    if given and given.is_file() and given.suffix.lower() not in (".ctm", *timed.SUFFIXES):
+        return None
+    where = given or (root if root.is_dir() else root.parent)
+    candidates = files_in(where, (".ctm", *timed.SUFFIXES)) if given or root.is_dir() else list(where.iterdir())
+    known: dict[str, tuple[Path, list[timed.Segment] | None]] = {}
+    for suffix in (".ctm", *reversed(timed.SUFFIXES)):
+        for path in (path for path in candidates if path.suffix.lower() == suffix):
+            if suffix == ".ctm":
+                known |= {name: (path, segments) for name, segments in timed.read_ctm(path).items()}
+            else:
+                known[f"{path.parent.name}/{path.stem}".casefold()] = known[path.stem.casefold()] = path, None
+    stems = [file.stem.casefold() for file in files]
+    # Speakers may share file names, and then a name alone must not decide.
+    unique = len(set(stems)) == len(stems)
+    found = [known.get(f"{f.parent.name.casefold()}/{stem}") or (known.get(stem) if unique else None) for f, stem in zip(files, stems)]
+    if not any(found) and not given:
+        return None
+    if None in found:
+        raise InputError(f"{files[found.index(None)]} has no alignment in {where}; expected {' '.join(timed.SUFFIXES)} or a .ctm entry")
+    return [entry for entry in found if entry]
