@@ -25,6 +25,7 @@ LIMITS = {
     "colour channels": 64,
     "values in a patch or vector": 10_000,
     "seconds of audio in a file": 14_400,
+    "frames in a GIF": 10_000,
     "atoms": 100_000,
 }
 

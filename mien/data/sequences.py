@@ -57,6 +57,14 @@ class Sequences:
         picked: dict[str, Any] = {name: [part[row] for row in rows] for name, part in lists.items() if part is not None}
         return replace(self, **picked)
 
+    def cut(self, spans: list[slice]) -> "Sequences":
+        """Each sequence's frames in its span."""
+
+        def parts(entries: Any) -> Any:
+            return entries and [e[span] if isinstance(e, np.ndarray) and len(e) > 1 else e for e, span in zip(entries, spans)]
+
+        return replace(self, **{name: parts(getattr(self, name)) for name in ("arrays", "labels", "covariates", "times")})
+
     @property
     def lengths(self) -> np.ndarray:
         return np.array([len(array) for array in self.arrays])

@@ -32,6 +32,11 @@ class Images:
     """None where unknown."""
     ids: list[str]
 
+    def __getitem__(self, index: Any) -> "Images":
+        """The images that a slice, a list of indices or a mask picks."""
+        rows = np.atleast_1d(np.arange(len(self.ids))[index])
+        return Images(self.images[rows], [self.labels[row] for row in rows], [self.ids[row] for row in rows])
+
     def __repr__(self) -> str:
         return f"Images({len(self.images):,} of shape {self.images.shape[1:]}, {len(set(self.labels) - {None})} labels)"
 

@@ -1,8 +1,5 @@
 """Frames that belong to the recording and not to the style: a calibration pose, and standing at the ends."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
@@ -47,9 +44,4 @@ def without_still_ends(sequences: Sequences) -> Sequences:
     layout = sequences.layout
     if layout.kind != "motion":
         return sequences
-    spans = [moving_span(array, layout) for array in sequences]
-
-    def cut(entries: Any) -> Any:
-        return entries and [e[span] if isinstance(e, np.ndarray) and len(e) > 1 else e for e, span in zip(entries, spans)]
-
-    return replace(sequences, **{name: cut(getattr(sequences, name)) for name in ("arrays", "labels", "covariates", "times")})
+    return sequences.cut([moving_span(array, layout) for array in sequences])
