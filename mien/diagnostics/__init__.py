@@ -1,0 +1,9 @@
+"""Is the model any good? Baselines, predictive checks, comparisons and the analysis of codes."""
+
+from mien.diagnostics.baselines import against_baselines
+from mien.diagnostics.checks import Checks, check, compare
+from mien.diagnostics.codes import accuracy_curve, gp_to_arviz, kernel_error, nystrom_metric
+from mien.diagnostics.topics import top_words
+from mien.io.inference_data import pareto_k
+
+__all__ = ["Checks", "accuracy_curve", "against_baselines", "check", "compare", "gp_to_arviz", "kernel_error", "nystrom_metric", "pareto_k", "top_words"]

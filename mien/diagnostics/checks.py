@@ -1,0 +1,116 @@
+"""Checks of a sequence model on data, each able to say that the model is bad."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mien.data.sequences import Sequences, as_sequences
+from mien.data.windows import Corpus, tiles
+from mien.diagnostics import findings, predictive
+from mien.diagnostics.baselines import with_total
+from mien.errors import InputError
+from mien.estimators.sequence_model import SequenceModel
+from mien.inference import posterior, scoring
+from mien.inference.fitted import Fitted
+from mien.io.inference_data import pareto_k
+
+MAX_SEQUENCES, MAX_FRAMES, MAX_CELLS = 40, 3000, 500_000
+N_DRAWS, N_WEIGHTS = 19, 100
+SHORT = 4
+
+
+@dataclass(frozen=True, repr=False)
+class Checks:
+    """What `check` measured. `findings` puts it in words, and `mien.plots` draws it."""
+
+    findings: list[findings.Finding]
+    weights: pd.DataFrame
+    """Per sequence: length, ELBO, importance bound and Pareto k."""
+    pit: np.ndarray
+    free_running: dict[str, tuple[np.ndarray, np.ndarray]]
+    """The data's and the model's "values", "deviation", "autocorrelation" and "spectrum"."""
+    unit_use: np.ndarray
+    history: list[dict[str, float]]
+    label_chances: np.ndarray
+    """(case, class), with `label_truth` the index of the right class. Empty without labels."""
+    label_truth: np.ndarray
+
+    @property
+    def failed(self) -> list[str]:
+        return [finding.name for finding in self.findings if not finding.passed]
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{'ok  ' if passed else 'FLAG'} {name}: {text}" for name, passed, text in self.findings)
+
+
+def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
+    """Run every check, on at most 40 of the sequences and 3,000 frames. Use data that the model has not seen."""
+    whole, rng = as_sequences(sequences, labels), np.random.default_rng(0)
+    data = _part(whole)
+    corpus, fitted = model._corpus(data), model._fitted
+    corpus, schema = scoring.with_likely_labels(fitted, corpus), fitted.schema
+    draws = posterior.draws(fitted, corpus, N_DRAWS)
+    real = [schema.encode(np.asarray(array, dtype=float)) for array in data]
+    if schema.emission == "count":
+        real = [np.floor(array + rng.random(array.shape)) for array in with_total(real, draws[0]["values"][0, 0].sum())]
+    ranks = np.concatenate([predictive.pit(schema.encode(part["values"]), array, rng) for part, array in zip(draws, real)])
+    rows = [(scoring.elbo(w), scoring.importance_bound(w), pareto_k(w[:, 0])) for w in scoring.log_weights(fitted, corpus, N_WEIGHTS)]
+    weights = pd.DataFrame(rows, data.ids, ["elbo", "importance", "pareto_k"]).assign(length=data.lengths)
+    free = _free_running(real, [schema.encode(run) for part in draws for run in part["free_running"][:4]])
+    units, (chances, truth) = np.concatenate(scoring.unit_means(fitted, corpus)), _labels(model, whole)
+    found = [findings.guide(_short_gap(fitted, corpus), weights.pareto_k.to_numpy()), findings.calibration(ranks), *findings.free_running(free), findings.units(units)]
+    if len(truth):
+        found.append(findings.labels(chances, truth))
+    return Checks(found, weights, ranks, free, units.mean(0), model.history_, chances, truth)
+
+
+def _part(data: Sequences) -> Sequences:
+    data = data[np.unique(np.linspace(0, len(data) - 1, MAX_SEQUENCES).astype(int))]
+    length = max(2 * SHORT, min(MAX_FRAMES, MAX_CELLS // data.n_channels) // len(data))
+    return data.cut([slice(max(0, (n - length) // 2), (n + length) // 2) for n in data.lengths])
+
+
+def _short_gap(fitted: Fitted, corpus: Corpus) -> float:
+    """Importance weights degenerate with length under any guide, so a guide is judged on short stretches."""
+    short = corpus.cut(tiles(corpus.whole(), SHORT, 30 * SHORT))
+    return sum(scoring.importance_bound(w) - scoring.elbo(w) for w in scoring.log_weights(fitted, short, 2 * N_WEIGHTS)) / short.lengths.sum()
+
+
+def _free_running(real: list[np.ndarray], runs: list[np.ndarray]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    length = int(min(64, np.median([len(array) for array in real])))
+    varies = np.nan_to_num(np.concatenate(real)).std(0) > 0
+    real, runs = ([array[:, varies | ~varies.any()] for array in arrays] for arrays in (real, runs))
+    statistics: dict[str, Any] = {
+        "values": lambda arrays: np.concatenate(arrays).ravel(),
+        "deviation": lambda arrays: np.nanstd(np.concatenate(arrays), 0),
+        "autocorrelation": lambda arrays: predictive.autocorrelation(arrays, min(length, max(2, length // 2))),
+        "spectrum": lambda arrays: predictive.spectrum(arrays, length),
+    }
+    return {name: (statistic(real), statistic(runs)) for name, statistic in statistics.items()}
+
+
+def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarray]:
+    if len(model.classes_) < 2 or not data.classes:
+        return np.zeros((0, 0)), np.zeros(0, int)
+    data = data[:: 1 + int(data.lengths.sum()) // 20_000]
+    labels = model._corpus(data).labels
+    if all(len(indices) == 1 for indices in labels):
+        chances, truth = model.predict_proba(data), np.concatenate(labels)
+    else:
+        chances, truth = np.concatenate(model.segment_proba(data)), np.concatenate([np.broadcast_to(i, n) for i, n in zip(labels, data.lengths)])
+    return chances[truth >= 0], truth[truth >= 0]
+
+
+def compare(models: dict[str, SequenceModel], sequences: Any, labels: Any = None) -> pd.DataFrame:
+    """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences."""
+    data = as_sequences(sequences, labels)
+    if len({(model._fitted.schema.emission, model._fitted.schema.active.tobytes()) for model in models.values()}) != 1:
+        raise InputError("scores compare only between models with one emission and the same varying channels")
+    scores, lengths = pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}), data.lengths
+    table = pd.DataFrame()
+    for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):
+        table[name] = totals.sum() / lengths.sum()
+        table[f"{name}_se"] = (totals - np.outer(lengths, table[name])).std() * np.sqrt(len(lengths)) / lengths.sum()
+    return table.sort_values("score", ascending=False)

@@ -1,0 +1,65 @@
+"""How many atoms are enough, and how well a dictionary stands in for the whole kernel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from coding import nystrom
+from coding.gp import GPClassifier
+from coding.patches import sample_patches
+from coding.whitening import Whitening, normalise_contrast
+from mien.data.pixels import as_pixels, with_colours
+from mien.errors import InputError
+from mien.estimators.image_classifier import ImageClassifier
+from mien.estimators.image_coder import ImageCoder
+from mien.estimators.labels import held_out_rows
+from mien.estimators.speech_classifier import SpeechClassifier
+from mien.io.images import Images
+from mien.io.inference_data import inference_data
+from mien.io.speech import Speech
+
+
+def accuracy_curve(
+    data: Images | Speech, sizes: Sequence[int] = (100, 200, 400), beyond: Sequence[int] = (800, 1600, 3200), *, model: Any = None, random_state: Any = 0
+) -> pd.DataFrame:
+    """Accuracy by number of atoms on a held-out fifth of `data`, with a + b atoms^(-1/4) through the three smallest sizes.
+
+    `model` is an unfitted `ImageClassifier` or `SpeechClassifier` whose other settings to use.
+    """
+    if len(set(sizes)) < 2:
+        raise InputError("a curve needs at least two different sizes")
+    speakers = data.speakers if isinstance(data, Speech) and isinstance(data.labels[0], np.ndarray) else []
+    held_out = held_out_rows(len(data.ids), 0.2, np.array(speakers) if len(set(speakers)) >= 5 else None, np.random.default_rng(random_state))
+    if not held_out.any():
+        raise InputError("a curve needs at least five images or clips")
+    if model is None:
+        model = SpeechClassifier(random_state=random_state) if isinstance(data, Speech) else ImageClassifier(ImageCoder(random_state=random_state))
+    name, training, test = "n_atoms" if isinstance(data, Speech) else "coder__n_atoms", data[~held_out], data[held_out]
+    measured = pd.Series({size: clone(model).set_params(**{name: size}).fit(training).score(test) for size in sorted(set(sizes))})
+    curve = pd.DataFrame({"accuracy": measured}, index=pd.Index(sorted({*sizes, *beyond}), name="atoms"))
+    return curve.assign(extrapolated=nystrom.extrapolate(measured.index[:3], measured.iloc[:3], curve.index).clip(0, 1))
+
+
+def _whitened(coder: ImageCoder, images: Any, n_patches: int) -> np.ndarray:
+    pixels = as_pixels(images)
+    patches = sample_patches(with_colours(pixels, coder.image_shape_[2]), coder.patch_size, n_patches, np.random.default_rng(0))
+    return Whitening(coder.patch_mean_, coder.whitening_)(normalise_contrast(patches * np.float32(coder._gain(pixels))))
+
+
+def kernel_error(coder: ImageCoder, images: Any, n_patches: int = 2000) -> nystrom.Errors:
+    """The Nystrom errors of C and K on random patches, with the coder's atoms as landmarks."""
+    return nystrom.errors(nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_), coder._landmarks(), coder.threshold)
+
+
+def nystrom_metric(coder: ImageCoder, images: Any) -> np.ndarray:
+    """Lambda for the coder's atoms, from random patches."""
+    return coder._metric(_whitened(coder, images, 10_000))
+
+
+def gp_to_arviz(classifier: GPClassifier, rows: np.ndarray, n_draws: int = 200) -> Any:
+    """The posterior of a GP classifier's logits at these rows. Each row's draws follow its own marginal."""
+    groups = {"posterior": {"logit": classifier.latent_draws(rows, n_draws)[None]}}
+    return inference_data(groups, {"class": list(map(str, classifier.classes_))}, {"logit": ["row", "class"]})

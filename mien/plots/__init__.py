@@ -1,0 +1,12 @@
+"""Figures, animation and the HTML report. Each figure takes and returns matplotlib axes."""
+
+from mien.plots.animation import Animation, animate
+from mien.plots.checks import autocorrelation, confusion, label_calibration, marginals, pareto_k, pit, signal_variance, spectrum, training, unit_use
+from mien.plots.codes import atoms, curve, metric
+from mien.plots.reports import report
+from mien.plots.sequences import piano_roll, topics
+
+__all__ = [
+    "Animation", "animate", "atoms", "autocorrelation", "confusion", "curve", "label_calibration", "marginals", "metric",
+    "pareto_k", "piano_roll", "pit", "report", "signal_variance", "spectrum", "topics", "training", "unit_use",
+]  # fmt: skip

@@ -1,0 +1,91 @@
+"""Motion as GIF, MP4, or inline in a notebook."""
+
+import base64
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image, ImageColor
+
+from mien.data.sequences import Layout, layout_of
+from mien.errors import InputError, check_limit, optional
+from mien.estimators.styles import style_weights
+from mien.io.files import PathLike, atomic
+from mien.io.writing import as_clip
+from mien.plots import stage
+
+# GIF stores delays in hundredths of a second, so it cannot play at 30 frames a second.
+GIF_RATE = 25
+MOST_ACROSS = 5
+
+
+class Animation:
+    """Made by `animate`. It plays in a notebook, and `save` writes it."""
+
+    def __init__(self, stages: list[stage.Stage], captions: list[list[str]], frame_rate: float) -> None:
+        self._stages, self._captions, self._frame_rate = stages, captions, frame_rate
+
+    def save(self, path: PathLike) -> None:
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".gif", ".mp4"):
+            raise InputError(f"{path}: an animation is written as .gif or .mp4")
+        with atomic(path) as partial:
+            (self._gif if suffix == ".gif" else self._mp4)(partial)
+
+    def _repr_html_(self) -> str:
+        self._gif(buffer := io.BytesIO())
+        return f'<img alt="animation" src="data:image/gif;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+
+    def _pictures(self, rate: float) -> Iterator[Image.Image]:
+        across = min(len(self._stages), MOST_ACROSS)
+        for time in np.arange(0, max(map(len, self._captions)), self._frame_rate / rate).round().astype(int):
+            tiles = [scene.picture(time, words[min(time, len(words) - 1)]) for scene, words in zip(self._stages, self._captions)]
+            size = tiles[0].width
+            sheet = Image.new("RGB", (size * across, size * -(-len(tiles) // across)), stage.PAPER)
+            for index, tile in enumerate(tiles):
+                sheet.paste(tile, (size * (index % across), size * (index // across)))
+            yield sheet
+
+    def _gif(self, target: Path | IO[bytes]) -> None:
+        check_limit("frames in a GIF", max(map(len, self._captions)) * GIF_RATE / self._frame_rate)
+        paper, *inks = (ImageColor.getrgb(c) for c in (stage.PAPER, stage.FLOOR, stage.INK, stage.LEFT, stage.RIGHT))
+        palette = Image.new("P", (1, 1))
+        palette.putpalette(np.concatenate([np.linspace(paper, ink, 4) for ink in inks]).astype(np.uint8).tobytes())
+        pictures = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in self._pictures(GIF_RATE))
+        next(pictures).save(target, "GIF", save_all=True, append_images=pictures, duration=1000 // GIF_RATE, loop=0, optimize=False)
+
+    def _mp4(self, path: Path) -> None:
+        size = next(self._pictures(self._frame_rate)).size
+        writer = optional("imageio_ffmpeg", "video").write_frames(str(path), size, fps=self._frame_rate, macro_block_size=2, output_params=["-preset", "veryfast"])
+        writer.send(None)
+        for picture in self._pictures(self._frame_rate):
+            writer.send(picture.tobytes())
+        writer.close()
+
+
+def animate(clips: Any, like: Any = None, *, styles: Any = None, size: int = 320) -> Animation:
+    """Draw motion, with several clips side by side.
+
+    Args:
+        clips: (time, channel) frames, a list of them, a dict of them by caption, or `Sequences`.
+        like: The model or the sequences that give the skeleton.
+        styles: What was passed to `sample` as `style`, one for each clip, to show as it changes. `like` is then the model.
+        size: Pixels a side for each clip.
+    """
+    layout = layout_of(like) or getattr(clips, "layout", Layout())
+    names = list(clips) if isinstance(clips, dict) else getattr(clips, "ids", None)
+    arrays = list(clips.values()) if isinstance(clips, dict) else [clips] if getattr(clips, "ndim", 0) == 2 else list(clips)
+    motions = [as_clip(np.asarray(array), layout) for array in arrays]
+    captions = [[str(name)] * len(motion) for name, motion in zip(names or [""] * len(motions), motions)]
+    for index, style in enumerate(styles or ()):
+        if style is not None:
+            weights = style_weights(like._fitted.schema, style, len(motions[index]), motions[index].frame_rate)
+            captions[index] = [_caption(row, like.classes_) for row in weights]
+    return Animation([stage.Stage(motion, layout.details["carrier"], size) for motion in motions], captions, motions[0].frame_rate)
+
+
+def _caption(weights: np.ndarray, classes: np.ndarray) -> str:
+    used = np.flatnonzero(weights >= 0.005)
+    return " + ".join(f"{classes[index]}" + f" {weights[index]:.0%}" * (len(used) > 1) for index in used)

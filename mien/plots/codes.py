@@ -1,0 +1,44 @@
+"""Figures of dictionaries."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from coding.nystrom import diagonal_share
+from mien.estimators.frame_coder import FrameCoder
+from mien.estimators.image_coder import ImageCoder
+from mien.plots.canvas import DATA, MODEL, axes
+
+
+def atoms(coder: ImageCoder | FrameCoder, ax: Axes | None = None, n_atoms: int = 160) -> Axes:
+    """The first atoms: as patches for images, and as rows for vectors."""
+    shown = coder.atoms_[:n_atoms] / np.abs(coder.atoms_[:n_atoms]).max(1, keepdims=True)
+    ax = axes(ax, title=f"{len(shown)} of {len(coder.atoms_):,} atoms")
+    if isinstance(coder, FrameCoder):
+        ax.imshow(shown, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
+        return axes(ax, xlabel="input", ylabel="atom")
+    size, across = coder.patch_size, int(np.ceil(np.sqrt(1.6 * len(shown))))
+    tiles = shown.reshape(len(shown), size, size, -1)[..., : 3 if coder.image_shape_[2] >= 3 else 1] / 2 + 0.5
+    tiles = np.pad(tiles, ((0, -len(shown) % across), (0, 1), (0, 1), (0, 0)), constant_values=1)
+    ax.imshow(np.vstack([np.hstack(row) for row in np.split(tiles, len(tiles) // across)]), cmap="gray", interpolation="nearest")
+    ax.set_axis_off()
+    return ax
+
+
+def metric(matrix: np.ndarray, ax: Axes | None = None) -> Axes:
+    """Lambda, as `mien.diagnostics.nystrom_metric` gives it."""
+    ax = axes(ax, title=f"Lambda: {diagonal_share(matrix):.0%} on the diagonal", xlabel="code", ylabel="code")
+    limit = np.median(matrix.diagonal())
+    ax.imshow(matrix[:100, :100], cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
+    return ax
+
+
+def curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The table of `mien.diagnostics.accuracy_curve`."""
+    ax = axes(ax, title="Accuracy against dictionary size", xlabel="atoms", ylabel="held-out accuracy, %", xscale="log")
+    ax.plot(table.index, 100 * table.extrapolated, "--", color=DATA, label="$a + b\\,c^{-1/4}$")
+    ax.plot(table.index, 100 * table.accuracy, "o", color=MODEL, label="measured")
+    ax.set_xticks(table.index, map(str, table.index))
+    ax.minorticks_off()
+    ax.legend(frameon=False)
+    return ax
