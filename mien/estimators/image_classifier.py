@@ -74,10 +74,8 @@ class ImageClassifier(ClassifierMixin, Stored):
         """(image, class), in the order of `classes_`."""
         check_is_fitted(self)
         images, coder = as_pixels(images), self.coder_
-        gain, parts = coder._gain(images), []
-        for rows, features in coder._batches(images):
-            parts.append(self.svm_.predict_proba((features + coder._features(images[rows, :, ::-1], gain)) / 2 if self.flips else features))
-        return np.concatenate(parts)
+        views = [coder._encoder(view) for view in (images, images[:, :, ::-1])[: 1 + self.flips]]
+        return np.concatenate([self.svm_.predict_proba(sum(encode(rows) for encode in views) / len(views)) for rows in coder._slices(len(images), "encoding")])
 
     def predict(self, images: Any) -> np.ndarray:
         best = self.predict_proba(images).argmax(1)

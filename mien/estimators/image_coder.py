@@ -1,6 +1,6 @@
 """Pooled threshold codes of images."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -102,9 +102,9 @@ class ImageCoder(TransformerMixin, Stored):
         images = as_pixels(images)
         check_is_fitted(self)
         check_memory(4 * len(images) * self.n_outputs, f"the features of {len(images):,} images", "transform them in batches, or use fewer atoms")
-        out = np.empty((len(images), self.n_outputs), np.float32)
-        for rows, features in self._batches(images):
-            out[rows] = features
+        out, encode = np.empty((len(images), self.n_outputs), np.float32), self._encoder(images)
+        for rows in self._slices(len(images), "encoding"):
+            out[rows] = encode(rows)
         return out
 
     @property
@@ -121,10 +121,10 @@ class ImageCoder(TransformerMixin, Stored):
         down, across = np.broadcast_to(self.grid, 2).tolist()
         return Pooling(self.patch_size, (down, across), self.pooling == "max")
 
-    def _batches(self, images: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    def _encoder(self, images: np.ndarray) -> Callable[[Any], np.ndarray]:
+        """From rows to their features. The scale of the pixels is judged once, on all the images."""
         gain = self._gain(images)
-        for rows in self._slices(len(images), "encoding"):
-            yield rows, self._features(images[rows], gain)
+        return lambda rows: self._features(images[rows], gain)
 
     def _slices(self, n_images: int, title: str) -> Iterator[slice]:
         step = int(np.clip(BATCH_CELLS * self.n_atoms // (self.n_outputs * len(self.atoms_)), 16, 2048))

@@ -20,7 +20,7 @@ from mien.estimators.stored import label_array
 from mien.estimators.styles import style_weights
 from mien.inference import filling, labelling, posterior, running, scoring
 from mien.inference.fitted import Fitted
-from mien.inference.recipe import Choices, Recipe
+from mien.inference.recipe import Choices, recipes
 from mien.inference.training import Trainer
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
@@ -91,26 +91,30 @@ class SequenceModel(BaseEstimator):
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
             held_out = Corpus(as_sequences(*(validation if isinstance(validation, tuple) else (validation,))), schema)
-        seed, state = team.seed(self.random_state), None
+        seed = team.seed(self.random_state)
+        states: list[Any] = []
         if path:
             settings = replace(choices, device=""), self.emission, None if self.random_state is None else seed
             run = storage.fingerprint([corpus, held_out] if held_out else [corpus], settings)
             if resume and path.exists():
-                seed, *state = storage.read_checkpoint(path, run)
-        recipe = Recipe(corpus, held_out, choices, seed, team)
-        if state:
-            recipe.trainer.restore(*state)  # type: ignore[arg-type]
-        steps = {"total": recipe.trainer.settings.max_steps, "initial": recipe.trainer.progress.step}
-        with tqdm(desc="training", unit="step", disable=not (self.progress and team.leads), **steps) as bar:
+                seed, states = storage.read_checkpoint(path, run)
+        stages = recipes(corpus, held_out, choices, seed, team)
+        for recipe, state in zip(stages, states):
+            recipe.trainer.restore(*state)
 
-            def after_check(trainer: Trainer) -> None:
-                bar.set_postfix(held_out=trainer.progress.history[-1]["held_out"], refresh=False)
-                bar.update(trainer.progress.step - bar.n)
-                if path and team.leads:
-                    storage.save_checkpoint(path, trainer, run)
+        def after_check(trainer: Trainer) -> None:
+            bar.set_postfix(elbo=trainer.progress.history[-1]["training"], refresh=False)
+            bar.update(trainer.progress.step - bar.n)
+            if path and team.leads:
+                storage.save_checkpoint(path, [recipe.trainer for recipe in stages], run)
 
-            self._adopt(recipe.finish(after_check))
-            bar.total = bar.n
+        networks = []
+        for title, recipe in zip(("training", "training the sampler"), stages):
+            total, done = recipe.trainer.settings.max_steps, recipe.trainer.progress.step
+            with tqdm(desc=title, total=total, initial=done, unit="step", disable=not (self.progress and team.leads)) as bar:
+                networks.append(recipe.finish(after_check))
+                bar.total = bar.n
+        self._adopt(replace(networks[0], sampler=networks[1] if len(networks) > 1 else None))
         return self
 
     def predict_next(self, sequences: Any, labels: Any = None, covariates: Any = None) -> list[np.ndarray]:
@@ -218,14 +222,13 @@ class SequenceModel(BaseEstimator):
                 Without it, each chain draws a label.
             prime: A (time, channel) clip to continue.
             covariates: (n,) or (time, n) controls. Without them, the training mean.
-            temperature: Scales the emission's noise. The default is 1, and 0.1 for motion.
+            temperature: Scales the emission's noise. The default is 1, and 0.2 for a damped model.
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
         """
         check_is_fitted(self)
-        fitted, schema, count = self._fitted, self._fitted.schema, 1 if n_chains is None else n_chains
+        fitted, schema, count = self._fitted.sampler or self._fitted, self._fitted.schema, 1 if n_chains is None else n_chains
         check_limit("generated values", check_count("n_frames", n_frames) * check_count("n_chains", count) * len(schema.scale))
-        if temperature is None:
-            temperature = running.MOTION_TEMPERATURE if schema.layout.kind == "motion" else 1.0
+        temperature = running.usual_temperature(fitted) if temperature is None else temperature
         if not 0 <= temperature < np.inf:
             raise InputError(f"temperature must be zero or more, not {temperature}")
         rng, generator = _generators(random_state)
@@ -235,7 +238,7 @@ class SequenceModel(BaseEstimator):
             held = None if clip.covariates or not controls.size else [controls[0] * schema.covariate_scale + schema.covariate_centre]
             past = self._corpus(without_still_ends(clip), [None], held)
         if style is None:
-            chances = running.last_labels(fitted, past)[0] if past else np.exp(fitted.log_prior)
+            chances = running.last_labels(self._fitted, past)[0] if past else np.exp(fitted.log_prior)
             weights = running.draw_labels(chances, count, rng)
         else:
             weights = style_weights(schema, style, n_frames, (schema.layout.frame_rate or 30) if ramp is None else ramp)

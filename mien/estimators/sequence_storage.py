@@ -23,7 +23,7 @@ SCALING = ("centre", "scale", "covariate_centre", "covariate_scale")
 
 def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     schema = fitted.schema
-    document = {
+    document: dict[str, Any] = {
         "architecture": asdict(fitted.pair.shape),
         "layout": asdict(schema.layout),
         "classes": schema.classes,
@@ -32,6 +32,9 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     }
     arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
     arrays |= {f"scaling.{name}": getattr(schema, name) for name in SCALING}
+    if fitted.sampler:
+        document["sampler"], more = pack(fitted.sampler)
+        arrays |= {f"sampler.{name}": array for name, array in more.items()}
     return document, arrays | {"classes.means": fitted.means, "classes.spread": fitted.spread}
 
 
@@ -47,7 +50,8 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     if schema.active.sum() != shape.n_channels or len(schema.classes) != shape.n_classes:
         raise ValueError("its channels or labels do not match its weights")
     tuning = Tuning(**document["tuning"])
-    return Fitted(pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"])
+    sampler = unpack(document["sampler"], under("sampler.", arrays), device) if "sampler" in document else None
+    return Fitted(pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler)
 
 
 def fingerprint(corpora: list[Corpus], settings: object) -> int:
@@ -61,16 +65,17 @@ def fingerprint(corpora: list[Corpus], settings: object) -> int:
     return total
 
 
-def save_checkpoint(path: Path, trainer: Trainer, run: int) -> None:
-    tensors, progress = trainer.state()
-    document = {"run": run, "seed": trainer.settings.seed, "progress": progress}
-    write_model(path, "checkpoint", document, {name: tensor.numpy(force=True) for name, tensor in tensors.items()})
+def save_checkpoint(path: Path, trainers: list[Trainer], run: int) -> None:
+    states = [trainer.state() for trainer in trainers]
+    arrays = {f"{index}.{name}": tensor.numpy(force=True) for index, (tensors, _) in enumerate(states) for name, tensor in tensors.items()}
+    write_model(path, "checkpoint", {"run": run, "seed": trainers[0].settings.seed, "progress": [progress for _, progress in states]}, arrays)
 
 
-def read_checkpoint(path: Path, run: int) -> tuple[int, dict[str, torch.Tensor], dict[str, Any]]:
-    """The seed, tensors and progress of an interrupted run."""
+def read_checkpoint(path: Path, run: int) -> tuple[int, list[tuple[dict[str, torch.Tensor], dict[str, Any]]]]:
+    """The seed of an interrupted run, and each trainer's tensors and progress."""
     document, arrays = read_model(path)
     if document.get("kind") != "checkpoint" or document.get("run") != run:
         raise InputError(f"{path} is from a run with other data or settings; repeat those, or start afresh without resuming")
     with unpacking(path):
-        return document["seed"], {name: torch.tensor(array) for name, array in arrays.items()}, document["progress"]
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        return document["seed"], [(under(f"{index}.", tensors), progress) for index, progress in enumerate(document["progress"])]

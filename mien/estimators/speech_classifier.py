@@ -1,6 +1,6 @@
 """Speech to labels, for each frame or for each clip."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from mien.io.speech import Speech
 BLOCK = 4096
 CLIP_PARTS = 3
 # The penalty times the number of frames.
-FRAME_PENALTY = 100.0
+FRAME_PENALTY = 500.0
 
 
 class SpeechClassifier(Stored):
@@ -131,10 +131,15 @@ class SpeechClassifier(Stored):
         self.svm_._adopt(linear, classes)
 
     def _batches(self, speech: Speech) -> Iterator[np.ndarray]:
-        """What the classifier reads, a row per frame or per clip."""
+        count = sum(map(len, speech.frames)) if self.per_frame_ else len(speech.frames)
+        return map(self._encoder(speech), np.array_split(np.arange(count), 1 + count // BLOCK))
+
+    def _encoder(self, speech: Speech) -> Callable[[np.ndarray], np.ndarray]:
+        """From the indices of frames, or of clips, to what the classifier reads."""
         contexts, book = self._contexts(speech), self.coder_.codebook_
-        for rows in np.array_split(np.arange(count := len(contexts) if self.per_frame_ else len(speech.frames)), 1 + count // BLOCK):
-            yield code_rows(contexts[rows], book, self.device) if self.per_frame_ else (self._pooled(contexts, rows) - self.centre_) / self.scale_
+        if self.per_frame_:
+            return lambda rows: code_rows(contexts[rows], book, self.device)
+        return lambda rows: (self._pooled(contexts, rows) - self.centre_) / self.scale_
 
     def _pooled(self, contexts: Contexts, clips: np.ndarray) -> np.ndarray:
         """The root of each code's mean over the start, the middle and the end of each clip."""

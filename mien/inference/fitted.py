@@ -31,6 +31,8 @@ class Fitted:
     spread: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
     """(class or 1, channel, channel): the covariance of its frames. Empty unless Gaussian and coupled."""
     history: list[dict[str, float]] = field(default_factory=list)
+    sampler: "Fitted | None" = None
+    """A second network that does the sampling, where the one that predicts best runs free badly."""
 
     @property
     def log_prior(self) -> np.ndarray:

@@ -29,7 +29,7 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
     """
     rng, generator = np.random.default_rng(0), Generator().manual_seed(0)
     schema, n_classes, each = fitted.schema, fitted.pair.shape.n_classes, np.arange(n_draws)
-    found = []
+    found, sampler = [], fitted.sampler or fitted
     for row, (frames, hidden, terms) in enumerate(sweep.sweep(fitted.pair, corpus, sweep.next_draws, n_draws)):
         evidence, time = terms.mean(0, keepdims=True), np.arange(corpus.lengths[row])
         # One number for each draw keeps its label steady wherever the probabilities are.
@@ -47,7 +47,7 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
                 "hidden": hidden[each[:, None], chosen, time],
                 "label": labels,
                 "values": schema.decode(frames[each[:, None], ahead, time]),
-                "free_running": schema.decode(running.from_scratch(fitted, side, 1.0, generator)),
+                "free_running": schema.decode(running.from_scratch(sampler, side, running.usual_temperature(sampler), generator)),
                 "log_weight": totals[each, picked] - np.log(shares[picked].clip(1e-300)) + schema.log_jacobian(corpus.arrays[row]),
             }
         )

@@ -1,5 +1,6 @@
 """From checked data to a fitted model: the automatic choices, the start, training and the finish."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -72,7 +73,8 @@ class Recipe:
 
     def finish(self, after_check: Callable[[Trainer], None]) -> Fitted:
         self.trainer.run(after_check)
-        pair, corpus, shape = self.pair, self.corpus, self.pair.shape
+        # The trainer keeps its own pair as it is, since a checkpoint may yet be taken of it.
+        pair, corpus, shape = copy.deepcopy(self.trainer.best), self.corpus, self.pair.shape
         fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=self.switch_rate), history=self.trainer.progress.history)
         clips = tiles(corpus.whole(), 2048, start.SAMPLE_FRAMES)
         labels = np.zeros(len(clips), np.int64)
@@ -89,6 +91,14 @@ class Recipe:
             peak = max(float(np.abs(np.nan_to_num(piece)).max()) for piece in pieces)
             fitted.tuning.damping = running.find_damping(pair.model, peak)
         return fitted
+
+
+def recipes(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team) -> list[Recipe]:
+    """The model's recipe, and for motion by default the sampler's too."""
+    found = [Recipe(corpus, validation, choices, seed, team)]
+    if choices.autoregressive == "auto" and corpus.schema.layout.kind == "motion" and corpus.schema.emission == "gaussian":
+        found.append(Recipe(corpus, None, replace(choices, autoregressive="damped"), seed, team))
+    return found
 
 
 def check_size(shape: Architecture, n_atoms: int) -> Pair:
@@ -110,8 +120,7 @@ def _architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[
         raise InputError(f"{width:,} real-valued channels is past the limit of {MAX_GAUSSIAN_CHANNELS:,}")
     autoregression = {True: "styled", False: "none"}.get(choices.autoregressive, choices.autoregressive)
     if autoregression == "auto":
-        by_emission = {"gaussian": "shared", "bernoulli": "styled", "count": "none"}
-        autoregression = "damped" if gaussian and schema.layout.kind == "motion" else by_emission[schema.emission]
+        autoregression = {"gaussian": "shared", "bernoulli": "styled", "count": "none"}[schema.emission]
     reads_history = autoregression in ("shared", "styled")
     coupled = choices.coupled
     if coupled == "auto":

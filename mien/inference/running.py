@@ -18,7 +18,7 @@ from ppl_models.sampling import Past
 
 BURN_IN = 60
 # Noise that is independent from frame to frame shows as shaking; the hidden units give the variety.
-MOTION_TEMPERATURE = 0.1
+DAMPED_TEMPERATURE = 0.2
 TAIL = 64
 UNDAMPED_STEPS = 16
 LARGEST_ROOT = 0.998
@@ -30,6 +30,10 @@ def side_of(model: TSBN, weights: np.ndarray, covariates: np.ndarray) -> Tensor:
     parts = [np.ones(1), weights, covariates]
     leading = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
     return model.emission.tensor(np.concatenate([np.broadcast_to(p, (*leading, p.shape[-1])) for p in parts], -1))
+
+
+def usual_temperature(fitted: Fitted) -> float:
+    return DAMPED_TEMPERATURE if fitted.pair.shape.autoregression == "damped" else 1.0
 
 
 def from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Generator) -> np.ndarray:

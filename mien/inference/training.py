@@ -50,7 +50,7 @@ class Progress:
 
 
 class Trainer:
-    """Trains `pair` with NVIL, and leaves it with the averaged weights that scored best."""
+    """Trains `pair` with NVIL, and keeps in `best` the averaged weights that scored best."""
 
     def __init__(
         self, pair: Pair, corpus: Corpus, spans: Spans, held_out: tuple[Corpus, Spans], settings: Settings, team: Team
@@ -84,8 +84,6 @@ class Trainer:
                     warnings.warn(message, RuntimeWarning, stacklevel=2)
                     break
                 after_check(self)
-        self.pair.load_state_dict(self.best.state_dict())
-        self.pair.zero_grad()
 
     def step(self) -> float:
         """One update. Returns the objective per frame."""

@@ -41,18 +41,19 @@ class Images:
         return f"Images({len(self.images):,} of shape {self.images.shape[1:]}, {len(set(self.labels) - {None})} labels)"
 
 
-def read_images(path: PathLike, *, labels: PathLike | None = None, size: int | tuple[int, int] | None = None) -> Images:
+def read_images(path: PathLike, *, labels: PathLike | None = None, size: int | tuple[int, int] | None = None, labelled: bool = True) -> Images:
     """Read a folder of pictures, an array file, or the official CIFAR-10 or STL-10 binary files.
 
     Pictures are brought to `size` (height, width). Without it they take their commonest size,
-    shrunk to at most 48 pixels a side; arrays keep theirs, and STL-10 becomes 32 by 32.
+    shrunk to at most 48 pixels a side; arrays keep theirs, and STL-10 becomes 32 by 32. `labelled=False`
+    does not look for labels among the files.
     """
     root, shape = existing(path), (size, size) if isinstance(size, int) else size
     if shape is not None and min(shape) < 1:
         raise InputError(f"size must be at least 1, not {size}")
     if pictures := files_in(root, SUFFIXES):
         ids = [name_in(root, file) for file in pictures]
-        return Images(_pictures(pictures, shape), labels_for(root, ids, labels), ids)
+        return Images(_pictures(pictures, shape), labels_for(root, ids, labels) if labelled else [None] * len(ids), ids)
     if root.suffix.lower() in (".npz", ".npy"):
         images, found = _arrays(root)
     elif binaries := [f for f in files_in(root, [".bin"]) if f == root or f.name.lower().startswith(("data_batch", "train_x"))]:

@@ -165,13 +165,14 @@ class Table:
         ids = [piece.name for piece in self.pieces]
         return Sequences(arrays, ids, labels, covariates if self.roles.covariates else None, layout, times or None, tuple(self.notes))
 
-    def write_filled(self, path: PathLike, filled: list[np.ndarray]) -> None:
-        """Write the table of a single file with its empty cells taken from `filled`."""
+    def write_filled(self, path: PathLike, filled: list[np.ndarray]) -> int:
+        """Write the table of a single file with its empty cells taken from `filled`, and count them."""
         changes, names = {}, [self.grid.column(name) for name in self.channels]
         for piece, frames, array in zip(self.pieces, self.frames, filled):
             for row, channel in np.argwhere(np.isnan(piece.values)):
                 changes[int(piece.rows[row]), names[channel]] = float(array[frames[row], channel])
         write_changed(path, self.grid, changes, self.decimal)
+        return len(changes)
 
 
 def _rises(grid: Grid, column: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mien.data.sequences import Layout, layout_of
+from mien.data.sequences import Layout, Sequences, layout_of
 from mien.errors import InputError
 from mien.io import grid
 from mien.io.bvh import write_bvh
@@ -35,11 +35,7 @@ def write_sequence(path: PathLike, frames: np.ndarray, like: Any = None) -> None
     elif suffix in grid.SUFFIXES:
         grid.write_table(path, pd.DataFrame(frames, columns=layout.columns or list(map(str, range(frames.shape[1])))))
     else:
-        with atomic(path) as partial, partial.open("wb") as file:
-            if suffix == ".npy":
-                np.save(file, frames)
-            else:
-                np.savez(file, frames=frames, columns=np.array(layout.columns, dtype=str))
+        write_all(path, Sequences([frames], ["0"], [None], layout=layout))
 
 
 def as_clip(frames: np.ndarray, layout: Layout) -> Clip:
@@ -48,3 +44,23 @@ def as_clip(frames: np.ndarray, layout: Layout) -> Clip:
     if not np.isfinite(frames).all():
         raise InputError("the frames have gaps; fill them with impute first")
     return Rig.from_layout(layout).clip(frames, layout.frame_rate)
+
+
+def write_all(path: PathLike, sequences: Sequences) -> None:
+    """Several sequences in one file that `read_sequences` reads: a long table, or stacked arrays."""
+    suffix, frames = Path(path).suffix.lower(), np.concatenate(sequences.arrays)
+    columns = sequences.layout.columns or tuple(map(str, range(sequences.n_channels)))
+    if suffix in grid.SUFFIXES:
+        table = pd.DataFrame(frames, columns=columns)
+        if sequences.times:
+            table.insert(0, "time", np.concatenate(sequences.times), allow_duplicates=True)
+        table.insert(0, "id", np.repeat(sequences.ids, sequences.lengths), allow_duplicates=True)
+        grid.write_table(path, table)
+        return
+    if suffix == ".npy" and np.ptp(sequences.lengths):
+        raise InputError(f"{path}: sequences of unequal length need a .npz file")
+    with atomic(path) as partial, partial.open("wb") as file:
+        if suffix == ".npy":
+            np.save(file, frames if len(sequences) == 1 else np.stack(sequences.arrays))
+        else:
+            np.savez(file, frames=frames, lengths=sequences.lengths, columns=np.array(sequences.layout.columns, dtype=str))

@@ -1,0 +1,32 @@
+"""The command line. Commands import the library only when they run, so that help is quick."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from mien import __version__
+from mien.cli import codes, demo, fit, forecast, impute, inspect, label, report, sample, score, topics
+from mien.errors import InputError
+
+app = App(
+    name="mien",
+    help="Model sequences by style, and learn compact codes for images and speech.",
+    version=__version__,
+    default_parameter=Parameter(negative=(), show_default=True),
+    result_action="return_value",
+)
+for place, command in enumerate((demo.demo, inspect.inspect, fit.fit, score.score, sample.sample, label.label, forecast.forecast, impute.impute, topics.topics, report.report)):
+    app.command(command, sort_key=place)
+app.command(codes.app)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """A user's mistake exits with status 2 and one message."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False, suppress_keyboard_interrupt=False)
+    except (InputError, CycloptsError) as error:
+        print(f"mien: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,28 @@
+from functools import partial
+from pathlib import Path
+
+import mien
+from mien.cli.codes.data import Split, read_any
+from mien.cli.common import TABLES, check_output
+
+
+def curve(
+    data: Path, /, *, out: Path, atoms: list[int] | None = None, seed: int = 0, labels: Path | None = None, size: int | None = None, split: Split = "train"
+) -> None:
+    """Measure held-out accuracy at small dictionary sizes, and extrapolate to larger ones.
+
+    Args:
+        out: A picture or a table.
+        atoms: A size to measure. Repeat for several; 100, 200 and 400 if left out.
+    """
+    from mien.io.grid import write_table
+    from mien.plots import canvas
+
+    check_output(out, (*canvas.SUFFIXES, *TABLES), data)
+    sizes = atoms or [100, 200, 400]
+    table = mien.diagnostics.accuracy_curve(read_any(data, labels, size, split), sizes, [max(sizes) * 2**k for k in (1, 2, 3)], random_state=seed)
+    if out.suffix.lower() in TABLES:
+        write_table(out, table.reset_index())
+    else:
+        canvas.save(out, partial(mien.plots.curve, table))
+    print(table.reset_index().to_string(index=False, na_rep="", float_format="{:.1%}".format))

@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Any
+
+import mien
+from mien.cli.codes.data import Split, read_any
+from mien.cli.common import check_output
+from mien.errors import InputError
+
+
+def fit(
+    data: Path,
+    /,
+    *,
+    out: Path,
+    atoms: int | None = None,
+    pool_from: int | None = None,
+    seed: int = 0,
+    labels: Path | None = None,
+    flips: bool = False,
+    grid: int = 2,
+    patch_size: int = 6,
+    size: int | None = None,
+    raw_speakers: bool = False,
+    split: Split = "train",
+    device: str = "cpu",
+) -> None:
+    """Learn a dictionary and, if the data has labels, a classifier.
+
+    Args:
+        data: Images or audio: a folder, a .npz file, CIFAR-10 or STL-10 binaries, or a copy of TIMIT or WSJ0.
+        atoms: 200 for images and 1600 for speech if left out.
+        pool_from: Learn this many atoms for images, and keep the best.
+        labels: A table of file names and labels, a CTM file or a folder of alignments.
+        flips: Also learn from mirrored images.
+        grid: Pooling cells per side.
+        size: Bring images to this many pixels a side.
+        raw_speakers: Do not standardise each speaker's frames.
+        split: Which part of TIMIT or WSJ0.
+    """
+    from coding.team import Team
+    from mien.inference.distributed import joined
+    from mien.io.speech import Speech
+
+    check_output(out, (), data)
+    found = read_any(data, labels, size, split)
+    with joined(device) as own_device:
+        options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True} | ({} if atoms is None else {"n_atoms": atoms})
+        if isinstance(found, Speech):
+            if pool_from or flips:
+                raise InputError("--pool-from and --flips are for images")
+            model: Any = mien.SpeechClassifier(per_speaker=False if raw_speakers else "auto", **options)
+        else:
+            model = mien.ImageCoder(pool_from=pool_from, grid=grid, patch_size=patch_size, **options)
+            if any(label is not None for label in found.labels):
+                model = mien.ImageClassifier(model, flips=flips)
+        model.fit(found)
+        if Team.current().leads:
+            model.save(out)
+            print(f"wrote {out}, from {found!r}")

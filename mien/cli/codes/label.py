@@ -1,0 +1,34 @@
+from pathlib import Path
+
+from mien.cli.codes.data import Split, classifier, read_for
+from mien.cli.common import TABLES, check_output
+from mien.errors import InputError
+
+
+def label(model: Path, data: Path, /, *, out: Path, split: Split = "test", device: str = "cpu") -> None:
+    """Label images or clips, or cut speech into labelled segments.
+
+    Args:
+        out: A table with id, label and probability, and for segments start and end. Or a TextGrid, with a tier for each file.
+    """
+    import pandas as pd
+
+    from mien.io.alignments import runs, write_textgrid
+    from mien.io.grid import write_table
+
+    check_output(out, (*TABLES, ".textgrid"), model, data)
+    fitted, as_grid = classifier(model, device), out.suffix.lower() == ".textgrid"
+    if as_grid and not getattr(fitted, "per_frame_", False):
+        raise InputError(f"{out}: a TextGrid needs a model of frame labels; write a table instead")
+    found = read_for(fitted, data, split=split, labelled=False)
+    chances = fitted.predict_proba(found)
+    if not isinstance(chances, list):
+        write_table(out, pd.DataFrame({"id": found.ids, "label": fitted.classes_[chances.argmax(1)], "probability": chances.max(1).round(4)}))
+    else:
+        segments = {name: runs(fitted.classes_[clip.argmax(1)]) for name, clip in zip(found.ids, chances)}
+        if as_grid:
+            write_textgrid(out, {name: [segment for _, segment in clip] for name, clip in segments.items()})
+        else:
+            rows = [(name, *segment, clip[frames].max(1).mean().round(4)) for name, clip in zip(found.ids, chances) for frames, segment in segments[name]]
+            write_table(out, pd.DataFrame(rows, columns=["id", "start", "end", "label", "probability"]))
+    print(f"wrote {out}, from {found!r}")

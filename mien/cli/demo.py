@@ -1,0 +1,42 @@
+from functools import partial
+from pathlib import Path
+
+import mien
+from mien.cli.common import say
+from mien.cli.fit import fit
+from mien.cli.sample import sample
+from mien.errors import InputError
+
+
+def demo(*, out: Path = Path("mien-demo"), max_steps: int = 1000) -> None:
+    """Simulate three styles of walking, learn them and generate a walk that changes style. Then classify digits.
+
+    Args:
+        out: The folder for the results.
+    """
+    import pandas as pd
+    from sklearn.datasets import load_digits
+
+    from mien.io.grid import write_table
+    from mien.plots import canvas
+
+    clips, model = out / "clips", out / "walks.mien"
+    try:
+        clips.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}") from error
+    walks = mien.walking_figures()
+    for name, frames in zip(walks.ids, walks):
+        mien.write_sequence(clips / f"{name}.bvh", frames, walks)
+    write_table(clips / "labels.csv", pd.DataFrame({"file": [f"{name}.bvh" for name in walks.ids], "style": walks.labels}))
+    say(f"$ mien fit {clips} --out {model} --max-steps {max_steps}")
+    fit(clips, out=model, max_steps=max_steps)
+    for name in ("walk.bvh", "walk.gif"):
+        say(f"$ mien sample {model} --style stroll --style march@4 --style sneak@8 --seconds 12 --out {out / name}")
+        sample(model, out=out / name, style=["stroll", "march@4", "sneak@8"], seconds=12, seed=0)
+    digits = load_digits()
+    images, labels = digits.images / 16, digits.target
+    classifier = mien.ImageClassifier(mien.ImageCoder(100, patch_size=4, random_state=0)).fit(images[:1300], labels[:1300])
+    canvas.save(out / "atoms.png", partial(mien.plots.atoms, classifier.coder_))
+    print(f"wrote {out / 'atoms.png'}: these atoms get {classifier.score(images[1300:], labels[1300:]):.1%} of unseen digits right")
+    print(f"Open {out / 'walk.gif'} to watch, or {out / 'walk.bvh'} in Blender.")

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Literal
+
+import mien
+from mien.cli.common import Reading, check_output, read, say
+
+AUTOREGRESSIONS = {"styled": True, "none": False}
+
+
+def fit(
+    data: Path,
+    /,
+    *,
+    out: Path,
+    reading: Reading | None = None,
+    max_steps: int | None = None,
+    seed: int = 0,
+    resume: bool = False,
+    hidden: list[int] | None = None,
+    order: int | None = None,
+    emission: Literal["auto", "gaussian", "bernoulli", "count"] = "auto",
+    autoregression: Literal["auto", "styled", "shared", "damped", "none"] = "auto",
+    device: str = "cpu",
+) -> None:
+    """Learn a sequence model from motion, tables, MIDI, audio, texts or arrays.
+
+    Args:
+        data: A file or a folder.
+        out: The model file to write.
+        max_steps: The most training steps.
+        resume: Go on from the checkpoint that an interrupted run left beside the output.
+        hidden: Units in a layer (100). Repeat for more layers.
+        order: Frames of history. Chosen from the data if left out.
+        device: cpu or cuda.
+    """
+    from coding.team import Team
+    from mien.inference.distributed import joined
+
+    check_output(out, (), data)
+    checkpoint, sequences = out.with_name(f"{out.name}.checkpoint"), read(data, reading)
+    if resume and not checkpoint.exists():
+        say(f"note: there is no {checkpoint}, so training starts afresh")
+    with joined(device) as own_device:
+        model = mien.SequenceModel(
+            tuple(hidden) if hidden else 100,
+            order="auto" if order is None else order,
+            emission=emission,
+            autoregressive=AUTOREGRESSIONS.get(autoregression, autoregression),
+            max_steps=max_steps,
+            random_state=seed,
+            device=own_device,
+        )
+        try:
+            model.fit(sequences, checkpoint=checkpoint, resume=resume)
+        except KeyboardInterrupt:
+            say("interrupted; repeat the command with --resume to go on")
+            raise
+        if Team.current().leads:
+            model.save(out)
+            checkpoint.unlink(missing_ok=True)
+            print(f"wrote {out}, from {sequences!r}")

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import mien
+from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
+
+
+def impute(model: Path, data: Path, /, *, out: Path, reading: Reading | None = None, device: str = "cpu") -> None:
+    """Fill the gaps. A table comes back as it was, with only its empty cells changed.
+
+    Args:
+        out: A table, or .npz or .npy for arrays.
+    """
+    import numpy as np
+
+    from mien.io.grid import read_grid
+    from mien.io.tables import Roles, Table
+    from mien.io.writing import write_all
+
+    check_output(out, (*TABLES, ".txt", ".npz", ".npy"), model, data)
+    fitted = sequence_model(model, device)
+    sequences = read(data, reading, fitted)
+    filled = fitted.impute(sequences)
+    if sequences.layout.kind == "table" and data.is_file() and out.suffix.lower() not in (".npz", ".npy"):
+        count = Table({data.name: read_grid(data)}, Roles(), sequences.layout).write_filled(out, filled)
+    else:
+        write_all(out, mien.Sequences(filled, sequences.ids, sequences.labels, layout=sequences.layout, times=sequences.times))
+        count = sum(int(np.isnan(array).sum()) for array in sequences)
+    print(f"wrote {out}: {count:,} cells filled")

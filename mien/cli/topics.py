@@ -1,0 +1,32 @@
+from functools import partial
+from pathlib import Path
+
+import mien
+from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
+
+
+def topics(model: Path, data: Path, /, *, out: Path, reading: Reading | None = None) -> None:
+    """For word counts: print each hidden unit's top words, and write its use over time.
+
+    Args:
+        out: A picture, or a table with a row for each frame and a column for each unit.
+    """
+    import numpy as np
+    import pandas as pd
+
+    from mien.io.grid import write_table
+    from mien.plots import canvas
+
+    check_output(out, (*TABLES, *canvas.SUFFIXES), model, data)
+    fitted = sequence_model(model)
+    sequences, words = read(data, reading, fitted), mien.diagnostics.top_words(fitted)
+    if out.suffix.lower() in TABLES:
+        use = np.concatenate(fitted.transform(sequences))[:, : len(words)].round(3)
+        table = pd.DataFrame(use, columns=[f"{unit}: {' '.join(row[:4])}" for unit, row in words.iterrows()])
+        table.insert(0, "time", np.concatenate(sequences.times or [np.arange(n) for n in sequences.lengths]))
+        table.insert(0, "id", np.repeat(sequences.ids, sequences.lengths))
+        write_table(out, table)
+    else:
+        canvas.save(out, partial(mien.plots.topics, fitted, sequences))
+    for unit, row in words.iterrows():
+        print(f"{unit:3}  {' '.join(row)}")
