@@ -59,10 +59,14 @@ class Prior(nn.Module):
     def logits(self, hidden: Tensor, batch: Batch) -> Tensor:
         """Teacher-forced (..., time, unit) logits of all layers."""
         units, pasts = units_and_pasts(hidden, batch, self.shape)
+        return self.logits_given(pasts, units, batch.side)
+
+    def logits_given(self, pasts: list[Tensor], units: list[Tensor], side: Tensor) -> Tensor:
+        """The same from each layer's history and centred states, with the frames in front."""
         logits = []
         for index, layer in enumerate(self.layers):
             above = {"above": units[index + 2]} if "above" in layer.links else {}
-            logits.append(layer(batch.side, own_past=pasts[index + 1], below_past=pasts[index], **above))
+            logits.append(layer(side, own_past=pasts[index + 1], below_past=pasts[index], **above))
         return torch.cat(logits, -1)
 
     def log_prob(self, hidden: Tensor, batch: Batch) -> Tensor:

@@ -72,7 +72,7 @@ def switch_rate(corpus: Corpus) -> float:
     """How often the known labels change, per frame. Zero if no sequence has two labels."""
     changes = sum(int((np.diff(labels[labels >= 0]) != 0).sum()) for labels in corpus.labels)
     n_frames = sum(length for labels, length in zip(corpus.labels, corpus.lengths) if labels.max() >= 0)
-    return changes / max(n_frames, 1)
+    return float(changes / max(n_frames, 1))
 
 
 def calibrate(fitted: Fitted, corpus: Corpus, spans: Spans) -> None:

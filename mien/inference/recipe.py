@@ -10,10 +10,11 @@ import torch
 
 from coding.team import Team
 from guides import Pair
-from mien.data.windows import Corpus, hold_out, span_lengths, tiles
+from mien.data.windows import Corpus, hold_out, tiles
 from mien.errors import InputError, check_limit
-from mien.inference import labelling, running, start
+from mien.inference import labelling, running, scoring, start
 from mien.inference.fitted import Fitted, Tuning
+from mien.inference.rehearsal import rehearse
 from mien.inference.training import Settings, Trainer
 from ppl_models import Architecture
 
@@ -82,6 +83,8 @@ class Recipe:
             labelling.calibrate(fitted, *self.held_out)
             # What has a closed form needs no early stop, so it is fitted again with the held-out part.
             clips, labels = start.set_classifier(pair, corpus, corpus.whole(), self.switch_rate > 0)
+        if shape.autoregression == "damped":
+            rehearse(pair, scoring.with_likely_labels(fitted, corpus), min(2000, self.trainer.progress.step // 2), self.seed)
         if shape.emission == "gaussian":
             pieces = start.sample_pieces(corpus, corpus.whole())
             if shape.learns_from_history:
@@ -132,7 +135,8 @@ def _architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[
     elif gaussian and reads_history:
         orders = [order for order in ORDERS if order == 1 or (order <= longest and order * width <= MAX_RIDGE_INPUTS)]
     else:
-        orders = [int(min(longest, {"gaussian": 6, "bernoulli": 4, "count": 1}[schema.emission]))]
+        usual = {"gaussian": 6, "bernoulli": 2 if corpus.lengths.sum() < 30_000 else 4, "count": 1}
+        orders = [int(min(longest, usual[schema.emission]))]
     n_hidden = tuple(int(size) for size in np.atleast_1d(choices.n_hidden))
     sides = len(schema.classes), len(schema.covariate_centre)
     try:
@@ -143,12 +147,17 @@ def _architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[
 
 
 def _settings(shape: Architecture, corpus: Corpus, choices: Choices, seed: int) -> Settings:
-    window = int(min(32, corpus.lengths.max()))
-    typical = float(np.minimum(span_lengths(corpus.whole()), window).mean())
-    settings = Settings(4000, seed, batch_size=int(np.clip(512 / typical, 16, 64)) // 4 * 4, window=window, discount=choices.discount)
-    if shape.emission == "gaussian" and not shape.learns_from_history:
+    window, n_frames = int(min(32, corpus.lengths.max())), int(corpus.lengths.sum())
+    batch_size = int(np.clip(512 / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4
+    settings = Settings(4000, seed, batch_size, window, discount=choices.discount)
+    if shape.emission == "gaussian" and shape.learns_from_history:
+        # The network only corrects a good linear prediction, so it is held back hard, and less with more data.
+        settings = replace(settings, weight_decay=min(1.0, 5000 / n_frames))
+    elif shape.emission == "gaussian":
         # Hidden units carry all the dynamics here, and they go on improving after the held-out score stalls.
-        settings = replace(settings, patience=10)
+        settings = replace(settings, max_steps=5000, learning_rate=6e-3, patience=10)
+    elif shape.emission == "bernoulli":
+        settings = replace(settings, learning_rate=1e-2, weight_decay=min(0.02, 300 / n_frames), patience=8)
     import os, json  # EXPERIMENT
     settings = replace(settings, **json.loads(os.environ.get("S", "{}")))  # EXPERIMENT
     return settings if choices.max_steps is None else replace(settings, max_steps=choices.max_steps)

@@ -17,8 +17,8 @@ from ppl_models.network import uniform
 from ppl_models.sampling import Past
 
 BURN_IN = 60
-# Noise that is independent from frame to frame shows as shaking; the hidden units give the variety.
-DAMPED_TEMPERATURE = 0.2
+# Noise that is independent from frame to frame shows as shaking.
+DAMPED_TEMPERATURE = 0.7
 TAIL = 64
 UNDAMPED_STEPS = 16
 LARGEST_ROOT = 0.998

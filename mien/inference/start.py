@@ -15,7 +15,7 @@ from ppl_models.emissions import DiscreteEmission, Gaussian
 SAMPLE_CELLS = 2_000_000
 SAMPLE_FRAMES = 30_000
 # The damped variant's filter. At 30 frames a second it passes a stride and stops frame-to-frame shake.
-FILTER_POLES = (0.5, 0.5)
+FILTER_POLES = (0.7, 0.7)
 
 
 def _sample(corpus: Corpus, spans: Spans, window: int) -> Spans:

@@ -1,0 +1,83 @@
+"""Teaching the prior to recover from its own free runs.
+
+Training shows the prior only the hidden states of real frames. A free run leaves those, at a
+clip's end or when the style changes, and may then freeze or keep the old style's gait. Here
+chains run free, and each learns to do next what the most similar real moment of its style did.
+"""
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from guides import Pair
+from mien.data.windows import Corpus, tiles
+from ppl_models.layers import CENTRE, bernoulli_log_prob, pushed, units_and_pasts
+from ppl_models.network import uniform
+
+N_FRAMES = 12_000
+N_DRAWS = 4
+N_CHAINS, N_REAL = 64, 320
+SWITCH_RATE = 0.02
+LEARNING_RATE = 4e-3
+COMPARED_FRAMES = 6
+# In frames. A clip's last ones lead nowhere, so they hand over to a like moment in the first quarter of a clip.
+ENDING = 12
+
+
+class Moments:
+    """Real frames: each layer's past, the states that followed, and the side information."""
+
+    @torch.no_grad()
+    def __init__(self, pair: Pair, corpus: Corpus, generator: Generator) -> None:
+        spans, shape = tiles(corpus.whole(), 1024, N_FRAMES), pair.shape
+        batch = corpus.batch(pair.model, spans)
+        hidden = pair.guide.draw(batch, pair.guide.noise(batch, (N_DRAWS, *batch.shape), generator))
+        time = torch.arange(batch.mask.shape[1], device=hidden.device)
+        real = batch.mask & (time >= min(shape.order, int(batch.mask.sum(1).max()) - 1))
+        self.shape, self.side = shape, batch.side.expand(*batch.mask.shape, -1)[real]
+        self.pasts = [past[:, real] for past in units_and_pasts(hidden, batch, shape)[1][1:]]
+        self.following = pair.guide.logits(hidden, batch).sigmoid().mean(0)[real]
+        self.keys = self._key([past.mean(0) for past in self.pasts], self.side)
+        lengths = batch.mask.sum(1, keepdim=True)
+        left, lengths = (lengths - time)[real], lengths.expand_as(real)[real]
+        ending, early = left <= (lengths // 6).clamp(max=ENDING), lengths - left <= (lengths // 4).clamp(min=30)
+        if (early := early & ~ending).any():
+            self.following[ending] = self.following[early][_nearest(self.keys[ending], self.keys[early])]
+
+    def _key(self, pasts: list[Tensor], side: Tensor) -> Tensor:
+        recent = [past[:, -COMPARED_FRAMES * size :] for past, size in zip(pasts, self.shape.n_hidden)]
+        n_labels = 1 + self.shape.n_classes
+        return torch.cat([*recent, 30 * side[:, :n_labels], 3 * side[:, n_labels:]], 1)
+
+    def next_states(self, pasts: list[Tensor], side: Tensor) -> Tensor:
+        return self.following[_nearest(self._key(pasts, side), self.keys)]
+
+
+def _nearest(queries: Tensor, keys: Tensor) -> Tensor:
+    return torch.addmm(keys.square().sum(1), queries, keys.T, alpha=-2).argmin(1)
+
+
+def rehearse(pair: Pair, corpus: Corpus, n_steps: int, seed: int) -> None:
+    """Change the prior of a model that does not read past frames. Every frame of `corpus` has a label."""
+    generator, rng = Generator().manual_seed(seed), np.random.default_rng(seed)
+    real, prior, sizes = Moments(pair, corpus, generator), pair.model.prior, pair.shape.n_hidden
+    optimiser = torch.optim.Adam(prior.parameters(), fused=True)
+    rows = rng.integers(len(real.side), size=N_CHAINS)
+    pasts, side = [past[0, rows] for past in real.pasts], real.side[rows]
+    for step in range(n_steps):
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 20, 1 - step / n_steps)
+        rows = rng.integers(len(real.side), size=N_REAL)
+        targets = torch.cat([real.next_states(pasts, side), real.following[rows]])[:, None]
+        inputs = [torch.cat([own, past[step % N_DRAWS, rows]])[:, None] for own, past in zip(pasts, real.pasts)]
+        sides = torch.cat([side, real.side[rows]])[:, None]
+        logits = prior.logits_given([sides, *inputs], [sides, *(targets - CENTRE).split(sizes, -1)], sides)
+        optimiser.zero_grad()
+        (-bernoulli_log_prob(logits, targets).sum(-1).mean()).backward()
+        optimiser.step()
+        with torch.no_grad():
+            noise = uniform((N_CHAINS, 1, sum(sizes)), side, generator)
+            drawn = prior.draw_given([side, *(past[:, None] for past in pasts)], side[:, None], noise)
+            pasts = [pushed(past, now[:, 0]) for past, now in zip(pasts, drawn)]
+            switching = np.flatnonzero(rng.random(N_CHAINS) < SWITCH_RATE)
+            side[switching] = real.side[rng.integers(len(real.side), size=len(switching))]
+    optimiser.zero_grad()
