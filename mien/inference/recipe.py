@@ -155,7 +155,7 @@ def _settings(shape: Architecture, corpus: Corpus, choices: Choices, seed: int) 
         settings = replace(settings, weight_decay=min(1.0, 5000 / n_frames))
     elif shape.emission == "gaussian":
         # Hidden units carry all the dynamics here, and they go on improving after the held-out score stalls.
-        settings = replace(settings, max_steps=5000, learning_rate=6e-3, patience=10)
+        settings = replace(settings, patience=10)
     elif shape.emission == "bernoulli":
         settings = replace(settings, learning_rate=1e-2, weight_decay=min(0.02, 300 / n_frames), patience=8)
     import os, json  # EXPERIMENT

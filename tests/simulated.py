@@ -1,0 +1,38 @@
+"""Data with known answers."""
+
+import numpy as np
+from scipy.signal import lfilter
+from sklearn.datasets import load_digits
+
+import mien
+
+
+def autoregression(rng, n_frames, coefficient=0.9, width=3):
+    return lfilter([1], [1, -coefficient], rng.standard_normal((n_frames + 50, width)), axis=0)[50:]
+
+
+def styled_series(rng, n_each=6):
+    """Two styles that differ in level and in smoothness, in raw units, with unequal lengths."""
+    styles = {"calm": (0.9, 0.3, 0.0), "wild": (0.2, 1.5, 3.0)}
+    sequences, labels = [], []
+    for label, (coefficient, size, level) in styles.items():
+        for _ in range(n_each):
+            sequences.append(100 + 10 * (level + size * autoregression(rng, rng.integers(50, 80), coefficient)))
+            labels.append(label)
+    return sequences, labels
+
+
+def quick(**options):
+    return mien.SequenceModel(**{"n_hidden": 6, "n_factors": 3, "max_steps": 20, "random_state": 0, "progress": False} | options)
+
+
+def digits(count=600):
+    data = load_digits()
+    return (data.images[:count] * 15).astype(np.uint8), data.target[:count]
+
+
+def tones(pitches, rate=16000, seconds=0.3, seed=0):
+    """One steady tone after another, in a little noise."""
+    time = np.arange(round(rate * seconds)) / rate
+    signal = np.concatenate([0.3 * np.sin(2 * np.pi * pitch * time) for pitch in pitches])
+    return signal + 0.003 * np.random.default_rng(seed).standard_normal(len(signal))
