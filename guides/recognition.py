@@ -19,6 +19,12 @@ class Recognition(nn.Module):
     Calling it on a batch runs the Pyro guide. Its site "hidden" carries NVIL's baseline.
     """
 
+    centres: Tensor
+    """(n_side, (1 + order) * channel): each style's mean frame and history, or empty.
+
+    Units that read frames less these code the phase of a movement alike in all styles, so styles blend.
+    """
+
     def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:
         super().__init__()
         self.shape = shape
@@ -28,6 +34,8 @@ class Recognition(nn.Module):
         ]
         self.layers = layer_stack(shape, inputs, generator)
         self.baseline = Baseline(shape, generator)
+        centred = shape.emission == "gaussian" and shape.n_classes > 0 and not shape.learns_from_history
+        self.register_buffer("centres", torch.zeros(centred * shape.n_side, (1 + shape.order) * shape.n_channels))
 
     def forward(self, batch: Batch) -> None:
         if batch.label_log_guide is not None:
@@ -49,7 +57,12 @@ class Recognition(nn.Module):
 
     def drive(self, batch: Batch) -> Tensor:
         """What the frames add to the lowest layer's logits. Drawing and scoring share it."""
-        return self.layers[0](batch.side, below=batch.frames.current, below_past=batch.frames.history)
+        layer, width = self.layers[0], self.shape.n_channels
+        drive = layer(batch.side, below=batch.frames.current, below_past=batch.frames.history)
+        if not len(self.centres):
+            return drive
+        centre = batch.side @ self.centres
+        return drive - layer.links["below"](centre[..., :width], batch.side) - layer.links["below_past"](centre[..., width:], batch.side)
 
     @torch.no_grad()
     def draw(self, batch: Batch, noise: Tensor, drive: Tensor | None = None) -> Tensor:

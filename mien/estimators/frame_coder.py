@@ -15,7 +15,7 @@ from mien.estimators.checks import check_dictionary
 from mien.estimators.stored import Stored
 
 N_ROWS = 100_000
-WHITENING_FLOOR = 1.0
+WHITENING_FLOOR = 0.5
 
 
 class FrameCoder(TransformerMixin, Stored):

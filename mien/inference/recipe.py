@@ -68,7 +68,9 @@ class Recipe:
         if n_atoms:
             start.set_label_atoms(pair, corpus, self.spans, seed)
         if shape.n_classes:
-            start.set_classifier(pair, corpus, self.spans, self.switch_rate > 0)
+            clips, labels = start.set_classifier(pair, corpus, self.spans, self.switch_rate > 0)
+            if len(pair.guide.centres):
+                start.set_style_centres(pair, corpus, clips, labels)
         settings = _settings(shape, corpus, choices, seed)
         self.trainer = Trainer(pair, corpus, self.spans, self.held_out, settings, team)
 

@@ -7,7 +7,7 @@ import numpy as np
 from mien.inference.smoothing import history_of, smooth
 
 N_FOLDS = 4
-PENALTIES = 10.0 ** np.arange(-2, 4.6, 0.5)
+PENALTIES = 10.0 ** np.arange(-2.5, 4.1, 0.5)
 SCALE_FLOOR = 1e-3
 
 
@@ -31,12 +31,12 @@ def fit_ridge(pieces: list[np.ndarray], orders: list[int], rng: np.random.Genera
     with any single best guess would bias the coefficients.
     """
     filled = [interpolated(piece) for piece in pieces]
-    fit = _fit_complete(filled, orders)
+    fit = _fit_complete(filled, [min(max(orders), 3)], None)
     if any(np.isnan(piece).any() for piece in pieces):
-        for candidates in [[fit.order]] * 4 + [orders]:
+        for _ in range(5):
             filled = [_draw_gaps(piece, fit, rng) for piece in pieces]
-            fit = _fit_complete(filled, candidates)
-    return fit
+            fit = _fit_complete(filled, [fit.order], None)
+    return _fit_complete(filled, orders, fit)
 
 
 def fit_filter(pieces: list[np.ndarray], order: int, poles: tuple[float, ...]) -> Autoregression:
@@ -65,20 +65,29 @@ def _draw_gaps(piece: np.ndarray, fit: Autoregression, rng: np.random.Generator)
     return smooth(piece, np.isnan(piece), fit.coefficients, fit.intercept, fit.whitening / fit.scale[-1], weights, rng=rng)
 
 
-def _fit_complete(pieces: list[np.ndarray], orders: list[int]) -> Autoregression:
+def _trust(piece: np.ndarray, pilot: Autoregression) -> np.ndarray:
+    """Student-t weights of the frames, so that a few jolts do not set the coefficients."""
+    errors = (piece - history_of(piece, pilot.order) @ pilot.coefficients - pilot.intercept) / pilot.scale[-1]
+    freedom = 6 + piece.shape[1] / 2
+    return (freedom + piece.shape[1]) / (freedom + (errors**2).sum(1))
+
+
+def _fit_complete(pieces: list[np.ndarray], orders: list[int], pilot: Autoregression | None) -> Autoregression:
+    """Coefficients come from frames weighted by their errors under `pilot`. Held-out errors are not weighted."""
     width, longest = pieces[0].shape[1], max(orders)
-    grams = _fold_grams(pieces, longest)
-    total = grams.sum(0)
+    grams = _fold_grams(pieces, longest, None)
+    weighted = _fold_grams(pieces, longest, pilot) if pilot else grams
+    total, others = grams.sum(0), weighted.sum(0) - weighted
     if total[-1, -1] < 2 * N_FOLDS:
         return fit_filter(pieces, min(orders), ())
     best: tuple[float, int, np.ndarray] | None = None
     for order in sorted(orders):
-        errors = sum(_errors(_solutions(total - gram, order, width), gram, width) for gram in grams)
+        errors = sum(_errors(_solutions(rest, order, width), gram, width) for rest, gram in zip(others, grams))
         # Each channel takes its own penalty, unless the common best is nearly as good.
         common = np.log(errors).sum(1).argmin()
         choice = np.where(errors.min(0) < 0.98 * errors[common], errors.argmin(0), common)
         loss = np.log(errors[choice, np.arange(width)]).mean()
-        if best is not None and loss > best[0] + 0.02:
+        if best is not None and loss > best[0] + 0.15:
             break
         if best is None or loss < best[0] - 0.005:
             best = (loss, order, choice)
@@ -88,24 +97,22 @@ def _fit_complete(pieces: list[np.ndarray], orders: list[int]) -> Autoregression
     def chosen(gram: np.ndarray) -> np.ndarray:
         return _solutions(gram, order, width)[choice, :, np.arange(width)].T
 
-    maps = [_error_map(chosen(total - gram), width) for gram in grams]
+    maps = [_error_map(chosen(rest), width) for rest in others]
     held_out = sum(m.T @ gram[-len(m) :, -len(m) :] @ m for m, gram in zip(maps, grams)) / total[-1, -1]
-    solution = chosen(total)
+    solution = chosen(weighted.sum(0))
     return _with_errors(pieces, solution[:-1], solution[-1], held_out, total[-1, -1])
 
 
-def _fold_grams(pieces: list[np.ndarray], order: int) -> np.ndarray:
-    """Second moments of [history, frame, 1] in each fold. A fold is the same stretch of every piece."""
-    size = (order + 1) * pieces[0].shape[1] + 1
-    grams = np.zeros((N_FOLDS, size, size))
-    for fold, gram in enumerate(grams):
-        rows = [
-            np.array_split(np.c_[history_of(piece, order), piece, np.ones(len(piece))][1:], N_FOLDS)[(fold + index * (len(piece) < 40)) % N_FOLDS]
-            for index, piece in enumerate(pieces)
-        ]
-        design = np.concatenate(rows)
-        gram += design.T @ design
-    return grams
+def _fold_grams(pieces: list[np.ndarray], order: int, pilot: Autoregression | None) -> np.ndarray:
+    """Second moments of [history, frame, 1] in each fold. A fold is the same stretch of every long piece."""
+    folds: list[list[np.ndarray]] = [[] for _ in range(N_FOLDS)]
+    for index, piece in enumerate(pieces):
+        rows = np.c_[history_of(piece, order), piece, np.ones(len(piece))]
+        rows *= np.sqrt(_trust(piece, pilot))[:, None] if pilot else 1
+        # A long piece's first frames have a made-up history, and are few enough to leave out.
+        for fold, part in enumerate(np.array_split(rows[order if len(piece) > 8 * order else 1 :], N_FOLDS)):
+            folds[(fold + index * (len(piece) < 40)) % N_FOLDS].append(part)
+    return np.stack([design.T @ design for design in map(np.concatenate, folds)])
 
 
 def _solutions(gram: np.ndarray, order: int, width: int) -> np.ndarray:

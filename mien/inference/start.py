@@ -85,6 +85,15 @@ def set_classifier(pair: Pair, corpus: Corpus, spans: Spans, switching: bool) ->
     return clips, fit.labels
 
 
+@torch.no_grad()
+def set_style_centres(pair: Pair, corpus: Corpus, clips: Spans, labels: np.ndarray) -> None:
+    """Give each style's mean pose to its biases, so that the hidden units need not carry it."""
+    for label in np.unique(labels[labels >= 0]):
+        batch = corpus.batch(pair.model, clips[labels == label])
+        pair.guide.centres[1 + label] = torch.cat([batch.frames.current, batch.frames.history], -1)[batch.mask].mean(0)
+    pair.model.emission.location.bias.copy_(pair.guide.centres[:, : pair.shape.n_channels])
+
+
 def class_moments(corpus: Corpus, clips: Spans, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     """Each class's mean frame and covariance, shrunk towards the pooled one."""
     width = int(corpus.schema.active.sum())

@@ -56,6 +56,14 @@ def test_sampled_labels_give_the_same_gradient_on_average():
     torch.testing.assert_close(gradient, gradients(pair, brute_force(pair, batch, labelled)))
 
 
+@pytest.fixture
+def _float64():
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.usefixtures("_float64")
 def test_brute_force_agrees_with_pyros_enumeration():
     pair, batch, labelled = case()
     log_p, log_q = (torch.stack([enumerate_terms(pair, each)[side].sum(-1) for each in labelled]) for side in (0, 1))

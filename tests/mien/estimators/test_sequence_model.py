@@ -103,7 +103,7 @@ def test_a_memory_map_is_not_copied(tmp_path):
 
 
 def test_training_stops_on_held_out_data_and_keeps_the_best():
-    noise = np.random.default_rng(0).normal(size=(4, 30, 6))
+    noise = np.random.default_rng(0).normal(size=(4, 12, 6))
     model = quick(max_steps=3000, autoregressive=False).fit(noise[:1], validation=noise[1:])
     scores = [row["held_out"] for row in model.history_]
     assert model.history_[-1]["step"] < 3000
@@ -154,7 +154,7 @@ def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
         (lambda m: m.sample(5, "tame"), "unknown style or label 'tame'; the model knows calm, wild"),
         (lambda m: m.sample(5, {"calm": -1}), "weights of zero or more"),
         (lambda m: m.sample(10**10), "past the limit"),
-        (lambda m: quick().fit([np.ones((9, 2))]), "every channel is constant"),
+        (lambda m: quick().fit([np.full((9, 2), 5.0)]), "every channel is constant"),
         (lambda m: quick(emission="bernoulli").fit([np.full((9, 2), 3)]), "3 is not a possible bernoulli value"),
         (lambda m: quick(n_hidden=10**6).fit([np.eye(9)]), "hidden units is past the limit"),
         (lambda m: quick().fit([np.eye(9)]).predict([np.eye(9)]), "fitted without labels"),

@@ -51,8 +51,8 @@ def test_gaps_do_not_bias_the_autoregression():
 def test_the_importance_bound_converges_to_the_exact_likelihood():
     rolls = list(np.random.default_rng(0).integers(2, size=(20, 4, 3)))
     model = quick(n_hidden=2, max_steps=0).fit(rolls)
-    for parameter in model.pair_.parameters():
-        parameter.data += 0.6 * parameter.new_tensor(np.random.default_rng(1).normal(size=parameter.shape))
+    for seed, parameter in enumerate(model.pair_.parameters()):
+        parameter.data += 0.6 * parameter.new_tensor(np.random.default_rng(seed).normal(size=parameter.shape))
     elbo, tight = (model.score_samples(rolls[:1], bound=bound, n_draws=20_000)[0] for bound in ("elbo", "importance"))
     pair = model.pair_.double()
     exact = enumerate_terms(pair, pair.model.batch(rolls[0][None]))[0].sum(-1).logsumexp(0).item()

@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import mien
+from mien.io.alignments import read_alignment
+from tests.files import utterance
+from tests.simulated import digits
+
+
+def test_images(run):
+    images, labels = digits(700)
+    images = images.repeat(2, 1).repeat(2, 2)
+    np.savez("train.npz", images=images[:500], labels=labels[:500])
+    np.savez("test.npz", images=images[500:], labels=labels[500:])
+    run("codes fit train.npz --atoms 20 --pool-from 40 --out m.mien")
+    accuracy = json.loads(run("codes score m.mien test.npz --json"))["accuracy"]
+    run("codes label m.mien test.npz --out labels.csv")
+    assert (pd.read_csv("labels.csv").label == labels[500:]).mean() == accuracy > 0.8
+    for name in ("features.npy", "features.npz"):
+        run(f"codes encode m.mien test.npz --out {name}")
+    expected = mien.load("m.mien").coder_.transform(images[500:])
+    assert (np.load("features.npy") == expected).all() and (np.load("features.npz")["features"] == expected).all()
+    assert len(run("codes curve train.npz --atoms 4 --atoms 8 --atoms 16 --out curve.png").splitlines()) == 7
+    run("report m.mien test.npz --out report.html")
+    assert f"gets {accuracy:.1%} of 200 labels right" in Path("report.html").read_text()
+
+
+def test_speech_frames(run):
+    for seed in range(7):
+        utterance(Path("train" if seed else "test", str(seed), "clip.flac"), seed=seed)
+    run("codes fit train --atoms 30 --out m.mien")
+    assert json.loads(run("codes score m.mien test --json"))["accuracy"] > 0.75
+    for name in ("segments.csv", "segments.TextGrid"):
+        run(f"codes label m.mien test --out {name}")
+    table, grid = pd.read_csv("segments.csv"), read_alignment(Path("segments.TextGrid"), 16000)
+    assert table.label.tolist() == [segment.label for segment in grid] and table.label[0] == "aa_0"
+    np.testing.assert_allclose(table.start[1:], table.end[:-1])
+    assert "88 rows of 60 features" in run("codes encode m.mien test --out codes.npy")
+
+
+def test_speech_clips_for_codes_and_for_sequences(run):
+    for seed in range(6):
+        for label, pitches in (("up", (300, 900)), ("down", (900, 300))):
+            utterance(Path("train" if seed else "test", label, f"{seed}.wav"), pitches, seed, suffix=None)
+    run("codes fit train --atoms 20 --out m.mien")
+    assert json.loads(run("codes score m.mien test --json"))["accuracy"] == 1
+    assert "10 of kind audio, 580 frames, 13 channels, 2 labels" in run("fit train --out s.mien --max-steps 5")

@@ -1,0 +1,109 @@
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import mien
+from mien.data.clock import Clock
+from mien.io.grid import read_grid, write_table
+from mien.io.tables import Roles, Table
+from tests.files import TABLE
+
+HEADER, *ROWS = TABLE.splitlines()
+SEMICOLONS = TABLE.replace(",", ";").replace(".", ",")
+SPELLINGS = {
+    "clean": TABLE.encode(),
+    "byte-order mark and CRLF": TABLE.replace("\n", "\r\n").encode("utf-8-sig"),
+    "Windows with decimal commas": SEMICOLONS.encode("cp1252"),
+    "UTF-16 with tabs": TABLE.replace(",", "\t").encode("utf-16"),
+    "title and blank rows": ("Export, January\n\n" + TABLE.replace("\n08", "\n\n,,,,\n08")).encode(),
+    "padded title": ("Export;;;;\n" + SEMICOLONS).encode(),
+    "rows in any order": "\n".join([HEADER, *ROWS[::-1]]).encode(),
+    "spaces and NA": TABLE.replace("walk,,", "walk,NA,").replace(",", ", ").encode(),
+    "day first": TABLE.replace("2024-01-12", "12/01/2024").replace("2024-01-13", "13/01/2024").replace("2024-01-15", "15/01/2024").encode(),
+    "month names": TABLE.replace("2024-01-12", "12 Jan 2024").replace("2024-01-13", "13 Jan 2024").replace("2024-01-15", "15 Jan 2024").encode(),
+    "letter case": TABLE.replace("id,date,activity", "ID,Date,Activity").replace("13,run", "13,Run").encode(),
+}
+
+
+def read(tmp_path, content, name="table.csv", **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return mien.read_sequences(tmp_path / name, **options)
+
+
+def check_clean(found):
+    assert found.ids == ["007", "08"] and found.layout.columns == ("höhe", "speed")
+    np.testing.assert_array_equal(found[0], [[1.5, 10], [np.nan, 11.25], [np.nan, np.nan], [2.5, 12]])
+    np.testing.assert_array_equal(found[1], [[-3.5, 20], [4, 21]])
+    assert found.labels[0].tolist() == ["walk", "walk", "walk", None] and found.labels[1] == "run"
+    assert "1 skipped time step" in found.notes[-1]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_clean_result(tmp_path, spelling):
+    check_clean(read(tmp_path, SPELLINGS[spelling], id="id", label="activity", time="date"))
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet", None])
+def test_other_containers_and_usual_column_names(tmp_path, suffix):
+    frame = pd.read_csv(io.StringIO(TABLE), dtype={"id": str}, parse_dates=["date"])
+    if suffix:
+        write_table(tmp_path / f"table{suffix}", frame)
+    check_clean(mien.read_sequences(tmp_path / f"table{suffix}" if suffix else frame))
+
+
+def test_later_files_are_matched_by_name(tmp_path):
+    later = read(tmp_path, "SPEED,extra,Höhe,date,id\n1,9,2,2025-03-01,a\n3,9,4,2025-03-03,a\n", like=read(tmp_path, TABLE))
+    np.testing.assert_array_equal(later[0], [[2, 1], [np.nan, np.nan], [4, 3]])
+    with pytest.raises(mien.InputError, match="has no column 'höhe'"):
+        read(tmp_path, "speed,date,id\n1,2025-03-01,a\n", like=later)
+
+
+def test_a_folder_several_ids_and_monthly_steps(tmp_path):
+    for name in ("north.csv", "south.csv"):
+        (tmp_path / name).write_text("a,b,year,month,x,load\n1,p,2020,12,1,5\n1,p,2021,1,2,6\n1,p,2021,3,3,7\n1,q,2020,1,4,8\n")
+    found = mien.read_sequences(tmp_path, id=["a", "b"], time=["year", "month"], covariates="load")
+    assert found.ids == ["north.csv/1/p", "north.csv/1/q", "south.csv/1/p", "south.csv/1/q"]
+    np.testing.assert_array_equal(np.c_[found[0], found.covariates[0]], [[1, 5], [2, 6], [np.nan, 6], [3, 7]])
+    assert Clock(*found.layout.details["clock"]).after(found.times[0][-1], np.array([2]))[0] == np.datetime64("2021-05-01")
+
+
+def test_a_blank_line_in_a_single_column_is_a_gap(tmp_path):
+    np.testing.assert_array_equal(read(tmp_path, "level\n1\n\n3\n\n")[0], [[1], [np.nan], [3]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (TABLE.replace("11.25", "fast"), "line 3, column speed: 'fast' is not a number"),
+        (TABLE.replace("11.25", "inf"), "line 3, column speed: the value is infinite"),
+        (TABLE.replace("01-15", "01-13"), "line 4 repeats the time of row 3"),
+        (TABLE.replace("2024-01-15", "soon"), "line 4, column date"),
+        (TABLE[:-4], "line 6: expected 5 cells"),
+        ("date,x\n01/02/2024,1\n02/02/2024,2\n", "day first or month first"),
+        ('x,y\n"1,234",1\n"2,345",2\n', "decimals or thousands"),
+        ("time,x\n0,1\n1,2\n2,2\n1e12,3\n", "past the limit"),
+        ("x,x\n1,2\n", "two columns named 'x'"),
+        ("", "is empty"),
+    ],
+)
+def test_a_bad_table_names_the_place(tmp_path, content, message):
+    with pytest.raises(mien.InputError, match=f"table.csv.*{message}"):
+        read(tmp_path, content)
+
+
+def test_filling_changes_only_the_gaps(tmp_path):
+    text = "Export\r\n" + SEMICOLONS.replace("\n", "\r\n").replace("run", '"run"')
+    (tmp_path / "in.csv").write_bytes(text.encode())
+    table = Table({"in": read_grid(tmp_path / "in.csv")}, Roles(), None)
+    table.write_filled(tmp_path / "out.csv", [np.nan_to_num(array, nan=9.75) for array in table.sequences])
+    assert (tmp_path / "out.csv").read_bytes().decode() == text.replace("walk;;", "walk;9,75;")
+
+
+def test_text_stays_text_in_a_spreadsheet(tmp_path):
+    for name in ("out.csv", "out.xlsx"):
+        write_table(tmp_path / name, pd.DataFrame({"=name": ["=1+1", "-3", "@home"]}))
+    assert (tmp_path / "out.csv").read_text().split() == ["'=name", "'=1+1", "-3", "'@home"]
+    assert {cell.data_type for cell in openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]} == {"s"}
