@@ -88,7 +88,7 @@ class GPClassifier:
         self.book, self.n_landmarks, self.n_steps, self.seed = book, n_landmarks, n_steps, seed
 
     def fit(self, rows: np.ndarray, labels: np.ndarray) -> Self:
-        self.classes_, indices = np.unique(labels, return_inverse=True)
+        self.classes_, indices = np.unique(np.asarray(labels), return_inverse=True)
         order, n_classes = np.random.default_rng(self.seed).permutation(len(rows)), len(self.classes_)
         held_out, training = np.split(order, [len(order) // 5])
         points, targets = _tensor(rows[training]), torch.tensor(indices[training])

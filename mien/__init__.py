@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from mien.estimators.speech_classifier import SpeechClassifier as SpeechClassifier
     from mien.io.speech import read_speech as read_speech
     from mien.io.images import read_images as read_images
+    from mien.io.images import Images as Images
+    from mien.io.speech import Speech as Speech
     from mien.io.reading import read_sequences as read_sequences
     from mien.io.writing import write_sequence as write_sequence
     from mien.motion.walker import walking_figures as walking_figures
@@ -31,6 +33,8 @@ _HOMES = {
     "SpeechClassifier": "estimators.speech_classifier",
     "read_speech": "io.speech",
     "ImageCoder": "estimators.image_coder",
+    "Images": "io.images",
+    "Speech": "io.speech",
     "InputError": "errors",
     "LinearSVM": "estimators.linear_svm",
     "SequenceModel": "estimators.sequence_model",

@@ -7,6 +7,7 @@ chains run free, and each learns to do next what the most similar real moment of
 
 import numpy as np
 import torch
+from scipy.ndimage import uniform_filter1d
 from torch import Generator, Tensor
 
 from guides import Pair
@@ -20,6 +21,7 @@ N_CHAINS, N_REAL = 64, 320
 SWITCH_RATE = 0.02
 LEARNING_RATE = 4e-3
 COMPARED_FRAMES = 6
+TOLL, TOLL_REACH = 0.0, 21
 # In frames. A clip's last ones lead nowhere, so they hand over to a like moment in the first quarter of a clip.
 ENDING = 12
 
@@ -38,6 +40,7 @@ class Moments:
         self.pasts = [past[:, real] for past in units_and_pasts(hidden, batch, shape)[1][1:]]
         self.following = pair.guide.logits(hidden, batch).sigmoid().mean(0)[real]
         self.keys = self._key([past.mean(0) for past in self.pasts], self.side)
+        self.visits = np.zeros(len(self.keys))
         lengths = batch.mask.sum(1, keepdim=True)
         left, lengths = (lengths - time)[real], lengths.expand_as(real)[real]
         ending, early = left <= (lengths // 6).clamp(max=ENDING), lengths - left <= (lengths // 4).clamp(min=30)
@@ -50,11 +53,15 @@ class Moments:
         return torch.cat([*recent, 30 * side[:, :n_labels], 3 * side[:, n_labels:]], 1)
 
     def next_states(self, pasts: list[Tensor], side: Tensor) -> Tensor:
-        return self.following[_nearest(self._key(pasts, side), self.keys)]
+        """What followed the nearest moments. Each visit makes its stretch seem farther, so no part is skipped."""
+        tolls = self.keys.new_tensor(TOLL * uniform_filter1d(self.visits, TOLL_REACH))
+        nearest = _nearest(self._key(pasts, side), self.keys, tolls)
+        self.visits += np.bincount(nearest.numpy(force=True), minlength=len(tolls)) * len(tolls) / len(nearest)
+        return self.following[nearest]
 
 
-def _nearest(queries: Tensor, keys: Tensor) -> Tensor:
-    return torch.addmm(keys.square().sum(1), queries, keys.T, alpha=-2).argmin(1)
+def _nearest(queries: Tensor, keys: Tensor, tolls: Tensor | float = 0.0) -> Tensor:
+    return torch.addmm(keys.square().sum(1) + tolls, queries, keys.T, alpha=-2).argmin(1)
 
 
 def rehearse(pair: Pair, corpus: Corpus, n_steps: int, seed: int) -> None:

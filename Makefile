@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: install demo test lint benchmarks
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/mien demo
+
+test: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
+benchmarks: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	for name in prediction labels generation images speech speed scaling; do \
+		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; \
+	done
