@@ -21,7 +21,10 @@ def command(parts):
 
 
 def show(name, **figures):
-    cells = (f"{key} {value:.4g}" if isinstance(value, float | np.floating) else f"{key} {value}" for key, value in figures.items())
+    cells = (
+        f"{key} {value:.4g}" if isinstance(value, float | np.floating) else f"{key} {value}"
+        for key, value in figures.items()
+    )
     print(f"{name}: {', '.join(cells)}", flush=True)
 
 

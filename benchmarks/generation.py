@@ -26,11 +26,17 @@ class Judge:
         for style in walking.classes:
             self.real[style] = [array for array, label in zip(walking, walking.labels) if label == style]
         frames = np.concatenate(walking.arrays)
-        self.joints = np.array([" rotation " in name for name in self.layout.columns]) & (frames.std(0) > 1e-4)
+        self.joints = np.array([" rotation " in name for name in self.layout.columns]) & (
+            frames.std(0) > 1e-4
+        )
         self.frames = frames[:, self.joints]
-        self.trees = ExtraTreesClassifier(100, random_state=0).fit(self.frames, np.repeat(walking.labels, walking.lengths))
+        self.trees = ExtraTreesClassifier(100, random_state=0).fit(
+            self.frames, np.repeat(walking.labels, walking.lengths)
+        )
         self.largest_step = max(self.steps(array).max() for array in walking)
-        self.measured = {style: np.mean([self.measure(a) for a in arrays], 0) for style, arrays in self.real.items()}
+        self.measured = {
+            style: np.mean([self.measure(a) for a in arrays], 0) for style, arrays in self.real.items()
+        }
 
     def through_bvh(self, frames):
         with tempfile.TemporaryDirectory() as folder:
@@ -55,10 +61,15 @@ class Judge:
         sliding = np.linalg.norm(np.diff(feet[..., [0, 2]], axis=0), axis=-1).min(1).mean()
         ground = np.hypot(frames[:, 0], frames[:, 2]).mean()
         changes = [np.abs(np.diff(angles, order, axis=0)).mean() for order in (1, 2)]
-        return np.array([np.median(angles.std(0)), *changes, ground, 1 / frequencies[power.argmax()], sliding])
+        return np.array(
+            [np.median(angles.std(0)), *changes, ground, 1 / frequencies[power.argmax()], sliding]
+        )
 
     def ratios(self, frames, style):
-        whole, ending = self.measure(frames) / self.measured[style], self.measure(frames[-300:]) / self.measured[style]
+        whole, ending = (
+            self.measure(frames) / self.measured[style],
+            self.measure(frames[-300:]) / self.measured[style],
+        )
         names = ("range", "speed", "acceleration", "ground", "stride", "sliding")
         nearest = np.median(cKDTree(self.frames).query(frames[::10, self.joints])[0])
         real_step = np.median(np.concatenate([self.steps(array) for array in self.real[style]]))
@@ -72,14 +83,21 @@ def transitions(model, judge, seed):
         frames = model.sample(240, [(0, first), (90, second)], random_state=seed)
         arrived.append((judge.styles(frames[150:]) == second).mean())
         largest = max(largest, judge.steps(frames).max())
-    return {"arrived": int((np.array(arrived) >= 0.9).sum()), "worst_share": min(arrived), "largest_step": largest / judge.largest_step}
+    return {
+        "arrived": int((np.array(arrived) >= 0.9).sum()),
+        "worst_share": min(arrived),
+        "largest_step": largest / judge.largest_step,
+    }
 
 
 def blends(model, judge, seed):
     """How many of the pairs move from one mean pose to the other without turning back."""
     steady, pairs = 0, [(a, b) for a, b in permutations(model.classes_, 2) if a < b]
     for first, second in pairs:
-        means = [model.sample(600, {first: 1 - w, second: w}, random_state=seed)[:, judge.joints].mean(0) for w in np.linspace(0, 1, 5)]
+        means = [
+            model.sample(600, {first: 1 - w, second: w}, random_state=seed)[:, judge.joints].mean(0)
+            for w in np.linspace(0, 1, 5)
+        ]
         steady += (np.diff(np.array(means) @ (means[-1] - means[0])) > 0).all()
     return {"steady_blends": int(steady), "of": len(pairs)}
 
@@ -88,12 +106,20 @@ def ten_styles(folder):
     clips = mien.read_sequences(folder / "mocap10")
     judge, rows = Judge(clips), {style: [] for style in clips.classes}
     for seed in SEEDS:
-        model, seconds = timed(lambda seed=seed: mien.SequenceModel(random_state=seed, progress=False).fit(clips))
+        model, seconds = timed(
+            lambda seed=seed: mien.SequenceModel(random_state=seed, progress=False).fit(clips)
+        )
         for style, found in rows.items():
             found.append(judge.ratios(judge.through_bvh(model.sample(900, style, random_state=seed)), style))
         long_run = model.sample(100_000, "drunk", random_state=seed)
         reach = np.abs(long_run[:, judge.joints]).max() / np.abs(judge.frames).max()
-        show(f"seed {seed}", seconds=seconds, **transitions(model, judge, seed), **blends(model, judge, seed), long_run_reach=reach)
+        show(
+            f"seed {seed}",
+            seconds=seconds,
+            **transitions(model, judge, seed),
+            **blends(model, judge, seed),
+            long_run_reach=reach,
+        )
     for style, found in rows.items():
         show(style, **{name: np.mean([row[name] for row in found]) for name in found[0]})
     every = [row for found in rows.values() for row in found]

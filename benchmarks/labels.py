@@ -22,15 +22,25 @@ def _share(folder, share, unlabelled=True, seeds=SEEDS, **options):
     styles, count = mocap10(folder), int(292 * share)
     sequences, labels = [array[:count] for array in styles.values()], list(styles)
     if unlabelled:
-        sequences += [array[start : min(start + 30, 292)] for array in styles.values() for start in range(count, 292, 30)]
+        sequences += [
+            array[start : min(start + 30, 292)]
+            for array in styles.values()
+            for start in range(count, 292, 30)
+        ]
         labels += [None] * (len(sequences) - len(labels))
-    windows, truth = [array[start : start + 7] for array in styles.values() for start in range(292, 386)], np.repeat(list(styles), 94)
+    windows, truth = (
+        [array[start : start + 7] for array in styles.values() for start in range(292, 386)],
+        np.repeat(list(styles), 94),
+    )
     rows = []
     for seed in seeds:
         fitted = model(seed, **options).fit(sequences, labels)
         chances, indices = fitted.predict_proba(windows), np.searchsorted(fitted.classes_, truth)
         rows.append(((chances.argmax(1) == indices).mean(), calibration_error(chances, indices)))
-    show(f"share {share}, unlabelled {unlabelled} {options or ''}", **dict(zip(("accuracy", "calibration_error"), np.mean(rows, 0))))
+    show(
+        f"share {share}, unlabelled {unlabelled} {options or ''}",
+        **dict(zip(("accuracy", "calibration_error"), np.mean(rows, 0))),
+    )
 
 
 def shares(folder):
@@ -41,38 +51,60 @@ def shares(folder):
 
 def basic_motions(folder, seeds=SEEDS, **options):
     table = pd.read_csv(folder / "sensors" / "basic_motions.csv")
-    training, test = (mien.read_sequences(table[table.split == split], id="sequence", label="label", time="t") for split in ("train", "test"))
+    training, test = (
+        mien.read_sequences(table[table.split == split], id="sequence", label="label", time="t")
+        for split in ("train", "test")
+    )
     found = []
     for seed in seeds:
         known = {np.flatnonzero(np.array(training.labels) == label)[seed] for label in training.classes}
-        fitted = model(seed, **options).fit(training, [label if index in known else None for index, label in enumerate(training.labels)])
+        fitted = model(seed, **options).fit(
+            training, [label if index in known else None for index, label in enumerate(training.labels)]
+        )
         found.append((fitted.predict(test) == np.array(test.labels)).mean())
     show(f"one labelled recording a class {options or ''}", accuracy=np.mean(found), each=found)
 
 
 def _peers(training, test, seed):
     def windows(array):
-        return array[np.clip(np.arange(len(array))[:, None] + np.arange(-5, 6), 0, len(array) - 1)].reshape(len(array), -1)
+        return array[np.clip(np.arange(len(array))[:, None] + np.arange(-5, 6), 0, len(array) - 1)].reshape(
+            len(array), -1
+        )
 
     frames, labels = np.concatenate(training.arrays), np.concatenate(training.labels)
-    trees = ExtraTreesClassifier(200, random_state=seed).fit(np.concatenate(list(map(windows, training))), labels)
+    trees = ExtraTreesClassifier(200, random_state=seed).fit(
+        np.concatenate(list(map(windows, training))), labels
+    )
     classes, indices = np.unique(labels, return_inverse=True)
     chain, counts = GaussianHMM(len(classes), "full"), np.full((len(classes),) * 2, 0.1)
     np.add.at(counts, (indices[:-1], indices[1:]), 1)
-    chain.startprob_, chain.transmat_ = np.full(len(classes), 1 / len(classes)), counts / counts.sum(1, keepdims=True)
+    chain.startprob_, chain.transmat_ = (
+        np.full(len(classes), 1 / len(classes)),
+        counts / counts.sum(1, keepdims=True),
+    )
     chain.means_ = np.array([frames[labels == label].mean(0) for label in classes])
-    chain.covars_ = np.array([np.cov(frames[labels == label].T) + 0.05 * np.diag(frames.var(0)) for label in classes])
+    chain.covars_ = np.array(
+        [np.cov(frames[labels == label].T) + 0.05 * np.diag(frames.var(0)) for label in classes]
+    )
     return trees.predict(windows(test)), classes[chain.predict(test)]
 
 
 def exercises(folder, seeds=SEEDS, **options):
-    data, rows = mien.read_sequences(folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t"), []
+    data, rows = (
+        mien.read_sequences(
+            folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t"
+        ),
+        [],
+    )
     for seed in seeds:
         for left_out in range(len(data)):
             training, test = data[np.arange(len(data)) != left_out], data[left_out : left_out + 1]
             guesses = model(seed, **options).fit(training).segment(test)[0], *_peers(training, test[0], seed)
             rows.append(np.array(guesses) == test.labels[0])
-    show(f"leaving out one recording {options or ''}", **dict(zip(("model", "extra_trees", "hmmlearn"), np.hstack(rows).mean(1))))
+    show(
+        f"leaving out one recording {options or ''}",
+        **dict(zip(("model", "extra_trees", "hmmlearn"), np.hstack(rows).mean(1))),
+    )
 
 
 def window_codes(folder):
@@ -92,7 +124,11 @@ def gap_errors(fitted, styles, starts):
         for (style, array), start in zip(styles.items(), starts):
             gap, holed = slice(middle := (start + len(array)) // 2 - 15, middle + 30), array.copy()
             holed[gap, hidden] = np.nan
-            guesses = fitted.impute([holed], [style])[0][gap, hidden], interpolated(holed)[gap, hidden], ridge.predict(array[gap, ~hidden])
+            guesses = (
+                fitted.impute([holed], [style])[0][gap, hidden],
+                interpolated(holed)[gap, hidden],
+                ridge.predict(array[gap, ~hidden]),
+            )
             rows.append([((guess - array[gap, hidden]) ** 2).mean() for guess in guesses])
     return np.mean(rows, 0)
 
@@ -101,8 +137,16 @@ def gaps(folder):
     styles = mocap10(folder)
     starts = [int(0.9 * len(array)) for array in styles.values()]
     training = [array[:start] for array, start in zip(styles.values(), starts)]
-    ours, line, ridge = np.mean([gap_errors(model(seed).fit(training, list(styles)), styles, starts) for seed in SEEDS], 0)
-    show("squared error", model=ours, interpolation=line, ridge=ridge, less_than_the_better=1 - ours / min(line, ridge))
+    ours, line, ridge = np.mean(
+        [gap_errors(model(seed).fit(training, list(styles)), styles, starts) for seed in SEEDS], 0
+    )
+    show(
+        "squared error",
+        model=ours,
+        interpolation=line,
+        ridge=ridge,
+        less_than_the_better=1 - ours / min(line, ridge),
+    )
 
 
 if __name__ == "__main__":

@@ -25,9 +25,13 @@ def site_per_frame(pair, batch):
         units, baseline = torch.zeros(n_sequences, pair.shape.n_units), pair.guide.baseline(batch)
         with pyro.plate("sequence", n_sequences):
             for t in range(n_frames):
-                logits = pair.guide.layers[0](side, own_past=units, below=frames.current[:, t], below_past=frames.history[:, t])
+                logits = pair.guide.layers[0](
+                    side, own_past=units, below=frames.current[:, t], below_past=frames.history[:, t]
+                )
                 options = {"baseline": {"baseline_value": baseline[:, t]}}
-                units = pyro.sample(f"hidden_{t}", dist.Bernoulli(logits=logits).to_event(1), infer=options) - 0.5
+                units = (
+                    pyro.sample(f"hidden_{t}", dist.Bernoulli(logits=logits).to_event(1), infer=options) - 0.5
+                )
 
     TraceGraph_ELBO().loss_and_grads(model, guide)
 
@@ -36,7 +40,11 @@ def bare_torch(pair, batch):
     """NVIL without Pyro, with the same compiled scan."""
     drive = pair.guide.drive(batch)
     hidden = pair.guide.draw(batch, batch.noise, drive)
-    log_p, log_q, baseline = pair.model.log_joint(hidden, batch), pair.guide.log_prob(hidden, batch, drive), pair.guide.baseline(batch)
+    log_p, log_q, baseline = (
+        pair.model.log_joint(hidden, batch),
+        pair.guide.log_prob(hidden, batch, drive),
+        pair.guide.baseline(batch),
+    )
     signal = (log_p - log_q).detach()
     centred = signal - baseline.detach()
     centred = (centred - centred.mean()) / centred.std().clamp(min=1)
@@ -46,4 +54,6 @@ def bare_torch(pair, batch):
 def convolution(images, filters, offsets):
     """Two-sided codes by conv2d, relu and pooling. It is spared the contrast normalisation."""
     responses = functional.conv2d(images, filters, offsets)
-    return torch.cat([functional.avg_pool2d((sign * responses - 0.25).relu(), 14, ceil_mode=True) for sign in (1, -1)], 1)
+    return torch.cat(
+        [functional.avg_pool2d((sign * responses - 0.25).relu(), 14, ceil_mode=True) for sign in (1, -1)], 1
+    )

@@ -17,7 +17,12 @@ def fitted(sequences, labels=None, covariates=None, validation=None, seed=0, **o
 
 
 def errors(predictions, sequences, starts):
-    return np.array([((guess - array)[start:] ** 2).sum(1).mean() for guess, array, start in zip(predictions, sequences, starts)])
+    return np.array(
+        [
+            ((guess - array)[start:] ** 2).sum(1).mean()
+            for guess, array, start in zip(predictions, sequences, starts)
+        ]
+    )
 
 
 def baselines(training, sequences, starts):
@@ -27,8 +32,16 @@ def baselines(training, sequences, starts):
         inputs = np.concatenate([history_of(array, order)[1:] for array in training])
         for penalty in 10.0 ** np.arange(-2, 4):
             ridge = Ridge(penalty).fit(inputs, np.concatenate([array[1:] for array in training]))
-            best = min(best, errors([ridge.predict(history_of(array, order)) for array in sequences], sequences, starts).mean())
-    return {"last_frame": errors([np.roll(array, 1, 0) for array in sequences], sequences, starts).mean(), "best_ridge": best}
+            best = min(
+                best,
+                errors(
+                    [ridge.predict(history_of(array, order)) for array in sequences], sequences, starts
+                ).mean(),
+            )
+    return {
+        "last_frame": errors([np.roll(array, 1, 0) for array in sequences], sequences, starts).mean(),
+        "best_ridge": best,
+    }
 
 
 def mit(folder):
@@ -58,14 +71,35 @@ def parts(folder):
     walks = [(array - frames.mean(0))[:, varies] / frames.std(0)[varies] for array in clips]
     starts = [int(0.9 * len(array)) for array in styles.values()]
     sets = {
-        "mocap2": ([a for i, a in enumerate(walks) if i % 6], [y for i, y in enumerate(clips.labels) if i % 6], walks[::6], clips.labels[::6], [1] * 4),
-        "mocap10": ([array[:start] for array, start in zip(styles.values(), starts)], list(styles), list(styles.values()), list(styles), starts),
+        "mocap2": (
+            [a for i, a in enumerate(walks) if i % 6],
+            [y for i, y in enumerate(clips.labels) if i % 6],
+            walks[::6],
+            clips.labels[::6],
+            [1] * 4,
+        ),
+        "mocap10": (
+            [array[:start] for array, start in zip(styles.values(), starts)],
+            list(styles),
+            list(styles.values()),
+            list(styles),
+            starts,
+        ),
     }
     for name, (training, labels, test, test_labels, starts) in sets.items():
         show(f"{name} baselines", **baselines(training, test, starts))
-        for variant, options in (("TSBN", {}), ("CTSBN", {"n_factors": None}), ("FCTSBN", {}), ("deep FCTSBN", {"n_hidden": (100, 100)})):
+        for variant, options in (
+            ("TSBN", {}),
+            ("CTSBN", {"n_factors": None}),
+            ("FCTSBN", {}),
+            ("deep FCTSBN", {"n_hidden": (100, 100)}),
+        ):
             model, seconds = fitted(training, None if variant == "TSBN" else labels, **PAPER, **options)
-            show(f"{name} {variant}", error=errors(model.predict_next(test, test_labels), test, starts).mean(), seconds=seconds)
+            show(
+                f"{name} {variant}",
+                error=errors(model.predict_next(test, test_labels), test, starts).mean(),
+                seconds=seconds,
+            )
 
 
 def places(folder):
@@ -73,22 +107,48 @@ def places(folder):
     training, starts = values[:, :144], [144] * 25
     show("baselines", **baselines(training, values, starts))
     grid = np.hstack([np.repeat(np.eye(5), 5, 0), np.tile(np.eye(5), (5, 1))])
-    for name, labels, covariates in (("none", None, None), ("2d", None, coordinates), ("10d", None, grid), ("25d", list(range(25)), None)):
+    for name, labels, covariates in (
+        ("none", None, None),
+        ("2d", None, coordinates),
+        ("10d", None, grid),
+        ("25d", list(range(25)), None),
+    ):
         rows = []
         for seed in range(3 if labels else 1):
             model, seconds = fitted(training, labels, covariates, seed=seed)
-            low, high = np.percentile(model.forecast(training, 12, labels, 400, covariates=covariates), [5, 95], axis=1)
+            low, high = np.percentile(
+                model.forecast(training, 12, labels, 400, covariates=covariates), [5, 95], axis=1
+            )
             covered = ((low <= values[:, 144:]) & (values[:, 144:] <= high)).mean()
-            rows.append((errors(model.predict_next(values, labels, covariates), values, starts).mean(), covered, seconds))
-        show(f"side information {name}", **dict(zip(("error", "coverage_of_90", "seconds"), np.mean(rows, 0))))
+            rows.append(
+                (
+                    errors(model.predict_next(values, labels, covariates), values, starts).mean(),
+                    covered,
+                    seconds,
+                )
+            )
+        show(
+            f"side information {name}", **dict(zip(("error", "coverage_of_90", "seconds"), np.mean(rows, 0)))
+        )
 
 
 def _music(folder, name, **options):
-    training, validation, test = (stacked(folder / "music" / f"{name}.npz", split) for split in ("train", "valid", "test"))
+    training, validation, test = (
+        stacked(folder / "music" / f"{name}.npz", split) for split in ("train", "valid", "test")
+    )
     model, seconds = fitted(training, validation=validation, **options)
-    frames, rates = np.concatenate(test), (np.concatenate(training).sum(0) + 0.5) / (sum(map(len, training)) + 1)
+    frames, rates = (
+        np.concatenate(test),
+        (np.concatenate(training).sum(0) + 0.5) / (sum(map(len, training)) + 1),
+    )
     independent = np.log(np.where(frames > 0, rates, 1 - rates)).sum(1).mean()
-    show(f"{name} {options or 'defaults'}", score=model.score(test), validation=model.score(validation), independent_notes=independent, seconds=seconds)
+    show(
+        f"{name} {options or 'defaults'}",
+        score=model.score(test),
+        validation=model.score(validation),
+        independent_notes=independent,
+        seconds=seconds,
+    )
 
 
 def chorales(folder):
@@ -111,11 +171,19 @@ def addresses(folder):
 
     model, seconds = fitted([training], n_hidden=25, emission="count")
     rebuilt = model.pair_.model.emission.location(
-        model.pair_.model.side()[0], units=model.pair_.model.emission.tensor(model.transform([training])[0] - 0.5)
+        model.pair_.model.side()[0],
+        units=model.pair_.model.emission.tensor(model.transform([training])[0] - 0.5),
     ).numpy(force=True)
     following = model.predict_next([np.r_[training, 0 * training[:1]]])[0][-1]
-    for name, years, last in (("model", rebuilt, following), ("word frequency", [training.sum(0)] * len(training), training.sum(0))):
-        show(name, mean_precision=np.mean(list(map(precision, years, counts[:-1] - training))), predictive_precision=precision(last, counts[-1]))
+    for name, years, last in (
+        ("model", rebuilt, following),
+        ("word frequency", [training.sum(0)] * len(training), training.sum(0)),
+    ):
+        show(
+            name,
+            mean_precision=np.mean(list(map(precision, years, counts[:-1] - training))),
+            predictive_precision=precision(last, counts[-1]),
+        )
     show("fit", seconds=seconds)
 
 
@@ -123,7 +191,12 @@ def balls(folder):
     training, test = mien.bouncing_balls(4000, random_state=0), mien.bouncing_balls(200, random_state=1)
     model, seconds = fitted(training, emission="bernoulli", order=4, max_steps=2500)
     starts = [1] * len(test)
-    show("order 4", error=errors(model.predict_next(test), test, starts).mean(), last_frame=errors(np.roll(test, 1, 1), test, starts).mean(), seconds=seconds)
+    show(
+        "order 4",
+        error=errors(model.predict_next(test), test, starts).mean(),
+        last_frame=errors(np.roll(test, 1, 1), test, starts).mean(),
+        seconds=seconds,
+    )
 
 
 if __name__ == "__main__":

@@ -25,7 +25,11 @@ def more_frames(folder):
         model.score(data)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        show(f"{n_sequences},000 frames", seconds_a_pass=timed(lambda m=model, d=data: m.score(d))[1], peak_mb=peak / 1e6)
+        show(
+            f"{n_sequences},000 frames",
+            seconds_a_pass=timed(lambda m=model, d=data: m.score(d))[1],
+            peak_mb=peak / 1e6,
+        )
 
 
 def _jobs(device):
@@ -33,10 +37,14 @@ def _jobs(device):
     walks, images = mien.walking_figures(), RNG.integers(256, size=(6000, 32, 32, 3), dtype=np.uint8)
 
     def fit(n_steps):
-        return mien.SequenceModel(order=6, autoregressive=False, max_steps=n_steps, random_state=0, device=device, progress=False).fit(walks)
+        return mien.SequenceModel(
+            order=6, autoregressive=False, max_steps=n_steps, random_state=0, device=device, progress=False
+        ).fit(walks)
 
     def classify(count):
-        return mien.ImageClassifier(mien.ImageCoder(800, random_state=0, device=device)).fit(images[:count], np.arange(count) % 10)
+        return mien.ImageClassifier(mien.ImageCoder(800, random_state=0, device=device)).fit(
+            images[:count], np.arange(count) % 10
+        )
 
     model, _ = fit(1), classify(20)
     step = (timed(lambda: fit(301))[1] - timed(lambda: fit(1))[1]) / 300
@@ -50,12 +58,26 @@ def one_rank(folder):
         gradients = torch.zeros(sum(parameter.numel() for parameter in model.pair_.parameters()))
         exchange = timed(lambda: team.total(gradients), 50)[1]
         if team.leads:
-            show(f"{team.size} one-thread processes", **figures, gradient_mb=4e-6 * len(gradients), exchange_ms=1e3 * exchange)
+            show(
+                f"{team.size} one-thread processes",
+                **figures,
+                gradient_mb=4e-6 * len(gradients),
+                exchange_ms=1e3 * exchange,
+            )
 
 
 def processes(folder):
     for count in ("1", "2"):
-        launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", count]
+        launch = [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            "--standalone",
+            "--local-addr",
+            "127.0.0.1",
+            "--nproc-per-node",
+            count,
+        ]
         subprocess.run([*launch, __file__, folder], env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True)
 
 

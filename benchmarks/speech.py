@@ -19,20 +19,33 @@ def load(folder):
 
 def linear_accuracy(model, training, test):
     """A softmax on the 429 values that the coder of `model` reads."""
-    inputs, test_inputs = (contexts[np.arange(len(contexts))] for contexts in map(model._contexts, (training, test)))
+    inputs, test_inputs = (
+        contexts[np.arange(len(contexts))] for contexts in map(model._contexts, (training, test))
+    )
     inputs, test_inputs = ((rows - inputs.mean(0)) / inputs.std(0) for rows in (inputs, test_inputs))
     classes, labels = class_indices(np.concatenate(training.labels), len(inputs))
     options = {"penalty": 1e-4, "n_passes": 20, "rng": np.random.default_rng(0), "softmax": True}
-    linear = fit_streaming(lambda rows: torch.from_numpy(inputs[rows]), labels, len(classes), labels < 0, **options)
+    linear = fit_streaming(
+        lambda rows: torch.from_numpy(inputs[rows]), labels, len(classes), labels < 0, **options
+    )
     truth = np.concatenate(test.labels)
-    return (classes[(test_inputs @ linear.weights + linear.bias).argmax(1)] == truth)[np.not_equal(truth, None)].mean()
+    return (classes[(test_inputs @ linear.weights + linear.bias).argmax(1)] == truth)[
+        np.not_equal(truth, None)
+    ].mean()
 
 
 def frames(folder):
     training, test = load(folder)
     for per_speaker in (True, False):
-        model, seconds = timed(lambda flag=per_speaker: mien.SpeechClassifier(per_speaker=flag, random_state=0).fit(training))
-        show(f"1600 atoms, per speaker {per_speaker}", accuracy=model.score(test), linear=linear_accuracy(model, training, test), seconds=seconds)
+        model, seconds = timed(
+            lambda flag=per_speaker: mien.SpeechClassifier(per_speaker=flag, random_state=0).fit(training)
+        )
+        show(
+            f"1600 atoms, per speaker {per_speaker}",
+            accuracy=model.score(test),
+            linear=linear_accuracy(model, training, test),
+            seconds=seconds,
+        )
 
 
 def curve(folder):
@@ -40,7 +53,11 @@ def curve(folder):
     found = []
     for size in sizes:
         found.append(mien.SpeechClassifier(size, random_state=0).fit(training).score(test))
-        show(f"{size} atoms", accuracy=found[-1], extrapolated=float(nystrom.extrapolate(sizes[:3], found[:3], size)) if len(found) > 3 else "")
+        show(
+            f"{size} atoms",
+            accuracy=found[-1],
+            extrapolated=float(nystrom.extrapolate(sizes[:3], found[:3], size)) if len(found) > 3 else "",
+        )
 
 
 def digits(folder):
@@ -55,9 +72,15 @@ def millions(folder):
     training = load(folder)[0]
     for repeats in (6, 60):
         data = training[np.tile(np.arange(len(training.ids)), repeats)]
-        data = replace(data, frames=[clip.copy() for clip in data.frames], labels=[labels.copy() for labels in data.labels])
+        data = replace(
+            data,
+            frames=[clip.copy() for clip in data.frames],
+            labels=[labels.copy() for labels in data.labels],
+        )
         _, seconds = timed(lambda data=data: mien.SpeechClassifier(n_passes=1, random_state=0).fit(data))
-        show(repr(data), seconds=seconds, peak_gb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9)
+        show(
+            repr(data), seconds=seconds, peak_gb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9
+        )
 
 
 if __name__ == "__main__":

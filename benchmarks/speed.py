@@ -37,11 +37,25 @@ def training_step(folder):
     batch, objective = replace(pair.model.batch(rolls), noise=noise), NVIL(pair.guide.baseline)
     with pyro.validation_enabled(False):
         ours = best(lambda: objective.loss_and_grads(pair.model, pair.guide, batch), 50)
-        sites, bare = best(lambda: peers.site_per_frame(pair, batch)), best(lambda: peers.bare_torch(pair, batch), 50)
-        show("step", milliseconds=1e3 * ours, times_faster_than_site_per_frame=sites / ours, times_bare_torch=ours / bare)
+        sites, bare = (
+            best(lambda: peers.site_per_frame(pair, batch)),
+            best(lambda: peers.bare_torch(pair, batch), 50),
+        )
+        show(
+            "step",
+            milliseconds=1e3 * ours,
+            times_faster_than_site_per_frame=sites / ours,
+            times_bare_torch=ours / bare,
+        )
         pair = Pair(Architecture(88, n_classes=10, emission="bernoulli"))
-        objective, batches = NVIL(pair.guide.baseline), [replace(pair.model.batch(rolls, [label]), noise=noise) for label in (0, -1)]
-        known, summed = (best(lambda b=b: objective.loss_and_grads(pair.model, pair.guide, pair.with_labels(b)), 15) for b in batches)
+        objective, batches = (
+            NVIL(pair.guide.baseline),
+            [replace(pair.model.batch(rolls, [label]), noise=noise) for label in (0, -1)],
+        )
+        known, summed = (
+            best(lambda b=b: objective.loss_and_grads(pair.model, pair.guide, pair.with_labels(b)), 15)
+            for b in batches
+        )
         show("ten classes summed", times_a_labelled_step=summed / known)
 
 
@@ -49,7 +63,10 @@ def sampling(folder):
     for name, options in (("order 1", {"order": 1}), ("motion", {"order": 6, "autoregression": "damped"})):
         model = Pair(Architecture(69, n_classes=10, **options)).model
         side = model.side([0]).expand(1, 2000, -1)
-        ours, plain = (best(lambda m=model, s=side, flag=flag: generate(m, s, compiled=flag), 2) for flag in (True, False))
+        ours, plain = (
+            best(lambda m=model, s=side, flag=flag: generate(m, s, compiled=flag), 2)
+            for flag in (True, False)
+        )
         show(name, frames_a_second=2000 / ours, times_faster_than_torch_loop=plain / ours)
 
 
@@ -57,10 +74,15 @@ def product_rate(depth):
     """The best float32 rate that NumPy or torch reaches, on the encoder's shape and on a large square."""
     rates = []
     for rows, inner, columns in ((20_000, depth, 1600), (3000, 3000, 3000)):
-        left, right, out = (RNG.standard_normal(shape, np.float32) for shape in ((rows, inner), (inner, columns), (rows, columns)))
+        left, right, out = (
+            RNG.standard_normal(shape, np.float32)
+            for shape in ((rows, inner), (inner, columns), (rows, columns))
+        )
         tensors = [torch.from_numpy(array) for array in (left, right, out)]
         products = (
-            lambda a=left, b=right, c=out: in_threads(lambda part: np.matmul(a[part], b, out=c[part]), len(a), len(a)),
+            lambda a=left, b=right, c=out: in_threads(
+                lambda part: np.matmul(a[part], b, out=c[part]), len(a), len(a)
+            ),
             lambda t=tensors: torch.mm(t[0], t[1], out=t[2]),
         )
         rates.append(2 * rows * inner * columns / min(best(product, 3) for product in products))
@@ -71,18 +93,44 @@ def encoders(folder):
     images = mien.read_images(folder / "cifar10" / "test.npz").images[:512]
     book = Codebook(RNG.standard_normal((108, 1600), np.float32), np.zeros(1600, np.float32))
     ours, rates = best(lambda: code_images(images, book, Pooling())) / 512, product_rate(108)
-    tensors = torch.tensor(images[:16]).float().movedim(3, 1).contiguous(), torch.tensor(book.filters.T.reshape(1600, 3, 6, 6)), torch.zeros(1600)
+    tensors = (
+        torch.tensor(images[:16]).float().movedim(3, 1).contiguous(),
+        torch.tensor(book.filters.T.reshape(1600, 3, 6, 6)),
+        torch.zeros(1600),
+    )
     rate, theirs = 2 * 729 * 108 * 1600 / ours, best(lambda: peers.convolution(*tensors)) / 16
-    show("images", a_second=1 / ours, of_same_shape_product=rate / rates[0], of_square_product=rate / rates[1], times_conv2d=theirs / ours)
-    rows, book = RNG.standard_normal((2048, 429), np.float32), Codebook(RNG.standard_normal((429, 1600), np.float32), book.offsets)
+    show(
+        "images",
+        a_second=1 / ours,
+        of_same_shape_product=rate / rates[0],
+        of_square_product=rate / rates[1],
+        times_conv2d=theirs / ours,
+    )
+    rows, book = (
+        RNG.standard_normal((2048, 429), np.float32),
+        Codebook(RNG.standard_normal((429, 1600), np.float32), book.offsets),
+    )
     ours, rates = best(lambda: code_rows(rows, book), 30) / len(rows), product_rate(429)
-    show("frames", a_second=1 / ours, of_same_shape_product=2 * 429 * 1600 / ours / rates[0], of_square_product=2 * 429 * 1600 / ours / rates[1])
+    show(
+        "frames",
+        a_second=1 / ours,
+        of_same_shape_product=2 * 429 * 1600 / ours / rates[0],
+        of_square_product=2 * 429 * 1600 / ours / rates[1],
+    )
 
 
 def pursuit(folder):
     rows, atoms = RNG.standard_normal((100_000, 108), np.float32), RNG.standard_normal((400, 108), np.float32)
     atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
-    theirs = best(lambda: faiss.Kmeans(108, 400, niter=10, spherical=True, max_points_per_centroid=10**6).train(rows), 1) / 10
+    theirs = (
+        best(
+            lambda: faiss.Kmeans(108, 400, niter=10, spherical=True, max_points_per_centroid=10**6).train(
+                rows
+            ),
+            1,
+        )
+        / 10
+    )
     show("OMP-1 iteration", times_faiss=best(lambda: assigned_sums(rows, atoms)) / theirs)
     theirs = best(lambda: spams.omp(rows[:20_000].T, atoms.T, L=10, numThreads=torch.get_num_threads()))
     show("OMP-10", times_spams=best(lambda: omp(rows[:20_000], atoms, 10)) / theirs)
@@ -97,17 +145,36 @@ def svm(folder):
         return float((slack.clip(0) ** 2).mean(0).sum() + penalty * (model.coef_**2).sum())
 
     ours, seconds = timed(lambda: mien.LinearSVM(penalty).fit(rows, labels))
-    theirs, slow = timed(lambda: LinearSVC(C=1 / (2 * penalty * len(rows)), intercept_scaling=10).fit(rows, labels))
-    show("10,000 by 800", times_faster=slow / seconds, objective=f"{objective(ours):.5f}", liblinear_objective=f"{objective(theirs):.5f}")
+    theirs, slow = timed(
+        lambda: LinearSVC(C=1 / (2 * penalty * len(rows)), intercept_scaling=10).fit(rows, labels)
+    )
+    show(
+        "10,000 by 800",
+        times_faster=slow / seconds,
+        objective=f"{objective(ours):.5f}",
+        liblinear_objective=f"{objective(theirs):.5f}",
+    )
 
 
 def commands(folder):
-    show("mien --help", seconds=best(lambda: subprocess.run([sys.executable, "-m", "mien", "--help"], capture_output=True, check=True), 3))
+    show(
+        "mien --help",
+        seconds=best(
+            lambda: subprocess.run([sys.executable, "-m", "mien", "--help"], capture_output=True, check=True),
+            3,
+        ),
+    )
     clips = mien.read_sequences(folder / "mocap10")
     model = mien.SequenceModel(max_steps=100, progress=False).fit(clips)
     with tempfile.TemporaryDirectory() as out:
         for name in ("walk.gif", "walk.mp4"):
-            show(name, share_of_its_length=timed(lambda n=name: mien.plots.animate(clips[0][:300], clips, size=480).save(Path(out) / n))[1] / 10)
+            show(
+                name,
+                share_of_its_length=timed(
+                    lambda n=name: mien.plots.animate(clips[0][:300], clips, size=480).save(Path(out) / n)
+                )[1]
+                / 10,
+            )
         show("report", seconds=timed(lambda: mien.plots.report(model, clips, Path(out) / "report.html"))[1])
 
 

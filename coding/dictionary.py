@@ -26,7 +26,11 @@ def learn_atoms(
     """
     team, rows = team or Team(), np.ascontiguousarray(rows, np.float32)
     shape = n_atoms, rows.shape[1]
-    start = rng.standard_normal(shape) if method == "omp" else rows[rng.choice(len(rows), n_atoms, replace=n_atoms > len(rows))]
+    start = (
+        rng.standard_normal(shape)
+        if method == "omp"
+        else rows[rng.choice(len(rows), n_atoms, replace=n_atoms > len(rows))]
+    )
     atoms, mine = _unit(start, rng), rows[team.share(len(rows))]
     for _ in range(0 if method == "random" else n_iterations):
         if method == "omp" and n_nonzero > 1:
@@ -41,7 +45,9 @@ def learn_atoms(
 def assigned_sums(rows: np.ndarray, atoms: np.ndarray, signed: bool = False) -> np.ndarray:
     """For each atom, the sum of the rows that it matches best: weighted by the product for OMP-1, plain for K-means."""
     columns = np.ascontiguousarray(atoms.T)
-    return np.sum(in_threads(lambda part: _sums(rows[part], columns, signed), len(rows), 32 * CHUNK), 0, np.float64)
+    return np.sum(
+        in_threads(lambda part: _sums(rows[part], columns, signed), len(rows), 32 * CHUNK), 0, np.float64
+    )
 
 
 def _unit(atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:

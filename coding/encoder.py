@@ -37,7 +37,10 @@ class Pooling(NamedTuple):
 
     def edges(self, images: np.ndarray) -> list[np.ndarray]:
         """Where the cells start and end among the patch positions, down and across."""
-        return [-(-np.arange(cells + 1) * (size - self.patch_size + 1) // cells) for size, cells in zip(images.shape[1:3], self.grid)]
+        return [
+            -(-np.arange(cells + 1) * (size - self.patch_size + 1) // cells)
+            for size, cells in zip(images.shape[1:3], self.grid)
+        ]
 
 
 def code_rows(rows: np.ndarray, book: Codebook, device: str = "cpu") -> np.ndarray:
@@ -45,26 +48,38 @@ def code_rows(rows: np.ndarray, book: Codebook, device: str = "cpu") -> np.ndarr
     out = np.empty((len(rows), book.n_codes), np.float32)
     if device == "cpu":
         arguments = np.ascontiguousarray(book.filters), book.offsets, np.float32(book.threshold)
-        in_threads(lambda part: _code(np.array(rows[part], np.float32, order="C"), *arguments, out[part]), len(rows), 1024)
+        in_threads(
+            lambda part: _code(np.array(rows[part], np.float32, order="C"), *arguments, out[part]),
+            len(rows),
+            1024,
+        )
         return out
     step = max(1, PLAIN_CELLS // book.n_codes)
     for start in range(0, len(rows), step):
-        out[start : start + step] = code_plain(torch.tensor(rows[start : start + step], device=device).float(), book).numpy(force=True)
+        out[start : start + step] = code_plain(
+            torch.tensor(rows[start : start + step], device=device).float(), book
+        ).numpy(force=True)
     return out
 
 
 def code_plain(rows: Tensor, book: Codebook) -> Tensor:
     responses = rows @ torch.tensor(book.filters).to(rows) + torch.tensor(book.offsets).to(rows)
-    return ((torch.cat([responses, -responses], -1) if book.two_sided else responses) - book.threshold).relu_()
+    return (
+        (torch.cat([responses, -responses], -1) if book.two_sided else responses) - book.threshold
+    ).relu_()
 
 
-def code_images(images: np.ndarray, book: Codebook, pooling: Pooling, device: str = "cpu", gain: float = 1.0) -> np.ndarray:
+def code_images(
+    images: np.ndarray, book: Codebook, pooling: Pooling, device: str = "cpu", gain: float = 1.0
+) -> np.ndarray:
     """(image, cell, code) from (image, height, width, colour) pixels, which `gain` brings to the 0-255 scale."""
     out = np.zeros((len(images), pooling.grid[0] * pooling.grid[1], book.n_codes), np.float32)
     if device != "cpu":
         step = max(1, 8 * PLAIN_CELLS // (images.shape[1] * images.shape[2] * book.n_codes))
         for start in range(0, len(images), step):
-            out[start : start + step] = pool_plain(images[start : start + step] * np.float32(gain), book, pooling, device).numpy(force=True)
+            out[start : start + step] = pool_plain(
+                images[start : start + step] * np.float32(gain), book, pooling, device
+            ).numpy(force=True)
         return out
     down, across = (np.repeat(np.arange(len(edges) - 1), np.diff(edges)) for edges in pooling.edges(images))
     cells = (down[:, None] * pooling.grid[1] + across).ravel()
@@ -72,13 +87,24 @@ def code_images(images: np.ndarray, book: Codebook, pooling: Pooling, device: st
     places = np.argsort(cells, kind="stable")
     n_tiles = -(-len(book.offsets) // TILE_ATOMS)
     width = -(-len(book.offsets) // (16 * n_tiles)) * 16
-    padded = np.pad(np.vstack([book.filters, book.offsets]), ((0, 0), (0, n_tiles * width - len(book.offsets))))
+    padded = np.pad(
+        np.vstack([book.filters, book.offsets]), ((0, 0), (0, n_tiles * width - len(book.offsets)))
+    )
     tiles = np.ascontiguousarray(padded.reshape(len(padded), n_tiles, width).swapaxes(0, 1), np.float32)
 
     def work(part: slice) -> None:
         pixels = np.array(images[part], np.float32, order="C") * np.float32(gain)
         sides = out[part].reshape(len(pixels), out.shape[1], 1 + book.two_sided, -1)
-        _pool(pixels, pooling.patch_size, places, cells[places], tiles, np.float32(book.threshold), pooling.maximum, sides)
+        _pool(
+            pixels,
+            pooling.patch_size,
+            places,
+            cells[places],
+            tiles,
+            np.float32(book.threshold),
+            pooling.maximum,
+            sides,
+        )
         if not pooling.maximum:
             out[part] /= np.bincount(cells).astype(np.float32)[:, None]
 
@@ -95,12 +121,18 @@ def pool_plain(images: np.ndarray, book: Codebook, pooling: Pooling, device: str
     # layer_norm divides the variance by n, and ours by n - 1.
     share = max(1, count - 1) / count
     codes = code_plain(functional.layer_norm(patches, [count], eps=CONTRAST_FLOOR * share) * share**0.5, book)
-    cells = [cell for band in codes.split(np.diff(down).tolist(), 1) for cell in band.split(np.diff(across).tolist(), 2)]
+    cells = [
+        cell
+        for band in codes.split(np.diff(down).tolist(), 1)
+        for cell in band.split(np.diff(across).tolist(), 2)
+    ]
     return torch.stack([cell.amax((1, 2)) if pooling.maximum else cell.mean((1, 2)) for cell in cells], 1)
 
 
 @kernel
-def _code(rows: np.ndarray, filters: np.ndarray, offsets: np.ndarray, threshold: float, out: np.ndarray) -> None:
+def _code(
+    rows: np.ndarray, filters: np.ndarray, offsets: np.ndarray, threshold: float, out: np.ndarray
+) -> None:
     responses, n_atoms, zero = np.dot(rows, filters), len(offsets), np.float32(0)
     for index in range(len(rows)):
         response, positive, negative = responses[index], out[index, :n_atoms], out[index, n_atoms:]
@@ -112,7 +144,14 @@ def _code(rows: np.ndarray, filters: np.ndarray, offsets: np.ndarray, threshold:
 
 @kernel
 def _pool(
-    images: np.ndarray, size: int, places: np.ndarray, cells: np.ndarray, tiles: np.ndarray, threshold: float, maximum: bool, out: np.ndarray
+    images: np.ndarray,
+    size: int,
+    places: np.ndarray,
+    cells: np.ndarray,
+    tiles: np.ndarray,
+    threshold: float,
+    maximum: bool,
+    out: np.ndarray,
 ) -> None:
     """Multiply a band of patches by a tile of atoms, and pool the responses while they are in cache."""
     n_tiles, depth, width = tiles.shape

@@ -20,7 +20,9 @@ class CodeKernel(gp.kernels.Kernel):
     def __init__(self, input_dim: int, book: Codebook | None = None, variance: float = 1.0) -> None:
         super().__init__(input_dim)
         self.book = book
-        self.variance: Any = pyro.nn.PyroParam(torch.tensor(variance, dtype=torch.float64), torch.distributions.constraints.positive)
+        self.variance: Any = pyro.nn.PyroParam(
+            torch.tensor(variance, dtype=torch.float64), torch.distributions.constraints.positive
+        )
 
     def forward(self, X: Tensor, Z: Tensor | None = None, diag: bool = False) -> Tensor:
         left = self._codes(X)
@@ -48,7 +50,9 @@ def nystrom_error(rows: np.ndarray, landmarks: np.ndarray, book: Codebook | None
     with _own_parameters():
         kernel = CodeKernel(points.shape[1], book)
         # One output only: Pyro counts the term once however many there are.
-        model = gp.models.SparseGPRegression(points, points[:, 0] * 0, kernel, _tensor(landmarks), points.new_tensor(1.0), jitter=1e-9)
+        model = gp.models.SparseGPRegression(
+            points, points[:, 0] * 0, kernel, _tensor(landmarks), points.new_tensor(1.0), jitter=1e-9
+        )
         trace = pyro.poutine.trace(model.model).get_trace()
         term = next(site for name, site in trace.nodes.items() if name.endswith("trace_term"))
         return float(-2 * term["fn"].log_factor / kernel(points, diag=True).sum())
@@ -58,7 +62,9 @@ def nystrom_error(rows: np.ndarray, landmarks: np.ndarray, book: Codebook | None
 def spectrum(rows: np.ndarray, book: Codebook | None = None) -> np.ndarray:
     """The kernel matrix's eigenvalues, largest first."""
     with _own_parameters():
-        return torch.linalg.eigvalsh(CodeKernel(rows.shape[1], book)(_tensor(rows))).flip(0).clamp(min=0).numpy()
+        return (
+            torch.linalg.eigvalsh(CodeKernel(rows.shape[1], book)(_tensor(rows))).flip(0).clamp(min=0).numpy()
+        )
 
 
 @torch.no_grad()
@@ -77,14 +83,22 @@ def evidence(rows: np.ndarray, labels: np.ndarray, book: Codebook | None = None)
     ratio = float(np.exp(minimize_scalar(cost, bounds=(-12, 8), method="bounded").x) * values.mean())
     variance = float((energy / (values + ratio)).mean())
     with _own_parameters():
-        model = gp.models.GPRegression(points, targets.T, CodeKernel(points.shape[1], book, variance), points.new_tensor(variance * ratio), jitter=0.0)
+        model = gp.models.GPRegression(
+            points,
+            targets.T,
+            CodeKernel(points.shape[1], book, variance),
+            points.new_tensor(variance * ratio),
+            jitter=0.0,
+        )
         return float(pyro.poutine.trace(model.model).get_trace().log_prob_sum()) / len(points)
 
 
 class GPClassifier:
     """A whitened sparse variational GP with a softmax. A fifth of the rows calibrates its probabilities."""
 
-    def __init__(self, book: Codebook | None = None, n_landmarks: int = 128, n_steps: int = 200, seed: int = 0) -> None:
+    def __init__(
+        self, book: Codebook | None = None, n_landmarks: int = 128, n_steps: int = 200, seed: int = 0
+    ) -> None:
         self.book, self.n_landmarks, self.n_steps, self.seed = book, n_landmarks, n_steps, seed
 
     def fit(self, rows: np.ndarray, labels: np.ndarray) -> Self:
@@ -97,7 +111,16 @@ class GPClassifier:
             kernel = CodeKernel(points.shape[1], self.book)
             kernel.variance = 30 / kernel(points, diag=True).detach().mean()
             likelihood, landmarks = gp.likelihoods.MultiClass(n_classes), points[: self.n_landmarks].clone()
-            self.model_ = gp.models.VariationalSparseGP(points, targets, kernel, landmarks, likelihood, latent_shape=torch.Size([n_classes]), whiten=True, jitter=1e-4)
+            self.model_ = gp.models.VariationalSparseGP(
+                points,
+                targets,
+                kernel,
+                landmarks,
+                likelihood,
+                latent_shape=torch.Size([n_classes]),
+                whiten=True,
+                jitter=1e-4,
+            )
             self.model_.Xu.requires_grad_(False)
             optimiser = torch.optim.Adam([p for p in self.model_.parameters() if p.requires_grad], lr=0.03)
             for _ in range(self.n_steps):
@@ -106,7 +129,11 @@ class GPClassifier:
                 gp.util.train(self.model_, optimiser, num_steps=1)
         self.sharpness_ = 1.0
         if len(held_out):
-            self.sharpness_ = calibrate(torch.tensor(np.log(self.predict_proba(rows[held_out]))), torch.tensor(indices[held_out]), Team())[1]
+            self.sharpness_ = calibrate(
+                torch.tensor(np.log(self.predict_proba(rows[held_out]))),
+                torch.tensor(indices[held_out]),
+                Team(),
+            )[1]
         return self
 
     @torch.no_grad()
@@ -114,7 +141,9 @@ class GPClassifier:
         """(draw, row, class) logits from the posterior."""
         with pyro.get_param_store().scope(self._store):
             mean, variance = (part.T.numpy() for part in self.model_(_tensor(rows)))
-        return mean + np.sqrt(variance) * np.random.default_rng(self.seed).standard_normal((n_draws, 1, len(self.classes_)))
+        return mean + np.sqrt(variance) * np.random.default_rng(self.seed).standard_normal(
+            (n_draws, 1, len(self.classes_))
+        )
 
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
         chances = torch.tensor(self.latent_draws(rows)).softmax(-1).mean(0).clamp(min=1e-300)

@@ -71,4 +71,6 @@ class Contexts:
         """(row, 11 * value). A clip's end frames are repeated."""
         clip = np.searchsorted(self.ends, rows, side="right")
         first, last = np.r_[0, self.ends][clip], self.ends[clip] - 1
-        return self.frames[np.clip(rows[:, None] + np.arange(-REACH, REACH + 1), first[:, None], last[:, None])].reshape(len(rows), -1)
+        return self.frames[
+            np.clip(rows[:, None] + np.arange(-REACH, REACH + 1), first[:, None], last[:, None])
+        ].reshape(len(rows), -1)

@@ -57,9 +57,13 @@ class Errors(NamedTuple):
 
 def errors(points: np.ndarray, landmarks: np.ndarray, threshold: float = 0.25) -> Errors:
     exact = code_matrix(points, points, threshold)
-    rough = approximate(code_matrix(points, landmarks, threshold), code_matrix(landmarks, landmarks, threshold))
+    rough = approximate(
+        code_matrix(points, landmarks, threshold), code_matrix(landmarks, landmarks, threshold)
+    )
     kernel = exact @ exact.T
-    gap, size, kernel_gap, kernel_size = (float(np.linalg.norm(m)) for m in (exact - rough, exact, kernel - rough @ rough.T, kernel))
+    gap, size, kernel_gap, kernel_size = (
+        float(np.linalg.norm(m)) for m in (exact - rough, exact, kernel - rough @ rough.T, kernel)
+    )
     return Errors(gap / size, kernel_gap / kernel_size, gap * (gap + 2 * size) / kernel_size)
 
 

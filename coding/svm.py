@@ -38,7 +38,10 @@ class Solver:
         stride = 1 + max(features.numel() // SAMPLE_CELLS, len(features) // 8000)
         self.conditioner = Conditioner(features[::stride], 400, team)
         # The last row is the bias, for centred features.
-        self.weights, self.scores = features.new_zeros(features.shape[1] + 1, n_classes), torch.zeros_like(self.signs)
+        self.weights, self.scores = (
+            features.new_zeros(features.shape[1] + 1, n_classes),
+            torch.zeros_like(self.signs),
+        )
 
     def solve(self, penalty: float, used: Tensor, tolerance: float, max_iterations: int = 1000) -> None:
         """Go on from the current weights, on the rows where `used` is true."""
@@ -54,7 +57,9 @@ class Solver:
             self.scores += step * moved
             before, (gradient, objective) = gradient, self._gradient(penalty, shares)
             curvature = (step * direction * (gradient - before)).sum(0)
-            pairs.append((step * direction, gradient - before, torch.where(curvature > 1e-20, 1 / curvature, 0)))
+            pairs.append(
+                (step * direction, gradient - before, torch.where(curvature > 1e-20, 1 / curvature, 0))
+            )
             objectives.append(objective)
             if len(objectives) > 4 and objectives[-5] - objective <= tolerance * objective:
                 break
@@ -68,7 +73,9 @@ class Solver:
         gradient[:-1] += 2 * penalty * weights - self.conditioner.mean[:, None] * gradient[-1]
         return gradient, float(totals[-1].sum() + penalty * weights.square().sum())
 
-    def _curved(self, gradient: Tensor, pairs: deque[tuple[Tensor, Tensor, Tensor]], penalty: float) -> Tensor:
+    def _curved(
+        self, gradient: Tensor, pairs: deque[tuple[Tensor, Tensor, Tensor]], penalty: float
+    ) -> Tensor:
         """The two-loop recursion."""
 
         def conditioned(vector: Tensor) -> Tensor:
@@ -90,7 +97,10 @@ class Solver:
     def _line_search(self, direction: Tensor, moved: Tensor, penalty: float, shares: Tensor) -> Tensor:
         """Newton's method on each class's piecewise quadratic."""
         slack, rate = 1 - self.signs * self.scores, self.signs * moved
-        pull, stiffness = penalty * (self.weights * direction)[:-1].sum(0), penalty * direction[:-1].square().sum(0)
+        pull, stiffness = (
+            penalty * (self.weights * direction)[:-1].sum(0),
+            penalty * direction[:-1].square().sum(0),
+        )
         step = torch.zeros_like(pull)
         for _ in range(4):
             active = (slack > step * rate) * shares * rate
@@ -100,13 +110,23 @@ class Solver:
 
 
 def fit_svm(
-    features: Tensor, labels: Tensor, n_classes: int, held_out: Tensor, penalty: float | None = None, tolerance: float = 1e-4, team: Team | None = None
+    features: Tensor,
+    labels: Tensor,
+    n_classes: int,
+    held_out: Tensor,
+    penalty: float | None = None,
+    tolerance: float = 1e-4,
+    team: Team | None = None,
 ) -> Linear:
     """Choose the penalty (unless given) and the sharpness on the `held_out` rows, then train on all."""
     team = team or Team()
     solver, sharpness = Solver(features, labels, n_classes, team), 3.0
     # For standardised features the best penalty is within a few steps below this.
-    start = float(solver.conditioner.spectrum.sum() / features.shape[1]) * 8000 / float(team.total(held_out.new_tensor(len(labels), dtype=torch.long)))
+    start = (
+        float(solver.conditioner.spectrum.sum() / features.shape[1])
+        * 8000
+        / float(team.total(held_out.new_tensor(len(labels), dtype=torch.long)))
+    )
     chosen, best, weights = penalty or start / 30 or 1.0, np.inf, None
     if team.total(held_out.sum()) and start > 0:
         for candidate in [penalty] if penalty else start * 3.0 ** -np.arange(12):
@@ -114,7 +134,12 @@ def fit_svm(
             loss, found = calibrate(solver.scores[held_out], labels[held_out], team)
             if loss > best * 0.998:
                 break
-            chosen, best, sharpness, weights = float(candidate), loss, found, (solver.weights.clone(), solver.scores.clone())
+            chosen, best, sharpness, weights = (
+                float(candidate),
+                loss,
+                found,
+                (solver.weights.clone(), solver.scores.clone()),
+            )
         solver.weights, solver.scores = weights or (solver.weights, solver.scores)
     solver.solve(chosen, torch.ones_like(held_out), tolerance)
     bias = solver.weights[-1] - solver.conditioner.mean @ solver.weights[:-1]
@@ -124,6 +149,9 @@ def fit_svm(
 def calibrate(scores: Tensor, labels: Tensor, team: Team) -> tuple[float, float]:
     """The least log-loss of a softmax of sharpness * scores, and that sharpness."""
     count, candidates = int(team.total(labels.new_tensor(len(labels)))), np.geomspace(0.3, 30, 60)
-    losses = [functional.cross_entropy(float(c) * scores, labels, reduction="sum", label_smoothing=1 / (count + 2)) for c in candidates]
+    losses = [
+        functional.cross_entropy(float(c) * scores, labels, reduction="sum", label_smoothing=1 / (count + 2))
+        for c in candidates
+    ]
     loss, index = team.total(torch.stack(losses)).min(0)
     return float(loss) / count, float(candidates[int(index)])

@@ -11,17 +11,17 @@ if TYPE_CHECKING:
     from mien.data.sequences import Sequences as Sequences
     from mien.errors import InputError as InputError
     from mien.estimators.frame_coder import FrameCoder as FrameCoder
+    from mien.estimators.image_classifier import ImageClassifier as ImageClassifier
     from mien.estimators.image_coder import ImageCoder as ImageCoder
     from mien.estimators.linear_svm import LinearSVM as LinearSVM
     from mien.estimators.loading import load as load
     from mien.estimators.sequence_model import SequenceModel as SequenceModel
-    from mien.estimators.image_classifier import ImageClassifier as ImageClassifier
     from mien.estimators.speech_classifier import SpeechClassifier as SpeechClassifier
-    from mien.io.speech import read_speech as read_speech
-    from mien.io.images import read_images as read_images
     from mien.io.images import Images as Images
-    from mien.io.speech import Speech as Speech
+    from mien.io.images import read_images as read_images
     from mien.io.reading import read_sequences as read_sequences
+    from mien.io.speech import Speech as Speech
+    from mien.io.speech import read_speech as read_speech
     from mien.io.writing import write_sequence as write_sequence
     from mien.motion.walker import walking_figures as walking_figures
 

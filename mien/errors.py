@@ -45,7 +45,9 @@ def free_memory() -> int:
 
 def check_memory(n_bytes: float, what: str, advice: str) -> None:
     if n_bytes > (free := free_memory()):
-        raise InputError(f"{what} would take {n_bytes / 1e9:,.1f} GB, and {free / 1e9:.1f} GB is free; {advice}")
+        raise InputError(
+            f"{what} would take {n_bytes / 1e9:,.1f} GB, and {free / 1e9:.1f} GB is free; {advice}"
+        )
 
 
 def optional(module: str, extra: str) -> ModuleType:

@@ -48,7 +48,9 @@ class TSBN(nn.Module):
             values = SequenceSite(
                 batch.shape,
                 width,
-                draw=lambda shape: self.emission.draw(units, frames, batch.side, uniform((*shape, width), units)),
+                draw=lambda shape: self.emission.draw(
+                    units, frames, batch.side, uniform((*shape, width), units)
+                ),
                 score=lambda _: self.emission.log_prob(units, frames, batch.side),
                 parents=parents,
             )
@@ -60,7 +62,9 @@ class TSBN(nn.Module):
 
     def log_joint(self, hidden: Tensor, batch: Batch) -> Tensor:
         """(..., sequence, time) log p(v_t, h_t | past), without Pyro and without the padding mask."""
-        return self.prior.log_prob(hidden, batch) + self.emission.log_prob(self.lowest(hidden), batch.frames, batch.side)
+        return self.prior.log_prob(hidden, batch) + self.emission.log_prob(
+            self.lowest(hidden), batch.frames, batch.side
+        )
 
     def side(self, labels: ArrayLike | None = None, covariates: ArrayLike | None = None) -> Tensor:
         """(sequence, time or 1, n_side) from class indices and covariates.
@@ -75,7 +79,9 @@ class TSBN(nn.Module):
             real = np.asarray(covariates)
             parts.append(real.reshape(len(real), -1, self.shape.n_covariates))
         rows = np.broadcast_shapes(*(part.shape[:2] for part in parts))
-        return self.emission.tensor(np.concatenate([np.broadcast_to(p, (*rows, p.shape[2])) for p in parts], -1))
+        return self.emission.tensor(
+            np.concatenate([np.broadcast_to(p, (*rows, p.shape[2])) for p in parts], -1)
+        )
 
     def batch(
         self,

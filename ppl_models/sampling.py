@@ -48,7 +48,11 @@ def generate(
     shape = model.shape
     n_chains, n_frames, _ = side.shape
     past = Past.blank(model, n_chains) if past is None else past
-    fade = (damping ** torch.arange(shape.order, 0, -1, dtype=torch.float64)).repeat_interleave(shape.n_channels).to(side)
+    fade = (
+        (damping ** torch.arange(shape.order, 0, -1, dtype=torch.float64))
+        .repeat_interleave(shape.n_channels)
+        .to(side)
+    )
     fast = compiled and side.device.type == "cpu" and type(model.emission) in (Gaussian, Bernoulli)
     chains = (CompiledChains if fast else PlainChains)(model, [past.frames, *past.layers], temperature)
     width = shape.n_units + shape.n_channels
@@ -56,7 +60,9 @@ def generate(
     values = side.new_empty(n_chains, n_frames, shape.n_channels)
     for start, stop in pairwise(sorted({*range(0, n_frames, step), min(grace, n_frames), n_frames})):
         noise = uniform((n_chains, stop - start, width), side, generator)
-        values[:, start:stop] = chains.advance(side[:, start:stop], noise, fade if start >= grace else torch.ones_like(fade))
+        values[:, start:stop] = chains.advance(
+            side[:, start:stop], noise, fade if start >= grace else torch.ones_like(fade)
+        )
     return values
 
 

@@ -74,5 +74,7 @@ def utterance(path, pitches=(300, 900, 2000), seed=0, labels=("aa", "iy", "s"), 
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, tones(pitches, seed=seed), 16000, **options)
     if suffix:
-        path.with_suffix(suffix).write_text("".join(f"{4800 * i} {4800 * (i + 1)} {label}\n" for i, label in enumerate(labels)))
+        path.with_suffix(suffix).write_text(
+            "".join(f"{4800 * i} {4800 * (i + 1)} {label}\n" for i, label in enumerate(labels))
+        )
     return path

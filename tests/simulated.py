@@ -17,13 +17,17 @@ def styled_series(rng, n_each=6):
     sequences, labels = [], []
     for label, (coefficient, size, level) in styles.items():
         for _ in range(n_each):
-            sequences.append(100 + 10 * (level + size * autoregression(rng, rng.integers(50, 80), coefficient)))
+            sequences.append(
+                100 + 10 * (level + size * autoregression(rng, rng.integers(50, 80), coefficient))
+            )
             labels.append(label)
     return sequences, labels
 
 
 def quick(**options):
-    return mien.SequenceModel(**{"n_hidden": 6, "n_factors": 3, "max_steps": 20, "random_state": 0, "progress": False} | options)
+    return mien.SequenceModel(
+        **{"n_hidden": 6, "n_factors": 3, "max_steps": 20, "random_state": 0, "progress": False} | options
+    )
 
 
 def digits(count=600):

@@ -16,7 +16,20 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=True),
     result_action="return_value",
 )
-for place, command in enumerate((demo.demo, inspect.inspect, fit.fit, score.score, sample.sample, label.label, forecast.forecast, impute.impute, topics.topics, report.report)):
+for place, command in enumerate(
+    (
+        demo.demo,
+        inspect.inspect,
+        fit.fit,
+        score.score,
+        sample.sample,
+        label.label,
+        forecast.forecast,
+        impute.impute,
+        topics.topics,
+        report.report,
+    )
+):
     app.command(command, sort_key=place)
 app.command(codes.app)
 

@@ -3,7 +3,16 @@ from pathlib import Path
 from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
 
 
-def label(model: Path, data: Path, /, *, out: Path, per_frame: bool = False, reading: Reading | None = None, device: str = "cpu") -> None:
+def label(
+    model: Path,
+    data: Path,
+    /,
+    *,
+    out: Path,
+    per_frame: bool = False,
+    reading: Reading | None = None,
+    device: str = "cpu",
+) -> None:
     """Label each sequence, or each frame, with a probability.
 
     Args:
@@ -20,10 +29,17 @@ def label(model: Path, data: Path, /, *, out: Path, per_frame: bool = False, rea
     sequences = read(data, reading, fitted)
     if per_frame:
         chances = np.concatenate(fitted.segment_proba(sequences))
-        table = pd.DataFrame({"id": np.repeat(sequences.ids, sequences.lengths), "frame": np.concatenate([np.arange(n) for n in sequences.lengths])})
+        table = pd.DataFrame(
+            {
+                "id": np.repeat(sequences.ids, sequences.lengths),
+                "frame": np.concatenate([np.arange(n) for n in sequences.lengths]),
+            }
+        )
         if sequences.times:
             table["time"] = np.concatenate(sequences.times)
     else:
         chances, table = fitted.predict_proba(sequences), pd.DataFrame({"id": sequences.ids})
-    write_table(out, table.assign(label=fitted.classes_[chances.argmax(1)], probability=chances.max(1).round(4)))
+    write_table(
+        out, table.assign(label=fitted.classes_[chances.argmax(1)], probability=chances.max(1).round(4))
+    )
     print(f"wrote {out}: {len(table):,} rows")

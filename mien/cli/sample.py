@@ -47,9 +47,13 @@ def sample(
         frames = round(_number(str(seconds), "--seconds") * rate)
     schedule = [_entry(text, rate or 1, list(map(str, fitted.classes_))) for text in style or []] or None
     if schedule and len({start for start, _ in schedule}) < len(schedule):
-        raise InputError("two styles start at the same time; write cat=0.5,drunk=0.5 for a blend, or drunk@5 for a change")
+        raise InputError(
+            "two styles start at the same time; write cat=0.5,drunk=0.5 for a blend, or drunk@5 for a change"
+        )
     clip = read(prime, None, fitted) if prime else None
-    values = fitted.sample(frames or 0, schedule, clip, seed, temperature=temperature, covariates=_controls(control, fitted))
+    values = fitted.sample(
+        frames or 0, schedule, clip, seed, temperature=temperature, covariates=_controls(control, fitted)
+    )
     if suffix in ANIMATIONS:
         mien.plots.animate(values, fitted, styles=[schedule], size=480).save(out)
     elif suffix in canvas.SUFFIXES:
@@ -73,10 +77,16 @@ def _controls(texts: list[str] | None, model: Any) -> list[float] | None:
     if not texts:
         return None
     schema = model._fitted.schema
-    values = dict(zip(schema.layout.covariates or map(str, range(len(schema.covariate_centre))), schema.covariate_centre))
+    values = dict(
+        zip(
+            schema.layout.covariates or map(str, range(len(schema.covariate_centre))), schema.covariate_centre
+        )
+    )
     for name, _, value in (text.rpartition("=") for text in texts):
         if name not in values:
-            raise InputError(f"--control takes NAME=VALUE; the model's covariates are: {', '.join(values) or 'none'}")
+            raise InputError(
+                f"--control takes NAME=VALUE; the model's covariates are: {', '.join(values) or 'none'}"
+            )
         values[name] = _number(value, f"--control {name}")
     return list(values.values())
 

@@ -6,7 +6,9 @@ import mien
 from mien.cli.common import Reading, read, sequence_model
 
 
-def score(model: Path, data: Path, /, *, reading: Reading | None = None, json: bool = False, device: str = "cpu") -> None:
+def score(
+    model: Path, data: Path, /, *, reading: Reading | None = None, json: bool = False, device: str = "cpu"
+) -> None:
     """Score a model on data, beside simple baselines.
 
     Args:
@@ -15,12 +17,19 @@ def score(model: Path, data: Path, /, *, reading: Reading | None = None, json: b
     fitted = sequence_model(model, device)
     result = mien.diagnostics.against_baselines(fitted, read(data, reading, fitted))
     if json:
-        print(dumps(result | {"score": result["score"] if math.isfinite(result["score"]) else None}, indent=2))
+        print(
+            dumps(result | {"score": result["score"] if math.isfinite(result["score"]) else None}, indent=2)
+        )
         return
     print(f"{result['sequences']:,} sequences, {result['frames']:,} frames")
     print(f"log-likelihood bound  {result['score']:.3f} nats a frame")
-    for key, title, form in (("prediction_error", "squared error of the next frame", ".4g"), ("label_accuracy", "labels right", ".1%")):
+    for key, title, form in (
+        ("prediction_error", "squared error of the next frame", ".4g"),
+        ("label_accuracy", "labels right", ".1%"),
+    ):
         if key in result:
             print(title, *(f"  {name:22}{value:{form}}" for name, value in result[key].items()), sep="\n")
     print(*result["verdict"], sep="\n")
-    print("Baselines are cross-validated on this data. If the model was trained on it, its figures flatter it.")
+    print(
+        "Baselines are cross-validated on this data. If the model was trained on it, its figures flatter it."
+    )

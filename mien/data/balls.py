@@ -13,12 +13,18 @@ N_BALLS = 3
 SUBSTEPS = 2
 
 
-def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, random_state: Any = 0) -> np.ndarray:
+def bouncing_balls(
+    n_videos: int = 100, n_frames: int = 100, size: int = 30, random_state: Any = 0
+) -> np.ndarray:
     """(video, time, size * size) grey values in [0, 1]: three balls that collide elastically in a box."""
     check_limit("generated values", n_videos * n_frames * size**2)
     rng = np.random.default_rng(random_state)
     places, pairs = np.zeros((n_videos, N_BALLS, 2)), list(combinations(range(N_BALLS), 2))
-    while (crowded := np.any([np.linalg.norm(places[:, i] - places[:, j], axis=1) < 2 * RADIUS for i, j in pairs], 0)).any():
+    while (
+        crowded := np.any(
+            [np.linalg.norm(places[:, i] - places[:, j], axis=1) < 2 * RADIUS for i, j in pairs], 0
+        )
+    ).any():
         places[crowded] = rng.uniform(RADIUS, BOX - RADIUS, (crowded.sum(), N_BALLS, 2))
     speeds = rng.standard_normal(places.shape)
     speeds *= 0.5 / np.linalg.norm(speeds, axis=(1, 2), keepdims=True)
@@ -27,10 +33,14 @@ def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, ran
     for frame in range(n_frames):
         squares = (grid - places[..., None].astype(np.float32)) ** 2 / RADIUS**2
         distances = squares[:, :, 0, :, None] + squares[:, :, 1, None, :]
-        videos[:, frame] = np.exp(-np.square(np.square(distances.clip(max=2.5)))).sum(1).clip(max=1).reshape(n_videos, -1)
+        videos[:, frame] = (
+            np.exp(-np.square(np.square(distances.clip(max=2.5)))).sum(1).clip(max=1).reshape(n_videos, -1)
+        )
         for _ in range(SUBSTEPS):
             places += speeds / SUBSTEPS
-            speeds = np.where(places < RADIUS, np.abs(speeds), np.where(places > BOX - RADIUS, -np.abs(speeds), speeds))
+            speeds = np.where(
+                places < RADIUS, np.abs(speeds), np.where(places > BOX - RADIUS, -np.abs(speeds), speeds)
+            )
             for i, j in pairs:
                 apart = places[:, i] - places[:, j]
                 square = (apart**2).sum(1, keepdims=True)

@@ -14,9 +14,13 @@ def as_pixels(images: Any, place: str = "the images") -> np.ndarray:
     try:
         array = np.asanyarray(getattr(images, "images", images))
     except ValueError as error:
-        raise InputError(f"{place} differ in size; read them with mien.read_images, which brings them to one") from error
+        raise InputError(
+            f"{place} differ in size; read them with mien.read_images, which brings them to one"
+        ) from error
     if array.dtype.kind not in "fiub" or array.ndim not in (3, 4) or not array.size:
-        raise InputError(f"{place}: expected numbers of shape (image, height, width[, colour]), found {array.dtype} of shape {array.shape}")
+        raise InputError(
+            f"{place}: expected numbers of shape (image, height, width[, colour]), found {array.dtype} of shape {array.shape}"
+        )
     array = array[..., None] if array.ndim == 3 else array
     if array.shape[1] in (1, 3) and array.shape[3] > 4:
         array = np.moveaxis(array, 1, -1)

@@ -37,7 +37,15 @@ class Schema:
         check_limit("classes", len(classes))
         covariates = np.concatenate(sequences.covariates or [np.zeros((1, 0))])
         spread = covariates.std(0)
-        return cls(sequences.layout, emission, classes, centre, scale, covariates.mean(0), np.where(spread > 1e-12, spread, 1.0))
+        return cls(
+            sequences.layout,
+            emission,
+            classes,
+            centre,
+            scale,
+            covariates.mean(0),
+            np.where(spread > 1e-12, spread, 1.0),
+        )
 
     @property
     def active(self) -> np.ndarray:
@@ -86,17 +94,27 @@ class Schema:
     def encode_covariates(self, covariates: np.ndarray | None) -> np.ndarray:
         found = 0 if covariates is None else covariates.shape[-1]
         if found != len(self.covariate_centre):
-            raise InputError(f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}")
-        return np.zeros((1, 0)) if covariates is None else (covariates - self.covariate_centre) / self.covariate_scale
+            raise InputError(
+                f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}"
+            )
+        return (
+            np.zeros((1, 0))
+            if covariates is None
+            else (covariates - self.covariate_centre) / self.covariate_scale
+        )
 
     def check(self, sequences: Sequences) -> None:
         """Refuse sequences that the model cannot score."""
         if sequences.n_channels != len(self.scale):
-            raise InputError(f"the model has {len(self.scale)} channels, but the sequences have {sequences.n_channels}")
+            raise InputError(
+                f"the model has {len(self.scale)} channels, but the sequences have {sequences.n_channels}"
+            )
         theirs, ours = sequences.layout.columns, self.layout.columns
         if theirs and ours and theirs != ours:
             found, expected = next(pair for pair in zip(theirs, ours) if pair[0] != pair[1])
-            raise InputError(f"found the channel {found!r} where the model has {expected!r}; read the file with like=model")
+            raise InputError(
+                f"found the channel {found!r} where the model has {expected!r}; read the file with like=model"
+            )
         if self.emission == "gaussian":
             return
         for name, array in zip(sequences.ids, sequences):
@@ -128,7 +146,10 @@ class Summary:
                 squares += np.nansum((block - mean) ** 2, 0) + (mean - self.mean) ** 2 * self.count * share
                 self.mean += (mean - self.mean) * share
                 self.count += count
-                self.low, self.high = np.fmin(self.low, np.fmin.reduce(block)), np.fmax(self.high, np.fmax.reduce(block))
+                self.low, self.high = (
+                    np.fmin(self.low, np.fmin.reduce(block)),
+                    np.fmax(self.high, np.fmax.reduce(block)),
+                )
                 self.whole = self.whole and not (block[seen] % 1).any()
                 self.zeros += int((block == 0).sum())
         if not self.count.all():

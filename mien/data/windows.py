@@ -40,7 +40,10 @@ class Corpus:
     def cut(self, spans: Spans) -> "Corpus":
         """The spans as sequences of their own."""
         pieces = copy.copy(self)
-        pieces.arrays, pieces.lengths = [self.arrays[row][start:stop] for row, start, stop in spans], span_lengths(spans)
+        pieces.arrays, pieces.lengths = (
+            [self.arrays[row][start:stop] for row, start, stop in spans],
+            span_lengths(spans),
+        )
         pieces.labels = [_cut(self.labels[row], start, stop) for row, start, stop in spans]
         pieces.covariates = [_cut(self.covariates[row], start, stop) for row, start, stop in spans]
         return pieces
@@ -103,7 +106,9 @@ def random_windows(spans: Spans, n_windows: int, window: int, rng: np.random.Gen
 
 def tiles(spans: Spans, window: int, max_frames: int) -> Spans:
     """Spans cut into consecutive windows, thinned evenly to about `max_frames` frames."""
-    cut = [(row, at, min(at + window, stop)) for row, start, stop in spans for at in range(start, stop, window)]
+    cut = [
+        (row, at, min(at + window, stop)) for row, start, stop in spans for at in range(start, stop, window)
+    ]
     pieces = np.array(cut, dtype=np.int64).reshape(-1, 3)
     total = span_lengths(pieces).sum()
     if total <= max_frames:

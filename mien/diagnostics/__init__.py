@@ -6,4 +6,15 @@ from mien.diagnostics.codes import accuracy_curve, gp_to_arviz, kernel_error, ny
 from mien.diagnostics.topics import top_words
 from mien.io.inference_data import pareto_k
 
-__all__ = ["Checks", "accuracy_curve", "against_baselines", "check", "compare", "gp_to_arviz", "kernel_error", "nystrom_metric", "pareto_k", "top_words"]
+__all__ = [
+    "Checks",
+    "accuracy_curve",
+    "against_baselines",
+    "check",
+    "compare",
+    "gp_to_arviz",
+    "kernel_error",
+    "nystrom_metric",
+    "pareto_k",
+    "top_words",
+]

@@ -42,7 +42,9 @@ class Checks:
         return [finding.name for finding in self.findings if not finding.passed]
 
     def __repr__(self) -> str:
-        return "\n".join(f"{'ok  ' if passed else 'FLAG'} {name}: {text}" for name, passed, text in self.findings)
+        return "\n".join(
+            f"{'ok  ' if passed else 'FLAG'} {name}: {text}" for name, passed, text in self.findings
+        )
 
 
 def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
@@ -54,13 +56,26 @@ def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
     draws = posterior.draws(fitted, corpus, N_DRAWS)
     real = [schema.encode(np.asarray(array, dtype=float)) for array in data]
     if schema.emission == "count":
-        real = [np.floor(array + rng.random(array.shape)) for array in with_total(real, draws[0]["values"][0, 0].sum())]
-    ranks = np.concatenate([predictive.pit(schema.encode(part["values"]), array, rng) for part, array in zip(draws, real)])
-    rows = [(scoring.elbo(w), scoring.importance_bound(w), pareto_k(w[:, 0])) for w in scoring.log_weights(fitted, corpus, N_WEIGHTS)]
+        real = [
+            np.floor(array + rng.random(array.shape))
+            for array in with_total(real, draws[0]["values"][0, 0].sum())
+        ]
+    ranks = np.concatenate(
+        [predictive.pit(schema.encode(part["values"]), array, rng) for part, array in zip(draws, real)]
+    )
+    rows = [
+        (scoring.elbo(w), scoring.importance_bound(w), pareto_k(w[:, 0]))
+        for w in scoring.log_weights(fitted, corpus, N_WEIGHTS)
+    ]
     weights = pd.DataFrame(rows, data.ids, ["elbo", "importance", "pareto_k"]).assign(length=data.lengths)
     free = _free_running(real, [schema.encode(run) for part in draws for run in part["free_running"][:4]])
     units, (chances, truth) = np.concatenate(scoring.unit_means(fitted, corpus)), _labels(model, whole)
-    found = [findings.guide(_short_gap(fitted, corpus), weights.pareto_k.to_numpy()), findings.calibration(ranks), *findings.free_running(free), findings.units(units)]
+    found = [
+        findings.guide(_short_gap(fitted, corpus), weights.pareto_k.to_numpy()),
+        findings.calibration(ranks),
+        *findings.free_running(free),
+        findings.units(units),
+    ]
     if len(truth):
         found.append(findings.labels(chances, truth))
     return Checks(found, weights, ranks, free, units.mean(0), model.history_, chances, truth)
@@ -75,7 +90,13 @@ def _part(data: Sequences) -> Sequences:
 def _short_gap(fitted: Fitted, corpus: Corpus) -> float:
     """Importance weights degenerate with length under any guide, so a guide is judged on short stretches."""
     short = corpus.cut(tiles(corpus.whole(), SHORT, 30 * SHORT))
-    return sum(scoring.importance_bound(w) - scoring.elbo(w) for w in scoring.log_weights(fitted, short, 2 * N_WEIGHTS)) / short.lengths.sum()
+    return (
+        sum(
+            scoring.importance_bound(w) - scoring.elbo(w)
+            for w in scoring.log_weights(fitted, short, 2 * N_WEIGHTS)
+        )
+        / short.lengths.sum()
+    )
 
 
 def _free_running(real: list[np.ndarray], runs: list[np.ndarray]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -85,7 +106,9 @@ def _free_running(real: list[np.ndarray], runs: list[np.ndarray]) -> dict[str, t
     statistics: dict[str, Any] = {
         "values": lambda arrays: np.concatenate(arrays).ravel(),
         "deviation": lambda arrays: np.nanstd(np.concatenate(arrays), 0),
-        "autocorrelation": lambda arrays: predictive.autocorrelation(arrays, min(length, max(2, length // 2))),
+        "autocorrelation": lambda arrays: predictive.autocorrelation(
+            arrays, min(length, max(2, length // 2))
+        ),
         "spectrum": lambda arrays: predictive.spectrum(arrays, length),
     }
     return {name: (statistic(real), statistic(runs)) for name, statistic in statistics.items()}
@@ -99,18 +122,37 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
     if all(len(indices) == 1 for indices in labels):
         chances, truth = model.predict_proba(data), np.concatenate(labels)
     else:
-        chances, truth = np.concatenate(model.segment_proba(data)), np.concatenate([np.broadcast_to(i, n) for i, n in zip(labels, data.lengths)])
+        chances, truth = (
+            np.concatenate(model.segment_proba(data)),
+            np.concatenate([np.broadcast_to(i, n) for i, n in zip(labels, data.lengths)]),
+        )
     return chances[truth >= 0], truth[truth >= 0]
 
 
 def compare(models: dict[str, SequenceModel], sequences: Any, labels: Any = None) -> pd.DataFrame:
     """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences."""
     data = as_sequences(sequences, labels)
-    if len({(model._fitted.schema.emission, model._fitted.schema.active.tobytes()) for model in models.values()}) != 1:
+    if (
+        len(
+            {
+                (model._fitted.schema.emission, model._fitted.schema.active.tobytes())
+                for model in models.values()
+            }
+        )
+        != 1
+    ):
         raise InputError("scores compare only between models with one emission and the same varying channels")
-    scores, lengths = pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}), data.lengths
+    scores, lengths = (
+        pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}),
+        data.lengths,
+    )
     table = pd.DataFrame()
-    for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):
+    for name, totals in (
+        ("score", scores),
+        ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0)),
+    ):
         table[name] = totals.sum() / lengths.sum()
-        table[f"{name}_se"] = (totals - np.outer(lengths, table[name])).std() * np.sqrt(len(lengths)) / lengths.sum()
+        table[f"{name}_se"] = (
+            (totals - np.outer(lengths, table[name])).std() * np.sqrt(len(lengths)) / lengths.sum()
+        )
     return table.sort_values("score", ascending=False)

@@ -23,7 +23,12 @@ from mien.io.speech import Speech
 
 
 def accuracy_curve(
-    data: Images | Speech, sizes: Sequence[int] = (100, 200, 400), beyond: Sequence[int] = (800, 1600, 3200), *, model: Any = None, random_state: Any = 0
+    data: Images | Speech,
+    sizes: Sequence[int] = (100, 200, 400),
+    beyond: Sequence[int] = (800, 1600, 3200),
+    *,
+    model: Any = None,
+    random_state: Any = 0,
 ) -> pd.DataFrame:
     """Accuracy by number of atoms on a held-out fifth of `data`, with a + b atoms^(-1/4) through the three smallest sizes.
 
@@ -32,26 +37,54 @@ def accuracy_curve(
     if len(set(sizes)) < 2:
         raise InputError("a curve needs at least two different sizes")
     speakers = data.speakers if isinstance(data, Speech) and isinstance(data.labels[0], np.ndarray) else []
-    held_out = held_out_rows(len(data.ids), 0.2, np.array(speakers) if len(set(speakers)) >= 5 else None, np.random.default_rng(random_state))
+    held_out = held_out_rows(
+        len(data.ids),
+        0.2,
+        np.array(speakers) if len(set(speakers)) >= 5 else None,
+        np.random.default_rng(random_state),
+    )
     if not held_out.any():
         raise InputError("a curve needs at least five images or clips")
     if model is None:
-        model = SpeechClassifier(random_state=random_state) if isinstance(data, Speech) else ImageClassifier(ImageCoder(random_state=random_state))
-    name, training, test = "n_atoms" if isinstance(data, Speech) else "coder__n_atoms", data[~held_out], data[held_out]
-    measured = pd.Series({size: clone(model).set_params(**{name: size}).fit(training).score(test) for size in sorted(set(sizes))})
+        model = (
+            SpeechClassifier(random_state=random_state)
+            if isinstance(data, Speech)
+            else ImageClassifier(ImageCoder(random_state=random_state))
+        )
+    name, training, test = (
+        "n_atoms" if isinstance(data, Speech) else "coder__n_atoms",
+        data[~held_out],
+        data[held_out],
+    )
+    measured = pd.Series(
+        {
+            size: clone(model).set_params(**{name: size}).fit(training).score(test)
+            for size in sorted(set(sizes))
+        }
+    )
     curve = pd.DataFrame({"accuracy": measured}, index=pd.Index(sorted({*sizes, *beyond}), name="atoms"))
-    return curve.assign(extrapolated=nystrom.extrapolate(measured.index[:3], measured.iloc[:3], curve.index).clip(0, 1))
+    return curve.assign(
+        extrapolated=nystrom.extrapolate(measured.index[:3], measured.iloc[:3], curve.index).clip(0, 1)
+    )
 
 
 def _whitened(coder: ImageCoder, images: Any, n_patches: int) -> np.ndarray:
     pixels = as_pixels(images)
-    patches = sample_patches(with_colours(pixels, coder.image_shape_[2]), coder.patch_size, n_patches, np.random.default_rng(0))
-    return Whitening(coder.patch_mean_, coder.whitening_)(normalise_contrast(patches * np.float32(coder._gain(pixels))))
+    patches = sample_patches(
+        with_colours(pixels, coder.image_shape_[2]), coder.patch_size, n_patches, np.random.default_rng(0)
+    )
+    return Whitening(coder.patch_mean_, coder.whitening_)(
+        normalise_contrast(patches * np.float32(coder._gain(pixels)))
+    )
 
 
 def kernel_error(coder: ImageCoder, images: Any, n_patches: int = 2000) -> nystrom.Errors:
     """The Nystrom errors of C and K on random patches, with the coder's atoms as landmarks."""
-    return nystrom.errors(nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_), coder._landmarks(), coder.threshold)
+    return nystrom.errors(
+        nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_),
+        coder._landmarks(),
+        coder.threshold,
+    )
 
 
 def nystrom_metric(coder: ImageCoder, images: Any) -> np.ndarray:

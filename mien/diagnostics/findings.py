@@ -22,12 +22,21 @@ def guide(gap: float, pareto_k: np.ndarray) -> Finding:
         f"on short stretches the importance bound is {gap:.2f} nats a frame above the ELBO, and "
         f"{(pareto_k > 0.7).sum()} of {len(pareto_k)} whole sequences have Pareto k over 0.7"
     )
-    return _finding("guide", gap < 1.5, text, "the guide is far from the posterior, so scores are loose: train longer or use fewer units")
+    return _finding(
+        "guide",
+        gap < 1.5,
+        text,
+        "the guide is far from the posterior, so scores are loose: train longer or use fewer units",
+    )
 
 
 def calibration(ranks: np.ndarray) -> Finding:
     covered = np.mean(np.abs(ranks - 0.5) < 0.45)
-    advice = "it is too sure: give it more data or fewer steps" if covered < 0.9 else "it is too vague: train longer"
+    advice = (
+        "it is too sure: give it more data or fewer steps"
+        if covered < 0.9
+        else "it is too vague: train longer"
+    )
     text = f"90% intervals of the next frame hold {covered:.0%} of the values"
     return _finding("calibration", abs(covered - 0.9) <= 0.05 + 0.6 / np.sqrt(len(ranks)), text, advice)
 
@@ -38,15 +47,35 @@ def free_running(free: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Finding
     real, sampled = (power + 1e-3 * free["spectrum"][0].mean() + 1e-30 for power in free["spectrum"])
     factor = np.exp(np.abs(np.log(sampled / real)).mean())
     return [
-        _finding("marginals", 0.6 < spread < 1.5, f"free runs vary {spread:.2f} times as much as the data", "try autoregressive='damped', or more steps"),
-        _finding("autocorrelation", memory < 0.2, f"over the first lags, free runs differ from the data by up to {memory:.2f}", "check the order of the frames, or raise order"),
-        _finding("spectrum", factor < 2.5, f"free runs differ from the data's power by a typical factor of {factor:.1f}", "try another order, or a lower temperature when sampling"),
+        _finding(
+            "marginals",
+            0.6 < spread < 1.5,
+            f"free runs vary {spread:.2f} times as much as the data",
+            "try autoregressive='damped', or more steps",
+        ),
+        _finding(
+            "autocorrelation",
+            memory < 0.2,
+            f"over the first lags, free runs differ from the data by up to {memory:.2f}",
+            "check the order of the frames, or raise order",
+        ),
+        _finding(
+            "spectrum",
+            factor < 2.5,
+            f"free runs differ from the data's power by a typical factor of {factor:.1f}",
+            "try another order, or a lower temperature when sampling",
+        ),
     ]
 
 
 def units(means: np.ndarray) -> Finding:
     dead, saturated = int((means.max(0) < 0.05).sum()), int((means.min(0) > 0.95).sum())
-    return _finding("units", dead + saturated <= means.shape[1] / 2, f"{dead} dead and {saturated} saturated of {means.shape[1]} hidden units", "use fewer")
+    return _finding(
+        "units",
+        dead + saturated <= means.shape[1] / 2,
+        f"{dead} dead and {saturated} saturated of {means.shape[1]} hidden units",
+        "use fewer",
+    )
 
 
 def labels(chances: np.ndarray, truth: np.ndarray) -> Finding:

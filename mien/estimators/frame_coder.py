@@ -41,7 +41,12 @@ class FrameCoder(TransformerMixin, Stored):
         n_nonzero: int = 1,
         device: str = "cpu",
     ) -> None:
-        self.n_atoms, self.two_sided, self.random_state, self.threshold = n_atoms, two_sided, random_state, threshold
+        self.n_atoms, self.two_sided, self.random_state, self.threshold = (
+            n_atoms,
+            two_sided,
+            random_state,
+            threshold,
+        )
         self.dictionary, self.n_nonzero, self.device = dictionary, n_nonzero, device
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -50,16 +55,26 @@ class FrameCoder(TransformerMixin, Stored):
         rng = np.random.default_rng(team.seed(self.random_state))
         rows = X[np.sort(rng.choice(len(X), min(len(X), max(N_ROWS, 2 * self.n_atoms)), replace=False))]
         whitening = Whitening.of(rows, WHITENING_FLOOR, standardise=True)
-        self.atoms_ = learn_atoms(whitening(rows), self.n_atoms, self.dictionary, self.n_nonzero, 10, rng=rng, team=team)
+        self.atoms_ = learn_atoms(
+            whitening(rows), self.n_atoms, self.dictionary, self.n_nonzero, 10, rng=rng, team=team
+        )
         self.filters_, self.offsets_ = whitening.fold(self.atoms_)
-        sample = code_rows(rows[:: 1 + len(rows) // 2000], Codebook(self.filters_, self.offsets_, self.threshold, self.two_sided))
+        sample = code_rows(
+            rows[:: 1 + len(rows) // 2000],
+            Codebook(self.filters_, self.offsets_, self.threshold, self.two_sided),
+        )
         self.scale_ = np.array(np.sqrt(sample.var(0).mean()) or 1.0, np.float32)
         return self
 
     @property
     def codebook_(self) -> Codebook:
         """Its codes have a mean variance of 1."""
-        return Codebook(self.filters_ / self.scale_, self.offsets_ / self.scale_, float(self.threshold / self.scale_), self.two_sided)
+        return Codebook(
+            self.filters_ / self.scale_,
+            self.offsets_ / self.scale_,
+            float(self.threshold / self.scale_),
+            self.two_sided,
+        )
 
     def transform(self, X: Any) -> np.ndarray:
         """(row, code) float32."""

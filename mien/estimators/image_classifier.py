@@ -34,12 +34,18 @@ class ImageClassifier(ClassifierMixin, Stored):
     _kind, _values = "image_classifier", ("classes",)
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": ImageCoder, "svm": LinearSVM}
 
-    def __init__(self, coder: ImageCoder | None = None, *, flips: bool = False, streaming: bool | str = "auto") -> None:
+    def __init__(
+        self, coder: ImageCoder | None = None, *, flips: bool = False, streaming: bool | str = "auto"
+    ) -> None:
         self.coder, self.flips, self.streaming = coder, flips, streaming
 
     def fit(self, images: Any, labels: Any = None) -> Self:
         """`images` is an array, or what `mien.read_images` returns, which brings its own labels."""
-        labels, images, team = getattr(images, "labels", ()) if labels is None else labels, as_pixels(images), Team.current()
+        labels, images, team = (
+            getattr(images, "labels", ()) if labels is None else labels,
+            as_pixels(images),
+            Team.current(),
+        )
         classes, indices = class_indices(labels, len(images))
         check_two_classes(classes)
         self.coder_ = coder = clone(self.coder or ImageCoder()).fit(images, labels)
@@ -49,20 +55,38 @@ class ImageClassifier(ClassifierMixin, Stored):
 
         def encode(rows: np.ndarray) -> np.ndarray:
             pixels = images[sources[rows]]
-            return coder._features(np.where((rows % 2 == 1)[:, None, None, None], pixels[:, :, ::-1], pixels) if self.flips else pixels, gain)
+            return coder._features(
+                np.where((rows % 2 == 1)[:, None, None, None], pixels[:, :, ::-1], pixels)
+                if self.flips
+                else pixels,
+                gain,
+            )
 
-        too_large = team.total(np.array([int(4 * len(sources) * coder.n_outputs > 0.7 * free_memory())]))[0] > 0
+        too_large = (
+            team.total(np.array([int(4 * len(sources) * coder.n_outputs > 0.7 * free_memory())]))[0] > 0
+        )
         self.svm_ = LinearSVM(device=coder.device)
         if too_large if self.streaming == "auto" else self.streaming:
-            held_out, n_passes = held_out_rows(len(sources), 0.03, sources, rng), max(STREAMING_PASSES, min(20, 30_000 // len(sources)))
-            with tqdm(desc="training", total=n_passes * int((~held_out).sum()), unit="image", disable=not (coder.progress and team.leads)) as bar:
+            held_out, n_passes = (
+                held_out_rows(len(sources), 0.03, sources, rng),
+                max(STREAMING_PASSES, min(20, 30_000 // len(sources))),
+            )
+            with tqdm(
+                desc="training",
+                total=n_passes * int((~held_out).sum()),
+                unit="image",
+                disable=not (coder.progress and team.leads),
+            ) as bar:
                 linear = fit_streaming(
                     lambda rows: torch.as_tensor(encode(rows), device=coder.device), indices[sources], len(classes), held_out,
                     penalty=min(0.05, STREAMING_PENALTY / len(sources)), n_passes=n_passes, rng=rng, team=team, advance=bar.update,
                 )  # fmt: skip
             self.svm_._adopt(linear, classes)
         else:
-            held_out, mine = held_out_rows(len(sources), 0.2, sources, rng), np.arange(len(sources))[team.share(len(sources))]
+            held_out, mine = (
+                held_out_rows(len(sources), 0.2, sources, rng),
+                np.arange(len(sources))[team.share(len(sources))],
+            )
             features = np.empty((len(mine), coder.n_outputs), np.float32)
             for part in coder._slices(len(mine), "encoding"):
                 features[part] = encode(mine[part])
@@ -75,7 +99,12 @@ class ImageClassifier(ClassifierMixin, Stored):
         check_is_fitted(self)
         images, coder = as_pixels(images), self.coder_
         views = [coder._encoder(view) for view in (images, images[:, :, ::-1])[: 1 + self.flips]]
-        return np.concatenate([self.svm_.predict_proba(sum(encode(rows) for encode in views) / len(views)) for rows in coder._slices(len(images), "encoding")])
+        return np.concatenate(
+            [
+                self.svm_.predict_proba(sum(encode(rows) for encode in views) / len(views))
+                for rows in coder._slices(len(images), "encoding")
+            ]
+        )
 
     def predict(self, images: Any) -> np.ndarray:
         best = self.predict_proba(images).argmax(1)

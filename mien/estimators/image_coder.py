@@ -66,23 +66,45 @@ class ImageCoder(TransformerMixin, Stored):
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self.n_atoms, self.pool_from, self.two_sided, self.random_state = n_atoms, pool_from, two_sided, random_state
-        self.patch_size, self.grid, self.pooling, self.threshold, self.power = patch_size, grid, pooling, threshold, power
-        self.dictionary, self.n_nonzero, self.selection, self.metric = dictionary, n_nonzero, selection, metric
+        self.n_atoms, self.pool_from, self.two_sided, self.random_state = (
+            n_atoms,
+            pool_from,
+            two_sided,
+            random_state,
+        )
+        self.patch_size, self.grid, self.pooling, self.threshold, self.power = (
+            patch_size,
+            grid,
+            pooling,
+            threshold,
+            power,
+        )
+        self.dictionary, self.n_nonzero, self.selection, self.metric = (
+            dictionary,
+            n_nonzero,
+            selection,
+            metric,
+        )
         self.device, self.progress = device, progress
 
     def fit(self, images: Any, labels: Any = None) -> Self:
         """Labels, which may be None for some images, only help to choose among `pool_from` atoms."""
         images, team = as_pixels(images), Team.current()
         n_learned = self._check(images)
-        indices = np.full(len(images), -1) if labels is None or not self.pool_from else class_indices(labels, len(images))[1]
+        indices = (
+            np.full(len(images), -1)
+            if labels is None or not self.pool_from
+            else class_indices(labels, len(images))[1]
+        )
         if self.pool_from and self.selection == "supervised" and indices.max() < 1:
             raise InputError("supervised selection needs labels of at least two classes")
         rng, self.gain_ = np.random.default_rng(team.seed(self.random_state)), gain_of(images)
         self.image_shape_ = [*images.shape[1:3], 3 if images.shape[3] == 4 else images.shape[3]]
         images = with_colours(images, self.image_shape_[2])
         n_patches = max(int(np.clip(PATCHES_PER_ATOM * n_learned, 100_000, 400_000)), 2 * n_learned)
-        patches = normalise_contrast(sample_patches(images, self.patch_size, n_patches, rng) * np.float32(self.gain_))
+        patches = normalise_contrast(
+            sample_patches(images, self.patch_size, n_patches, rng) * np.float32(self.gain_)
+        )
         whitening = Whitening.of(patches, WHITENING_FLOOR)
         patches, (self.patch_mean_, self.whitening_) = whitening(patches), whitening
         self.radius_ = float(np.linalg.norm(patches[:10_000], axis=1).mean())
@@ -94,14 +116,21 @@ class ImageCoder(TransformerMixin, Stored):
             self.mixing_ = nystrom.square_root(self._metric(patches[:20_000])).astype(np.float32)
         sample = self._pooled(images[np.sort(rng.permutation(len(images))[:SCALING_IMAGES])], self.gain_)
         variance = sample.var(0)
-        self.centre_, self.scale_ = sample.mean(0), np.sqrt(variance + 0.01 * variance.mean() + np.float32(1e-12))
+        self.centre_, self.scale_ = (
+            sample.mean(0),
+            np.sqrt(variance + 0.01 * variance.mean() + np.float32(1e-12)),
+        )
         return self
 
     def transform(self, images: Any) -> np.ndarray:
         """(image, cell * code) float32 features."""
         images = as_pixels(images)
         check_is_fitted(self)
-        check_memory(4 * len(images) * self.n_outputs, f"the features of {len(images):,} images", "transform them in batches, or use fewer atoms")
+        check_memory(
+            4 * len(images) * self.n_outputs,
+            f"the features of {len(images):,} images",
+            "transform them in batches, or use fewer atoms",
+        )
         out, encode = np.empty((len(images), self.n_outputs), np.float32), self._encoder(images)
         for rows in self._slices(len(images), "encoding"):
             out[rows] = encode(rows)
@@ -114,7 +143,9 @@ class ImageCoder(TransformerMixin, Stored):
     @property
     def codebook_(self) -> Codebook:
         """It reads contrast-normalised patches."""
-        return Codebook(*Whitening(self.patch_mean_, self.whitening_).fold(self.atoms_), self.threshold, self.two_sided)
+        return Codebook(
+            *Whitening(self.patch_mean_, self.whitening_).fold(self.atoms_), self.threshold, self.two_sided
+        )
 
     @property
     def _pooling(self) -> Pooling:
@@ -128,7 +159,9 @@ class ImageCoder(TransformerMixin, Stored):
 
     def _slices(self, n_images: int, title: str) -> Iterator[slice]:
         step = int(np.clip(BATCH_CELLS * self.n_atoms // (self.n_outputs * len(self.atoms_)), 16, 2048))
-        with tqdm(desc=title, total=n_images, unit="image", disable=not (self.progress and Team.current().leads)) as bar:
+        with tqdm(
+            desc=title, total=n_images, unit="image", disable=not (self.progress and Team.current().leads)
+        ) as bar:
             for start in range(0, n_images, step):
                 yield slice(start, start + step)
                 bar.update(min(step, n_images - start))
@@ -146,30 +179,45 @@ class ImageCoder(TransformerMixin, Stored):
 
     def _pooled(self, images: np.ndarray, gain: float) -> np.ndarray:
         self._check_size(images)
-        pooled = code_images(with_colours(images, self.image_shape_[2]), self.codebook_, self._pooling, self.device, gain)
+        pooled = code_images(
+            with_colours(images, self.image_shape_[2]), self.codebook_, self._pooling, self.device, gain
+        )
         pooled **= self.power
         return pooled @ self.mixing_ if self.mixing_.size else pooled
 
     def _select(self, images: np.ndarray, indices: np.ndarray, rng: np.random.Generator, team: Team) -> None:
-        method = self.selection if self.selection != "auto" else "supervised" if indices.max() > 0 else "greedy"
-        rows = rng.permutation(np.flatnonzero(indices >= 0) if method == "supervised" else len(images))[:SELECTION_IMAGES]
+        method = (
+            self.selection if self.selection != "auto" else "supervised" if indices.max() > 0 else "greedy"
+        )
+        rows = rng.permutation(np.flatnonzero(indices >= 0) if method == "supervised" else len(images))[
+            :SELECTION_IMAGES
+        ]
         rows = np.sort(rows[team.share(len(rows))])
         one_hot = (indices[rows, None] == np.arange(max(1, indices.max() + 1))).astype(np.float32)
-        batches = ((self._pooled(images[rows[part]], self.gain_), one_hot[part]) for part in self._slices(len(rows), "comparing atoms"))
+        batches = (
+            (self._pooled(images[rows[part]], self.gain_), one_hot[part])
+            for part in self._slices(len(rows), "comparing atoms")
+        )
         moments, n_learned = selection.Moments.of(batches, team), len(self.atoms_)
         kept = selection.select(moments, n_learned, self.n_atoms, method)
         self.atoms_ = self.atoms_[kept]
         if self.metric:
             codes = np.r_[kept, kept + n_learned] if self.two_sided else kept
             columns = moments.correlation[:, codes]
-            self.mixing_ = (nystrom.square_root(nystrom.metric(columns, columns[codes])) / moments.deviation[codes, None]).astype(np.float32)
+            self.mixing_ = (
+                nystrom.square_root(nystrom.metric(columns, columns[codes])) / moments.deviation[codes, None]
+            ).astype(np.float32)
 
     def _metric(self, whitened: np.ndarray) -> np.ndarray:
         points, landmarks = nystrom.on_sphere(whitened, self.radius_), self._landmarks()
-        return nystrom.metric(*(nystrom.code_matrix(rows, landmarks, self.threshold) for rows in (points, landmarks))) / len(points)
+        return nystrom.metric(
+            *(nystrom.code_matrix(rows, landmarks, self.threshold) for rows in (points, landmarks))
+        ) / len(points)
 
     def _landmarks(self) -> np.ndarray:
-        return nystrom.on_sphere(np.r_[self.atoms_, -self.atoms_] if self.two_sided else self.atoms_, self.radius_)
+        return nystrom.on_sphere(
+            np.r_[self.atoms_, -self.atoms_] if self.two_sided else self.atoms_, self.radius_
+        )
 
     def _check(self, images: np.ndarray) -> int:
         """Refuse what cannot work, and return how many atoms to learn."""
@@ -183,9 +231,15 @@ class ImageCoder(TransformerMixin, Stored):
         n_learned = n_atoms if self.pool_from is None else check_count("pool_from", self.pool_from, n_atoms)
         self._check_size(images)
         n_images, height, width, colours = images.shape
-        check_dictionary(self, n_learned, n_images * (height - size + 1) * (width - size + 1), "patches", size**2 * colours)
+        check_dictionary(
+            self, n_learned, n_images * (height - size + 1) * (width - size + 1), "patches", size**2 * colours
+        )
         if n_learned > n_atoms or self.metric:
-            check_memory(40 * (n_learned * (1 + self.two_sided)) ** 2, f"the covariance of {n_learned:,} atoms", "use fewer")
+            check_memory(
+                40 * (n_learned * (1 + self.two_sided)) ** 2,
+                f"the covariance of {n_learned:,} atoms",
+                "use fewer",
+            )
         return n_learned
 
     def _check_size(self, images: np.ndarray) -> None:
@@ -197,5 +251,8 @@ class ImageCoder(TransformerMixin, Stored):
             )
 
     def _check_restored(self) -> None:
-        if self.atoms_.shape != (self.n_atoms, self.patch_size**2 * self.image_shape_[2]) or self.centre_.size != self.n_outputs:
+        if (
+            self.atoms_.shape != (self.n_atoms, self.patch_size**2 * self.image_shape_[2])
+            or self.centre_.size != self.n_outputs
+        ):
             raise ValueError("its atoms do not match its settings")

@@ -25,10 +25,14 @@ def class_indices(labels: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 def check_two_classes(classes: np.ndarray) -> None:
     if len(classes) < 2:
-        raise InputError(f"a classifier needs at least 2 classes, but the labels have {len(classes)} class(es)")
+        raise InputError(
+            f"a classifier needs at least 2 classes, but the labels have {len(classes)} class(es)"
+        )
 
 
-def held_out_rows(n_rows: int, share: float, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+def held_out_rows(
+    n_rows: int, share: float, groups: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
     """A mask of about `share` of the rows, at most 10,000. Rows of one group stay together."""
     members = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_groups = int(members.max()) + 1
@@ -40,7 +44,11 @@ def accuracy(predicted: Any, truth: Any) -> float:
     """The share of known labels that are matched. Files spell the integer 3 as "3"."""
     if len(predicted) != len(truth):
         raise InputError(f"there are {len(truth):,} labels for {len(predicted):,} rows")
-    matches = [str(guess).casefold() == str(label).casefold() for guess, label in zip(predicted, map(as_label, truth)) if label is not None]
+    matches = [
+        str(guess).casefold() == str(label).casefold()
+        for guess, label in zip(predicted, map(as_label, truth))
+        if label is not None
+    ]
     if not matches:
         raise InputError("the data has no labels to score against")
     return float(np.mean(matches))

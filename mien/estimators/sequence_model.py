@@ -90,7 +90,9 @@ class SequenceModel(BaseEstimator):
         schema = Schema.of(data, self.emission)
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
-            held_out = Corpus(as_sequences(*(validation if isinstance(validation, tuple) else (validation,))), schema)
+            held_out = Corpus(
+                as_sequences(*(validation if isinstance(validation, tuple) else (validation,))), schema
+            )
         seed = team.seed(self.random_state)
         states: list[Any] = []
         if path:
@@ -111,7 +113,9 @@ class SequenceModel(BaseEstimator):
         networks = []
         for title, recipe in zip(("training", "training the sampler"), stages):
             total, done = recipe.trainer.settings.max_steps, recipe.trainer.progress.step
-            with tqdm(desc=title, total=total, initial=done, unit="step", disable=not (self.progress and team.leads)) as bar:
+            with tqdm(
+                desc=title, total=total, initial=done, unit="step", disable=not (self.progress and team.leads)
+            ) as bar:
                 networks.append(recipe.finish(after_check))
                 bar.total = bar.n
         self._adopt(replace(networks[0], sampler=networks[1] if len(networks) > 1 else None))
@@ -139,25 +143,45 @@ class SequenceModel(BaseEstimator):
         """
         corpus, fitted = self._corpus(sequences, labels, covariates), self._fitted
         n_rows, width = len(corpus.lengths), len(corpus.schema.scale)
-        check_limit("generated values", n_rows * check_count("n_draws", n_draws) * check_count("n_steps", n_steps) * width)
+        check_limit(
+            "generated values",
+            n_rows * check_count("n_draws", n_draws) * check_count("n_steps", n_steps) * width,
+        )
         if future_covariates is not None and len(future_covariates) != n_rows:
             raise InputError(f"there are {len(future_covariates)} future_covariates for {n_rows} sequences")
         rng, generator = _generators(random_state)
         draws = np.empty((n_rows, n_draws, n_steps, width))
         for row, chances in enumerate(running.last_labels(fitted, corpus)):
-            controls = corpus.covariates[row][-1:] if future_covariates is None else self._controls(future_covariates[row], n_steps)
+            controls = (
+                corpus.covariates[row][-1:]
+                if future_covariates is None
+                else self._controls(future_covariates[row], n_steps)
+            )
             side = running.side_of(fitted.pair.model, running.draw_labels(chances, n_draws, rng), controls)
-            draws[row] = corpus.schema.decode(running.onward(fitted, corpus, row, side.expand(-1, n_steps, -1), 1.0, generator))
+            draws[row] = corpus.schema.decode(
+                running.onward(fitted, corpus, row, side.expand(-1, n_steps, -1), 1.0, generator)
+            )
         return draws
 
     def score_samples(
-        self, sequences: Any, labels: Any = None, covariates: Any = None, *, bound: str = "elbo", n_draws: int = 8
+        self,
+        sequences: Any,
+        labels: Any = None,
+        covariates: Any = None,
+        *,
+        bound: str = "elbo",
+        n_draws: int = 8,
     ) -> np.ndarray:
         """A lower bound on each sequence's log-likelihood in nats: the "elbo", or the tighter "importance"."""
         bounds = {"elbo": scoring.elbo, "importance": scoring.importance_bound}
         check_choice("bound", bound, bounds)
         corpus = self._corpus(sequences, labels, covariates)
-        return np.array([bounds[bound](w) for w in scoring.log_weights(self._fitted, corpus, check_count("n_draws", n_draws))])
+        return np.array(
+            [
+                bounds[bound](w)
+                for w in scoring.log_weights(self._fitted, corpus, check_count("n_draws", n_draws))
+            ]
+        )
 
     def score(self, sequences: Any, labels: Any = None, covariates: Any = None) -> float:
         """The ELBO in nats per frame."""
@@ -177,14 +201,22 @@ class SequenceModel(BaseEstimator):
     def segment_proba(self, sequences: Any, covariates: Any = None) -> list[np.ndarray]:
         """(time, class) probabilities per sequence, with labels that tend to persist."""
         corpus = self._unlabelled(sequences, covariates)
-        return labelling.frame_probabilities(self._fitted, corpus, self._fitted.tuning.switch_rate or labelling.RARE_SWITCH)
+        return labelling.frame_probabilities(
+            self._fitted, corpus, self._fitted.tuning.switch_rate or labelling.RARE_SWITCH
+        )
 
     def segment(self, sequences: Any, covariates: Any = None) -> list[np.ndarray]:
         """A label per frame, per sequence."""
         return [self.classes_[chances.argmax(1)] for chances in self.segment_proba(sequences, covariates)]
 
     def impute(
-        self, sequences: Any, labels: Any = None, covariates: Any = None, *, n_draws: int | None = None, random_state: Any = 0
+        self,
+        sequences: Any,
+        labels: Any = None,
+        covariates: Any = None,
+        *,
+        n_draws: int | None = None,
+        random_state: Any = 0,
     ) -> list[np.ndarray]:
         """The sequences with gaps filled by their posterior mean, or `n_draws` versions of each, stacked."""
         corpus = self._corpus(sequences, labels, covariates)
@@ -196,7 +228,9 @@ class SequenceModel(BaseEstimator):
         if n_draws is None:
             return filled(None)
         rng = np.random.default_rng(random_state)
-        return [np.stack(draws) for draws in zip(*(filled(rng) for _ in range(check_count("n_draws", n_draws))))]
+        return [
+            np.stack(draws) for draws in zip(*(filled(rng) for _ in range(check_count("n_draws", n_draws))))
+        ]
 
     def transform(self, sequences: Any, labels: Any = None, covariates: Any = None) -> list[np.ndarray]:
         """(time, unit) posterior means of the hidden units per sequence, lowest layer first."""
@@ -226,8 +260,15 @@ class SequenceModel(BaseEstimator):
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
         """
         check_is_fitted(self)
-        fitted, schema, count = self._fitted.sampler or self._fitted, self._fitted.schema, 1 if n_chains is None else n_chains
-        check_limit("generated values", check_count("n_frames", n_frames) * check_count("n_chains", count) * len(schema.scale))
+        fitted, schema, count = (
+            self._fitted.sampler or self._fitted,
+            self._fitted.schema,
+            1 if n_chains is None else n_chains,
+        )
+        check_limit(
+            "generated values",
+            check_count("n_frames", n_frames) * check_count("n_chains", count) * len(schema.scale),
+        )
         temperature = running.usual_temperature(fitted) if temperature is None else temperature
         if not 0 <= temperature < np.inf:
             raise InputError(f"temperature must be zero or more, not {temperature}")
@@ -235,13 +276,19 @@ class SequenceModel(BaseEstimator):
         controls, past = self._controls(covariates, n_frames), None
         if prime is not None:
             clip = prime[-1:] if isinstance(prime, Sequences) else as_sequences([prime])
-            held = None if clip.covariates or not controls.size else [controls[0] * schema.covariate_scale + schema.covariate_centre]
+            held = (
+                None
+                if clip.covariates or not controls.size
+                else [controls[0] * schema.covariate_scale + schema.covariate_centre]
+            )
             past = self._corpus(without_still_ends(clip), [None], held)
         if style is None:
             chances = running.last_labels(self._fitted, past)[0] if past else np.exp(fitted.log_prior)
             weights = running.draw_labels(chances, count, rng)
         else:
-            weights = style_weights(schema, style, n_frames, (schema.layout.frame_rate or 30) if ramp is None else ramp)
+            weights = style_weights(
+                schema, style, n_frames, (schema.layout.frame_rate or 30) if ramp is None else ramp
+            )
         side = running.side_of(fitted.pair.model, weights, controls).expand(count, n_frames, -1)
         if past is None:
             frames = schema.decode(running.from_scratch(fitted, side, temperature, generator))
@@ -249,11 +296,15 @@ class SequenceModel(BaseEstimator):
             frames = schema.decode(running.onward(fitted, past, 0, side, temperature, generator))
         return frames[0] if n_chains is None else frames
 
-    def to_arviz(self, sequences: Any, labels: Any = None, covariates: Any = None, *, n_draws: int = 50) -> Any:
+    def to_arviz(
+        self, sequences: Any, labels: Any = None, covariates: Any = None, *, n_draws: int = 50
+    ) -> Any:
         """Hidden states, labels, predictive draws and importance weights, as the installed ArviZ holds them."""
         data = as_sequences(sequences, labels, covariates)
         corpus = self._corpus(data)
-        return inference_data(*posterior.export(self._fitted, corpus, data.ids, check_count("n_draws", n_draws)))
+        return inference_data(
+            *posterior.export(self._fitted, corpus, data.ids, check_count("n_draws", n_draws))
+        )
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `mien.load` reads."""
@@ -263,7 +314,10 @@ class SequenceModel(BaseEstimator):
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
-        parameters = {name: tuple(value) if isinstance(value, list) else value for name, value in document["parameters"].items()}
+        parameters = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in document["parameters"].items()
+        }
         model = cls(**parameters).set_params(device=device)
         model._adopt(storage.unpack(document, arrays, device))
         return model

@@ -30,7 +30,9 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         "tuning": asdict(fitted.tuning),
         "history": fitted.history,
     }
-    arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
+    arrays = {
+        f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()
+    }
     arrays |= {f"scaling.{name}": getattr(schema, name) for name in SCALING}
     if fitted.sampler:
         document["sampler"], more = pack(fitted.sampler)
@@ -50,8 +52,12 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     if schema.active.sum() != shape.n_channels or len(schema.classes) != shape.n_classes:
         raise ValueError("its channels or labels do not match its weights")
     tuning = Tuning(**document["tuning"])
-    sampler = unpack(document["sampler"], under("sampler.", arrays), device) if "sampler" in document else None
-    return Fitted(pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler)
+    sampler = (
+        unpack(document["sampler"], under("sampler.", arrays), device) if "sampler" in document else None
+    )
+    return Fitted(
+        pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler
+    )
 
 
 def fingerprint(corpora: list[Corpus], settings: object) -> int:
@@ -67,15 +73,28 @@ def fingerprint(corpora: list[Corpus], settings: object) -> int:
 
 def save_checkpoint(path: Path, trainers: list[Trainer], run: int) -> None:
     states = [trainer.state() for trainer in trainers]
-    arrays = {f"{index}.{name}": tensor.numpy(force=True) for index, (tensors, _) in enumerate(states) for name, tensor in tensors.items()}
-    write_model(path, "checkpoint", {"run": run, "seed": trainers[0].settings.seed, "progress": [progress for _, progress in states]}, arrays)
+    arrays = {
+        f"{index}.{name}": tensor.numpy(force=True)
+        for index, (tensors, _) in enumerate(states)
+        for name, tensor in tensors.items()
+    }
+    write_model(
+        path,
+        "checkpoint",
+        {"run": run, "seed": trainers[0].settings.seed, "progress": [progress for _, progress in states]},
+        arrays,
+    )
 
 
 def read_checkpoint(path: Path, run: int) -> tuple[int, list[tuple[dict[str, torch.Tensor], dict[str, Any]]]]:
     """The seed of an interrupted run, and each trainer's tensors and progress."""
     document, arrays = read_model(path)
     if document.get("kind") != "checkpoint" or document.get("run") != run:
-        raise InputError(f"{path} is from a run with other data or settings; repeat those, or start afresh without resuming")
+        raise InputError(
+            f"{path} is from a run with other data or settings; repeat those, or start afresh without resuming"
+        )
     with unpacking(path):
         tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-        return document["seed"], [(under(f"{index}.", tensors), progress) for index, progress in enumerate(document["progress"])]
+        return document["seed"], [
+            (under(f"{index}.", tensors), progress) for index, progress in enumerate(document["progress"])
+        ]

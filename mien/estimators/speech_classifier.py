@@ -56,14 +56,21 @@ class SpeechClassifier(Stored):
     def fit(self, speech: Speech) -> Self:
         team = Team.current()
         seed = team.seed(self.random_state)
-        rng, self.per_frame_ = np.random.default_rng(seed), any(isinstance(labels, np.ndarray) for labels in speech.labels)
+        rng, self.per_frame_ = (
+            np.random.default_rng(seed),
+            any(isinstance(labels, np.ndarray) for labels in speech.labels),
+        )
         classes, indices = class_indices(labels := self._truth(speech), len(labels))
         del labels
         check_two_classes(classes)
         contexts = self._contexts(speech)
         sample = np.sort(rng.choice(len(contexts), min(len(contexts), N_ROWS), replace=False))
         self.coder_ = FrameCoder(self.n_atoms, random_state=seed, device=self.device).fit(contexts[sample])
-        self.svm_, self.centre_, self.scale_ = LinearSVM(device=self.device), np.zeros(1, np.float32), np.ones(1, np.float32)
+        self.svm_, self.centre_, self.scale_ = (
+            LinearSVM(device=self.device),
+            np.zeros(1, np.float32),
+            np.ones(1, np.float32),
+        )
         if self.per_frame_:
             self._fit_frames(contexts, indices, classes, rng, team)
         else:
@@ -72,7 +79,9 @@ class SpeechClassifier(Stored):
             pooled = self._pooled(contexts, known[mine])
             self.centre_ = team.total(pooled.sum(0)) / np.float32(len(known))
             pooled -= self.centre_
-            self.scale_ = np.sqrt(team.total(np.einsum("ij,ij->j", pooled, pooled)) / np.float32(len(known)) + np.float32(1e-3))
+            self.scale_ = np.sqrt(
+                team.total(np.einsum("ij,ij->j", pooled, pooled)) / np.float32(len(known)) + np.float32(1e-3)
+            )
             pooled /= self.scale_
             self.svm_._fit_share(pooled, indices[known[mine]], held_out[mine], classes, team)
         self.classes_ = classes
@@ -81,7 +90,9 @@ class SpeechClassifier(Stored):
     def predict_proba(self, speech: Speech) -> Any:
         """(clip, class), or a (frame, class) array per clip, in the order of `classes_`."""
         check_is_fitted(self)
-        chances = np.concatenate([self.svm_.predict_proba(features) for features in self._batches(speech)], dtype=np.float32)
+        chances = np.concatenate(
+            [self.svm_.predict_proba(features) for features in self._batches(speech)], dtype=np.float32
+        )
         return self._by_clip(chances, speech)
 
     def predict(self, speech: Speech) -> Any:
@@ -97,14 +108,26 @@ class SpeechClassifier(Stored):
         return np.concatenate([self.svm_.predict(features) for features in self._batches(speech)])
 
     def _by_clip(self, rows: np.ndarray, speech: Speech) -> Any:
-        return np.split(rows, np.cumsum([len(frames) for frames in speech.frames])[:-1]) if self.per_frame_ else rows
+        return (
+            np.split(rows, np.cumsum([len(frames) for frames in speech.frames])[:-1])
+            if self.per_frame_
+            else rows
+        )
 
     def _truth(self, speech: Speech) -> list[Any]:
-        if any(label is not None and isinstance(label, np.ndarray) != self.per_frame_ for label in speech.labels):
-            raise InputError(f"the model labels {'frames' if self.per_frame_ else 'whole clips'}, but this data's labels are of the other kind")
+        if any(
+            label is not None and isinstance(label, np.ndarray) != self.per_frame_ for label in speech.labels
+        ):
+            raise InputError(
+                f"the model labels {'frames' if self.per_frame_ else 'whole clips'}, but this data's labels are of the other kind"
+            )
         if not self.per_frame_:
             return speech.labels
-        return [label for frames, labels in zip(speech.frames, speech.labels) for label in ([None] * len(frames) if labels is None else labels)]
+        return [
+            label
+            for frames, labels in zip(speech.frames, speech.labels)
+            for label in ([None] * len(frames) if labels is None else labels)
+        ]
 
     def _contexts(self, speech: Speech) -> Contexts:
         contexts = Contexts([len(frames) for frames in speech.frames], map(with_derivatives, speech.frames))
@@ -112,10 +135,24 @@ class SpeechClassifier(Stored):
             contexts.standardise(speech.speakers)
         return contexts
 
-    def _fit_frames(self, contexts: Contexts, indices: np.ndarray, classes: np.ndarray, rng: np.random.Generator, team: Team) -> None:
-        book, clips = self.coder_.codebook_, np.arange(len(contexts.ends), dtype=np.int32).repeat(np.diff(contexts.ends, prepend=0))
+    def _fit_frames(
+        self,
+        contexts: Contexts,
+        indices: np.ndarray,
+        classes: np.ndarray,
+        rng: np.random.Generator,
+        team: Team,
+    ) -> None:
+        book, clips = (
+            self.coder_.codebook_,
+            np.arange(len(contexts.ends), dtype=np.int32).repeat(np.diff(contexts.ends, prepend=0)),
+        )
         held_out, n_known = held_out_rows(len(contexts), 0.02, clips, rng), int((indices >= 0).sum())
-        n_passes = int(np.clip(2_000_000 // n_known, 1, 8)) if self.n_passes is None else check_count("n_passes", self.n_passes)
+        n_passes = (
+            int(np.clip(2_000_000 // n_known, 1, 8))
+            if self.n_passes is None
+            else check_count("n_passes", self.n_passes)
+        )
 
         def encode(rows: np.ndarray) -> torch.Tensor:
             if self.device == "cpu":
@@ -123,7 +160,9 @@ class SpeechClassifier(Stored):
             return code_plain(torch.from_numpy(contexts[rows]).to(self.device), book)
 
         total = n_passes * int((indices[~held_out] >= 0).sum())
-        with tqdm(desc="training", total=total, unit="frame", disable=not (self.progress and team.leads)) as bar:
+        with tqdm(
+            desc="training", total=total, unit="frame", disable=not (self.progress and team.leads)
+        ) as bar:
             linear = fit_streaming(
                 encode, indices, len(classes), held_out, penalty=min(0.01, FRAME_PENALTY / n_known),
                 n_passes=n_passes, rng=rng, softmax=True, team=team, advance=bar.update,
@@ -144,13 +183,21 @@ class SpeechClassifier(Stored):
     def _pooled(self, contexts: Contexts, clips: np.ndarray) -> np.ndarray:
         """The root of each code's mean over the start, the middle and the end of each clip."""
         book, starts = self.coder_.codebook_, np.r_[0, contexts.ends]
-        check_memory(4 * len(clips) * CLIP_PARTS * book.n_codes, f"the features of {len(clips):,} clips", "use fewer atoms")
+        check_memory(
+            4 * len(clips) * CLIP_PARTS * book.n_codes,
+            f"the features of {len(clips):,} clips",
+            "use fewer atoms",
+        )
         pooled = np.zeros((len(clips), CLIP_PARTS, book.n_codes), np.float32)
         for out, clip in zip(pooled, clips):
             rows = np.arange(starts[clip], starts[clip + 1])
             # Overlapping triangles, so that a sound near a boundary counts on both sides.
-            shares = (1 - np.abs(np.linspace(0, CLIP_PARTS - 1, len(rows)) - np.arange(CLIP_PARTS)[:, None])).clip(0) + 1e-6
+            shares = (
+                1 - np.abs(np.linspace(0, CLIP_PARTS - 1, len(rows)) - np.arange(CLIP_PARTS)[:, None])
+            ).clip(0) + 1e-6
             shares = (shares / shares.sum(1, keepdims=True)).astype(np.float32)
             for start in range(0, len(rows), BLOCK):
-                out += shares[:, start : start + BLOCK] @ code_rows(contexts[rows[start : start + BLOCK]], book, self.device)
+                out += shares[:, start : start + BLOCK] @ code_rows(
+                    contexts[rows[start : start + BLOCK]], book, self.device
+                )
         return np.sqrt(pooled, out=pooled).reshape(len(clips), -1)

@@ -38,13 +38,18 @@ class NVIL(TraceGraph_ELBO):
         credit = self._credit(score)
         with torch.no_grad():
             weight = (site["mask"] * site["scale"]).to(score.dtype).expand_as(score)
-            joint = sum(detach_provenance(model_trace.nodes[name]["unscaled_log_prob"]) for name in ("hidden", "values"))
+            joint = sum(
+                detach_provenance(model_trace.nodes[name]["unscaled_log_prob"])
+                for name in ("hidden", "values")
+            )
             residual = torch.where(weight > 0, joint - score - value.view_as(score) / weight, 0)
             shift = self._update_statistics(residual, weight, credit)
         site["infer"] = {"baseline": {"baseline_value": value + (shift * weight).view_as(value)}}
         # Summing discounted later costs for each score equals summing discounted earlier scores for each cost.
         score = score if credit is None else score @ credit
-        site["score_parts"] = site["score_parts"]._replace(score_function=score / self.baseline.variance.sqrt().clamp(min=1))
+        site["score_parts"] = site["score_parts"]._replace(
+            score_function=score / self.baseline.variance.sqrt().clamp(min=1)
+        )
         return super()._loss_and_surrogate_loss_particle(model_trace, guide_trace)
 
     def _credit(self, score: Tensor) -> Tensor | None:
@@ -63,5 +68,7 @@ class NVIL(TraceGraph_ELBO):
         mean, square = self.total(torch.stack([(weight * signal).sum(), (weight * signal**2).sum()])) / mass
         # New tensors, since the old ones may be in the graph of this step.
         self.baseline.mean = self.baseline.mean + shift
-        self.baseline.variance = self.baseline.variance.lerp((square - mean**2).clamp(min=0), 1 - self.momentum)
+        self.baseline.variance = self.baseline.variance.lerp(
+            (square - mean**2).clamp(min=0), 1 - self.momentum
+        )
         return shift

@@ -43,7 +43,9 @@ class Choices:
 class Recipe:
     """Building one prepares `trainer`; `finish` trains it to the end."""
 
-    def __init__(self, corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team) -> None:
+    def __init__(
+        self, corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team
+    ) -> None:
         self.corpus, self.seed = corpus, seed
         self.spans, self.held_out = corpus.whole(), (validation or corpus, (validation or corpus).whole())
         shape, orders = _architecture(corpus, choices)
@@ -78,7 +80,9 @@ class Recipe:
         self.trainer.run(after_check)
         # The trainer keeps its own pair as it is, since a checkpoint may yet be taken of it.
         pair, corpus, shape = copy.deepcopy(self.trainer.best), self.corpus, self.pair.shape
-        fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=self.switch_rate), history=self.trainer.progress.history)
+        fitted = Fitted(
+            pair, corpus.schema, Tuning(switch_rate=self.switch_rate), history=self.trainer.progress.history
+        )
         clips = tiles(corpus.whole(), 2048, start.SAMPLE_FRAMES)
         labels = np.zeros(len(clips), np.int64)
         if shape.n_classes:
@@ -86,22 +90,37 @@ class Recipe:
             # What has a closed form needs no early stop, so it is fitted again with the held-out part.
             clips, labels = start.set_classifier(pair, corpus, corpus.whole(), self.switch_rate > 0)
         if shape.autoregression == "damped":
-            rehearse(pair, scoring.with_likely_labels(fitted, corpus), min(2000, self.trainer.progress.step // 2), self.seed)
+            rehearse(
+                pair,
+                scoring.with_likely_labels(fitted, corpus),
+                min(2000, self.trainer.progress.step // 2),
+                self.seed,
+            )
         if shape.emission == "gaussian":
             pieces = start.sample_pieces(corpus, corpus.whole())
             if shape.learns_from_history:
-                start.set_dynamics(pair.model, start.fit_dynamics(pieces, shape.autoregression, [shape.order], self.seed))
+                start.set_dynamics(
+                    pair.model, start.fit_dynamics(pieces, shape.autoregression, [shape.order], self.seed)
+                )
             if shape.coupled and shape.n_classes * shape.n_channels**2 < 2e7:
-                fitted.means, fitted.spread = start.class_moments(corpus, clips, labels, max(1, shape.n_classes))
+                fitted.means, fitted.spread = start.class_moments(
+                    corpus, clips, labels, max(1, shape.n_classes)
+                )
             peak = max(float(np.abs(np.nan_to_num(piece)).max()) for piece in pieces)
             fitted.tuning.damping = running.find_damping(pair.model, peak)
         return fitted
 
 
-def recipes(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team) -> list[Recipe]:
+def recipes(
+    corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team
+) -> list[Recipe]:
     """The model's recipe, and for motion by default the sampler's too."""
     found = [Recipe(corpus, validation, choices, seed, team)]
-    if choices.autoregressive == "auto" and corpus.schema.layout.kind == "motion" and corpus.schema.emission == "gaussian":
+    if (
+        choices.autoregressive == "auto"
+        and corpus.schema.layout.kind == "motion"
+        and corpus.schema.emission == "gaussian"
+    ):
         found.append(Recipe(corpus, None, replace(choices, autoregressive="damped"), seed, team))
     return found
 
@@ -135,14 +154,27 @@ def _architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[
         check_limit("frames of history", choices.order)
         orders = [choices.order]
     elif gaussian and reads_history:
-        orders = [order for order in ORDERS if order == 1 or (order <= longest and order * width <= MAX_RIDGE_INPUTS)]
+        orders = [
+            order
+            for order in ORDERS
+            if order == 1 or (order <= longest and order * width <= MAX_RIDGE_INPUTS)
+        ]
     else:
         usual = {"gaussian": 6, "bernoulli": 2 if corpus.lengths.sum() < 30_000 else 4, "count": 1}
         orders = [int(min(longest, usual[schema.emission]))]
     n_hidden = tuple(int(size) for size in np.atleast_1d(choices.n_hidden))
     sides = len(schema.classes), len(schema.covariate_centre)
     try:
-        shape = Architecture(width, n_hidden, *sides, choices.n_factors, orders[0], schema.emission, autoregression, bool(coupled))
+        shape = Architecture(
+            width,
+            n_hidden,
+            *sides,
+            choices.n_factors,
+            orders[0],
+            schema.emission,
+            autoregression,
+            bool(coupled),
+        )
     except ValueError as error:
         raise InputError(str(error)) from error
     return shape, orders
@@ -160,6 +192,8 @@ def _settings(shape: Architecture, corpus: Corpus, choices: Choices, seed: int) 
         settings = replace(settings, patience=10)
     elif shape.emission == "bernoulli":
         settings = replace(settings, learning_rate=1e-2, weight_decay=min(0.02, 300 / n_frames), patience=8)
-    import os, json  # EXPERIMENT
+    import json  # EXPERIMENT
+    import os
+
     settings = replace(settings, **json.loads(os.environ.get("S", "{}")))  # EXPERIMENT
     return settings if choices.max_steps is None else replace(settings, max_steps=choices.max_steps)

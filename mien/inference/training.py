@@ -53,7 +53,13 @@ class Trainer:
     """Trains `pair` with NVIL, and keeps in `best` the averaged weights that scored best."""
 
     def __init__(
-        self, pair: Pair, corpus: Corpus, spans: Spans, held_out: tuple[Corpus, Spans], settings: Settings, team: Team
+        self,
+        pair: Pair,
+        corpus: Corpus,
+        spans: Spans,
+        held_out: tuple[Corpus, Spans],
+        settings: Settings,
+        team: Team,
     ) -> None:
         self.pair, self.corpus, self.settings, self.team = pair, corpus, settings, team
         unknown = corpus.has_unknown(spans)
@@ -92,7 +98,10 @@ class Trainer:
         self.optimiser.zero_grad(set_to_none=False)
         loss = n_frames = 0.0
         # An unlabelled window costs a pass for each class, so a step takes fewer of them.
-        for spans, count in ((self.labelled, settings.batch_size), (self.unlabelled, settings.batch_size // 4)):
+        for spans, count in (
+            (self.labelled, settings.batch_size),
+            (self.unlabelled, settings.batch_size // 4),
+        ):
             if len(spans):
                 batch = self._draw_batch(spans, max(count, self.team.size), rng)
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -100,7 +109,9 @@ class Trainer:
                 n_frames += int(batch.mask.sum())
         gradients: list[Any] = [parameter.grad for parameter in self.parameters]
         if self.team.size > 1:
-            flat = self.team.total(torch.cat([g.flatten() for g in gradients] + [gradients[0].new_tensor([loss, n_frames])]))
+            flat = self.team.total(
+                torch.cat([g.flatten() for g in gradients] + [gradients[0].new_tensor([loss, n_frames])])
+            )
             for gradient, summed in zip(gradients, flat[:-2].split([g.numel() for g in gradients])):
                 gradient.copy_(summed.view_as(gradient))
             loss, n_frames = flat[-2:].tolist()
@@ -120,7 +131,10 @@ class Trainer:
         """This process's share of the step's windows. A window's noise does not depend on the sharing."""
         share, shape = self.team.share(count), self.pair.shape
         windows = random_windows(spans, count, self.settings.window, rng)[share]
-        seeds, label_noise = rng.integers(2**62, size=count)[share], rng.random((N_SAMPLED_CLASSES, count))[:, share]
+        seeds, label_noise = (
+            rng.integers(2**62, size=count)[share],
+            rng.random((N_SAMPLED_CLASSES, count))[:, share],
+        )
         batch = self.corpus.batch(self.pair.model, windows)
         size = (batch.mask.shape[1], shape.n_units)
         noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])
@@ -128,7 +142,9 @@ class Trainer:
         batch = replace(batch, noise=self.pair.model.emission.tensor(noise))
         if spans is self.labelled and not len(self.unlabelled):
             return batch
-        sampled = self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
+        sampled = (
+            self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
+        )
         return self.pair.with_labels(batch, self.settings.alpha, sampled)
 
     def _check(self, training_score: float) -> None:
@@ -143,7 +159,14 @@ class Trainer:
         )
         variance = float(self.pair.guide.baseline.variance)
         held_out = math.nan if score is None else score
-        progress.history.append({"step": progress.step, "training": training_score, "held_out": held_out, "signal_variance": variance})
+        progress.history.append(
+            {
+                "step": progress.step,
+                "training": training_score,
+                "held_out": held_out,
+                "signal_variance": variance,
+            }
+        )
 
     @torch.no_grad()
     def _held_out_score(self) -> float | None:
@@ -157,7 +180,9 @@ class Trainer:
             batch = corpus.batch(pair.model, groups[index])
             if pair.classifier is not None and corpus.has_unknown(groups[index]).any():
                 guess = (pair.classifier(batch) * batch.mask[..., None]).sum(1).argmax(-1)
-                batch = replace(batch, side=pair.under(batch, torch.eye(pair.shape.n_classes).to(batch.side)[guess]))
+                batch = replace(
+                    batch, side=pair.under(batch, torch.eye(pair.shape.n_classes).to(batch.side)[guess])
+                )
             n_draws = max(1, 2000 // int(span_lengths(spans).sum()))
             generator = torch.Generator().manual_seed(index)
             hidden = pair.guide.draw(batch, pair.guide.noise(batch, (n_draws, *batch.shape), generator))
@@ -168,14 +193,22 @@ class Trainer:
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """Everything that `restore` needs to go on as if training had not stopped."""
-        tensors = {f"{role}.{name}": tensor for role in ("pair", "averaged", "best") for name, tensor in getattr(self, role).state_dict().items()}
+        tensors = {
+            f"{role}.{name}": tensor
+            for role in ("pair", "averaged", "best")
+            for name, tensor in getattr(self, role).state_dict().items()
+        }
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"adam.{index}.{name}": tensor for name, tensor in moments.items()}
         return tensors, asdict(self.progress)
 
     def restore(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
         def under(prefix: str) -> dict[str, Tensor]:
-            return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+            return {
+                name.removeprefix(prefix): tensor
+                for name, tensor in tensors.items()
+                if name.startswith(prefix)
+            }
 
         for role in ("pair", "averaged", "best"):
             getattr(self, role).load_state_dict(under(f"{role}."))
@@ -193,7 +226,11 @@ def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:
             gain = min(1.0, (100 / parameter.shape[-1]) ** 0.5)
         if name.startswith("model.") and role in ("weight", "from_factors", "coupling"):
             decay = settings.weight_decay
-        if pair.shape.emission == "gaussian" and name.startswith("model.emission") and (".history." in name or role == "coupling"):
+        if (
+            pair.shape.emission == "gaussian"
+            and name.startswith("model.emission")
+            and (".history." in name or role == "coupling")
+        ):
             gain *= 0.1
         if name.startswith("classifier."):
             gain = 0.1

@@ -25,10 +25,16 @@ class Bone(NamedTuple):
 
 def read_amc(path: Path) -> Clip:
     """The skeleton is the folder's only ASF file, or the one whose name this file's starts with."""
-    found = [file for file in path.parent.iterdir() if file.suffix.lower() == ".asf" and not file.name.startswith(".")]
+    found = [
+        file
+        for file in path.parent.iterdir()
+        if file.suffix.lower() == ".asf" and not file.name.startswith(".")
+    ]
     named = [file for file in found if path.stem.lower().startswith(file.stem.lower())]
     if not named and len(found) != 1:
-        raise InputError(f"{path} needs its skeleton: put one .asf file beside it, or name one as the clip's name starts")
+        raise InputError(
+            f"{path} needs its skeleton: put one .asf file beside it, or name one as the clip's name starts"
+        )
     joints, bones, degrees = _read_asf(max(named or found, key=lambda file: len(file.stem)))
     frames, degrees = _read_frames(path, bones, degrees)
     clip = Clip.at_rest(tuple(joints), len(frames), FRAME_RATE)
@@ -45,7 +51,9 @@ def read_amc(path: Path) -> Clip:
     return clip
 
 
-def _read_frames(path: Path, bones: dict[str, Bone], degrees: bool) -> tuple[list[dict[str, np.ndarray]], bool]:
+def _read_frames(
+    path: Path, bones: dict[str, Bone], degrees: bool
+) -> tuple[list[dict[str, np.ndarray]], bool]:
     frames: list[dict[str, np.ndarray]] = []
     for place, line in numbered_lines(path):
         name, *words = line.split()
@@ -54,7 +62,9 @@ def _read_frames(path: Path, bones: dict[str, Bone], degrees: bool) -> tuple[lis
         elif name.isdigit() and not words:
             frames.append({})
         elif name not in bones or not frames:
-            raise InputError(f"{place}: expected a frame number or a bone of the skeleton, found {name[:40]!r}")
+            raise InputError(
+                f"{place}: expected a frame number or a bone of the skeleton, found {name[:40]!r}"
+            )
         else:
             frames[-1][name] = numbers(words, len(bones[name].freedoms), place)
     if not frames:
@@ -80,11 +90,25 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
             records[-1][1][key.lower()] = words
         elif key[0] != "#" and words:
             sections[section].setdefault(key if section == ":hierarchy" else key.lower(), []).extend(words)
-    degrees, root = not "".join(sections[":units"].get("angle", [])).lower().startswith("rad"), sections[":root"]
+    degrees, root = (
+        not "".join(sections[":units"].get("angle", [])).lower().startswith("rad"),
+        sections[":root"],
+    )
     if not root or not records or not sections[":hierarchy"]:
         raise InputError(f"{path} is cut off or is not ASF: it needs :root, :bonedata and :hierarchy")
     axis = root.get("orientation", ["0"] * 3) + root.get("axis", ["XYZ"])
-    records.append((f"{path}, :root", {"name": ["root"], "direction": ["0"] * 3, "length": ["0"], "axis": axis, "dof": root.get("order", [])}))
+    records.append(
+        (
+            f"{path}, :root",
+            {
+                "name": ["root"],
+                "direction": ["0"] * 3,
+                "length": ["0"],
+                "axis": axis,
+                "dof": root.get("order", []),
+            },
+        )
+    )
     bones = {" ".join(fields.get("name", [])): _bone(fields, degrees, place) for place, fields in records}
     joints: list[Joint] = []
 
@@ -104,10 +128,15 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
 
 
 def _bone(fields: Fields, degrees: bool, place: str) -> Bone:
-    vector = numbers(fields.get("direction", []), 3, f"{place}, direction") * numbers(fields.get("length", []), 1, f"{place}, length")
+    vector = numbers(fields.get("direction", []), 3, f"{place}, direction") * numbers(
+        fields.get("length", []), 1, f"{place}, length"
+    )
     *angles, order = fields.get("axis") or [""]
     freedoms = [word.upper() for word in fields.get("dof", [])]
-    if sorted(order.upper()) != list(AXES) or not {"L", *(kind + axis for kind in "RT" for axis in AXES)}.issuperset(freedoms):
+    if sorted(order.upper()) != list(AXES) or not {
+        "L",
+        *(kind + axis for kind in "RT" for axis in AXES),
+    }.issuperset(freedoms):
         raise InputError(f"{place}: expected an axis order such as XYZ, and freedoms such as rx ry rz")
     by_axis = numbers(angles, 3, f"{place}, axis")[list(map(AXES.index, order.upper()))]
     return Bone(vector, Rotation.from_euler(order.lower(), by_axis, degrees=degrees), freedoms)

@@ -35,7 +35,11 @@ def read_alignment(path: Path, sample_rate: int) -> list[Segment]:
         if len(words) < 3:
             raise InputError(f"{place}: expected two numbers and a label, found {' '.join(words)[:60]!r}")
         first, second = numbers(words[:2], 2, place)
-        segments.append(Segment(first, second, words[2]) if header is None else Segment(segments[-1].end if segments else 0.0, first, words[2]))
+        segments.append(
+            Segment(first, second, words[2])
+            if header is None
+            else Segment(segments[-1].end if segments else 0.0, first, words[2])
+        )
         if not 0 <= segments[-1].start <= segments[-1].end:
             raise InputError(f"{place}: the segment ends before it starts")
     # HTK counts in units of 100 ns. Fractions are seconds in any of these files.
@@ -49,7 +53,11 @@ def _textgrid(path: Path) -> list[Segment]:
     textgrid = optional("praatio.textgrid", "audio")
     # praatio reports a malformed file through whichever exception it meets.
     with reading(path, Exception):
-        tiers = [t for t in textgrid.openTextgrid(str(path), True, "silence").tiers if isinstance(t, textgrid.IntervalTier)]
+        tiers = [
+            t
+            for t in textgrid.openTextgrid(str(path), True, "silence").tiers
+            if isinstance(t, textgrid.IntervalTier)
+        ]
     if not tiers:
         raise InputError(f"{path} has no interval tier")
     tier = max(tiers, key=lambda tier: ("phon" in tier.name.lower(), len(tier.entries)))
@@ -62,9 +70,13 @@ def read_ctm(path: Path) -> dict[str, list[Segment]]:
     for place, line in numbered_lines(path):
         if not line.startswith(";;"):
             if len(words := line.split()) < 5:
-                raise InputError(f"{place}: expected utterance, channel, start, duration and label, found {line[:60]!r}")
+                raise InputError(
+                    f"{place}: expected utterance, channel, start, duration and label, found {line[:60]!r}"
+                )
             start, duration = numbers(words[2:4], 2, place)
-            found[words[0].casefold()].append(Segment(start, start + duration, re.sub(r"_[BIES]$", "", words[4])))
+            found[words[0].casefold()].append(
+                Segment(start, start + duration, re.sub(r"_[BIES]$", "", words[4]))
+            )
     return dict(found)
 
 
@@ -93,7 +105,10 @@ def runs(labels: np.ndarray) -> list[tuple[slice, Segment]]:
     """Stretches of frames with one label. A boundary lies halfway between two centres."""
     edges = np.r_[0, np.flatnonzero(labels[1:] != labels[:-1]) + 1, len(labels)]
     times = np.r_[0, centres(len(labels) + 1)[1:] - HOP / RATE / 2].round(4)
-    return [(slice(first, end), Segment(float(times[first]), float(times[end]), str(labels[first]))) for first, end in pairwise(edges)]
+    return [
+        (slice(first, end), Segment(float(times[first]), float(times[end]), str(labels[first])))
+        for first, end in pairwise(edges)
+    ]
 
 
 def write_textgrid(path: PathLike, tiers: dict[str, list[Segment]]) -> None:

@@ -11,7 +11,17 @@ from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError
 from mien.io.files import reading
 
-FAILURES = (ValueError, EOFError, BadZipFile, zlib.error, MemoryError, SyntaxError, TokenError, RuntimeError, OverflowError)
+FAILURES = (
+    ValueError,
+    EOFError,
+    BadZipFile,
+    zlib.error,
+    MemoryError,
+    SyntaxError,
+    TokenError,
+    RuntimeError,
+    OverflowError,
+)
 SPLITS = ("train", "valid", "validation", "dev", "test")
 MOST_NAMED_STYLES = 32
 
@@ -37,15 +47,30 @@ def read_arrays(files: dict[str, Path], key: str | None) -> Sequences:
         if given is not None and given.shape[:1] == (len(found),):
             labels += given.tolist()
         else:
-            named = 1 < len(found) <= MOST_NAMED_STYLES and not any(letter.isdigit() for letter in "".join(found))
+            named = 1 < len(found) <= MOST_NAMED_STYLES and not any(
+                letter.isdigit() for letter in "".join(found)
+            )
             labels += list(found) if named else [None] * len(found)
-    dates = next((stored[name] for name in ("times", "year") if len(arrays) == 1 and np.shape(stored.get(name)) == (len(arrays[0]),)), None)
+    dates = next(
+        (
+            stored[name]
+            for name in ("times", "year")
+            if len(arrays) == 1 and np.shape(stored.get(name)) == (len(arrays[0]),)
+        ),
+        None,
+    )
     return Sequences(arrays, ids, labels, layout=layout, times=None if dates is None else [dates])
 
 
-def _sequences_in(stored: dict[str, np.ndarray], path: Path, key: str | None) -> tuple[dict[str, np.ndarray], Layout]:
+def _sequences_in(
+    stored: dict[str, np.ndarray], path: Path, key: str | None
+) -> tuple[dict[str, np.ndarray], Layout]:
     """Each 2-D array is a sequence, unless NAME_lengths cuts it into several. A 3-D array is several."""
-    numeric = {name: array for name, array in stored.items() if array.dtype.kind in "fiub" and not name.endswith(("labels", "lengths"))}
+    numeric = {
+        name: array
+        for name, array in stored.items()
+        if array.dtype.kind in "fiub" and not name.endswith(("labels", "lengths"))
+    }
     usable = {name: array for name, array in numeric.items() if array.ndim in (2, 3)}
     usable = usable or {name: array[:, None] for name, array in numeric.items() if array.ndim == 1}
     if not usable:
@@ -54,15 +79,31 @@ def _sequences_in(stored: dict[str, np.ndarray], path: Path, key: str | None) ->
         raise InputError(f"{path} holds {', '.join(list(usable)[:20])}; choose one as the key (--key)")
     found = {}
     for name, array in usable.items():
-        lengths, prefix = stored.get(f"{name}_lengths", stored.get("lengths")), f"{name}/" * (key is None and len(usable) > 1)
+        lengths, prefix = (
+            stored.get(f"{name}_lengths", stored.get("lengths")),
+            f"{name}/" * (key is None and len(usable) > 1),
+        )
         if key not in (None, name):
             continue
         if lengths is not None and array.ndim == 2:
-            if lengths.dtype.kind not in "iu" or lengths.ndim != 1 or lengths.sum() != len(array) or (lengths < 1).any():
+            if (
+                lengths.dtype.kind not in "iu"
+                or lengths.ndim != 1
+                or lengths.sum() != len(array)
+                or (lengths < 1).any()
+            ):
                 raise InputError(f"{path}: the lengths do not add up to the {len(array)} frames of {name}")
-            found |= {f"{prefix}{index}": part for index, part in enumerate(np.split(array, lengths.cumsum()[:-1]))}
+            found |= {
+                f"{prefix}{index}": part for index, part in enumerate(np.split(array, lengths.cumsum()[:-1]))
+            }
         else:
-            found |= {name: array} if array.ndim == 2 else {f"{prefix}{index}": part for index, part in enumerate(array)}
+            found |= (
+                {name: array}
+                if array.ndim == 2
+                else {f"{prefix}{index}": part for index, part in enumerate(array)}
+            )
     width = next(iter(usable.values())).shape[-1]
     names = next((name for name in ("vocab", "columns") if np.shape(stored.get(name)) == (width,)), None)
-    return found, Layout("counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ())
+    return found, Layout(
+        "counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ()
+    )

@@ -23,7 +23,9 @@ def read_frames(path: Path) -> tuple[np.ndarray, int]:
     with reading(path, soundfile.SoundFileError, ValueError), path.open("rb") as file:
         header = file.read(1024)
         file.seek(0)
-        with soundfile.SoundFile(_unshortened(path) if header.startswith(b"NIST_1A") and b"shorten" in header else file) as sound:
+        with soundfile.SoundFile(
+            _unshortened(path) if header.startswith(b"NIST_1A") and b"shorten" in header else file
+        ) as sound:
             if not 1000 <= (rate := sound.samplerate) <= 768_000:
                 raise InputError(f"{path} claims {rate:,} samples a second; the limits are 1,000 and 768,000")
             check_limit("seconds of audio in a file", sound.frames / rate, path)
@@ -35,7 +37,19 @@ def read_frames(path: Path) -> tuple[np.ndarray, int]:
 
 def _unshortened(path: Path) -> io.BytesIO:
     if program := shutil.which("ffmpeg"):
-        command = [program, "-nostdin", "-v", "error", "-f", "nistsphere", "-i", f"file:{path.resolve()}", "-f", "wav", "-"]
+        command = [
+            program,
+            "-nostdin",
+            "-v",
+            "error",
+            "-f",
+            "nistsphere",
+            "-i",
+            f"file:{path.resolve()}",
+            "-f",
+            "wav",
+            "-",
+        ]
         done = subprocess.run(command, capture_output=True, check=False)
         if not done.returncode:
             return io.BytesIO(done.stdout)
@@ -47,4 +61,6 @@ def _unshortened(path: Path) -> io.BytesIO:
 
 def read_audio(files: dict[str, Path]) -> Sequences:
     layout = Layout("audio", COLUMNS, (), mfcc.RATE / mfcc.HOP)
-    return Sequences([read_frames(path)[0] for path in files.values()], list(files), [None] * len(files), layout=layout)
+    return Sequences(
+        [read_frames(path)[0] for path in files.values()], list(files), [None] * len(files), layout=layout
+    )

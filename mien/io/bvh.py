@@ -31,7 +31,9 @@ def read_bvh(path: Path) -> Clip:
         raise InputError(f"{path}: a frame time of {frame_time:g} seconds is not between 0.0001 and 10")
     # Files round the frame time: 0.033 means 30 frames a second.
     rate = 1 / frame_time
-    return from_channels(skeleton, np.array(rows), round(rate) if math.isclose(rate, round(rate), rel_tol=0.012) else rate)
+    return from_channels(
+        skeleton, np.array(rows), round(rate) if math.isclose(rate, round(rate), rel_tol=0.012) else rate
+    )
 
 
 def _hierarchy(lines: Lines, path: Path) -> Skeleton:
@@ -40,25 +42,39 @@ def _hierarchy(lines: Lines, path: Path) -> Skeleton:
     for place, line in lines:
         if line.upper() == "MOTION":
             if open_joints or not any(joint.channels for joint in joints):
-                raise InputError(f"{place}: " + ("a joint is not closed by }" if open_joints else "no joint has channels"))
+                raise InputError(
+                    f"{place}: " + ("a joint is not closed by }" if open_joints else "no joint has channels")
+                )
             return tuple(joints)
-        for statement in filter(None, map(str.strip, line.replace("{", "\n").replace("}", "\n}\n").split("\n"))):
+        for statement in filter(
+            None, map(str.strip, line.replace("{", "\n").replace("}", "\n}\n").split("\n"))
+        ):
             word, *rest = statement.split()
             keyword = word.upper()
             if keyword in ("ROOT", "JOINT", "END") and (keyword == "ROOT") != bool(open_joints):
                 name = "" if keyword == "END" else statement[len(word) :].strip()
-                joints.append(Joint(name, open_joints[-1] if open_joints else -1, (0.0, 0.0, 0.0), (), keyword == "END"))
+                joints.append(
+                    Joint(name, open_joints[-1] if open_joints else -1, (0.0, 0.0, 0.0), (), keyword == "END")
+                )
                 open_joints.append(len(joints) - 1)
                 check_limit("joints", len(joints), place)
                 check_limit("levels of joints", len(open_joints), place)
             elif keyword == "}" and open_joints:
                 open_joints.pop()
             elif keyword == "OFFSET" and open_joints:
-                joints[open_joints[-1]] = replace(joints[open_joints[-1]], offset=tuple(numbers(rest, 3, place).tolist()))
+                joints[open_joints[-1]] = replace(
+                    joints[open_joints[-1]], offset=tuple(numbers(rest, 3, place).tolist())
+                )
             elif keyword == "CHANNELS" and open_joints:
                 channels = tuple(name.capitalize() for name in rest[1:])
-                if rest[:1] != [str(len(CHANNELS.intersection(channels)))] or not CHANNELS.issuperset(channels) or len(set(channels)) < len(channels):
-                    raise InputError(f"{place}: expected a count and that many different channels such as Xrotation, found {' '.join(rest)[:80]!r}")
+                if (
+                    rest[:1] != [str(len(CHANNELS.intersection(channels)))]
+                    or not CHANNELS.issuperset(channels)
+                    or len(set(channels)) < len(channels)
+                ):
+                    raise InputError(
+                        f"{place}: expected a count and that many different channels such as Xrotation, found {' '.join(rest)[:80]!r}"
+                    )
                 joints[open_joints[-1]] = replace(joints[open_joints[-1]], channels=channels)
             elif keyword != "HIERARCHY" and (joints or keyword in ("JOINT", "OFFSET", "CHANNELS")):
                 raise InputError(f"{place}: {word[:40]!r} does not belong here in a BVH hierarchy")
@@ -93,4 +109,6 @@ def write_bvh(path: PathLike, clip: Clip) -> None:
     close_to(-1)
     lines += ["MOTION", f"Frames: {len(clip)}", f"Frame Time: {1 / clip.frame_rate:.7f}"]
     with atomic(path) as partial:
-        np.savetxt(partial, to_channels(clip), fmt="%.6f", header="\n".join(lines), comments="", encoding="utf-8")
+        np.savetxt(
+            partial, to_channels(clip), fmt="%.6f", header="\n".join(lines), comments="", encoding="utf-8"
+        )

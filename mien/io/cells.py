@@ -23,9 +23,11 @@ def text(column: pd.Series) -> pd.Series:
 
 
 def decimal_mark(grid: Grid, names: list[str]) -> str:
-    """"," if these columns use a decimal comma."""
+    """ "," if these columns use a decimal comma."""
     columns = [text(grid.cells[name]) for name in names if grid.cells[name].dtype.kind == "O"]
-    cells = pd.concat([column[column.str.contains(",", regex=False)] for column in columns] or [pd.Series(dtype=str)])
+    cells = pd.concat(
+        [column[column.str.contains(",", regex=False)] for column in columns] or [pd.Series(dtype=str)]
+    )
     decimal, thousands = cells.str.fullmatch(DECIMAL_COMMA), cells.str.fullmatch(THOUSANDS_COMMA)
     if (decimal & ~thousands).any() or (decimal.any() and grid.delimiter == ";"):
         return ","
@@ -49,14 +51,20 @@ def numbers(grid: Grid, name: str, decimal: str) -> np.ndarray | None:
         plain = words.replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
         marked = plain.str.fullmatch(DECIMAL_COMMA if decimal == "," else THOUSANDS_COMMA)
         table = str.maketrans({".": "", ",": "."} if decimal == "," else {",": ""})
-        values = pd.to_numeric(plain.mask(marked, plain[marked].str.translate(table)), errors="coerce").to_numpy(float)
+        values = pd.to_numeric(
+            plain.mask(marked, plain[marked].str.translate(table)), errors="coerce"
+        ).to_numpy(float)
         wrong = np.isnan(values) & ~words.isin(MISSING).to_numpy()
         if wrong.sum() > (~np.isnan(values)).sum():
             return None
         if wrong.any():
-            raise InputError(f"{grid.place(column.index[wrong][0])}, column {name}: {column[wrong].iloc[0]!r} is not a number") from None
+            raise InputError(
+                f"{grid.place(column.index[wrong][0])}, column {name}: {column[wrong].iloc[0]!r} is not a number"
+            ) from None
     if np.isinf(values).any():
-        raise InputError(f"{grid.place(column.index[np.isinf(values)][0])}, column {name}: the value is infinite; leave a gap empty")
+        raise InputError(
+            f"{grid.place(column.index[np.isinf(values)][0])}, column {name}: the value is infinite; leave a gap empty"
+        )
     return values
 
 
@@ -70,16 +78,24 @@ def labels(words: pd.Series) -> np.ndarray:
 
 def times(grid: Grid, names: list[str], decimal: str) -> np.ndarray:
     """Numbers or datetimes from one column, or dates from columns of years, months and perhaps days."""
-    columns = [numbers(grid, name, decimal) if not _looks_like_dates(grid.cells[name]) else None for name in names]
+    columns = [
+        numbers(grid, name, decimal) if not _looks_like_dates(grid.cells[name]) else None for name in names
+    ]
     if len(names) > 1:
         if len(names) > 3 or any(column is None for column in columns):
-            raise InputError(f"{grid.source}: several time columns must be the year, the month and perhaps the day")
-        found = pd.to_datetime(pd.DataFrame({"day": 1} | dict(zip(("year", "month", "day"), columns))), errors="coerce").to_numpy()
+            raise InputError(
+                f"{grid.source}: several time columns must be the year, the month and perhaps the day"
+            )
+        found = pd.to_datetime(
+            pd.DataFrame({"day": 1} | dict(zip(("year", "month", "day"), columns))), errors="coerce"
+        ).to_numpy()
     else:
         found = _dates(grid, names[0]) if columns[0] is None else columns[0]
     if pd.isna(found).any():
         row = grid.cells.index[pd.isna(found)][0]
-        raise InputError(f"{grid.place(row)}, column {names[0]}: {grid.cells.at[row, names[0]]!r} is not a time like those of the other rows")
+        raise InputError(
+            f"{grid.place(row)}, column {names[0]}: {grid.cells.at[row, names[0]]!r} is not a time like those of the other rows"
+        )
     return found
 
 
@@ -94,10 +110,24 @@ def _dates(grid: Grid, name: str) -> np.ndarray:
     words, formats = text(column), {"ISO8601"}
     if not words.str.match(r"\d{4}\D").all():
         with warnings.catch_warnings(action="ignore"):
-            guesses = {guess_datetime_format(word, dayfirst=first) for word in words.iloc[:: 1 + len(words) // 20] for first in (False, True)}
-        formats = {guess for guess in guesses if guess and not guess.startswith("%m.")} or {"%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y"}
-    readings = [pd.to_datetime(words, format=form, errors="coerce", utc=True).dt.tz_localize(None) for form in sorted(formats)]
+            guesses = {
+                guess_datetime_format(word, dayfirst=first)
+                for word in words.iloc[:: 1 + len(words) // 20]
+                for first in (False, True)
+            }
+        formats = {guess for guess in guesses if guess and not guess.startswith("%m.")} or {
+            "%d/%m/%y",
+            "%m/%d/%y",
+            "%d.%m.%y",
+            "%d-%b-%y",
+        }
+    readings = [
+        pd.to_datetime(words, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+        for form in sorted(formats)
+    ]
     whole = [reading for reading in readings if reading.notna().all()]
     if any((reading != whole[0]).any() for reading in whole):
-        raise InputError(f"{grid.source}, column {name}: dates such as {words.iloc[-1]!r} could be day first or month first; write them as YYYY-MM-DD")
+        raise InputError(
+            f"{grid.source}, column {name}: dates such as {words.iloc[-1]!r} could be day first or month first; write them as YYYY-MM-DD"
+        )
     return max(readings, key=lambda reading: reading.count()).to_numpy()

@@ -31,13 +31,19 @@ TIMIT_PATH = re.compile(r"/(train|test)/dr[1-8]/([fm][a-z]{3}\d)/(s[aix])\d+\.wa
 
 def timit_files(files: list[Path], split: str) -> list[Path] | None:
     """None unless these are TIMIT's. Its SA sentences, which every speaker reads, are left out."""
-    found = [(file, match) for file in files if (match := TIMIT_PATH.search(file.absolute().as_posix().lower()))]
+    found = [
+        (file, match) for file in files if (match := TIMIT_PATH.search(file.absolute().as_posix().lower()))
+    ]
     if not found:
         return None
     if len({match[1] for _, match in found}) == 1 and split != "dev":
         split = found[0][1][1]
     speakers = TIMIT_SPEAKERS.get(split, "").split()
-    return [file for file, match in found if match[3] != "sa" and (match[2] in speakers if speakers else match[1] == "train")]
+    return [
+        file
+        for file, match in found
+        if match[3] != "sa" and (match[2] in speakers if speakers else match[1] == "train")
+    ]
 
 
 def folded(segments: list[Segment]) -> list[Segment]:
@@ -52,7 +58,10 @@ def wsj_files(root: Path, files: list[Path], split: str) -> list[Path] | None:
         return None
     if WSJ_INDICES[split] not in indices:
         raise InputError(f"{root} has no index file {WSJ_INDICES[split]} for the {split} split")
-    by_name = {"/".join([*file.parts[-3:-1], file.stem]).lower(): file for file in sorted(files, key=lambda file: file.suffix.lower() != ".wv1")}
+    by_name = {
+        "/".join([*file.parts[-3:-1], file.stem]).lower(): file
+        for file in sorted(files, key=lambda file: file.suffix.lower() != ".wv1")
+    }
     chosen = []
     for place, line in numbered_lines(indices[WSJ_INDICES[split]]):
         name = "/".join(line.lower().removesuffix(".wv1").split("/")[-3:])

@@ -14,7 +14,9 @@ from mien.io.files import atomic
 BLOCK_CELLS = 2**23
 
 
-def write_features(path: Path, ids: np.ndarray, width: int, encode: Callable[[np.ndarray], np.ndarray], team: Team) -> None:
+def write_features(
+    path: Path, ids: np.ndarray, width: int, encode: Callable[[np.ndarray], np.ndarray], team: Team
+) -> None:
     """A .npy file, or a .npz file that also has the ids. Every process encodes its share, and the leader writes."""
 
     def blocks() -> Iterator[np.ndarray]:
@@ -35,6 +37,8 @@ def write_features(path: Path, ids: np.ndarray, width: int, encode: Callable[[np
             with archive.open("ids.npy", "w", force_zip64=True) as member:
                 np.save(member, ids)
             file = stack.enter_context(archive.open("features.npy", "w", force_zip64=True))
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (len(ids), width)})
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f4", "fortran_order": False, "shape": (len(ids), width)}
+        )
         for block in blocks():
             file.write(block.tobytes())

@@ -69,7 +69,11 @@ def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     if not path.is_dir():
         return [path] if suffixes is None or path.suffix.lower() in suffixes else []
     found = (file for file in path.rglob("*") if suffixes is None or file.suffix.lower() in suffixes)
-    shown = (file for file in found if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts))
+    shown = (
+        file
+        for file in found
+        if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+    )
     return sorted(shown, key=natural_order)
 
 

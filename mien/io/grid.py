@@ -41,13 +41,19 @@ class Grid:
     def column(self, name: str) -> str:
         found = self.find(name)
         if found is None:
-            raise InputError(f"{self.source} has no column {name!r}; it has {', '.join(self.cells.columns[:40])}")
+            raise InputError(
+                f"{self.source} has no column {name!r}; it has {', '.join(self.cells.columns[:40])}"
+            )
         return found
 
 
 def grid_of(frame: pd.DataFrame, source: str = "the DataFrame") -> Grid:
-    cells = frame.reset_index(drop=not any(frame.index.names) and not isinstance(frame.index, pd.DatetimeIndex))
-    cells = cells.set_axis([str(name).strip() for name in cells.columns], axis=1).set_axis(np.arange(1, len(cells) + 1))
+    cells = frame.reset_index(
+        drop=not any(frame.index.names) and not isinstance(frame.index, pd.DatetimeIndex)
+    )
+    cells = cells.set_axis([str(name).strip() for name in cells.columns], axis=1).set_axis(
+        np.arange(1, len(cells) + 1)
+    )
     return _checked(Grid(cells, source, list(range(cells.shape[1]))))
 
 
@@ -59,7 +65,10 @@ def read_grid(path: Path) -> Grid:
     if suffix == ".xlsx":
         with reading(path, BadZipFile, KeyError, ValueError, SyntaxError):
             sheet = optional("openpyxl", "tables").load_workbook(path, data_only=True).worksheets[0]
-            rows = {number: ["" if cell is None else str(cell) for cell in row] for number, row in enumerate(sheet.values, 1)}
+            rows = {
+                number: ["" if cell is None else str(cell) for cell in row]
+                for number, row in enumerate(sheet.values, 1)
+            }
         return _below_header(rows, str(path), "")
     text = read_text(path)
     delimiter = _delimiter(text, "\t" if suffix == ".tsv" else ",")
@@ -85,7 +94,10 @@ def _below_header(rows: dict[int, list[str]], source: str, delimiter: str) -> Gr
         raise InputError(f"{source} is empty")
     fullest = max(list(filled.values())[:SNIFFED_LINES])
     typical = Counter(len(rows[number]) for number in reversed(filled)).most_common(1)[0][0]
-    first = next((n for n, count in filled.items() if count > fullest / 2 and len(rows[n]) >= typical - 1), next(iter(filled)))
+    first = next(
+        (n for n, count in filled.items() if count > fullest / 2 and len(rows[n]) >= typical - 1),
+        next(iter(filled)),
+    )
     header = [name.strip() for name in rows[first]]
     # With one column, a blank line between values is a gap.
     last = max(filled)
@@ -94,12 +106,16 @@ def _below_header(rows: dict[int, list[str]], source: str, delimiter: str) -> Gr
         row = rows[number]
         if len(row) != len(header):
             if "".join(row[len(header) :]).strip() or (len(header) > 1 and any(header[len(row) :])):
-                raise InputError(f"{source}, line {number}: expected {len(header)} cells as in the header, found {len(row)}")
+                raise InputError(
+                    f"{source}, line {number}: expected {len(header)} cells as in the header, found {len(row)}"
+                )
             rows[number] = (row + [""] * len(header))[: len(header)]
     if all(_is_number(name) for name in header if name) and header != [str(i) for i in range(len(header))]:
         body, header = [first, *body], [str(index) for index in range(len(header))]
     positions = [index for index, name in enumerate(header) if name]
-    cells = pd.DataFrame([rows[number] for number in body], index=body, columns=header, dtype=object).iloc[:, positions]
+    cells = pd.DataFrame([rows[number] for number in body], index=body, columns=header, dtype=object).iloc[
+        :, positions
+    ]
     return _checked(Grid(cells, source, positions, delimiter))
 
 
@@ -115,7 +131,9 @@ def _checked(grid: Grid) -> Grid:
     if grid.cells.empty:
         raise InputError(f"{grid.source} has no rows of data")
     if grid.cells.columns.has_duplicates:
-        raise InputError(f"{grid.source} has two columns named {grid.cells.columns[grid.cells.columns.duplicated()][0]!r}")
+        raise InputError(
+            f"{grid.source} has two columns named {grid.cells.columns[grid.cells.columns.duplicated()][0]!r}"
+        )
     return grid
 
 
@@ -128,7 +146,9 @@ def write_changed(path: PathLike, grid: Grid, changes: dict[tuple[int, str], flo
         for (row, column), value in changes.items():
             by_row.setdefault(row, {})[positions[column]] = f"{value:.7g}".replace(".", decimal)
         with atomic(path) as partial:
-            partial.write_text(_changed_text(read_text(source), grid.delimiter, by_row), encoding="utf-8", newline="")
+            partial.write_text(
+                _changed_text(read_text(source), grid.delimiter, by_row), encoding="utf-8", newline=""
+            )
     elif suffix == source.suffix.lower() == ".xlsx":
         book = optional("openpyxl", "tables").load_workbook(source)
         for (row, column), value in changes.items():
@@ -150,7 +170,9 @@ def _changed_text(text: str, delimiter: str, changes: dict[int, dict[int, str]])
         raw, done = "".join(lines[done : reader.line_num]), reader.line_num
         if done in changes:
             cells = [changes[done].get(index, cell) for index, cell in enumerate(row or [""])]
-            csv.writer(out, delimiter=delimiter, lineterminator=raw[len(raw.rstrip("\r\n")) :]).writerow(cells)
+            csv.writer(out, delimiter=delimiter, lineterminator=raw[len(raw.rstrip("\r\n")) :]).writerow(
+                cells
+            )
         else:
             out.write(raw)
     return out.getvalue()
@@ -181,5 +203,7 @@ def check_table_suffix(path: PathLike) -> str:
 
 
 def _as_text(cell: Any) -> Any:
-    risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _is_number(cell)
+    risky = (
+        isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _is_number(cell)
+    )
     return f"'{cell}" if risky else cell

@@ -23,7 +23,12 @@ def labels_for(root: Path, names: list[str], given: PathLike | None) -> list[str
     table = existing(given) if given else next(filter(is_label_file, sorted(folder.iterdir())), None)
     if table:
         return _from_table(table, names, strict=root.is_dir() or bool(given))
-    folders = [PurePosixPath(name).parts[0] if "/" in name and (root / PurePosixPath(name).parts[0]).is_dir() else None for name in names]
+    folders = [
+        PurePosixPath(name).parts[0]
+        if "/" in name and (root / PurePosixPath(name).parts[0]).is_dir()
+        else None
+        for name in names
+    ]
     return folders if len(set(folders) - {None}) > 1 else [None] * len(names)
 
 

@@ -10,7 +10,10 @@ from mien.errors import InputError, check_limit, optional
 from mien.io.files import PathLike, atomic, reading
 
 LOWEST, N_KEYS = 21, 88
-KEYS = tuple(f"{'C C# D D# E F F# G G# A A# B'.split()[pitch % 12]}{pitch // 12 - 1}" for pitch in range(LOWEST, LOWEST + N_KEYS))  # noqa: SIM905
+KEYS = tuple(
+    f"{['C', 'C#', 'D', 'D#', 'E', 'F', 'F#', 'G', 'G#', 'A', 'A#', 'B'][pitch % 12]}{pitch // 12 - 1}"
+    for pitch in range(LOWEST, LOWEST + N_KEYS)
+)
 GRIDS = (1, 2, 3, 4, 6)
 TICKS = 480
 
@@ -36,7 +39,14 @@ def _notes(path: Path) -> tuple[np.ndarray, float]:
     """Rows of start, end and pitch in beats, and the tempo."""
     with reading(path, RuntimeError, ValueError):
         score = optional("symusic", "midi").Score.from_midi(path.read_bytes(), ttype="quarter")
-    notes = np.array([(n.time, n.time + n.duration, n.pitch) for track in score.tracks if not track.is_drum for n in track.notes]).reshape(-1, 3)
+    notes = np.array(
+        [
+            (n.time, n.time + n.duration, n.pitch)
+            for track in score.tracks
+            if not track.is_drum
+            for n in track.notes
+        ]
+    ).reshape(-1, 3)
     notes = notes[(notes[:, 2] >= LOWEST) & (notes[:, 2] < LOWEST + N_KEYS) & np.isfinite(notes).all(1)]
     if not len(notes):
         raise InputError(f"{path} has no pitched notes in a piano's range")

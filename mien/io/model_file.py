@@ -17,11 +17,18 @@ FORMAT_VERSION = 1
 Arrays = dict[str, np.ndarray]
 
 
-def write_model(path: PathLike, kind: str, document: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+def write_model(
+    path: PathLike, kind: str, document: dict[str, Any], arrays: Mapping[str, np.ndarray]
+) -> None:
     # The numpy writer of safetensors scrambles an array that is not contiguous.
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
     text = json.dumps({"kind": kind, **document}, default=_plain)
-    metadata = {"format": "mien", "version": str(FORMAT_VERSION), "document": text, "crc32": _checksum(text, contiguous)}
+    metadata = {
+        "format": "mien",
+        "version": str(FORMAT_VERSION),
+        "document": text,
+        "crc32": _checksum(text, contiguous),
+    }
     with atomic(path) as partial:
         partial.write_bytes(save(contiguous, metadata))
 
@@ -38,7 +45,9 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
             if metadata.get("format") != "mien":
                 raise InputError(f"{path} is a safetensors file, but not a mien model")
             if metadata.get("version") != str(FORMAT_VERSION):
-                raise InputError(f"{path} has format version {metadata.get('version')}, newer than this release's {FORMAT_VERSION}; upgrade mien")
+                raise InputError(
+                    f"{path} has format version {metadata.get('version')}, newer than this release's {FORMAT_VERSION}; upgrade mien"
+                )
             arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
     except (SafetensorError, TypeError) as error:
         raise InputError(f"{path} is cut off, damaged or not a mien model ({error})") from error

@@ -23,16 +23,25 @@ def read_motion(files: dict[str, Path], like: Layout | None, frame_rate: float |
         clip = read_amc(path) if path.suffix.lower() == ".amc" else read_bvh(path)
         reference = reference or (clip.skeleton, str(path))
         _check_same(clip.skeleton, path, *reference)
-        if any(max(abs(a - b) for a, b in zip(x.offset, y.offset)) > 1e-2 for x, y in zip(clip.skeleton[1:], reference[0][1:])):
+        if any(
+            max(abs(a - b) for a, b in zip(x.offset, y.offset)) > 1e-2
+            for x, y in zip(clip.skeleton[1:], reference[0][1:])
+        ):
             resized.append(name)
         if starts_with_t_pose(clip):
             clip = clip[1:]
             posed.append(name)
         clips.append(clip.resampled(rate))
     rig = rig or Rig.of(clips)
-    notes = [f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}"] if posed else []
+    notes = (
+        [f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}"]
+        if posed
+        else []
+    )
     if resized:
-        notes.append(f"{len(resized)} clip(s), such as {resized[0]}, have other bone lengths; output uses the first clip's")
+        notes.append(
+            f"{len(resized)} clip(s), such as {resized[0]}, have other bone lengths; output uses the first clip's"
+        )
     arrays = [rig.features(clip) for clip in clips]
     return Sequences(arrays, list(files), [None] * len(files), layout=rig.layout(rate), notes=tuple(notes))
 

@@ -49,7 +49,12 @@ def read_sequences(
         frame_rate: Frames a second that motion is resampled to. The default is 30.
     """
     layout = layout_of(like)
-    roles = Roles(*((names,) if isinstance(names, str) else tuple(names or ()) for names in (id, label, time, covariates, ignore)))
+    roles = Roles(
+        *(
+            (names,) if isinstance(names, str) else tuple(names or ())
+            for names in (id, label, time, covariates, ignore)
+        )
+    )
     if isinstance(path, pd.DataFrame):
         return as_sequences(Table({"0": grid.grid_of(path)}, roles, layout).sequences)
     if frame_rate is not None and not 0 < frame_rate <= 1000:
@@ -84,7 +89,13 @@ def find_files(root: Path, labels: PathLike | None = None) -> tuple[str, dict[st
     kind_of = {suffix: kind for kind, suffixes in KINDS.items() for suffix in suffixes}
     files = files_in(root, kind_of)
     if root.is_dir():
-        files = [f for f in files if not is_label_file(f) and f.stem.lower() != "readme" and not (labels and f.samefile(existing(labels)))]
+        files = [
+            f
+            for f in files
+            if not is_label_file(f)
+            and f.stem.lower() != "readme"
+            and not (labels and f.samefile(existing(labels)))
+        ]
     if not files:
         raise InputError(f"{root} holds no data that can be read as sequences: {' '.join(kind_of)}")
     counts = Counter(kind_of[file.suffix.lower()] for file in files)

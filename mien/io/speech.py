@@ -25,13 +25,17 @@ class Speech:
     def __getitem__(self, index: Any) -> "Speech":
         """The clips that a slice, a list of indices or a mask picks."""
         rows = np.atleast_1d(np.arange(len(self.ids))[index])
-        return Speech(*([part[row] for row in rows] for part in (self.frames, self.labels, self.speakers, self.ids)))
+        return Speech(
+            *([part[row] for row in rows] for part in (self.frames, self.labels, self.speakers, self.ids))
+        )
 
     def __repr__(self) -> str:
         return f"Speech({len(self.ids):,} clips, {sum(map(len, self.frames)):,} frames, {len(set(self.speakers))} speakers)"
 
 
-def read_speech(path: PathLike, *, labels: PathLike | None = None, split: str = "train", labelled: bool = True) -> Speech:
+def read_speech(
+    path: PathLike, *, labels: PathLike | None = None, split: str = "train", labelled: bool = True
+) -> Speech:
     """Read an audio file or a folder of them. A file's speaker is the folder that it is in.
 
     Args:
@@ -46,7 +50,9 @@ def read_speech(path: PathLike, *, labels: PathLike | None = None, split: str = 
     files = files_in(root, audio.SUFFIXES)
     timit = corpora.timit_files(files, split)
     if root.is_dir():
-        files = next(found for found in (timit, corpora.wsj_files(root, files, split), files) if found is not None)
+        files = next(
+            found for found in (timit, corpora.wsj_files(root, files, split), files) if found is not None
+        )
     if not files:
         raise InputError(f"{root} holds no audio ({' '.join(audio.SUFFIXES)}), or none of the {split} split")
     ids, speakers = [name_in(root, file) for file in files], [str(file.parent) for file in files]
@@ -65,12 +71,16 @@ def read_speech(path: PathLike, *, labels: PathLike | None = None, split: str = 
     return speech
 
 
-def _alignments(files: list[Path], root: Path, given: Path | None) -> list[tuple[Path, list[timed.Segment] | None]] | None:
+def _alignments(
+    files: list[Path], root: Path, given: Path | None
+) -> list[tuple[Path, list[timed.Segment] | None]] | None:
     """Each file's alignment, with its segments if a CTM file gave them already. None when there are none."""
     if given and given.is_file() and given.suffix.lower() not in (".ctm", *timed.SUFFIXES):
         return None
     where = given or (root if root.is_dir() else root.parent)
-    candidates = files_in(where, (".ctm", *timed.SUFFIXES)) if given or root.is_dir() else list(where.iterdir())
+    candidates = (
+        files_in(where, (".ctm", *timed.SUFFIXES)) if given or root.is_dir() else list(where.iterdir())
+    )
     known: dict[str, tuple[Path, list[timed.Segment] | None]] = {}
     for suffix in (".ctm", *reversed(timed.SUFFIXES)):
         for path in (path for path in candidates if path.suffix.lower() == suffix):
@@ -81,9 +91,14 @@ def _alignments(files: list[Path], root: Path, given: Path | None) -> list[tuple
     stems = [file.stem.casefold() for file in files]
     # Speakers may share file names, and then a name alone must not decide.
     unique = len(set(stems)) == len(stems)
-    found = [known.get(f"{f.parent.name.casefold()}/{stem}") or (known.get(stem) if unique else None) for f, stem in zip(files, stems)]
+    found = [
+        known.get(f"{f.parent.name.casefold()}/{stem}") or (known.get(stem) if unique else None)
+        for f, stem in zip(files, stems)
+    ]
     if not any(found) and not given:
         return None
     if None in found:
-        raise InputError(f"{files[found.index(None)]} has no alignment in {where}; expected {' '.join(timed.SUFFIXES)} or a .ctm entry")
+        raise InputError(
+            f"{files[found.index(None)]} has no alignment in {where}; expected {' '.join(timed.SUFFIXES)} or a .ctm entry"
+        )
     return [entry for entry in found if entry]

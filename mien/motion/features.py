@@ -36,7 +36,11 @@ class Rig:
     def of(cls, clips: list[Clip]) -> "Rig":
         skeleton = clips[0].skeleton
         samples = [clip[:: 1 + len(clip) // 200] for clip in clips]
-        free = [i for i, joint in enumerate(skeleton) if len(joint.channels) == 6 and all(_still(s, joint.parent) for s in samples)]
+        free = [
+            i
+            for i, joint in enumerate(skeleton)
+            if len(joint.channels) == 6 and all(_still(s, joint.parent) for s in samples)
+        ]
         carrier = next((i for i in free if not all(_still(s, i) for s in samples)), free[0] if free else -1)
         up = up_axis([_in_parent_frame(sample, carrier) for sample in samples])
         shares = (np.concatenate([sample.rotations for sample in samples]) ** 2).mean(0)
@@ -48,15 +52,31 @@ class Rig:
     @classmethod
     def from_layout(cls, layout: Layout) -> "Rig":
         details = layout.details
-        return cls(skeleton_from_json(details["skeleton"]), details["carrier"], details["up"], tuple(details["half_turns"]))
+        return cls(
+            skeleton_from_json(details["skeleton"]),
+            details["carrier"],
+            details["up"],
+            tuple(details["half_turns"]),
+        )
 
     def layout(self, frame_rate: float) -> Layout:
-        details: dict[str, Any] = {"carrier": self.carrier, "up": self.up, "half_turns": list(self.half_turns)}
-        return Layout("motion", self._columns(), (), frame_rate, details | {"skeleton": skeleton_to_json(self.skeleton)})
+        details: dict[str, Any] = {
+            "carrier": self.carrier,
+            "up": self.up,
+            "half_turns": list(self.half_turns),
+        }
+        return Layout(
+            "motion", self._columns(), (), frame_rate, details | {"skeleton": skeleton_to_json(self.skeleton)}
+        )
 
     def _parts(self) -> list[tuple[int, str]]:
         """The joint and the kind of each three features."""
-        return [(i, kind) for i, joint in enumerate(self.skeleton) for kind in ("position", "rotation") if joint.axes(kind)]
+        return [
+            (i, kind)
+            for i, joint in enumerate(self.skeleton)
+            for kind in ("position", "rotation")
+            if joint.axes(kind)
+        ]
 
     def _columns(self) -> tuple[str, ...]:
         names, seen = [], Counter[str]()
@@ -85,7 +105,10 @@ class Rig:
             else:
                 heading, place = self.headings(clip), clip.translations[:, index]
                 facing = self._yaw(heading).inv()
-                step, tilt = facing.apply(np.diff(place, axis=0, prepend=place[:1])), _continuous_vectors(facing * self._relative(clip, index))
+                step, tilt = (
+                    facing.apply(np.diff(place, axis=0, prepend=place[:1])),
+                    _continuous_vectors(facing * self._relative(clip, index)),
+                )
                 tilt[:, self.up] = np.diff(heading, prepend=heading[0])
                 step[0], tilt[0, self.up] = step[min(1, len(clip) - 1)], tilt[min(1, len(clip) - 1), self.up]
                 step[:, self.up] = place[:, self.up]
@@ -95,7 +118,9 @@ class Rig:
     def clip(self, features: np.ndarray, frame_rate: float, place: Any = 0.0, heading: float = 0.0) -> Clip:
         """The inverse of `features`, for a figure that starts at `place` with `heading`."""
         clip = Clip.at_rest(self.skeleton, len(features), frame_rate)
-        for (index, kind), part in zip(self._parts(), np.split(np.array(features, dtype=float), len(self._parts()), 1)):
+        for (index, kind), part in zip(
+            self._parts(), np.split(np.array(features, dtype=float), len(self._parts()), 1)
+        ):
             if kind == "position":
                 clip.translations[:, index] = part
                 continue
@@ -105,7 +130,9 @@ class Rig:
                 part[:, self.up] = 0
                 steps, ground = facing.apply(clip.translations[:, index]), np.arange(3) != self.up
                 clip.translations[:, index, ground] = (place + steps.cumsum(0) - steps[0])[:, ground]
-            clip.rotations[:, index] = (facing * Rotation.from_rotvec(part) * self._reference(index)).as_quat()
+            clip.rotations[:, index] = (
+                facing * Rotation.from_rotvec(part) * self._reference(index)
+            ).as_quat()
         return clip
 
     def headings(self, clip: Clip) -> np.ndarray:
@@ -126,7 +153,13 @@ class Rig:
 def _still(clip: Clip, joint: int) -> bool:
     """Whether a joint and all above it stay as they are."""
     while joint >= 0:
-        if max(np.ptp(clip.translations[:, joint], axis=0).max(), np.ptp(clip.rotations[:, joint], axis=0).max()) > 1e-6:
+        if (
+            max(
+                np.ptp(clip.translations[:, joint], axis=0).max(),
+                np.ptp(clip.rotations[:, joint], axis=0).max(),
+            )
+            > 1e-6
+        ):
             return False
         joint = clip.skeleton[joint].parent
     return True

@@ -44,7 +44,13 @@ def _skeleton() -> Skeleton:
     for side, x in (("Left", 1), ("Right", -1)):
         chain(1, (f"{side}Arm", (18 * x, 42, 0)), (f"{side}Elbow", (0, -28, 0)), ("", (0, -27, 0)))
     for side, x in (("Left", 1), ("Right", -1)):
-        chain(0, (f"{side}Thigh", (9 * x, 0, 0)), (f"{side}Knee", (0, -44, 0)), (f"{side}Foot", (0, -43, 0)), ("", (0, -4, 15)))
+        chain(
+            0,
+            (f"{side}Thigh", (9 * x, 0, 0)),
+            (f"{side}Knee", (0, -44, 0)),
+            (f"{side}Foot", (0, -43, 0)),
+            ("", (0, -4, 15)),
+        )
     return tuple(joints)
 
 

@@ -1,7 +1,18 @@
 """Figures, animation and the HTML report. Each figure takes and returns matplotlib axes."""
 
 from mien.plots.animation import Animation, animate
-from mien.plots.checks import autocorrelation, confusion, label_calibration, marginals, pareto_k, pit, signal_variance, spectrum, training, unit_use
+from mien.plots.checks import (
+    autocorrelation,
+    confusion,
+    label_calibration,
+    marginals,
+    pareto_k,
+    pit,
+    signal_variance,
+    spectrum,
+    training,
+    unit_use,
+)
 from mien.plots.codes import atoms, curve, metric
 from mien.plots.reports import report
 from mien.plots.sequences import piano_roll, topics

@@ -41,7 +41,10 @@ class Animation:
     def _pictures(self, rate: float) -> Iterator[Image.Image]:
         across = min(len(self._stages), MOST_ACROSS)
         for time in np.arange(0, max(map(len, self._captions)), self._frame_rate / rate).round().astype(int):
-            tiles = [scene.picture(time, words[min(time, len(words) - 1)]) for scene, words in zip(self._stages, self._captions)]
+            tiles = [
+                scene.picture(time, words[min(time, len(words) - 1)])
+                for scene, words in zip(self._stages, self._captions)
+            ]
             size = tiles[0].width
             sheet = Image.new("RGB", (size * across, size * -(-len(tiles) // across)), stage.PAPER)
             for index, tile in enumerate(tiles):
@@ -50,15 +53,32 @@ class Animation:
 
     def _gif(self, target: Path | IO[bytes]) -> None:
         check_limit("frames in a GIF", max(map(len, self._captions)) * GIF_RATE / self._frame_rate)
-        paper, *inks = (ImageColor.getrgb(c) for c in (stage.PAPER, stage.FLOOR, stage.INK, stage.LEFT, stage.RIGHT))
+        paper, *inks = (
+            ImageColor.getrgb(c) for c in (stage.PAPER, stage.FLOOR, stage.INK, stage.LEFT, stage.RIGHT)
+        )
         palette = Image.new("P", (1, 1))
-        palette.putpalette(np.concatenate([np.linspace(paper, ink, 4) for ink in inks]).astype(np.uint8).tobytes())
-        pictures = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in self._pictures(GIF_RATE))
-        next(pictures).save(target, "GIF", save_all=True, append_images=pictures, duration=1000 // GIF_RATE, loop=0, optimize=False)
+        palette.putpalette(
+            np.concatenate([np.linspace(paper, ink, 4) for ink in inks]).astype(np.uint8).tobytes()
+        )
+        pictures = (
+            picture.quantize(palette=palette, dither=Image.Dither.NONE)
+            for picture in self._pictures(GIF_RATE)
+        )
+        next(pictures).save(
+            target,
+            "GIF",
+            save_all=True,
+            append_images=pictures,
+            duration=1000 // GIF_RATE,
+            loop=0,
+            optimize=False,
+        )
 
     def _mp4(self, path: Path) -> None:
         size = next(self._pictures(self._frame_rate)).size
-        writer = optional("imageio_ffmpeg", "video").write_frames(str(path), size, fps=self._frame_rate, macro_block_size=2, output_params=["-preset", "veryfast"])
+        writer = optional("imageio_ffmpeg", "video").write_frames(
+            str(path), size, fps=self._frame_rate, macro_block_size=2, output_params=["-preset", "veryfast"]
+        )
         writer.send(None)
         for picture in self._pictures(self._frame_rate):
             writer.send(picture.tobytes())
@@ -76,14 +96,26 @@ def animate(clips: Any, like: Any = None, *, styles: Any = None, size: int = 320
     """
     layout = layout_of(like) or getattr(clips, "layout", Layout())
     names = list(clips) if isinstance(clips, dict) else getattr(clips, "ids", None)
-    arrays = list(clips.values()) if isinstance(clips, dict) else [clips] if getattr(clips, "ndim", 0) == 2 else list(clips)
+    arrays = (
+        list(clips.values())
+        if isinstance(clips, dict)
+        else [clips]
+        if getattr(clips, "ndim", 0) == 2
+        else list(clips)
+    )
     motions = [as_clip(np.asarray(array), layout) for array in arrays]
     captions = [[str(name)] * len(motion) for name, motion in zip(names or [""] * len(motions), motions)]
     for index, style in enumerate(styles or ()):
         if style is not None:
-            weights = style_weights(like._fitted.schema, style, len(motions[index]), motions[index].frame_rate)
+            weights = style_weights(
+                like._fitted.schema, style, len(motions[index]), motions[index].frame_rate
+            )
             captions[index] = [_caption(row, like.classes_) for row in weights]
-    return Animation([stage.Stage(motion, layout.details["carrier"], size) for motion in motions], captions, motions[0].frame_rate)
+    return Animation(
+        [stage.Stage(motion, layout.details["carrier"], size) for motion in motions],
+        captions,
+        motions[0].frame_rate,
+    )
 
 
 def _caption(weights: np.ndarray, classes: np.ndarray) -> str:

@@ -20,7 +20,11 @@ def atoms(coder: ImageCoder | FrameCoder, ax: Axes | None = None, n_atoms: int =
     size, across = coder.patch_size, int(np.ceil(np.sqrt(1.6 * len(shown))))
     tiles = shown.reshape(len(shown), size, size, -1)[..., : 3 if coder.image_shape_[2] >= 3 else 1] / 2 + 0.5
     tiles = np.pad(tiles, ((0, -len(shown) % across), (0, 1), (0, 1), (0, 0)), constant_values=1)
-    ax.imshow(np.vstack([np.hstack(row) for row in np.split(tiles, len(tiles) // across)]), cmap="gray", interpolation="nearest")
+    ax.imshow(
+        np.vstack([np.hstack(row) for row in np.split(tiles, len(tiles) // across)]),
+        cmap="gray",
+        interpolation="nearest",
+    )
     ax.set_axis_off()
     return ax
 
@@ -35,7 +39,13 @@ def metric(matrix: np.ndarray, ax: Axes | None = None) -> Axes:
 
 def curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The table of `mien.diagnostics.accuracy_curve`."""
-    ax = axes(ax, title="Accuracy against dictionary size", xlabel="atoms", ylabel="held-out accuracy, %", xscale="log")
+    ax = axes(
+        ax,
+        title="Accuracy against dictionary size",
+        xlabel="atoms",
+        ylabel="held-out accuracy, %",
+        xscale="log",
+    )
     ax.plot(table.index, 100 * table.extrapolated, "--", color=DATA, label="$a + b\\,c^{-1/4}$")
     ax.plot(table.index, 100 * table.accuracy, "o", color=MODEL, label="measured")
     ax.set_xticks(table.index, map(str, table.index))

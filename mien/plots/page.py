@@ -35,7 +35,9 @@ class Page:
         self.parts.append(f"<h2>{escape(heading)}</h2><p>{escape(text)}</p>")
 
     def table(self, table: pd.DataFrame) -> None:
-        self.parts.append(table.to_html(border=0, escape=True, na_rep="", float_format="{:.4g}".format, index_names=False))
+        self.parts.append(
+            table.to_html(border=0, escape=True, na_rep="", float_format="{:.4g}".format, index_names=False)
+        )
 
     def figure(self, draw: Callable[[Axes], object], wide: bool = False) -> None:
         figure, buffer = drawn(draw, (9, 5) if wide else SIZE), io.BytesIO()
@@ -43,7 +45,9 @@ class Page:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             figure.savefig(buffer, format="png", dpi=130)
         source = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-        self.parts.append(f'<img class="{"wide" * wide}" alt="{escape(figure.axes[0].get_title())}" src="{source}">')
+        self.parts.append(
+            f'<img class="{"wide" * wide}" alt="{escape(figure.axes[0].get_title())}" src="{source}">'
+        )
 
     def html(self) -> str:
         return "\n".join([*self.parts, "</html>"])

@@ -28,21 +28,47 @@ def report(model: Any, data: Any, path: PathLike, title: str = "Model report") -
 def _sequence_page(model: SequenceModel, data: Any, title: str) -> Page:
     data = as_sequences(data)
     scores, checks = diagnostics.against_baselines(model, data), diagnostics.check(model, data)
-    summary = [*scores["verdict"], f"Its one-step predictions are {'not ' * ('calibration' in checks.failed)}calibrated."]
-    summary += [f"Flagged, {name}: {text}." for name, passed, text in checks.findings if not passed] or ["No check was flagged."]
+    summary = [
+        *scores["verdict"],
+        f"Its one-step predictions are {'not ' * ('calibration' in checks.failed)}calibrated.",
+    ]
+    summary += [f"Flagged, {name}: {text}." for name, passed, text in checks.findings if not passed] or [
+        "No check was flagged."
+    ]
     page = Page(title, summary)
     page.section(
         "Beside simple baselines",
         f"{len(data):,} sequences, {scores['frames']:,} frames; the ELBO is {scores['score']:.2f} nats a frame. "
         "Baselines are cross-validated on this data. If the model was trained on it, its own figures flatter it.",
     )
-    page.table(pd.DataFrame({name.replace("_", " "): scores[name] for name in ("prediction_error", "label_accuracy") if name in scores}))
+    page.table(
+        pd.DataFrame(
+            {
+                name.replace("_", " "): scores[name]
+                for name in ("prediction_error", "label_accuracy")
+                if name in scores
+            }
+        )
+    )
     page.section("Checks")
-    rows = {name: {"result": "ok" if passed else "flagged", "finding": text} for name, passed, text in checks.findings}
+    rows = {
+        name: {"result": "ok" if passed else "flagged", "finding": text}
+        for name, passed, text in checks.findings
+    }
     page.table(pd.DataFrame(rows).T)
     groups = {
-        "Predictions and free runs": (figures.pit, figures.marginals, figures.autocorrelation, figures.spectrum),
-        "Training and the guide": (figures.training, figures.signal_variance, figures.pareto_k, figures.unit_use),
+        "Predictions and free runs": (
+            figures.pit,
+            figures.marginals,
+            figures.autocorrelation,
+            figures.spectrum,
+        ),
+        "Training and the guide": (
+            figures.training,
+            figures.signal_variance,
+            figures.pareto_k,
+            figures.unit_use,
+        ),
     }
     for heading, group in groups.items():
         page.section(heading)
@@ -75,11 +101,19 @@ def _codes_page(model: Any, data: Any, title: str) -> Page:
     if len(truth):
         right, common = np.mean(chances.argmax(1) == truth), np.bincount(truth).max() / len(truth)
         outcome, calibrated = "beats" if right > common else "does not beat", findings.labels(chances, truth)
-        summary.append(f"The model gets {right:.1%} of {len(truth):,} labels right, which {outcome} always giving the commonest ({common:.1%}).")
-        summary.append(f"Its probabilities are {'not ' * (not calibrated.passed)}calibrated: {calibrated.text}.")
+        summary.append(
+            f"The model gets {right:.1%} of {len(truth):,} labels right, which {outcome} always giving the commonest ({common:.1%})."
+        )
+        summary.append(
+            f"Its probabilities are {'not ' * (not calibrated.passed)}calibrated: {calibrated.text}."
+        )
     if isinstance(coder, ImageCoder):
-        summary.append(f"Its {coder.n_atoms:,} atoms leave a relative error of {diagnostics.kernel_error(coder, data).kernel:.1%} in the patch kernel.")
-    page = Page(title, [*summary, "To see what more atoms would buy, run mien codes curve on the training data."])
+        summary.append(
+            f"Its {coder.n_atoms:,} atoms leave a relative error of {diagnostics.kernel_error(coder, data).kernel:.1%} in the patch kernel."
+        )
+    page = Page(
+        title, [*summary, "To see what more atoms would buy, run mien codes curve on the training data."]
+    )
     if len(truth):
         _label_section(page, chances, truth, model.classes_)
     page.section("The dictionary")

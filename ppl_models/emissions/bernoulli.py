@@ -1,6 +1,5 @@
 """Binary frames."""
 
-import torch
 from torch import Tensor
 
 from ppl_models.batch import Frames
@@ -37,7 +36,9 @@ class Bernoulli(DiscreteEmission):
             logits = self._chain(logits.expand_as(noise), noise.logit())
         return logits.sigmoid()
 
-    def draw(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
+    def draw(
+        self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0
+    ) -> Tensor:
         logits = self.location(side, units=units, history=frames.history)
         thresholds = temperature * noise.logit()
         if self.coupling is not None:

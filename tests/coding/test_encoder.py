@@ -10,7 +10,12 @@ from coding.whitening import Whitening, normalise_contrast
 
 
 def codebook(rng, width, n_atoms, two_sided):
-    return Codebook(rng.standard_normal((width, n_atoms), np.float32) / np.float32(width**0.5), rng.standard_normal(n_atoms, np.float32), 0.25, two_sided)
+    return Codebook(
+        rng.standard_normal((width, n_atoms), np.float32) / np.float32(width**0.5),
+        rng.standard_normal(n_atoms, np.float32),
+        0.25,
+        two_sided,
+    )
 
 
 @given(
@@ -21,8 +26,13 @@ def codebook(rng, width, n_atoms, two_sided):
 )
 def test_the_fused_encoder_equals_the_reference(shape, pooling, n_atoms, two_sided):
     rng = np.random.default_rng(n_atoms)
-    images, book = rng.integers(256, size=(2, *shape), dtype=np.uint8), codebook(rng, pooling.patch_size**2 * shape[2], n_atoms, two_sided)
-    np.testing.assert_allclose(code_images(images, book, pooling), pool_plain(images, book, pooling), atol=1e-4)
+    images, book = (
+        rng.integers(256, size=(2, *shape), dtype=np.uint8),
+        codebook(rng, pooling.patch_size**2 * shape[2], n_atoms, two_sided),
+    )
+    np.testing.assert_allclose(
+        code_images(images, book, pooling), pool_plain(images, book, pooling), atol=1e-4
+    )
 
 
 def test_the_reference_is_the_papers_pipeline():
@@ -33,10 +43,18 @@ def test_the_reference_is_the_papers_pipeline():
     np.testing.assert_allclose(normalise_contrast(raw), patches, atol=1e-5)
     whitening = Whitening.of(patches, 0.1)
     spectrum = np.linalg.eigvalsh(np.cov(patches.T, bias=True))
-    np.testing.assert_allclose(np.linalg.eigvalsh(np.cov(whitening(patches).T, bias=True)), spectrum / (spectrum + 0.1), atol=1e-4)
+    np.testing.assert_allclose(
+        np.linalg.eigvalsh(np.cov(whitening(patches).T, bias=True)), spectrum / (spectrum + 0.1), atol=1e-4
+    )
     codes = np.maximum(whitening(patches) @ atoms.T - 0.25, 0).reshape(27, 27, 5)
-    expected = [codes[rows, columns].mean((0, 1)) for rows in (np.s_[:14], np.s_[14:]) for columns in (np.s_[:14], np.s_[14:])]
-    np.testing.assert_allclose(pool_plain(image, Codebook(*whitening.fold(atoms), 0.25, False), Pooling())[0], expected, rtol=1e-3)
+    expected = [
+        codes[rows, columns].mean((0, 1))
+        for rows in (np.s_[:14], np.s_[14:])
+        for columns in (np.s_[:14], np.s_[14:])
+    ]
+    np.testing.assert_allclose(
+        pool_plain(image, Codebook(*whitening.fold(atoms), 0.25, False), Pooling())[0], expected, rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("two_sided", [False, True])

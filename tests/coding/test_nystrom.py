@@ -22,7 +22,10 @@ def test_it_is_exact_at_full_rank_although_indefinite():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_duplicate_landmarks_change_nothing(dtype):
     exact = nystrom.code_matrix(POINTS, POINTS).astype(dtype)
-    once, twice = (nystrom.approximate(exact[:, picks], exact[np.ix_(picks, picks)]) for picks in (np.r_[:10], np.r_[:10, :4]))
+    once, twice = (
+        nystrom.approximate(exact[:, picks], exact[np.ix_(picks, picks)])
+        for picks in (np.r_[:10], np.r_[:10, :4])
+    )
     np.testing.assert_allclose(once, twice, atol=1e-3)
 
 
@@ -30,7 +33,9 @@ def test_duplicate_landmarks_change_nothing(dtype):
 def test_the_metric_gives_the_kernel_and_the_bound_holds(count):
     columns = nystrom.code_matrix(POINTS, POINTS[:count])
     rough = nystrom.approximate(columns, columns[:count])
-    np.testing.assert_allclose(columns @ nystrom.metric(columns, columns[:count]) @ columns.T, rough @ rough.T, rtol=1e-5, atol=1e-4)
+    np.testing.assert_allclose(
+        columns @ nystrom.metric(columns, columns[:count]) @ columns.T, rough @ rough.T, rtol=1e-5, atol=1e-4
+    )
     errors = nystrom.errors(POINTS, POINTS[:count])
     assert 0 < errors.kernel <= errors.bound
 
@@ -48,7 +53,10 @@ def test_greedy_selection_equals_trying_every_atom(supervised):
 
     def explained(atoms):
         codes = np.r_[atoms, np.add(atoms, 8)]
-        return np.trace(targets[codes].T @ np.linalg.solve(covariance[np.ix_(codes, codes)] + 0.02 * np.eye(len(codes)), targets[codes]))
+        return np.trace(
+            targets[codes].T
+            @ np.linalg.solve(covariance[np.ix_(codes, codes)] + 0.02 * np.eye(len(codes)), targets[codes])
+        )
 
     for _ in range(4):
         chosen.append(max(set(range(8)) - set(chosen), key=lambda atom: explained([*chosen, atom])))
@@ -64,9 +72,14 @@ def test_affinity_propagation_returns_the_size_asked(n_kept):
 
 
 def test_the_oracle_keeps_the_top_of_the_spectrum():
-    pooled = np.random.default_rng(0).standard_normal((400, 1, 6)) @ np.random.default_rng(1).standard_normal((6, 6))
+    pooled = np.random.default_rng(0).standard_normal((400, 1, 6)) @ np.random.default_rng(1).standard_normal(
+        (6, 6)
+    )
     moments = selection.Moments.of((part, np.ones((len(part), 1))) for part in np.split(pooled, 4))
-    np.testing.assert_allclose((pooled[:, 0] @ selection.oracle(moments, 2)).var(0), np.linalg.eigvalsh(np.corrcoef(pooled[:, 0].T))[:-3:-1])
+    np.testing.assert_allclose(
+        (pooled[:, 0] @ selection.oracle(moments, 2)).var(0),
+        np.linalg.eigvalsh(np.corrcoef(pooled[:, 0].T))[:-3:-1],
+    )
 
 
 def test_the_gps_trace_term_equals_the_direct_error():
@@ -83,7 +96,9 @@ def test_the_evidence_is_the_best_gaussian_marginal():
     labels = POINTS[:, 0] > 0
     targets, kernel = labels - labels.mean(), POINTS @ POINTS.T / 4
     grid = [(a, b) for a in np.geomspace(0.03, 1, 15) for b in np.geomspace(0.03, 0.3, 15)]
-    best = max(2 * stats.multivariate_normal(cov=a * kernel + b * np.eye(50)).logpdf(targets) / 50 for a, b in grid)
+    best = max(
+        2 * stats.multivariate_normal(cov=a * kernel + b * np.eye(50)).logpdf(targets) / 50 for a, b in grid
+    )
     assert best <= gp.evidence(POINTS, labels) + 1e-9 < best + 0.01
 
 
@@ -93,7 +108,14 @@ def test_gp_classifiers_are_calibrated_and_independent():
     rows, labels = (rows[order] - rows.mean(0)) / 16, labels[order]
     model = gp.GPClassifier(n_landmarks=48, n_steps=100).fit(rows[:1000], labels[:1000])
     chances = model.predict_proba(rows[1000:])
-    assert (chances.argmax(1) == labels[1000:]).mean() > 0.9 and calibration_error(chances, labels[1000:]) < 0.05
+    assert (chances.argmax(1) == labels[1000:]).mean() > 0.9 and calibration_error(
+        chances, labels[1000:]
+    ) < 0.05
     gp.GPClassifier(n_landmarks=5, n_steps=2).fit(POINTS, POINTS[:, 0] > 0)
     np.testing.assert_array_equal(model.predict_proba(rows[1000:]), chances)
-    assert gp_to_arviz(model, rows[:7], 20).posterior["logit"].sizes == {"chain": 1, "draw": 20, "row": 7, "class": 10}
+    assert gp_to_arviz(model, rows[:7], 20).posterior["logit"].sizes == {
+        "chain": 1,
+        "draw": 20,
+        "row": 7,
+        "class": 10,
+    }

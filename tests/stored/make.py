@@ -14,8 +14,18 @@ FOLDER = Path(__file__).parent
 def inputs():
     """Made by formula, so that they do not change with a random generator."""
     wave = np.sin(np.arange(1560) ** 1.3)
-    speech = Speech(list(wave.reshape(4, 30, 13).astype(np.float32)), [np.array(["a"] * 15 + ["b"] * 15, object)] * 4, ["x"] * 4, list("0123"))
-    return {"series": [100 + 10 * wave[:60].reshape(20, 3)], "images": digits(60)[0], "rows": wave.reshape(-1, 6), "speech": speech}
+    speech = Speech(
+        list(wave.reshape(4, 30, 13).astype(np.float32)),
+        [np.array(["a"] * 15 + ["b"] * 15, object)] * 4,
+        ["x"] * 4,
+        list("0123"),
+    )
+    return {
+        "series": [100 + 10 * wave[:60].reshape(20, 3)],
+        "images": digits(60)[0],
+        "rows": wave.reshape(-1, 6),
+        "speech": speech,
+    }
 
 
 def outputs(name, model):

@@ -7,7 +7,15 @@ from mien.cli.common import TABLES, check_output
 
 
 def curve(
-    data: Path, /, *, out: Path, atoms: list[int] | None = None, seed: int = 0, labels: Path | None = None, size: int | None = None, split: Split = "train"
+    data: Path,
+    /,
+    *,
+    out: Path,
+    atoms: list[int] | None = None,
+    seed: int = 0,
+    labels: Path | None = None,
+    size: int | None = None,
+    split: Split = "train",
 ) -> None:
     """Measure held-out accuracy at small dictionary sizes, and extrapolate to larger ones.
 
@@ -20,7 +28,9 @@ def curve(
 
     check_output(out, (*canvas.SUFFIXES, *TABLES), data)
     sizes = atoms or [100, 200, 400]
-    table = mien.diagnostics.accuracy_curve(read_any(data, labels, size, split), sizes, [max(sizes) * 2**k for k in (1, 2, 3)], random_state=seed)
+    table = mien.diagnostics.accuracy_curve(
+        read_any(data, labels, size, split), sizes, [max(sizes) * 2**k for k in (1, 2, 3)], random_state=seed
+    )
     if out.suffix.lower() in TABLES:
         write_table(out, table.reset_index())
     else:

@@ -44,7 +44,9 @@ def fit(
     check_output(out, (), data)
     found = read_any(data, labels, size, split)
     with joined(device) as own_device:
-        options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True} | ({} if atoms is None else {"n_atoms": atoms})
+        options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True} | (
+            {} if atoms is None else {"n_atoms": atoms}
+        )
         if isinstance(found, Speech):
             if pool_from or flips:
                 raise InputError("--pool-from and --flips are for images")

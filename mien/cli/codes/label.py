@@ -23,12 +23,25 @@ def label(model: Path, data: Path, /, *, out: Path, split: Split = "test", devic
     found = read_for(fitted, data, split=split, labelled=False)
     chances = fitted.predict_proba(found)
     if not isinstance(chances, list):
-        write_table(out, pd.DataFrame({"id": found.ids, "label": fitted.classes_[chances.argmax(1)], "probability": chances.max(1).round(4)}))
+        write_table(
+            out,
+            pd.DataFrame(
+                {
+                    "id": found.ids,
+                    "label": fitted.classes_[chances.argmax(1)],
+                    "probability": chances.max(1).round(4),
+                }
+            ),
+        )
     else:
         segments = {name: runs(fitted.classes_[clip.argmax(1)]) for name, clip in zip(found.ids, chances)}
         if as_grid:
             write_textgrid(out, {name: [segment for _, segment in clip] for name, clip in segments.items()})
         else:
-            rows = [(name, *segment, clip[frames].max(1).mean().round(4)) for name, clip in zip(found.ids, chances) for frames, segment in segments[name]]
+            rows = [
+                (name, *segment, clip[frames].max(1).mean().round(4))
+                for name, clip in zip(found.ids, chances)
+                for frames, segment in segments[name]
+            ]
             write_table(out, pd.DataFrame(rows, columns=["id", "start", "end", "label", "probability"]))
     print(f"wrote {out}, from {found!r}")

@@ -4,7 +4,16 @@ from pathlib import Path
 from mien.cli.codes.data import Split, classifier, read_for
 
 
-def score(model: Path, data: Path, /, *, json: bool = False, labels: Path | None = None, split: Split = "test", device: str = "cpu") -> None:
+def score(
+    model: Path,
+    data: Path,
+    /,
+    *,
+    json: bool = False,
+    labels: Path | None = None,
+    split: Split = "test",
+    device: str = "cpu",
+) -> None:
     """Print the accuracy on labelled images, clips or frames.
 
     Args:

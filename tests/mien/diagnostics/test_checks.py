@@ -11,7 +11,10 @@ from tests.simulated import autoregression, digits, quick
 
 
 def own_samples(model):
-    return [model.sample(150, label, random_state=seed) for seed, label in enumerate(["calm", "wild"] * 4)], ["calm", "wild"] * 4
+    return [model.sample(150, label, random_state=seed) for seed, label in enumerate(["calm", "wild"] * 4)], [
+        "calm",
+        "wild",
+    ] * 4
 
 
 def test_a_model_passes_on_its_own_samples(model):
@@ -20,7 +23,9 @@ def test_a_model_passes_on_its_own_samples(model):
 
 def test_an_untrained_guide_is_flagged():
     rng = np.random.default_rng(0)
-    clusters = list(rng.choice([-1.0, 1.0], (10, 60, 4)) @ rng.normal(size=(4, 16)) + 0.3 * rng.normal(size=(10, 60, 16)))
+    clusters = list(
+        rng.choice([-1.0, 1.0], (10, 60, 4)) @ rng.normal(size=(4, 16)) + 0.3 * rng.normal(size=(10, 60, 16))
+    )
     model = quick(max_steps=700, autoregressive=False, coupled=False, order=1).fit(clusters)
     assert "guide" not in diagnostics.check(model, clusters).failed
     model.pair_.guide.load_state_dict(type(model.pair_.guide)(model.pair_.shape).state_dict())
@@ -30,7 +35,9 @@ def test_an_untrained_guide_is_flagged():
 def test_too_little_variance_is_flagged(model):
     narrow = copy.deepcopy(model)
     narrow.pair_.model.emission.log_variance.bias.data[0] -= 2.5
-    assert {"calibration", "marginals", "spectrum"} <= set(diagnostics.check(narrow, *own_samples(model)).failed)
+    assert {"calibration", "marginals", "spectrum"} <= set(
+        diagnostics.check(narrow, *own_samples(model)).failed
+    )
 
 
 def test_a_model_of_shuffled_frames_is_flagged_and_loses():
@@ -38,9 +45,14 @@ def test_a_model_of_shuffled_frames_is_flagged_and_loses():
     real = [autoregression(rng, 200) for _ in range(4)]
     shuffled, sound = quick().fit([rng.permutation(array) for array in real]), quick().fit(real)
     assert {"autocorrelation", "spectrum"} <= set(diagnostics.check(shuffled, real).failed)
-    assert diagnostics.against_baselines(shuffled, real)["verdict"] == ["The model loses to last frame and ridge autoregression at predicting the next frame."]
+    assert diagnostics.against_baselines(shuffled, real)["verdict"] == [
+        "The model loses to last frame and ridge autoregression at predicting the next frame."
+    ]
     table = diagnostics.compare({"shuffled": shuffled, "sound": sound}, real)
-    assert table.index.tolist() == ["sound", "shuffled"] and table.difference["shuffled"] < -5 * table.difference_se["shuffled"] < 0
+    assert (
+        table.index.tolist() == ["sound", "shuffled"]
+        and table.difference["shuffled"] < -5 * table.difference_se["shuffled"] < 0
+    )
 
 
 def test_dead_units_and_wrong_labels_are_flagged(model):
@@ -52,14 +64,18 @@ def test_dead_units_and_wrong_labels_are_flagged(model):
 
 @pytest.mark.parametrize("shape", [0.2, 0.8])
 def test_pareto_k_recovers_a_known_tail(shape):
-    assert diagnostics.pareto_k(-shape * np.log(np.random.default_rng(0).random(50_000))) == pytest.approx(shape, abs=0.12)
+    assert diagnostics.pareto_k(-shape * np.log(np.random.default_rng(0).random(50_000))) == pytest.approx(
+        shape, abs=0.12
+    )
     assert np.isnan(diagnostics.pareto_k(np.zeros(100)))
 
 
 def test_ranks_of_binary_data_are_uniform():
     rng = np.random.default_rng(0)
     draws = (rng.random((20, 20_000)) < 0.2).astype(float)
-    np.testing.assert_allclose(np.histogram(pit(draws[1:], draws[0], rng), 5, (0, 1), density=True)[0], 1, atol=0.05)
+    np.testing.assert_allclose(
+        np.histogram(pit(draws[1:], draws[0], rng), 5, (0, 1), density=True)[0], 1, atol=0.05
+    )
 
 
 def test_arviz_gets_named_padded_draws(model, series):
@@ -67,10 +83,15 @@ def test_arviz_gets_named_padded_draws(model, series):
     holed[3, 1] = np.nan
     found = model.to_arviz([series[0][0][:20], holed], ["calm", None], n_draws=12)
     assert found.posterior["hidden"].sizes == {"chain": 1, "draw": 12, "sequence": 2, "time": 20, "unit": 8}
-    assert found.posterior["label_share"].sel({"class": "wild"}).mean(["chain", "draw"]).values.tolist() == [0, 1]
+    assert found.posterior["label_share"].sel({"class": "wild"}).mean(["chain", "draw"]).values.tolist() == [
+        0,
+        1,
+    ]
     assert np.isnan(found.observed_data["values"][1]).sum() == 1 + 11 * 3
     assert np.isfinite(found.posterior_predictive["values"][0, :, 1, :9]).all()
-    assert found.sample_stats["log_weight"][0, :, 0].mean() == pytest.approx(model.score_samples([series[0][0][:20]], ["calm"], n_draws=12)[0], rel=1e-4)
+    assert found.sample_stats["log_weight"][0, :, 0].mean() == pytest.approx(
+        model.score_samples([series[0][0][:20]], ["calm"], n_draws=12)[0], rel=1e-4
+    )
 
 
 def test_top_words_follow_the_topics():
@@ -82,5 +103,10 @@ def test_top_words_follow_the_topics():
 
 def test_more_atoms_leave_less_kernel_error():
     images = digits()[0]
-    few, many = (diagnostics.kernel_error(mien.ImageCoder(count, patch_size=4, random_state=0).fit(images), images, 500) for count in (8, 64))
+    few, many = (
+        diagnostics.kernel_error(
+            mien.ImageCoder(count, patch_size=4, random_state=0).fit(images), images, 500
+        )
+        for count in (8, 64)
+    )
     assert many.kernel < few.kernel <= few.bound

@@ -13,7 +13,9 @@ def test_a_sequence_model_moves_between_devices(series, tmp_path):
     sequences, labels = series
     holed = sequences[0].copy()
     holed[5:8, 1] = np.nan
-    model = quick(device="cuda", n_hidden=(5, 3)).fit([holed, *sequences[1:]], [label if index % 2 else None for index, label in enumerate(labels)])
+    model = quick(device="cuda", n_hidden=(5, 3)).fit(
+        [holed, *sequences[1:]], [label if index % 2 else None for index, label in enumerate(labels)]
+    )
     model.save(tmp_path / "model.mien")
     on_cpu, again = mien.load(tmp_path / "model.mien"), mien.load(tmp_path / "model.mien", "cuda")
     assert next(again.pair_.parameters()).is_cuda
@@ -30,7 +32,11 @@ def test_a_sequence_model_moves_between_devices(series, tmp_path):
 
 @pytest.mark.parametrize("kind", ["motion", "binary", "counts"])
 def test_every_kind_trains_and_samples(kind, walks):
-    data = walks if kind == "motion" else np.random.default_rng(0).poisson(0.5, (4, 30, 60)).clip(max=1 if kind == "binary" else 9)
+    data = (
+        walks
+        if kind == "motion"
+        else np.random.default_rng(0).poisson(0.5, (4, 30, 60)).clip(max=1 if kind == "binary" else 9)
+    )
     scores = [(model := quick(device=device).fit(data)).score(data) for device in ("cpu", "cuda")]
     assert scores[1] == pytest.approx(scores[0], rel=0.02) and np.isfinite(model.sample(10)).all()
 
@@ -38,13 +44,20 @@ def test_every_kind_trains_and_samples(kind, walks):
 @pytest.mark.parametrize("streaming", [False, True])
 def test_image_codes_match_the_cpus(streaming, tmp_path):
     images, labels = digits()
-    model = mien.ImageClassifier(mien.ImageCoder(20, 40, patch_size=4, random_state=0, device="cuda"), streaming=streaming).fit(images, labels)
+    model = mien.ImageClassifier(
+        mien.ImageCoder(20, 40, patch_size=4, random_state=0, device="cuda"), streaming=streaming
+    ).fit(images, labels)
     model.save(tmp_path / "model.mien")
     assert model.score(images, labels) > 0.9
-    np.testing.assert_allclose(mien.load(tmp_path / "model.mien").predict_proba(images), model.predict_proba(images), atol=0.02)
+    np.testing.assert_allclose(
+        mien.load(tmp_path / "model.mien").predict_proba(images), model.predict_proba(images), atol=0.02
+    )
 
 
 def test_speech_codes_match_the_cpus():
     speech = inputs()["speech"]
-    found = [mien.SpeechClassifier(8, random_state=0, device=device).fit(speech).predict_proba(speech)[0] for device in ("cpu", "cuda")]
+    found = [
+        mien.SpeechClassifier(8, random_state=0, device=device).fit(speech).predict_proba(speech)[0]
+        for device in ("cpu", "cuda")
+    ]
     np.testing.assert_allclose(*found, atol=0.05)

@@ -22,7 +22,10 @@ def test_schedules_and_blends(walker, walks):
     frames = walker.sample(300, [(0, "march"), (120, "sneak")], random_state=0)
     assert [nearest_style(walks, part) for part in (frames[:120], frames[180:])] == ["march", "sneak"]
     spine = walks.layout.columns.index("Spine rotation X")
-    leans = [walker.sample(200, {"march": 1 - share, "sneak": share}, random_state=0)[:, spine].mean() for share in (0, 0.3, 0.7, 1)]
+    leans = [
+        walker.sample(200, {"march": 1 - share, "sneak": share}, random_state=0)[:, spine].mean()
+        for share in (0, 0.3, 0.7, 1)
+    ]
     assert leans == sorted(leans)
 
 
@@ -40,13 +43,17 @@ def test_a_prime_is_continued_in_its_style(walker, walks):
 
 
 def test_temperature_scales_the_noise(model):
-    cold, warm = (np.diff(model.sample(500, "wild", random_state=0, temperature=t), axis=0).std() for t in (0.1, 1))
+    cold, warm = (
+        np.diff(model.sample(500, "wild", random_state=0, temperature=t), axis=0).std() for t in (0.1, 1)
+    )
     assert cold < 0.6 * warm
 
 
 @pytest.mark.parametrize("autoregressive", [True, "shared", "damped", False])
 def test_long_runs_stay_near_the_data_even_when_it_grows(autoregressive):
-    growing = 1.02 ** np.arange(200)[:, None] * [1, -1] + 0.01 * np.random.default_rng(0).normal(size=(200, 2))
+    growing = 1.02 ** np.arange(200)[:, None] * [1, -1] + 0.01 * np.random.default_rng(0).normal(
+        size=(200, 2)
+    )
     model = quick(autoregressive=autoregressive).fit([growing])
     for frames in (model.sample(100_000, random_state=0), model.forecast([growing], 100_000, n_draws=1)):
         assert np.abs(frames).max() < 3 * np.abs(growing).max()

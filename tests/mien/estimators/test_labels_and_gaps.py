@@ -7,7 +7,9 @@ from tests.simulated import autoregression, quick, styled_series
 
 def test_one_label_a_class_is_enough(series):
     sequences, labels = series
-    model = quick(n_hidden=(4, 3)).fit(sequences, [label if index % 6 == 0 else None for index, label in enumerate(labels)])
+    model = quick(n_hidden=(4, 3)).fit(
+        sequences, [label if index % 6 == 0 else None for index, label in enumerate(labels)]
+    )
     unseen, truth = styled_series(np.random.default_rng(2))
     assert model.predict(unseen).tolist() == truth
     np.testing.assert_allclose(model.predict_proba(unseen).sum(1), 1)
@@ -23,8 +25,13 @@ def test_many_classes_are_sampled_and_unused_ones_stay_finite():
 
 def test_partly_labelled_frames_train_a_segmenter(series):
     joined = [np.r_[calm, wild, calm] for calm, wild in zip(series[0][:6], series[0][6:])]
-    truth = [np.repeat(["calm", "wild", "calm"], [len(calm), len(wild), len(calm)]) for calm, wild in zip(series[0][:6], series[0][6:])]
-    partial = [[label if frame // 10 % 2 else None for frame, label in enumerate(labels)] for labels in truth[:5]]
+    truth = [
+        np.repeat(["calm", "wild", "calm"], [len(calm), len(wild), len(calm)])
+        for calm, wild in zip(series[0][:6], series[0][6:])
+    ]
+    partial = [
+        [label if frame // 10 % 2 else None for frame, label in enumerate(labels)] for labels in truth[:5]
+    ]
     model = quick().fit(joined[:5], partial)
     found = model.segment(joined[5:])[0]
     assert (found == truth[5]).mean() > 0.95 and (found[1:] != found[:-1]).sum() == 2
@@ -34,14 +41,20 @@ def test_partly_labelled_frames_train_a_segmenter(series):
 def test_an_unknown_label_is_summed_over(model, series):
     clip = [series[0][0][:4]]
     each = [model.score_samples(clip, [label])[0] for label in model.classes_]
-    assert model.score_samples(clip)[0] == pytest.approx(np.logaddexp(*(each + model._fitted.log_prior)), abs=1e-3)
+    assert model.score_samples(clip)[0] == pytest.approx(
+        np.logaddexp(*(each + model._fitted.log_prior)), abs=1e-3
+    )
 
 
 def test_a_score_does_not_depend_on_what_a_gap_held(model, series):
     first, second = series[0][0].copy(), series[0][0].copy()
     second[10:13, 1] = 1e6
     gaps = first != second
-    assert model.score([np.ma.masked_array(first, gaps)]) == model.score([np.ma.masked_array(second, gaps)]) == model.score([np.where(gaps, np.nan, first)])
+    assert (
+        model.score([np.ma.masked_array(first, gaps)])
+        == model.score([np.ma.masked_array(second, gaps)])
+        == model.score([np.where(gaps, np.nan, first)])
+    )
 
 
 def test_imputation_uses_both_sides_and_other_channels():
@@ -53,7 +66,9 @@ def test_imputation_uses_both_sides_and_other_channels():
     filled, line, gaps = model.impute([holed])[0], interpolated(holed), np.isnan(holed)
     np.testing.assert_array_equal(filled[~gaps], truth[~gaps])
     assert ((filled - truth)[20:60] ** 2).mean() < 0.2 * ((line - truth)[20:60] ** 2).mean()
-    assert ((filled - truth)[100:] ** 2).mean() < 0.75 * ((model.predict_next([holed])[0] - truth)[100:][gaps[100:]] ** 2).mean() / 5
+    assert ((filled - truth)[100:] ** 2).mean() < 0.75 * (
+        (model.predict_next([holed])[0] - truth)[100:][gaps[100:]] ** 2
+    ).mean() / 5
     low, high = np.percentile(model.impute([holed], n_draws=40)[0][:, gaps], [5, 95], axis=0)
     assert 0.7 < ((low < truth[gaps]) & (truth[gaps] < high)).mean() < 0.98
 

@@ -15,7 +15,10 @@ def same_weights(first, second):
 
 def test_it_predicts_better_than_the_last_frame(model):
     sequences, labels = styled_series(np.random.default_rng(1))
-    ours = sum(((guess - array)[1:] ** 2).sum() for guess, array in zip(model.predict_next(sequences, labels), sequences))
+    ours = sum(
+        ((guess - array)[1:] ** 2).sum()
+        for guess, array in zip(model.predict_next(sequences, labels), sequences)
+    )
     assert ours < 0.85 * sum((np.diff(array, axis=0) ** 2).sum() for array in sequences)
 
 
@@ -35,7 +38,10 @@ def test_padding_and_company_change_no_score(model, series):
 
 
 def test_scores_are_in_the_users_units(series):
-    plain, scaled = (quick(max_steps=0).fit([gain * array for array in series[0]]).score([gain * series[0][0]]) for gain in (1, 1000))
+    plain, scaled = (
+        quick(max_steps=0).fit([gain * array for array in series[0]]).score([gain * series[0][0]])
+        for gain in (1, 1000)
+    )
     assert plain - scaled == pytest.approx(3 * np.log(1000), abs=1e-3)
 
 
@@ -66,14 +72,20 @@ def test_every_variant_learns(series, options):
 @pytest.mark.parametrize("emission", ["bernoulli", "count"])
 def test_discrete_data_is_recognised_and_generated(emission):
     rng = np.random.default_rng(0)
-    data = np.tile(np.eye(4), (6, 10, 1)) if emission == "bernoulli" else rng.poisson(rng.uniform(0.1, 2, 60), (6, 40, 60))
+    data = (
+        np.tile(np.eye(4), (6, 10, 1))
+        if emission == "bernoulli"
+        else rng.poisson(rng.uniform(0.1, 2, 60), (6, 40, 60))
+    )
     model = quick(max_steps=200 if emission == "bernoulli" else 20).fit(data)
     drawn = model.sample(60, random_state=0)
     assert model.pair_.shape.emission == emission and (drawn % 1 == 0).all()
     assert drawn.mean() == pytest.approx(data.mean(), rel=0.3)
     holed = data[0].astype(float)
     holed[9, 1] = np.nan
-    assert model.impute([holed])[0][9, 1] == pytest.approx(1 if emission == "bernoulli" else data[..., 1].mean(), abs=0.45)
+    assert model.impute([holed])[0][9, 1] == pytest.approx(
+        1 if emission == "bernoulli" else data[..., 1].mean(), abs=0.45
+    )
 
 
 def test_constant_channels_and_flat_stretches_survive(series):
@@ -85,14 +97,20 @@ def test_constant_channels_and_flat_stretches_survive(series):
 
 def test_covariates_steer_samples():
     rng, speeds = np.random.default_rng(0), np.linspace(10, 20, 16)
-    model = quick(autoregressive=False, max_steps=400).fit([speed + rng.normal(size=(30, 2)) for speed in speeds], covariates=speeds[:, None])
+    model = quick(autoregressive=False, max_steps=400).fit(
+        [speed + rng.normal(size=(30, 2)) for speed in speeds], covariates=speeds[:, None]
+    )
     ramp = model.sample(100, covariates=np.repeat([[11.0], [19.0]], 50, 0), random_state=0)
     assert ramp[50:].mean() - ramp[:50].mean() > 5
 
 
 @pytest.mark.parametrize("shape", [(300, 7, 2), (1, 100_000, 2), (1, 2, 2), (5, 1, 3)])
 def test_any_shape_of_raw_integers_trains(shape):
-    data = (30_000 + 100 * autoregression(np.random.default_rng(0), shape[0] * shape[1], width=shape[2])).astype(np.int32).reshape(shape)
+    data = (
+        (30_000 + 100 * autoregression(np.random.default_rng(0), shape[0] * shape[1], width=shape[2]))
+        .astype(np.int32)
+        .reshape(shape)
+    )
     assert np.abs(quick().fit(data).predict_next(data[:1, :50])[0] - 30_000).max() < 3000
 
 
@@ -155,7 +173,10 @@ def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
         (lambda m: m.sample(5, {"calm": -1}), "weights of zero or more"),
         (lambda m: m.sample(10**10), "past the limit"),
         (lambda m: quick().fit([np.full((9, 2), 5.0)]), "every channel is constant"),
-        (lambda m: quick(emission="bernoulli").fit([np.full((9, 2), 3)]), "3 is not a possible bernoulli value"),
+        (
+            lambda m: quick(emission="bernoulli").fit([np.full((9, 2), 3)]),
+            "3 is not a possible bernoulli value",
+        ),
         (lambda m: quick(n_hidden=10**6).fit([np.eye(9)]), "hidden units is past the limit"),
         (lambda m: quick().fit([np.eye(9)]).predict([np.eye(9)]), "fitted without labels"),
     ],

@@ -16,7 +16,11 @@ from tests.simulated import autoregression, quick
 def test_smoothing_equals_dense_least_squares(seed, order):
     rng = np.random.default_rng(seed)
     values, missing, weights = rng.normal(size=(7, 2)), rng.random((7, 2)) < 0.4, rng.uniform(0.5, 2, (7, 2))
-    coefficients, offsets, transform = 0.3 * rng.normal(size=(2 * order, 2)), rng.normal(size=(7, 2)), np.array([[1, 0], [0.5, 2]])
+    coefficients, offsets, transform = (
+        0.3 * rng.normal(size=(2 * order, 2)),
+        rng.normal(size=(7, 2)),
+        np.array([[1, 0], [0.5, 2]]),
+    )
 
     def errors(cells):
         full = values.copy()
@@ -26,15 +30,21 @@ def test_smoothing_equals_dense_least_squares(seed, order):
     rest, identity = errors(0), np.eye(missing.sum())
     design = np.array([errors(row) - rest for row in identity]).reshape(-1, len(rest))
     expected = np.linalg.solve(design @ design.T + 1e-3 * identity, -design @ rest)
-    np.testing.assert_allclose(smooth(values, missing, coefficients, offsets, transform, weights)[missing], expected, atol=1e-8)
+    np.testing.assert_allclose(
+        smooth(values, missing, coefficients, offsets, transform, weights)[missing], expected, atol=1e-8
+    )
 
 
 def test_label_smoothing_equals_the_sum_over_paths():
     scores, log_prior = np.random.default_rng(0).normal(size=(4, 3)), np.log([0.2, 0.3, 0.5])
     expected = np.zeros((4, 3))
     for path in map(np.array, product(range(3), repeat=4)):
-        expected[np.arange(4), path] += np.exp(chains.path_log_prior(path, log_prior, 0.2) + scores[np.arange(4), path].sum())
-    np.testing.assert_allclose(chains.smoothed(scores, log_prior, 0.2), expected / expected.sum(1, keepdims=True))
+        expected[np.arange(4), path] += np.exp(
+            chains.path_log_prior(path, log_prior, 0.2) + scores[np.arange(4), path].sum()
+        )
+    np.testing.assert_allclose(
+        chains.smoothed(scores, log_prior, 0.2), expected / expected.sum(1, keepdims=True)
+    )
 
 
 def test_gaps_do_not_bias_the_autoregression():
@@ -53,7 +63,9 @@ def test_the_importance_bound_converges_to_the_exact_likelihood():
     model = quick(n_hidden=2, max_steps=0).fit(rolls)
     for seed, parameter in enumerate(model.pair_.parameters()):
         parameter.data += 0.6 * parameter.new_tensor(np.random.default_rng(seed).normal(size=parameter.shape))
-    elbo, tight = (model.score_samples(rolls[:1], bound=bound, n_draws=20_000)[0] for bound in ("elbo", "importance"))
+    elbo, tight = (
+        model.score_samples(rolls[:1], bound=bound, n_draws=20_000)[0] for bound in ("elbo", "importance")
+    )
     pair = model.pair_.double()
     exact = enumerate_terms(pair, pair.model.batch(rolls[0][None]))[0].sum(-1).logsumexp(0).item()
     assert elbo < exact - 0.2
@@ -61,7 +73,9 @@ def test_the_importance_bound_converges_to_the_exact_likelihood():
 
 
 def test_long_sequences_are_scored_in_pieces_without_a_seam(model, series, monkeypatch):
-    monkeypatch.setattr(sweep, "shared_noise", lambda size, width, like, seed: like.new_full((*size, width), 0.5))
+    monkeypatch.setattr(
+        sweep, "shared_noise", lambda size, width, like, seed: like.new_full((*size, width), 0.5)
+    )
     whole = model.score_samples(*series)
     monkeypatch.setattr(sweep, "CHUNK", 7)
     np.testing.assert_allclose(model.score_samples(*series), whole, rtol=1e-5)

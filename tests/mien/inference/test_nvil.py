@@ -2,14 +2,27 @@ import pytest
 import torch
 
 from mien.inference.nvil import NVIL
-from tests.exact import VARIANTS, all_states, enumerate_terms, estimated_gradient, exact_elbo, forcing, gradients, tiny_pair, tiny_values
+from tests.exact import (
+    VARIANTS,
+    all_states,
+    enumerate_terms,
+    estimated_gradient,
+    exact_elbo,
+    forcing,
+    gradients,
+    tiny_pair,
+    tiny_values,
+)
 
 
 def expected_gradient(pair, batch, discount):
     objective = NVIL(pair.guide.baseline, discount, momentum=1)
     chances = enumerate_terms(pair, batch)[1].sum(-1).exp().detach()
     states = all_states(pair, batch.mask.shape[1])
-    return sum(chance * estimated_gradient(objective, pair, forcing(batch, state))[0] for chance, state in zip(chances, states))
+    return sum(
+        chance * estimated_gradient(objective, pair, forcing(batch, state))[0]
+        for chance, state in zip(chances, states)
+    )
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -41,7 +54,13 @@ def test_discount_zero_is_algorithm_one():
 
 def test_padding_changes_no_gradient():
     pair = tiny_pair()
-    values, hidden = tiny_values(pair, n_frames=5), torch.tensor([[[0.0, 1], [1, 1], [1, 0], [0, 0], [1, 1]]]).double()
+    values, hidden = (
+        tiny_values(pair, n_frames=5),
+        torch.tensor([[[0.0, 1], [1, 1], [1, 0], [0, 0], [1, 1]]]).double(),
+    )
     objective = NVIL(pair.guide.baseline, 1.0, momentum=1)
     padded = estimated_gradient(objective, pair, forcing(pair.model.batch(values, [0], lengths=[3]), hidden))
-    torch.testing.assert_close(padded, estimated_gradient(objective, pair, forcing(pair.model.batch(values[:, :3], [0]), hidden[:, :3])))
+    torch.testing.assert_close(
+        padded,
+        estimated_gradient(objective, pair, forcing(pair.model.batch(values[:, :3], [0]), hidden[:, :3])),
+    )

@@ -12,10 +12,18 @@ from mien.io import model_file
 from tests.stored.make import FOLDER, outputs
 
 
-@pytest.mark.parametrize("name", ["sequence", "motion", "image_coder", "image_classifier", "frame_coder", "svm", "speech_classifier"])
+@pytest.mark.parametrize(
+    "name",
+    ["sequence", "motion", "image_coder", "image_classifier", "frame_coder", "svm", "speech_classifier"],
+)
 def test_stored_models_still_load_and_save(name, tmp_path):
     mien.load(FOLDER / f"{name}.v1.mien").save(tmp_path / "again.mien")
-    np.testing.assert_allclose(outputs(name, mien.load(tmp_path / "again.mien")), np.load(FOLDER / "outputs.v1.npz")[name], rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(
+        outputs(name, mien.load(tmp_path / "again.mien")),
+        np.load(FOLDER / "outputs.v1.npz")[name],
+        rtol=1e-3,
+        atol=1e-3,
+    )
 
 
 def test_a_new_process_gives_identical_results(walker, walks, tmp_path):

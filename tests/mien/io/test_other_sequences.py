@@ -5,7 +5,13 @@ import mien
 
 
 @pytest.mark.parametrize(
-    "table", ["file,style\na.npy,x\nb.npy,y\n", "Style;File\r\nx;A.NPY\r\n\r\ny;b\r\n", "a.npy,x\nb.npy,y\nc.npy,\n", "My clips\nfile\tlabel\na\tx\nb\ty\n"]
+    "table",
+    [
+        "file,style\na.npy,x\nb.npy,y\n",
+        "Style;File\r\nx;A.NPY\r\n\r\ny;b\r\n",
+        "a.npy,x\nb.npy,y\nc.npy,\n",
+        "My clips\nfile\tlabel\na\tx\nb\ty\n",
+    ],
 )
 def test_labels_csv_in_any_spelling(tmp_path, table):
     for name in "abc":

@@ -22,8 +22,14 @@ SPELLINGS = {
     "padded title": ("Export;;;;\n" + SEMICOLONS).encode(),
     "rows in any order": "\n".join([HEADER, *ROWS[::-1]]).encode(),
     "spaces and NA": TABLE.replace("walk,,", "walk,NA,").replace(",", ", ").encode(),
-    "day first": TABLE.replace("2024-01-12", "12/01/2024").replace("2024-01-13", "13/01/2024").replace("2024-01-15", "15/01/2024").encode(),
-    "month names": TABLE.replace("2024-01-12", "12 Jan 2024").replace("2024-01-13", "13 Jan 2024").replace("2024-01-15", "15 Jan 2024").encode(),
+    "day first": TABLE.replace("2024-01-12", "12/01/2024")
+    .replace("2024-01-13", "13/01/2024")
+    .replace("2024-01-15", "15/01/2024")
+    .encode(),
+    "month names": TABLE.replace("2024-01-12", "12 Jan 2024")
+    .replace("2024-01-13", "13 Jan 2024")
+    .replace("2024-01-15", "15 Jan 2024")
+    .encode(),
     "letter case": TABLE.replace("id,date,activity", "ID,Date,Activity").replace("13,run", "13,Run").encode(),
 }
 
@@ -55,7 +61,11 @@ def test_other_containers_and_usual_column_names(tmp_path, suffix):
 
 
 def test_later_files_are_matched_by_name(tmp_path):
-    later = read(tmp_path, "SPEED,extra,Höhe,date,id\n1,9,2,2025-03-01,a\n3,9,4,2025-03-03,a\n", like=read(tmp_path, TABLE))
+    later = read(
+        tmp_path,
+        "SPEED,extra,Höhe,date,id\n1,9,2,2025-03-01,a\n3,9,4,2025-03-03,a\n",
+        like=read(tmp_path, TABLE),
+    )
     np.testing.assert_array_equal(later[0], [[2, 1], [np.nan, np.nan], [4, 3]])
     with pytest.raises(mien.InputError, match="has no column 'höhe'"):
         read(tmp_path, "speed,date,id\n1,2025-03-01,a\n", like=later)
@@ -63,11 +73,15 @@ def test_later_files_are_matched_by_name(tmp_path):
 
 def test_a_folder_several_ids_and_monthly_steps(tmp_path):
     for name in ("north.csv", "south.csv"):
-        (tmp_path / name).write_text("a,b,year,month,x,load\n1,p,2020,12,1,5\n1,p,2021,1,2,6\n1,p,2021,3,3,7\n1,q,2020,1,4,8\n")
+        (tmp_path / name).write_text(
+            "a,b,year,month,x,load\n1,p,2020,12,1,5\n1,p,2021,1,2,6\n1,p,2021,3,3,7\n1,q,2020,1,4,8\n"
+        )
     found = mien.read_sequences(tmp_path, id=["a", "b"], time=["year", "month"], covariates="load")
     assert found.ids == ["north.csv/1/p", "north.csv/1/q", "south.csv/1/p", "south.csv/1/q"]
     np.testing.assert_array_equal(np.c_[found[0], found.covariates[0]], [[1, 5], [2, 6], [np.nan, 6], [3, 7]])
-    assert Clock(*found.layout.details["clock"]).after(found.times[0][-1], np.array([2]))[0] == np.datetime64("2021-05-01")
+    assert Clock(*found.layout.details["clock"]).after(found.times[0][-1], np.array([2]))[0] == np.datetime64(
+        "2021-05-01"
+    )
 
 
 def test_a_blank_line_in_a_single_column_is_a_gap(tmp_path):

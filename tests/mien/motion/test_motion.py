@@ -26,21 +26,31 @@ def test_positions_agree_with_pybvh(walks, tmp_path):
     mien.write_sequence(tmp_path / "walk.bvh", walks[0], walks)
     clip = read_bvh(tmp_path / "walk.bvh")
     np.testing.assert_allclose(clip.positions(), as_clip(walks[0], walks.layout).positions(), atol=1e-4)
-    np.testing.assert_allclose(clip.positions(), pybvh.read_bvh_file(tmp_path / "walk.bvh").node_positions(), atol=1e-4)
+    np.testing.assert_allclose(
+        clip.positions(), pybvh.read_bvh_file(tmp_path / "walk.bvh").node_positions(), atol=1e-4
+    )
 
 
 def test_each_joint_has_its_own_channels_and_order(tmp_path):
     text, rows = awkward_bvh()
     clip = read_bvh(saved(tmp_path, text))
     assert [joint.name for joint in clip.skeleton] == ["Hips", "Left Arm", "Hand_End", "Hand_End", "Tip", ""]
-    root, arm = Rotation.from_euler("ZYX", rows[:, :3], degrees=True), Rotation.from_euler("ZXY", rows[:, 9:12], degrees=True)
-    np.testing.assert_allclose(clip.positions()[:, 2], rows[:, 3:6] + root.apply(rows[:, 6:9] + arm.apply([0, 3, 0])), atol=1e-9)
+    root, arm = (
+        Rotation.from_euler("ZYX", rows[:, :3], degrees=True),
+        Rotation.from_euler("ZXY", rows[:, 9:12], degrees=True),
+    )
+    np.testing.assert_allclose(
+        clip.positions()[:, 2], rows[:, 3:6] + root.apply(rows[:, 6:9] + arm.apply([0, 3, 0])), atol=1e-9
+    )
 
 
 def test_an_awkward_file_goes_through_features_and_back(tmp_path):
     clip = read_bvh(saved(tmp_path, awkward_bvh()[0]))
     rig = Rig.of([clip])
-    write_bvh(tmp_path / "again.bvh", rig.clip(rig.features(clip), 30, clip.translations[0, 0], rig.headings(clip)[0]))
+    write_bvh(
+        tmp_path / "again.bvh",
+        rig.clip(rig.features(clip), 30, clip.translations[0, 0], rig.headings(clip)[0]),
+    )
     again = read_bvh(tmp_path / "again.bvh")
     assert again.skeleton == clip.skeleton
     np.testing.assert_allclose(again.positions(), clip.positions(), atol=1e-4)
@@ -58,17 +68,30 @@ def test_features_do_not_depend_on_heading_or_place(walks, heading, place):
 def test_z_up_is_found_and_half_turns_do_not_jump(walks):
     clip = as_clip(walks[0], walks.layout)
     upright = Rotation.from_euler("x", 90, degrees=True)
-    clip.rotations[:, 0], clip.translations[:, 0] = (upright * clip.rotation(0)).as_quat(), upright.apply(clip.translations[:, 0])
-    clip.rotations[:, 2] = Rotation.from_rotvec(np.outer(np.pi + 0.2 * np.sin(np.arange(len(clip)) / 5), [0, 1, 0])).as_quat()
+    clip.rotations[:, 0], clip.translations[:, 0] = (
+        (upright * clip.rotation(0)).as_quat(),
+        upright.apply(clip.translations[:, 0]),
+    )
+    clip.rotations[:, 2] = Rotation.from_rotvec(
+        np.outer(np.pi + 0.2 * np.sin(np.arange(len(clip)) / 5), [0, 1, 0])
+    ).as_quat()
     rig = Rig.of([clip])
     features = rig.features(clip)
     assert rig.up == 2 and np.abs(np.diff(features[:, 3:], axis=0)).max() < 0.5
-    np.testing.assert_allclose(rig.clip(features, 30, clip.translations[0, 0], rig.headings(clip)[0]).positions(), clip.positions(), atol=1e-8)
+    np.testing.assert_allclose(
+        rig.clip(features, 30, clip.translations[0, 0], rig.headings(clip)[0]).positions(),
+        clip.positions(),
+        atol=1e-8,
+    )
 
 
 def test_a_fast_clip_is_resampled_and_its_t_pose_dropped(walks, tmp_path):
     clip = as_clip(walks[0], walks.layout).resampled(120)
-    posed = replace(clip, translations=np.r_[clip.translations[:1], clip.translations], rotations=np.r_[clip.rotations[:1] * 0 + [0, 0, 0, 1], clip.rotations])
+    posed = replace(
+        clip,
+        translations=np.r_[clip.translations[:1], clip.translations],
+        rotations=np.r_[clip.rotations[:1] * 0 + [0, 0, 0, 1], clip.rotations],
+    )
     write_bvh(tmp_path / "fast.bvh", posed)
     found = mien.read_sequences(tmp_path / "fast.bvh")
     assert "calibration pose" in found.notes[0]
