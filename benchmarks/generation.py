@@ -26,17 +26,13 @@ class Judge:
         for style in walking.classes:
             self.real[style] = [array for array, label in zip(walking, walking.labels) if label == style]
         frames = np.concatenate(walking.arrays)
-        self.joints = np.array([" rotation " in name for name in self.layout.columns]) & (
-            frames.std(0) > 1e-4
-        )
+        self.joints = np.array([" rotation " in name for name in self.layout.columns]) & (frames.std(0) > 1e-4)
         self.frames = frames[:, self.joints]
         self.trees = ExtraTreesClassifier(100, random_state=0).fit(
             self.frames, np.repeat(walking.labels, walking.lengths)
         )
         self.largest_step = max(self.steps(array).max() for array in walking)
-        self.measured = {
-            style: np.mean([self.measure(a) for a in arrays], 0) for style, arrays in self.real.items()
-        }
+        self.measured = {style: np.mean([self.measure(a) for a in arrays], 0) for style, arrays in self.real.items()}
 
     def through_bvh(self, frames):
         with tempfile.TemporaryDirectory() as folder:
@@ -61,9 +57,7 @@ class Judge:
         sliding = np.linalg.norm(np.diff(feet[..., [0, 2]], axis=0), axis=-1).min(1).mean()
         ground = np.hypot(frames[:, 0], frames[:, 2]).mean()
         changes = [np.abs(np.diff(angles, order, axis=0)).mean() for order in (1, 2)]
-        return np.array(
-            [np.median(angles.std(0)), *changes, ground, 1 / frequencies[power.argmax()], sliding]
-        )
+        return np.array([np.median(angles.std(0)), *changes, ground, 1 / frequencies[power.argmax()], sliding])
 
     def ratios(self, frames, style):
         whole, ending = (
@@ -106,9 +100,7 @@ def ten_styles(folder):
     clips = mien.read_sequences(folder / "mocap10")
     judge, rows = Judge(clips), {style: [] for style in clips.classes}
     for seed in SEEDS:
-        model, seconds = timed(
-            lambda seed=seed: mien.SequenceModel(random_state=seed, progress=False).fit(clips)
-        )
+        model, seconds = timed(lambda seed=seed: mien.SequenceModel(random_state=seed, progress=False).fit(clips))
         for style, found in rows.items():
             found.append(judge.ratios(judge.through_bvh(model.sample(900, style, random_state=seed)), style))
         long_run = model.sample(100_000, "drunk", random_state=seed)

@@ -34,9 +34,7 @@ def measure(name, data, flips=False, **options):
 def plain(folder):
     """The paper's pipeline: no root after pooling."""
     data = load(folder)
-    found = {
-        size: measure(f"{size} atoms", data, n_atoms=size, power=1) for size in (100, 200, 400, 800, 1600)
-    }
+    found = {size: measure(f"{size} atoms", data, n_atoms=size, power=1) for size in (100, 200, 400, 800, 1600)}
     show(
         "1600 atoms, from 100, 200 and 400",
         extrapolated=float(nystrom.extrapolate(list(found)[:3], list(found.values())[:3], 1600)),
@@ -58,29 +56,15 @@ def ways_to_select(folder):
     """100 atoms from 400, on training images alone: 20,000 to learn and 10,000 to check."""
     data = load(folder)[0][:30_000]
     labels = np.array(data.labels)
-    pooled = (
-        mien.ImageCoder(400, random_state=0)
-        .fit(data.images[:20_000])
-        .transform(data)
-        .reshape(len(labels), 4, 800)
-    )
-    moments = selection.Moments.of(
-        [(pooled[:20_000], (labels[:20_000, None] == np.unique(labels)).astype(np.float32))]
-    )
+    pooled = mien.ImageCoder(400, random_state=0).fit(data.images[:20_000]).transform(data).reshape(len(labels), 4, 800)
+    moments = selection.Moments.of([(pooled[:20_000], (labels[:20_000, None] == np.unique(labels)).astype(np.float32))])
     choices = {method: selection.select(moments, 400, 100, method) for method in selection.METHODS} | {
         "first 100": np.arange(100)
     }
     features = {name: pooled[..., np.r_[atoms, atoms + 400]] for name, atoms in choices.items()}
-    for name, cells in (
-        features | {"SVD oracle": pooled @ selection.oracle(moments, 200).astype(np.float32)}
-    ).items():
+    for name, cells in (features | {"SVD oracle": pooled @ selection.oracle(moments, 200).astype(np.float32)}).items():
         rows = cells.reshape(len(labels), -1)
-        show(
-            name,
-            accuracy=mien.LinearSVM()
-            .fit(rows[:20_000], labels[:20_000])
-            .score(rows[20_000:], labels[20_000:]),
-        )
+        show(name, accuracy=mien.LinearSVM().fit(rows[:20_000], labels[:20_000]).score(rows[20_000:], labels[20_000:]))
 
 
 def best(folder):
@@ -96,9 +80,7 @@ def stl10(folder):
 def kernel(folder):
     images, sizes = load(folder)[0].images[:5000], np.array([25, 50, 100, 200, 400, 800])
     for dictionary in ("omp", "random"):
-        coders = [
-            mien.ImageCoder(int(size), dictionary=dictionary, random_state=0).fit(images) for size in sizes
-        ]
+        coders = [mien.ImageCoder(int(size), dictionary=dictionary, random_state=0).fit(images) for size in sizes]
         found = [mien.diagnostics.kernel_error(coder, images) for coder in coders]
         for size, coder, errors in zip(sizes, coders, found):
             diagonal = nystrom.diagonal_share(mien.diagnostics.nystrom_metric(coder, images))

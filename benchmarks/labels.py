@@ -23,9 +23,7 @@ def _share(folder, share, unlabelled=True, seeds=SEEDS, **options):
     sequences, labels = [array[:count] for array in styles.values()], list(styles)
     if unlabelled:
         sequences += [
-            array[start : min(start + 30, 292)]
-            for array in styles.values()
-            for start in range(count, 292, 30)
+            array[start : min(start + 30, 292)] for array in styles.values() for start in range(count, 292, 30)
         ]
         labels += [None] * (len(sequences) - len(labels))
     windows, truth = (
@@ -72,28 +70,19 @@ def _peers(training, test, seed):
         )
 
     frames, labels = np.concatenate(training.arrays), np.concatenate(training.labels)
-    trees = ExtraTreesClassifier(200, random_state=seed).fit(
-        np.concatenate(list(map(windows, training))), labels
-    )
+    trees = ExtraTreesClassifier(200, random_state=seed).fit(np.concatenate(list(map(windows, training))), labels)
     classes, indices = np.unique(labels, return_inverse=True)
     chain, counts = GaussianHMM(len(classes), "full"), np.full((len(classes),) * 2, 0.1)
     np.add.at(counts, (indices[:-1], indices[1:]), 1)
-    chain.startprob_, chain.transmat_ = (
-        np.full(len(classes), 1 / len(classes)),
-        counts / counts.sum(1, keepdims=True),
-    )
+    chain.startprob_, chain.transmat_ = (np.full(len(classes), 1 / len(classes)), counts / counts.sum(1, keepdims=True))
     chain.means_ = np.array([frames[labels == label].mean(0) for label in classes])
-    chain.covars_ = np.array(
-        [np.cov(frames[labels == label].T) + 0.05 * np.diag(frames.var(0)) for label in classes]
-    )
+    chain.covars_ = np.array([np.cov(frames[labels == label].T) + 0.05 * np.diag(frames.var(0)) for label in classes])
     return trees.predict(windows(test)), classes[chain.predict(test)]
 
 
 def exercises(folder, seeds=SEEDS, **options):
     data, rows = (
-        mien.read_sequences(
-            folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t"
-        ),
+        mien.read_sequences(folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t"),
         [],
     )
     for seed in seeds:
@@ -140,13 +129,7 @@ def gaps(folder):
     ours, line, ridge = np.mean(
         [gap_errors(model(seed).fit(training, list(styles)), styles, starts) for seed in SEEDS], 0
     )
-    show(
-        "squared error",
-        model=ours,
-        interpolation=line,
-        ridge=ridge,
-        less_than_the_better=1 - ours / min(line, ridge),
-    )
+    show("squared error", model=ours, interpolation=line, ridge=ridge, less_than_the_better=1 - ours / min(line, ridge))
 
 
 if __name__ == "__main__":

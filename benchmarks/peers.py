@@ -29,9 +29,7 @@ def site_per_frame(pair, batch):
                     side, own_past=units, below=frames.current[:, t], below_past=frames.history[:, t]
                 )
                 options = {"baseline": {"baseline_value": baseline[:, t]}}
-                units = (
-                    pyro.sample(f"hidden_{t}", dist.Bernoulli(logits=logits).to_event(1), infer=options) - 0.5
-                )
+                units = pyro.sample(f"hidden_{t}", dist.Bernoulli(logits=logits).to_event(1), infer=options) - 0.5
 
     TraceGraph_ELBO().loss_and_grads(model, guide)
 

@@ -18,10 +18,7 @@ def fitted(sequences, labels=None, covariates=None, validation=None, seed=0, **o
 
 def errors(predictions, sequences, starts):
     return np.array(
-        [
-            ((guess - array)[start:] ** 2).sum(1).mean()
-            for guess, array, start in zip(predictions, sequences, starts)
-        ]
+        [((guess - array)[start:] ** 2).sum(1).mean() for guess, array, start in zip(predictions, sequences, starts)]
     )
 
 
@@ -33,10 +30,7 @@ def baselines(training, sequences, starts):
         for penalty in 10.0 ** np.arange(-2, 4):
             ridge = Ridge(penalty).fit(inputs, np.concatenate([array[1:] for array in training]))
             best = min(
-                best,
-                errors(
-                    [ridge.predict(history_of(array, order)) for array in sequences], sequences, starts
-                ).mean(),
+                best, errors([ridge.predict(history_of(array, order)) for array in sequences], sequences, starts).mean()
             )
     return {
         "last_frame": errors([np.roll(array, 1, 0) for array in sequences], sequences, starts).mean(),
@@ -116,20 +110,12 @@ def places(folder):
         rows = []
         for seed in range(3 if labels else 1):
             model, seconds = fitted(training, labels, covariates, seed=seed)
-            low, high = np.percentile(
-                model.forecast(training, 12, labels, 400, covariates=covariates), [5, 95], axis=1
-            )
+            low, high = np.percentile(model.forecast(training, 12, labels, 400, covariates=covariates), [5, 95], axis=1)
             covered = ((low <= values[:, 144:]) & (values[:, 144:] <= high)).mean()
             rows.append(
-                (
-                    errors(model.predict_next(values, labels, covariates), values, starts).mean(),
-                    covered,
-                    seconds,
-                )
+                (errors(model.predict_next(values, labels, covariates), values, starts).mean(), covered, seconds)
             )
-        show(
-            f"side information {name}", **dict(zip(("error", "coverage_of_90", "seconds"), np.mean(rows, 0)))
-        )
+        show(f"side information {name}", **dict(zip(("error", "coverage_of_90", "seconds"), np.mean(rows, 0))))
 
 
 def _music(folder, name, **options):
@@ -137,10 +123,7 @@ def _music(folder, name, **options):
         stacked(folder / "music" / f"{name}.npz", split) for split in ("train", "valid", "test")
     )
     model, seconds = fitted(training, validation=validation, **options)
-    frames, rates = (
-        np.concatenate(test),
-        (np.concatenate(training).sum(0) + 0.5) / (sum(map(len, training)) + 1),
-    )
+    frames, rates = (np.concatenate(test), (np.concatenate(training).sum(0) + 0.5) / (sum(map(len, training)) + 1))
     independent = np.log(np.where(frames > 0, rates, 1 - rates)).sum(1).mean()
     show(
         f"{name} {options or 'defaults'}",
@@ -171,8 +154,7 @@ def addresses(folder):
 
     model, seconds = fitted([training], n_hidden=25, emission="count")
     rebuilt = model.pair_.model.emission.location(
-        model.pair_.model.side()[0],
-        units=model.pair_.model.emission.tensor(model.transform([training])[0] - 0.5),
+        model.pair_.model.side()[0], units=model.pair_.model.emission.tensor(model.transform([training])[0] - 0.5)
     ).numpy(force=True)
     following = model.predict_next([np.r_[training, 0 * training[:1]]])[0][-1]
     for name, years, last in (

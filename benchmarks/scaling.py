@@ -26,9 +26,7 @@ def more_frames(folder):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         show(
-            f"{n_sequences},000 frames",
-            seconds_a_pass=timed(lambda m=model, d=data: m.score(d))[1],
-            peak_mb=peak / 1e6,
+            f"{n_sequences},000 frames", seconds_a_pass=timed(lambda m=model, d=data: m.score(d))[1], peak_mb=peak / 1e6
         )
 
 

@@ -19,19 +19,13 @@ def load(folder):
 
 def linear_accuracy(model, training, test):
     """A softmax on the 429 values that the coder of `model` reads."""
-    inputs, test_inputs = (
-        contexts[np.arange(len(contexts))] for contexts in map(model._contexts, (training, test))
-    )
+    inputs, test_inputs = (contexts[np.arange(len(contexts))] for contexts in map(model._contexts, (training, test)))
     inputs, test_inputs = ((rows - inputs.mean(0)) / inputs.std(0) for rows in (inputs, test_inputs))
     classes, labels = class_indices(np.concatenate(training.labels), len(inputs))
     options = {"penalty": 1e-4, "n_passes": 20, "rng": np.random.default_rng(0), "softmax": True}
-    linear = fit_streaming(
-        lambda rows: torch.from_numpy(inputs[rows]), labels, len(classes), labels < 0, **options
-    )
+    linear = fit_streaming(lambda rows: torch.from_numpy(inputs[rows]), labels, len(classes), labels < 0, **options)
     truth = np.concatenate(test.labels)
-    return (classes[(test_inputs @ linear.weights + linear.bias).argmax(1)] == truth)[
-        np.not_equal(truth, None)
-    ].mean()
+    return (classes[(test_inputs @ linear.weights + linear.bias).argmax(1)] == truth)[np.not_equal(truth, None)].mean()
 
 
 def frames(folder):
@@ -73,14 +67,10 @@ def millions(folder):
     for repeats in (6, 60):
         data = training[np.tile(np.arange(len(training.ids)), repeats)]
         data = replace(
-            data,
-            frames=[clip.copy() for clip in data.frames],
-            labels=[labels.copy() for labels in data.labels],
+            data, frames=[clip.copy() for clip in data.frames], labels=[labels.copy() for labels in data.labels]
         )
         _, seconds = timed(lambda data=data: mien.SpeechClassifier(n_passes=1, random_state=0).fit(data))
-        show(
-            repr(data), seconds=seconds, peak_gb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9
-        )
+        show(repr(data), seconds=seconds, peak_gb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9)
 
 
 if __name__ == "__main__":

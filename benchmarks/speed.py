@@ -37,15 +37,9 @@ def training_step(folder):
     batch, objective = replace(pair.model.batch(rolls), noise=noise), NVIL(pair.guide.baseline)
     with pyro.validation_enabled(False):
         ours = best(lambda: objective.loss_and_grads(pair.model, pair.guide, batch), 50)
-        sites, bare = (
-            best(lambda: peers.site_per_frame(pair, batch)),
-            best(lambda: peers.bare_torch(pair, batch), 50),
-        )
+        sites, bare = (best(lambda: peers.site_per_frame(pair, batch)), best(lambda: peers.bare_torch(pair, batch), 50))
         show(
-            "step",
-            milliseconds=1e3 * ours,
-            times_faster_than_site_per_frame=sites / ours,
-            times_bare_torch=ours / bare,
+            "step", milliseconds=1e3 * ours, times_faster_than_site_per_frame=sites / ours, times_bare_torch=ours / bare
         )
         pair = Pair(Architecture(88, n_classes=10, emission="bernoulli"))
         objective, batches = (
@@ -53,8 +47,7 @@ def training_step(folder):
             [replace(pair.model.batch(rolls, [label]), noise=noise) for label in (0, -1)],
         )
         known, summed = (
-            best(lambda b=b: objective.loss_and_grads(pair.model, pair.guide, pair.with_labels(b)), 15)
-            for b in batches
+            best(lambda b=b: objective.loss_and_grads(pair.model, pair.guide, pair.with_labels(b)), 15) for b in batches
         )
         show("ten classes summed", times_a_labelled_step=summed / known)
 
@@ -64,8 +57,7 @@ def sampling(folder):
         model = Pair(Architecture(69, n_classes=10, **options)).model
         side = model.side([0]).expand(1, 2000, -1)
         ours, plain = (
-            best(lambda m=model, s=side, flag=flag: generate(m, s, compiled=flag), 2)
-            for flag in (True, False)
+            best(lambda m=model, s=side, flag=flag: generate(m, s, compiled=flag), 2) for flag in (True, False)
         )
         show(name, frames_a_second=2000 / ours, times_faster_than_torch_loop=plain / ours)
 
@@ -75,14 +67,11 @@ def product_rate(depth):
     rates = []
     for rows, inner, columns in ((20_000, depth, 1600), (3000, 3000, 3000)):
         left, right, out = (
-            RNG.standard_normal(shape, np.float32)
-            for shape in ((rows, inner), (inner, columns), (rows, columns))
+            RNG.standard_normal(shape, np.float32) for shape in ((rows, inner), (inner, columns), (rows, columns))
         )
         tensors = [torch.from_numpy(array) for array in (left, right, out)]
         products = (
-            lambda a=left, b=right, c=out: in_threads(
-                lambda part: np.matmul(a[part], b, out=c[part]), len(a), len(a)
-            ),
+            lambda a=left, b=right, c=out: in_threads(lambda part: np.matmul(a[part], b, out=c[part]), len(a), len(a)),
             lambda t=tensors: torch.mm(t[0], t[1], out=t[2]),
         )
         rates.append(2 * rows * inner * columns / min(best(product, 3) for product in products))
@@ -123,12 +112,7 @@ def pursuit(folder):
     rows, atoms = RNG.standard_normal((100_000, 108), np.float32), RNG.standard_normal((400, 108), np.float32)
     atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
     theirs = (
-        best(
-            lambda: faiss.Kmeans(108, 400, niter=10, spherical=True, max_points_per_centroid=10**6).train(
-                rows
-            ),
-            1,
-        )
+        best(lambda: faiss.Kmeans(108, 400, niter=10, spherical=True, max_points_per_centroid=10**6).train(rows), 1)
         / 10
     )
     show("OMP-1 iteration", times_faiss=best(lambda: assigned_sums(rows, atoms)) / theirs)
@@ -145,9 +129,7 @@ def svm(folder):
         return float((slack.clip(0) ** 2).mean(0).sum() + penalty * (model.coef_**2).sum())
 
     ours, seconds = timed(lambda: mien.LinearSVM(penalty).fit(rows, labels))
-    theirs, slow = timed(
-        lambda: LinearSVC(C=1 / (2 * penalty * len(rows)), intercept_scaling=10).fit(rows, labels)
-    )
+    theirs, slow = timed(lambda: LinearSVC(C=1 / (2 * penalty * len(rows)), intercept_scaling=10).fit(rows, labels))
     show(
         "10,000 by 800",
         times_faster=slow / seconds,
@@ -160,8 +142,7 @@ def commands(folder):
     show(
         "mien --help",
         seconds=best(
-            lambda: subprocess.run([sys.executable, "-m", "mien", "--help"], capture_output=True, check=True),
-            3,
+            lambda: subprocess.run([sys.executable, "-m", "mien", "--help"], capture_output=True, check=True), 3
         ),
     )
     clips = mien.read_sequences(folder / "mocap10")

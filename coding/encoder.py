@@ -49,9 +49,7 @@ def code_rows(rows: np.ndarray, book: Codebook, device: str = "cpu") -> np.ndarr
     if device == "cpu":
         arguments = np.ascontiguousarray(book.filters), book.offsets, np.float32(book.threshold)
         in_threads(
-            lambda part: _code(np.array(rows[part], np.float32, order="C"), *arguments, out[part]),
-            len(rows),
-            1024,
+            lambda part: _code(np.array(rows[part], np.float32, order="C"), *arguments, out[part]), len(rows), 1024
         )
         return out
     step = max(1, PLAIN_CELLS // book.n_codes)
@@ -64,9 +62,7 @@ def code_rows(rows: np.ndarray, book: Codebook, device: str = "cpu") -> np.ndarr
 
 def code_plain(rows: Tensor, book: Codebook) -> Tensor:
     responses = rows @ torch.tensor(book.filters).to(rows) + torch.tensor(book.offsets).to(rows)
-    return (
-        (torch.cat([responses, -responses], -1) if book.two_sided else responses) - book.threshold
-    ).relu_()
+    return ((torch.cat([responses, -responses], -1) if book.two_sided else responses) - book.threshold).relu_()
 
 
 def code_images(
@@ -87,23 +83,14 @@ def code_images(
     places = np.argsort(cells, kind="stable")
     n_tiles = -(-len(book.offsets) // TILE_ATOMS)
     width = -(-len(book.offsets) // (16 * n_tiles)) * 16
-    padded = np.pad(
-        np.vstack([book.filters, book.offsets]), ((0, 0), (0, n_tiles * width - len(book.offsets)))
-    )
+    padded = np.pad(np.vstack([book.filters, book.offsets]), ((0, 0), (0, n_tiles * width - len(book.offsets))))
     tiles = np.ascontiguousarray(padded.reshape(len(padded), n_tiles, width).swapaxes(0, 1), np.float32)
 
     def work(part: slice) -> None:
         pixels = np.array(images[part], np.float32, order="C") * np.float32(gain)
         sides = out[part].reshape(len(pixels), out.shape[1], 1 + book.two_sided, -1)
         _pool(
-            pixels,
-            pooling.patch_size,
-            places,
-            cells[places],
-            tiles,
-            np.float32(book.threshold),
-            pooling.maximum,
-            sides,
+            pixels, pooling.patch_size, places, cells[places], tiles, np.float32(book.threshold), pooling.maximum, sides
         )
         if not pooling.maximum:
             out[part] /= np.bincount(cells).astype(np.float32)[:, None]
@@ -122,17 +109,13 @@ def pool_plain(images: np.ndarray, book: Codebook, pooling: Pooling, device: str
     share = max(1, count - 1) / count
     codes = code_plain(functional.layer_norm(patches, [count], eps=CONTRAST_FLOOR * share) * share**0.5, book)
     cells = [
-        cell
-        for band in codes.split(np.diff(down).tolist(), 1)
-        for cell in band.split(np.diff(across).tolist(), 2)
+        cell for band in codes.split(np.diff(down).tolist(), 1) for cell in band.split(np.diff(across).tolist(), 2)
     ]
     return torch.stack([cell.amax((1, 2)) if pooling.maximum else cell.mean((1, 2)) for cell in cells], 1)
 
 
 @kernel
-def _code(
-    rows: np.ndarray, filters: np.ndarray, offsets: np.ndarray, threshold: float, out: np.ndarray
-) -> None:
+def _code(rows: np.ndarray, filters: np.ndarray, offsets: np.ndarray, threshold: float, out: np.ndarray) -> None:
     responses, n_atoms, zero = np.dot(rows, filters), len(offsets), np.float32(0)
     for index in range(len(rows)):
         response, positive, negative = responses[index], out[index, :n_atoms], out[index, n_atoms:]

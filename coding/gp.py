@@ -62,9 +62,7 @@ def nystrom_error(rows: np.ndarray, landmarks: np.ndarray, book: Codebook | None
 def spectrum(rows: np.ndarray, book: Codebook | None = None) -> np.ndarray:
     """The kernel matrix's eigenvalues, largest first."""
     with _own_parameters():
-        return (
-            torch.linalg.eigvalsh(CodeKernel(rows.shape[1], book)(_tensor(rows))).flip(0).clamp(min=0).numpy()
-        )
+        return torch.linalg.eigvalsh(CodeKernel(rows.shape[1], book)(_tensor(rows))).flip(0).clamp(min=0).numpy()
 
 
 @torch.no_grad()
@@ -96,9 +94,7 @@ def evidence(rows: np.ndarray, labels: np.ndarray, book: Codebook | None = None)
 class GPClassifier:
     """A whitened sparse variational GP with a softmax. A fifth of the rows calibrates its probabilities."""
 
-    def __init__(
-        self, book: Codebook | None = None, n_landmarks: int = 128, n_steps: int = 200, seed: int = 0
-    ) -> None:
+    def __init__(self, book: Codebook | None = None, n_landmarks: int = 128, n_steps: int = 200, seed: int = 0) -> None:
         self.book, self.n_landmarks, self.n_steps, self.seed = book, n_landmarks, n_steps, seed
 
     def fit(self, rows: np.ndarray, labels: np.ndarray) -> Self:
@@ -130,9 +126,7 @@ class GPClassifier:
         self.sharpness_ = 1.0
         if len(held_out):
             self.sharpness_ = calibrate(
-                torch.tensor(np.log(self.predict_proba(rows[held_out]))),
-                torch.tensor(indices[held_out]),
-                Team(),
+                torch.tensor(np.log(self.predict_proba(rows[held_out]))), torch.tensor(indices[held_out]), Team()
             )[1]
         return self
 

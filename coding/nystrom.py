@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 
 def code_matrix(points: np.ndarray, landmarks: np.ndarray, threshold: float = 0.25) -> np.ndarray:
@@ -16,23 +15,47 @@ def code_matrix(points: np.ndarray, landmarks: np.ndarray, threshold: float = 0.
 
 
 def on_sphere(rows: np.ndarray, radius: float) -> np.ndarray:
-    """Rows at length sqrt(radius). The product of two is then the response of a row of length `radius` to a unit atom."""
+    """Rows at length sqrt(radius).
+
+    The product of two is then the response of a row of length `radius` to a unit atom.
+    """
     return rows.astype(np.float64) * np.sqrt(radius) / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30)
 
 
-def signed_inverse(block: np.ndarray) -> np.ndarray:
-    """A pseudo-inverse that keeps negative eigenvalues, with a cutoff relative to the largest."""
-    return linalg.pinvh(block.astype(np.float64), rtol=len(block) * float(np.finfo(block.dtype).eps) * 10)
+def _eigenpairs(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By falling magnitude, without those that rounding cannot tell from zero."""
+    values, vectors = np.linalg.eigh(block.astype(np.float64))
+    order = np.argsort(-np.abs(values))
+    order = order[np.abs(values[order]) > 10 * len(block) * np.finfo(block.dtype).eps * np.abs(values).max()]
+    return values[order], vectors[:, order]
 
 
-def approximate(columns: np.ndarray, block: np.ndarray) -> np.ndarray:
+def signed_inverse(block: np.ndarray, rank: int | None = None) -> np.ndarray:
+    """A pseudo-inverse that keeps negative eigenvalues, from the `rank` largest in magnitude."""
+    values, vectors = _eigenpairs(block)
+    return (vectors[:, :rank] / values[:rank]) @ vectors[:, :rank].T
+
+
+def best_rank(points: np.ndarray, landmarks: np.ndarray, threshold: float = 0.25) -> int:
+    """The rank of W that approximates C best on these points.
+
+    W is indefinite, so some of its eigenvalues fall near zero by chance, and inverting those ruins C'.
+    """
+    values, vectors = _eigenpairs(code_matrix(landmarks, landmarks, threshold))
+    parts = code_matrix(points, landmarks, threshold) @ vectors
+    gains = (parts * (code_matrix(points, points, threshold) @ parts)).sum(0) / values
+    overlaps = (parts.T @ parts) ** 2 / np.outer(values, values)
+    return int(np.r_[0, overlaps.cumsum(0).cumsum(1).diagonal() - 2 * gains.cumsum()].argmin())
+
+
+def approximate(columns: np.ndarray, block: np.ndarray, rank: int | None = None) -> np.ndarray:
     """E W^-1 E^T."""
-    return columns @ signed_inverse(block) @ columns.T
+    return columns @ signed_inverse(block, rank) @ columns.T
 
 
-def metric(columns: np.ndarray, block: np.ndarray) -> np.ndarray:
+def metric(columns: np.ndarray, block: np.ndarray, rank: int | None = None) -> np.ndarray:
     """Lambda = W^-1 E^T E W^-1."""
-    weights = columns @ signed_inverse(block)
+    weights = columns @ signed_inverse(block, rank)
     return weights.T @ weights
 
 
@@ -56,10 +79,9 @@ class Errors(NamedTuple):
 
 
 def errors(points: np.ndarray, landmarks: np.ndarray, threshold: float = 0.25) -> Errors:
-    exact = code_matrix(points, points, threshold)
-    rough = approximate(
-        code_matrix(points, landmarks, threshold), code_matrix(landmarks, landmarks, threshold)
-    )
+    """At the best rank."""
+    exact, rank = code_matrix(points, points, threshold), best_rank(points, landmarks, threshold)
+    rough = approximate(code_matrix(points, landmarks, threshold), code_matrix(landmarks, landmarks, threshold), rank)
     kernel = exact @ exact.T
     gap, size, kernel_gap, kernel_size = (
         float(np.linalg.norm(m)) for m in (exact - rough, exact, kernel - rough @ rough.T, kernel)

@@ -14,17 +14,13 @@ def omp(rows: np.ndarray, atoms: np.ndarray, n_nonzero: int) -> sparse.csr_array
     Atoms are compared at unit length, and the weights are for the atoms as given.
     """
     if not 1 <= n_nonzero <= min(atoms.shape):
-        raise ValueError(
-            f"n_nonzero is {n_nonzero}, but there are {len(atoms)} atoms of {atoms.shape[1]} values"
-        )
+        raise ValueError(f"n_nonzero is {n_nonzero}, but there are {len(atoms)} atoms of {atoms.shape[1]} values")
     rows = np.ascontiguousarray(rows, np.result_type(rows, np.float32))
     lengths = np.linalg.norm(atoms, axis=1).clip(1e-30)
     unit = np.ascontiguousarray((atoms / lengths[:, None]).T, rows.dtype)
     gram = unit.T @ unit if n_nonzero > 1 else unit[:0]
     chosen, weights = np.zeros((len(rows), n_nonzero), np.int32), np.zeros((len(rows), n_nonzero), rows.dtype)
-    in_threads(
-        lambda part: _pursue(rows[part], unit, gram, chosen[part], weights[part]), len(rows), 16 * CHUNK
-    )
+    in_threads(lambda part: _pursue(rows[part], unit, gram, chosen[part], weights[part]), len(rows), 16 * CHUNK)
     weights /= lengths[chosen]
     return sparse.csr_array(
         (weights.ravel(), chosen.ravel(), np.arange(0, chosen.size + 1, n_nonzero)), (len(rows), len(atoms))
@@ -48,9 +44,7 @@ def largest(values: np.ndarray, scratch: np.ndarray, signed: bool) -> int:
 
 
 @kernel
-def _pursue(
-    rows: np.ndarray, atoms: np.ndarray, gram: np.ndarray, chosen: np.ndarray, weights: np.ndarray
-) -> None:
+def _pursue(rows: np.ndarray, atoms: np.ndarray, gram: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> None:
     """Gram-Schmidt on the chosen atoms, seen only through their products with all atoms."""
     n_nonzero, n_atoms = chosen.shape[1], atoms.shape[1]
     basis, scratch = np.empty((n_nonzero, n_atoms), rows.dtype), np.empty(n_atoms, np.int32)

@@ -44,9 +44,7 @@ class Moments(NamedTuple):
         deviation = np.sqrt(covariance.diagonal().clip(1e-10))
         cross = (class_sums.reshape(len(sizes), *means.shape) - sizes[:, None, None] * means) / count
         return cls(
-            covariance / np.outer(deviation, deviation),
-            (cross / deviation).reshape(-1, len(deviation)).T,
-            deviation,
+            covariance / np.outer(deviation, deviation), (cross / deviation).reshape(-1, len(deviation)).T, deviation
         )
 
 
@@ -59,9 +57,7 @@ def select(moments: Moments, n_atoms: int, n_kept: int, method: str) -> np.ndarr
         return by_affinity(
             np.maximum(np.einsum("sisj->ij", blocks), np.einsum("sisj->ij", blocks[::-1])) / sides, n_kept
         )
-    return greedy(
-        moments.correlation, n_atoms, n_kept, moments.with_labels if method == "supervised" else None
-    )
+    return greedy(moments.correlation, n_atoms, n_kept, moments.with_labels if method == "supervised" else None)
 
 
 def greedy(
@@ -98,9 +94,9 @@ def by_affinity(correlation: np.ndarray, n_kept: int) -> np.ndarray:
         middle = (low + high) / 2
         with warnings.catch_warnings(action="ignore"):
             found = list(
-                affinity_propagation(
-                    similarity, preference=-np.exp(middle), damping=0.7, max_iter=100, random_state=0
-                )[0]
+                affinity_propagation(similarity, preference=-np.exp(middle), damping=0.7, max_iter=100, random_state=0)[
+                    0
+                ]
             )
         if found and abs(len(found) - n_kept) < abs(len(kept) - n_kept):
             kept = found

@@ -36,9 +36,7 @@ def fit_streaming(
     `held_out` ones only calibrate. Every process of a `team` passes the same arguments.
     """
     team = team or Team()
-    training, spare = (
-        np.flatnonzero((labels >= 0) & (held_out == side)).astype(np.int32) for side in (False, True)
-    )
+    training, spare = (np.flatnonzero((labels >= 0) & (held_out == side)).astype(np.int32) for side in (False, True))
 
     def mine(rows: np.ndarray) -> np.ndarray:
         return np.sort(rows[team.share(len(rows))])
@@ -73,9 +71,7 @@ def fit_streaming(
         signs = 2 * targets - 1
         pulls = (scores.softmax(1) - targets if softmax else -2 * signs * (1 - signs * scores).relu()) / size
         gradient = team.total(torch.cat([features.T @ pulls, pulls.sum(0, keepdim=True)]))
-        gradient[:-1] = conditioned(
-            gradient[:-1] - conditioner.mean[:, None] * gradient[-1] + 2 * penalty * weights
-        )
+        gradient[:-1] = conditioned(gradient[:-1] - conditioner.mean[:, None] * gradient[-1] + 2 * penalty * weights)
         white.grad = gradient
         peak = (
             LEARNING_RATE

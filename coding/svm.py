@@ -38,10 +38,7 @@ class Solver:
         stride = 1 + max(features.numel() // SAMPLE_CELLS, len(features) // 8000)
         self.conditioner = Conditioner(features[::stride], 400, team)
         # The last row is the bias, for centred features.
-        self.weights, self.scores = (
-            features.new_zeros(features.shape[1] + 1, n_classes),
-            torch.zeros_like(self.signs),
-        )
+        self.weights, self.scores = (features.new_zeros(features.shape[1] + 1, n_classes), torch.zeros_like(self.signs))
 
     def solve(self, penalty: float, used: Tensor, tolerance: float, max_iterations: int = 1000) -> None:
         """Go on from the current weights, on the rows where `used` is true."""
@@ -57,9 +54,7 @@ class Solver:
             self.scores += step * moved
             before, (gradient, objective) = gradient, self._gradient(penalty, shares)
             curvature = (step * direction * (gradient - before)).sum(0)
-            pairs.append(
-                (step * direction, gradient - before, torch.where(curvature > 1e-20, 1 / curvature, 0))
-            )
+            pairs.append((step * direction, gradient - before, torch.where(curvature > 1e-20, 1 / curvature, 0)))
             objectives.append(objective)
             if len(objectives) > 4 and objectives[-5] - objective <= tolerance * objective:
                 break
@@ -73,9 +68,7 @@ class Solver:
         gradient[:-1] += 2 * penalty * weights - self.conditioner.mean[:, None] * gradient[-1]
         return gradient, float(totals[-1].sum() + penalty * weights.square().sum())
 
-    def _curved(
-        self, gradient: Tensor, pairs: deque[tuple[Tensor, Tensor, Tensor]], penalty: float
-    ) -> Tensor:
+    def _curved(self, gradient: Tensor, pairs: deque[tuple[Tensor, Tensor, Tensor]], penalty: float) -> Tensor:
         """The two-loop recursion."""
 
         def conditioned(vector: Tensor) -> Tensor:
@@ -97,10 +90,7 @@ class Solver:
     def _line_search(self, direction: Tensor, moved: Tensor, penalty: float, shares: Tensor) -> Tensor:
         """Newton's method on each class's piecewise quadratic."""
         slack, rate = 1 - self.signs * self.scores, self.signs * moved
-        pull, stiffness = (
-            penalty * (self.weights * direction)[:-1].sum(0),
-            penalty * direction[:-1].square().sum(0),
-        )
+        pull, stiffness = (penalty * (self.weights * direction)[:-1].sum(0), penalty * direction[:-1].square().sum(0))
         step = torch.zeros_like(pull)
         for _ in range(4):
             active = (slack > step * rate) * shares * rate

@@ -31,11 +31,7 @@ class Whitening(NamedTuple):
             block = rows[start : start + 16384] - mean
             covariance += block.T @ block / len(rows)
         variance = covariance.diagonal()
-        scale = (
-            np.sqrt(np.where(variance > 1e-12 * mean**2, variance, np.inf))
-            if standardise
-            else np.ones(len(mean))
-        )
+        scale = np.sqrt(np.where(variance > 1e-12 * mean**2, variance, np.inf)) if standardise else np.ones(len(mean))
         spectrum, basis = np.linalg.eigh(covariance / np.outer(scale, scale))
         matrix = (basis / np.sqrt(spectrum.clip(0) + floor)) @ basis.T / scale[:, None]
         return cls(mean.astype(np.float32), matrix.astype(np.float32))

@@ -23,9 +23,7 @@ values = (values - values.mean((0, 1))) / values.std((0, 1))
 windows = values.reshape(-1, 30, values.shape[-1])
 labels = np.searchsorted(walks.classes, walks.labels).repeat(len(windows) // len(values))
 
-pair = Pair(
-    Architecture(values.shape[-1], n_hidden=(30,), n_classes=3, n_factors=20, order=2, autoregression="none")
-)
+pair = Pair(Architecture(values.shape[-1], n_hidden=(30,), n_classes=3, n_factors=20, order=2, autoregression="none"))
 
 
 def model(batch):

@@ -34,9 +34,7 @@ class Baseline(nn.Module):
         """(..., sequence, time) expected log p(v_t, h_t | past) - log q(h_t | past)."""
         current = batch.frames.current
         inputs = torch.cat([current, batch.frames.history[..., -current.shape[-1] :]], -1)
-        units = torch.tanh(
-            inputs @ self.from_frames + (batch.side if side is None else side) @ self.from_side
-        )
+        units = torch.tanh(inputs @ self.from_frames + (batch.side if side is None else side) @ self.from_side)
         return units @ self.readout + current**2 @ self.squares + self.mean
 
     def as_cost(self, batch: Batch) -> Tensor:

@@ -64,9 +64,7 @@ class Pair(nn.Module):
             # Worth 1/n each, with the gradient of log q: the score-function estimator.
             weights = (log_q - log_q.detach()).exp() / len(labels)
             # The baseline for y must not know which y was drawn.
-            typical = (
-                (self.guide.baseline(batch, self.under(batch, probabilities.T)) * batch.mask).sum(-1).detach()
-            )
+            typical = (self.guide.baseline(batch, self.under(batch, probabilities.T)) * batch.mask).sum(-1).detach()
             reward = reward - ((weights - weights.detach()) * typical).sum()
         open_weights = weights * unknown.any(-1)
         return replace(

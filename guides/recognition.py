@@ -35,9 +35,7 @@ class Recognition(nn.Module):
         self.layers = layer_stack(shape, inputs, generator)
         self.baseline = Baseline(shape, generator)
         centred = shape.emission == "gaussian" and shape.n_classes > 0 and not shape.learns_from_history
-        self.register_buffer(
-            "centres", torch.zeros(centred * shape.n_side, (1 + shape.order) * shape.n_channels)
-        )
+        self.register_buffer("centres", torch.zeros(centred * shape.n_side, (1 + shape.order) * shape.n_channels))
 
     def forward(self, batch: Batch) -> None:
         if batch.label_log_guide is not None:
@@ -76,13 +74,9 @@ class Recognition(nn.Module):
         drive = self.drive(batch) if drive is None else drive
         befores = units_before(batch, self.shape)
         drawn: list[Tensor] = []
-        for layer, thresholds, before in zip(
-            self.layers, noise.logit().split(self.shape.n_hidden, -1), befores
-        ):
+        for layer, thresholds, before in zip(self.layers, noise.logit().split(self.shape.n_hidden, -1), befores):
             if drawn:
-                drive = layer(
-                    batch.side, below=drawn[-1], below_past=lagged(drawn[-1], befores[len(drawn) - 1])
-                )
+                drive = layer(batch.side, below=drawn[-1], below_past=lagged(drawn[-1], befores[len(drawn) - 1]))
             drawn.append(scan(layer.links["own_past"], drive - thresholds, batch.side, before))
         return torch.cat(drawn, -1) + CENTRE
 
@@ -92,9 +86,7 @@ class Recognition(nn.Module):
         drive = self.drive(batch) if drive is None else drive
         logits = [drive + self.layers[0].links["own_past"](pasts[1], batch.side)]
         for index, layer in enumerate(self.layers[1:], 1):
-            logits.append(
-                layer(batch.side, own_past=pasts[index + 1], below=units[index], below_past=pasts[index])
-            )
+            logits.append(layer(batch.side, own_past=pasts[index + 1], below=units[index], below_past=pasts[index]))
         return torch.cat(logits, -1) if len(logits) > 1 else logits[0]
 
     def log_prob(self, hidden: Tensor, batch: Batch, drive: Tensor | None = None) -> Tensor:

@@ -45,9 +45,7 @@ def free_memory() -> int:
 
 def check_memory(n_bytes: float, what: str, advice: str) -> None:
     if n_bytes > (free := free_memory()):
-        raise InputError(
-            f"{what} would take {n_bytes / 1e9:,.1f} GB, and {free / 1e9:.1f} GB is free; {advice}"
-        )
+        raise InputError(f"{what} would take {n_bytes / 1e9:,.1f} GB, and {free / 1e9:.1f} GB is free; {advice}")
 
 
 def optional(module: str, extra: str) -> ModuleType:
@@ -55,6 +53,4 @@ def optional(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(
-            f'this needs {module}; in your clone of mien, run: pip install ".[{extra}]"'
-        ) from error
+        raise InputError(f'this needs {module}; in your clone of mien, run: pip install ".[{extra}]"') from error

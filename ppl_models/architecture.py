@@ -40,11 +40,7 @@ class Architecture:
             raise ValueError("count emissions cannot be coupled: a multinomial already ties its channels")
         if self.emission != "gaussian" and self.autoregression == "damped":
             raise ValueError("a damped autoregression needs Gaussian emissions")
-        sizes = {
-            "n_channels": self.n_channels,
-            "order": self.order,
-            "n_hidden": min(self.n_hidden, default=0),
-        }
+        sizes = {"n_channels": self.n_channels, "order": self.order, "n_hidden": min(self.n_hidden, default=0)}
         for name, size in (sizes | {"n_factors": 1 if self.n_factors is None else self.n_factors}).items():
             if size < 1:
                 raise ValueError(f"{name} must be at least 1, not {size}")

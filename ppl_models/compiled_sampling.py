@@ -32,10 +32,7 @@ class CompiledChains:
         for level in range(len(shape.n_hidden), 0, -1):
             sources = {"own_past": self.windows[level], "below_past": self.windows[level - 1]}
             self._add(
-                model.prior.layers[level - 1],
-                level,
-                0,
-                sources | {"above": newest[min(level + 1, len(newest) - 1)]},
+                model.prior.layers[level - 1], level, 0, sources | {"above": newest[min(level + 1, len(newest) - 1)]}
             )
         sources = {"units": newest[1], "history": self.windows[-1]}
         self._add(emission.location, 0, 0, sources)
@@ -44,9 +41,7 @@ class CompiledChains:
             self._add(emission.log_variance, 0, shape.n_channels, sources)
             dynamics = emission.dynamics
             whitening, mixing = emission.matrices()
-            colouring = (
-                flat(torch.linalg.inv(mixing), torch.linalg.inv(whitening)) if shape.coupled else empty
-            )
+            colouring = flat(torch.linalg.inv(mixing), torch.linalg.inv(whitening)) if shape.coupled else empty
             linear = flat(dynamics.coefficients.T) if dynamics.coefficients.any() else empty
             self.constants = (linear, flat(dynamics.intercept), flat(dynamics.scale[-1]), colouring)
         else:
@@ -67,9 +62,7 @@ class CompiledChains:
     def advance(self, side: Tensor, noise: Tensor, fade: Tensor) -> Tensor:
         hidden, visible = noise.split([self.model.shape.n_units, self.model.shape.n_channels], -1)
         gaussian = isinstance(self.model.emission, Gaussian)
-        values = (
-            self.temperature * (torch.special.ndtri(visible) if gaussian else visible.logit()).contiguous()
-        )
+        values = self.temperature * (torch.special.ndtri(visible) if gaussian else visible.logit()).contiguous()
         _run(
             self.weights, np.array(self.links), self.sizes, self.windows, flat(fade), self.constants,
             self.state, side.contiguous().numpy(), hidden.logit().contiguous().numpy(), values.numpy(),
@@ -109,9 +102,7 @@ def _run(
                         if source < 0:
                             add_rows(link, side, out)
                         else:
-                            add_link(
-                                link, state[source : source + n_in], side, scratch[: 2 * links[k, 7]], out
-                            )
+                            add_link(link, state[source : source + n_in], side, scratch[: 2 * links[k, 7]], out)
                 now = state[windows[level + 1] - sizes[level] : windows[level + 1]]
                 if level:
                     first_unit -= len(now)

@@ -51,11 +51,7 @@ class LinearDynamics(nn.Module):
 
 @kernel
 def _fill(
-    frames: np.ndarray,
-    coefficients: np.ndarray,
-    intercept: np.ndarray,
-    precision: np.ndarray,
-    added: np.ndarray,
+    frames: np.ndarray, coefficients: np.ndarray, intercept: np.ndarray, precision: np.ndarray, added: np.ndarray
 ) -> None:
     n_frames, width = frames.shape
     order = len(coefficients) // width

@@ -9,9 +9,7 @@ import numba
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and cache on disk, where numba finds a folder it may write to."""
     # Not all of fastmath: gaps are NaN, and thresholds can be infinite.
-    compiled = numba.njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, nogil=True, error_model="numpy")(
-        function
-    )
+    compiled = numba.njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, nogil=True, error_model="numpy")(function)
     try:
         compiled.enable_caching()
     except RuntimeError:

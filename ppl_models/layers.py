@@ -19,14 +19,10 @@ def bernoulli_log_prob(logits: Tensor, value: Tensor) -> Tensor:
     return -functional.binary_cross_entropy_with_logits(logits, value, reduction="none")
 
 
-def layer_stack(
-    shape: Architecture, inputs: list[dict[str, int]], generator: Generator | None
-) -> nn.ModuleList:
+def layer_stack(shape: Architecture, inputs: list[dict[str, int]], generator: Generator | None) -> nn.ModuleList:
     """One Affine per layer, given the names and widths of each layer's inputs."""
     return nn.ModuleList(
-        Affine(
-            size, shape.n_side, {name: styled_linear(n, size, shape, generator) for name, n in widths.items()}
-        )
+        Affine(size, shape.n_side, {name: styled_linear(n, size, shape, generator) for name, n in widths.items()})
         for size, widths in zip(shape.n_hidden, inputs)
     )
 
@@ -77,9 +73,7 @@ class Prior(nn.Module):
         """(..., time) log p(h_t | past)."""
         return bernoulli_log_prob(self.logits(hidden, batch), hidden).sum(-1)
 
-    def draw_given(
-        self, pasts: list[Tensor], side: Tensor, noise: Tensor, soft: bool = False
-    ) -> list[Tensor]:
+    def draw_given(self, pasts: list[Tensor], side: Tensor, noise: Tensor, soft: bool = False) -> list[Tensor]:
         """Draw each layer's centred states, top layer first, from histories and uniform `noise`.
 
         With `soft`, the lowest layer gives its mean instead of a draw.
@@ -96,16 +90,13 @@ class Prior(nn.Module):
     def draw(self, batch: Batch, shape: torch.Size) -> Tensor:
         """Draw a hidden sequence with the batch's real frames as history."""
         pasts = [
-            before.expand(*shape[:-1], -1, -1).flatten(-2).unsqueeze(-2)
-            for before in units_before(batch, self.shape)
+            before.expand(*shape[:-1], -1, -1).flatten(-2).unsqueeze(-2) for before in units_before(batch, self.shape)
         ]
         side = batch.side.expand(*shape, -1)
         steps = []
         for t in range(shape[-1]):
             noise = torch.rand(*shape[:-1], 1, self.shape.n_units).to(side)
-            drawn = self.draw_given(
-                [batch.frames.history[:, t : t + 1], *pasts], side[..., t : t + 1, :], noise
-            )
+            drawn = self.draw_given([batch.frames.history[:, t : t + 1], *pasts], side[..., t : t + 1, :], noise)
             pasts = [pushed(past, now) for past, now in zip(pasts, drawn)]
             steps.append(torch.cat(drawn, -1) + CENTRE)
         return torch.cat(steps, -2)

@@ -48,9 +48,7 @@ class TSBN(nn.Module):
             values = SequenceSite(
                 batch.shape,
                 width,
-                draw=lambda shape: self.emission.draw(
-                    units, frames, batch.side, uniform((*shape, width), units)
-                ),
+                draw=lambda shape: self.emission.draw(units, frames, batch.side, uniform((*shape, width), units)),
                 score=lambda _: self.emission.log_prob(units, frames, batch.side),
                 parents=parents,
             )
@@ -79,9 +77,7 @@ class TSBN(nn.Module):
             real = np.asarray(covariates)
             parts.append(real.reshape(len(real), -1, self.shape.n_covariates))
         rows = np.broadcast_shapes(*(part.shape[:2] for part in parts))
-        return self.emission.tensor(
-            np.concatenate([np.broadcast_to(p, (*rows, p.shape[2])) for p in parts], -1)
-        )
+        return self.emission.tensor(np.concatenate([np.broadcast_to(p, (*rows, p.shape[2])) for p in parts], -1))
 
     def batch(
         self,

@@ -59,9 +59,7 @@ def add_rows(rows: np.ndarray, gains: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def add_link(
-    weights: np.ndarray, x: np.ndarray, side: np.ndarray, scratch: np.ndarray, out: np.ndarray
-) -> None:
+def add_link(weights: np.ndarray, x: np.ndarray, side: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
     """out += W(side) @ x for weights from `pack`. `scratch` holds two values per factor."""
     n_factors = len(scratch) // 2
     if n_factors == 0:

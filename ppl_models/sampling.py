@@ -49,9 +49,7 @@ def generate(
     n_chains, n_frames, _ = side.shape
     past = Past.blank(model, n_chains) if past is None else past
     fade = (
-        (damping ** torch.arange(shape.order, 0, -1, dtype=torch.float64))
-        .repeat_interleave(shape.n_channels)
-        .to(side)
+        (damping ** torch.arange(shape.order, 0, -1, dtype=torch.float64)).repeat_interleave(shape.n_channels).to(side)
     )
     fast = compiled and side.device.type == "cpu" and type(model.emission) in (Gaussian, Bernoulli)
     chains = (CompiledChains if fast else PlainChains)(model, [past.frames, *past.layers], temperature)

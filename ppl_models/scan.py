@@ -19,9 +19,7 @@ def scan(link: Linear, margin: Tensor, side: Tensor, before: Tensor) -> Tensor:
         return scan_plain(link, margin, side, before)
     *leading, n_frames, n_units = margin.shape
     order = before.shape[-2]
-    states = torch.cat([before.expand(*leading, order, n_units), margin], -2).reshape(
-        -1, (order + n_frames) * n_units
-    )
+    states = torch.cat([before.expand(*leading, order, n_units), margin], -2).reshape(-1, (order + n_frames) * n_units)
     sides = side.expand(*leading, -1, -1).reshape(-1, *side.shape[-2:]).contiguous()
     weights, (_, _, n_factors) = pack(link)
     _scan(weights, n_factors, states.numpy(), sides.numpy(), order, n_units)
@@ -41,9 +39,7 @@ def scan_plain(link: Linear, margin: Tensor, side: Tensor, before: Tensor) -> Te
 
 
 @kernel
-def _scan(
-    weights: np.ndarray, n_factors: int, states: np.ndarray, sides: np.ndarray, order: int, n_units: int
-) -> None:
+def _scan(weights: np.ndarray, n_factors: int, states: np.ndarray, sides: np.ndarray, order: int, n_units: int) -> None:
     scratch = np.empty(2 * n_factors, states.dtype)
     for chain in range(len(states)):
         row = states[chain]

@@ -39,9 +39,7 @@ class DenseLinear(nn.Module):
 class FactoredLinear(nn.Module):
     """A linear map whose weights depend on side information: Wa diag(Wb y) Wc."""
 
-    def __init__(
-        self, n_in: int, n_out: int, n_side: int, n_factors: int, generator: Generator | None = None
-    ) -> None:
+    def __init__(self, n_in: int, n_out: int, n_side: int, n_factors: int, generator: Generator | None = None) -> None:
         super().__init__()
         self.to_factors = normal_parameter(n_factors, n_in, std=n_in**-0.5, generator=generator)
         self.from_factors = normal_parameter(n_out, n_factors, std=1e-2, generator=generator)

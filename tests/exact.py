@@ -32,11 +32,9 @@ def tiny_pair(seed=0, size=0.5, **options):
 
 def tiny_values(pair, n_sequences=1, n_frames=3, seed=0):
     rng, size = np.random.default_rng(seed), (n_sequences, n_frames, pair.shape.n_channels)
-    return {
-        "gaussian": rng.normal(size=size),
-        "bernoulli": rng.integers(2, size=size),
-        "count": rng.poisson(2, size),
-    }[pair.shape.emission].astype(float)
+    return {"gaussian": rng.normal(size=size), "bernoulli": rng.integers(2, size=size), "count": rng.poisson(2, size)}[
+        pair.shape.emission
+    ].astype(float)
 
 
 def all_states(pair, n_frames):

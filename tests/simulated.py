@@ -17,9 +17,7 @@ def styled_series(rng, n_each=6):
     sequences, labels = [], []
     for label, (coefficient, size, level) in styles.items():
         for _ in range(n_each):
-            sequences.append(
-                100 + 10 * (level + size * autoregression(rng, rng.integers(50, 80), coefficient))
-            )
+            sequences.append(100 + 10 * (level + size * autoregression(rng, rng.integers(50, 80), coefficient)))
             labels.append(label)
     return sequences, labels
 

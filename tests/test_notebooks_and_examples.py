@@ -15,9 +15,7 @@ ROOT = Path(__file__).parents[1]
 def test_a_notebook_runs_and_shows_a_picture(path, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.delenv("MPLBACKEND", raising=False)
-    notebook = NotebookClient(
-        nbformat.read(path, 4), timeout=300, resources={"metadata": {"path": tmp_path}}
-    ).execute()
+    notebook = NotebookClient(nbformat.read(path, 4), timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     assert re.search("image/(png|gif)", nbformat.writes(notebook))
 
 

@@ -14,6 +14,7 @@ app = App(
     help="Model sequences by style, and learn compact codes for images and speech.",
     version=__version__,
     default_parameter=Parameter(negative=(), show_default=True),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 for place, command in enumerate(
@@ -37,7 +38,7 @@ app.command(codes.app)
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake exits with status 2 and one message."""
     try:
-        app(arguments, exit_on_error=False, print_error=False, suppress_keyboard_interrupt=False)
+        app(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
         print(f"mien: {error}", file=sys.stderr)
         sys.exit(2)

@@ -29,15 +29,12 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 1000) -> None:
     for name, frames in zip(walks.ids, walks):
         mien.write_sequence(clips / f"{name}.bvh", frames, walks)
     write_table(
-        clips / "labels.csv",
-        pd.DataFrame({"file": [f"{name}.bvh" for name in walks.ids], "style": walks.labels}),
+        clips / "labels.csv", pd.DataFrame({"file": [f"{name}.bvh" for name in walks.ids], "style": walks.labels})
     )
     say(f"$ mien fit {clips} --out {model} --max-steps {max_steps}")
     fit(clips, out=model, max_steps=max_steps)
     for name in ("walk.bvh", "walk.gif"):
-        say(
-            f"$ mien sample {model} --style stroll --style march@4 --style sneak@8 --seconds 12 --out {out / name}"
-        )
+        say(f"$ mien sample {model} --style stroll --style march@4 --style sneak@8 --seconds 12 --out {out / name}")
         sample(model, out=out / name, style=["stroll", "march@4", "sneak@8"], seconds=12, seed=0)
     digits = load_digits()
     images, labels = digits.images / 16, digits.target
@@ -46,6 +43,7 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 1000) -> None:
     )
     canvas.save(out / "atoms.png", partial(mien.plots.atoms, classifier.coder_))
     print(
-        f"wrote {out / 'atoms.png'}: these atoms get {classifier.score(images[1300:], labels[1300:]):.1%} of unseen digits right"
+        f"wrote {out / 'atoms.png'}: "
+        f"these atoms get {classifier.score(images[1300:], labels[1300:]):.1%} of unseen digits right"
     )
     print(f"Open {out / 'walk.gif'} to watch, or {out / 'walk.bvh'} in Blender.")

@@ -32,10 +32,7 @@ def forecast(
     check_output(out, TABLES, model, data)
     fitted = sequence_model(model, device)
     sequences = read(data, reading, fitted)
-    futures, ahead = (
-        fitted.forecast(sequences, steps, n_draws=draws, random_state=seed),
-        np.arange(1, steps + 1),
-    )
+    futures, ahead = (fitted.forecast(sequences, steps, n_draws=draws, random_state=seed), np.arange(1, steps + 1))
     table = pd.MultiIndex.from_product(
         [sequences.ids, ahead, fitted._fitted.schema.columns], names=["id", "step", "channel"]
     ).to_frame(index=False)
@@ -48,8 +45,7 @@ def forecast(
             ),
         )
     quantiles = {
-        f"q{level:02}": values.ravel()
-        for level, values in zip(QUANTILES, np.percentile(futures, QUANTILES, axis=1))
+        f"q{level:02}": values.ravel() for level, values in zip(QUANTILES, np.percentile(futures, QUANTILES, axis=1))
     }
     write_table(out, table.assign(mean=futures.mean(1).ravel(), **quantiles))
     print(f"wrote {out}: {len(table):,} rows")

@@ -4,9 +4,7 @@ import mien
 from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
 
 
-def impute(
-    model: Path, data: Path, /, *, out: Path, reading: Reading | None = None, device: str = "cpu"
-) -> None:
+def impute(model: Path, data: Path, /, *, out: Path, reading: Reading | None = None, device: str = "cpu") -> None:
     """Fill the gaps. A table comes back as it was, with only its empty cells changed.
 
     Args:
@@ -26,10 +24,7 @@ def impute(
         count = Table({data.name: read_grid(data)}, Roles(), sequences.layout).write_filled(out, filled)
     else:
         write_all(
-            out,
-            mien.Sequences(
-                filled, sequences.ids, sequences.labels, layout=sequences.layout, times=sequences.times
-            ),
+            out, mien.Sequences(filled, sequences.ids, sequences.labels, layout=sequences.layout, times=sequences.times)
         )
         count = sum(int(np.isnan(array).sum()) for array in sequences)
     print(f"wrote {out}: {count:,} cells filled")

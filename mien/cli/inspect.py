@@ -21,13 +21,12 @@ def inspect(data: Path, /, *, reading: Reading | None = None) -> None:
     print(f"kind       {layout.kind}, {schema.emission} values{rate}")
     print(f"sequences  {len(sequences):,}: {_some(sequences.ids)}")
     print(f"frames     {lengths.sum():,}, from {lengths.min():,} to {lengths.max():,} a sequence")
-    print(
-        f"channels   {sequences.n_channels:,}, {(~schema.active).sum()} of them constant: {_some(schema.columns)}"
-    )
+    print(f"channels   {sequences.n_channels:,}, {(~schema.active).sum()} of them constant: {_some(schema.columns)}")
     if layout.covariates:
         print(f"covariates {_some(list(layout.covariates))}")
     print(
-        f"labels     {len(schema.classes)}: {_some([f'{label} ({frames[label]:,} frames)' for label in schema.classes], 20)}"
+        f"labels     {len(schema.classes)}: "
+        f"{_some([f'{label} ({frames[label]:,} frames)' for label in schema.classes], 20)}"
     )
     print(f"unlabelled {frames[None]:,} frames")
     print(f"gaps       {gaps:,} cells ({gaps / lengths.sum() / sequences.n_channels:.1%})")

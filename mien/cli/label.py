@@ -39,7 +39,5 @@ def label(
             table["time"] = np.concatenate(sequences.times)
     else:
         chances, table = fitted.predict_proba(sequences), pd.DataFrame({"id": sequences.ids})
-    write_table(
-        out, table.assign(label=fitted.classes_[chances.argmax(1)], probability=chances.max(1).round(4))
-    )
+    write_table(out, table.assign(label=fitted.classes_[chances.argmax(1)], probability=chances.max(1).round(4)))
     print(f"wrote {out}: {len(table):,} rows")

@@ -5,9 +5,7 @@ from mien.cli.codes import read_for
 from mien.cli.common import Reading, check_output, read
 
 
-def report(
-    model: Path, data: Path, /, *, out: Path, reading: Reading | None = None, device: str = "cpu"
-) -> None:
+def report(model: Path, data: Path, /, *, out: Path, reading: Reading | None = None, device: str = "cpu") -> None:
     """Write one HTML page that says how good a model is on this data, with the figures behind it."""
     check_output(out, (".html", ".htm"), model, data)
     fitted = mien.load(model, device)

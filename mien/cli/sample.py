@@ -28,7 +28,8 @@ def sample(
 
     Args:
         out: Ends in .bvh, .mid, .csv, .xlsx, .npz, .gif, .mp4 or .png.
-        style: cat, a blend cat=0.7,drunk=0.3, or drunk@5 from second 5 (frame 5 if the data has no rate). Repeat for a schedule.
+        style: cat, a blend cat=0.7,drunk=0.3, or drunk@5 from second 5 (frame 5 if the data has no rate).
+            Repeat for a schedule.
         prime: A clip to continue.
         temperature: Scales the noise on each frame.
         control: A covariate's value, such as speed=1.5. Repeat for several.
@@ -78,15 +79,11 @@ def _controls(texts: list[str] | None, model: Any) -> list[float] | None:
         return None
     schema = model._fitted.schema
     values = dict(
-        zip(
-            schema.layout.covariates or map(str, range(len(schema.covariate_centre))), schema.covariate_centre
-        )
+        zip(schema.layout.covariates or map(str, range(len(schema.covariate_centre))), schema.covariate_centre)
     )
     for name, _, value in (text.rpartition("=") for text in texts):
         if name not in values:
-            raise InputError(
-                f"--control takes NAME=VALUE; the model's covariates are: {', '.join(values) or 'none'}"
-            )
+            raise InputError(f"--control takes NAME=VALUE; the model's covariates are: {', '.join(values) or 'none'}")
         values[name] = _number(value, f"--control {name}")
     return list(values.values())
 

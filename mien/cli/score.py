@@ -17,9 +17,7 @@ def score(
     fitted = sequence_model(model, device)
     result = mien.diagnostics.against_baselines(fitted, read(data, reading, fitted))
     if json:
-        print(
-            dumps(result | {"score": result["score"] if math.isfinite(result["score"]) else None}, indent=2)
-        )
+        print(dumps(result | {"score": result["score"] if math.isfinite(result["score"]) else None}, indent=2))
         return
     print(f"{result['sequences']:,} sequences, {result['frames']:,} frames")
     print(f"log-likelihood bound  {result['score']:.3f} nats a frame")
@@ -30,6 +28,4 @@ def score(
         if key in result:
             print(title, *(f"  {name:22}{value:{form}}" for name, value in result[key].items()), sep="\n")
     print(*result["verdict"], sep="\n")
-    print(
-        "Baselines are cross-validated on this data. If the model was trained on it, its figures flatter it."
-    )
+    print("Baselines are cross-validated on this data. If the model was trained on it, its figures flatter it.")

@@ -13,17 +13,13 @@ N_BALLS = 3
 SUBSTEPS = 2
 
 
-def bouncing_balls(
-    n_videos: int = 100, n_frames: int = 100, size: int = 30, random_state: Any = 0
-) -> np.ndarray:
+def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, random_state: Any = 0) -> np.ndarray:
     """(video, time, size * size) grey values in [0, 1]: three balls that collide elastically in a box."""
     check_limit("generated values", n_videos * n_frames * size**2)
     rng = np.random.default_rng(random_state)
     places, pairs = np.zeros((n_videos, N_BALLS, 2)), list(combinations(range(N_BALLS), 2))
     while (
-        crowded := np.any(
-            [np.linalg.norm(places[:, i] - places[:, j], axis=1) < 2 * RADIUS for i, j in pairs], 0
-        )
+        crowded := np.any([np.linalg.norm(places[:, i] - places[:, j], axis=1) < 2 * RADIUS for i, j in pairs], 0)
     ).any():
         places[crowded] = rng.uniform(RADIUS, BOX - RADIUS, (crowded.sum(), N_BALLS, 2))
     speeds = rng.standard_normal(places.shape)
@@ -38,9 +34,7 @@ def bouncing_balls(
         )
         for _ in range(SUBSTEPS):
             places += speeds / SUBSTEPS
-            speeds = np.where(
-                places < RADIUS, np.abs(speeds), np.where(places > BOX - RADIUS, -np.abs(speeds), speeds)
-            )
+            speeds = np.where(places < RADIUS, np.abs(speeds), np.where(places > BOX - RADIUS, -np.abs(speeds), speeds))
             for i, j in pairs:
                 apart = places[:, i] - places[:, j]
                 square = (apart**2).sum(1, keepdims=True)

@@ -19,7 +19,8 @@ def as_pixels(images: Any, place: str = "the images") -> np.ndarray:
         ) from error
     if array.dtype.kind not in "fiub" or array.ndim not in (3, 4) or not array.size:
         raise InputError(
-            f"{place}: expected numbers of shape (image, height, width[, colour]), found {array.dtype} of shape {array.shape}"
+            f"{place}: expected numbers of shape (image, height, width[, colour]), "
+            f"found {array.dtype} of shape {array.shape}"
         )
     array = array[..., None] if array.ndim == 3 else array
     if array.shape[1] in (1, 3) and array.shape[3] > 4:

@@ -94,21 +94,13 @@ class Schema:
     def encode_covariates(self, covariates: np.ndarray | None) -> np.ndarray:
         found = 0 if covariates is None else covariates.shape[-1]
         if found != len(self.covariate_centre):
-            raise InputError(
-                f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}"
-            )
-        return (
-            np.zeros((1, 0))
-            if covariates is None
-            else (covariates - self.covariate_centre) / self.covariate_scale
-        )
+            raise InputError(f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}")
+        return np.zeros((1, 0)) if covariates is None else (covariates - self.covariate_centre) / self.covariate_scale
 
     def check(self, sequences: Sequences) -> None:
         """Refuse sequences that the model cannot score."""
         if sequences.n_channels != len(self.scale):
-            raise InputError(
-                f"the model has {len(self.scale)} channels, but the sequences have {sequences.n_channels}"
-            )
+            raise InputError(f"the model has {len(self.scale)} channels, but the sequences have {sequences.n_channels}")
         theirs, ours = sequences.layout.columns, self.layout.columns
         if theirs and ours and theirs != ours:
             found, expected = next(pair for pair in zip(theirs, ours) if pair[0] != pair[1])

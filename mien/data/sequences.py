@@ -54,9 +54,7 @@ class Sequences:
             return self.arrays[index]
         rows = np.arange(len(self))[index]
         lists = {name: getattr(self, name) for name in ("arrays", "ids", "labels", "covariates", "times")}
-        picked: dict[str, Any] = {
-            name: [part[row] for row in rows] for name, part in lists.items() if part is not None
-        }
+        picked: dict[str, Any] = {name: [part[row] for row in rows] for name, part in lists.items() if part is not None}
         return replace(self, **picked)
 
     def cut(self, spans: list[slice]) -> "Sequences":
@@ -121,32 +119,20 @@ def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> 
     for name, array in zip(sequences.ids, sequences):
         _check_array(array, f"sequence {name}", sequences[0])
     labels = _one_each("labels", sequences.labels if labels is None else labels, sequences)
-    covariates = (
-        sequences.covariates if covariates is None else _one_each("covariates", covariates, sequences)
-    )
+    covariates = sequences.covariates if covariates is None else _one_each("covariates", covariates, sequences)
     places = [(f"sequence {name}", len(array)) for name, array in zip(sequences.ids, sequences)]
     if covariates is not None:
         covariates = [as_covariates(entry, *place) for entry, place in zip(covariates, places)]
         if len({entry.shape[1] for entry in covariates}) > 1:
             raise InputError("the sequences have different numbers of covariates")
     return replace(
-        sequences,
-        labels=[_as_labels(entry, *place) for entry, place in zip(labels, places)],
-        covariates=covariates,
+        sequences, labels=[_as_labels(entry, *place) for entry, place in zip(labels, places)], covariates=covariates
     )
 
 
 def _as_arrays(sequences: Any) -> list[np.ndarray]:
-    if (
-        getattr(sequences, "ndim", 3) != 3
-        or isinstance(sequences, str | dict)
-        or not hasattr(sequences, "__iter__")
-    ):
-        found = (
-            f"an array of shape {sequences.shape}"
-            if hasattr(sequences, "shape")
-            else type(sequences).__name__
-        )
+    if getattr(sequences, "ndim", 3) != 3 or isinstance(sequences, str | dict) or not hasattr(sequences, "__iter__"):
+        found = f"an array of shape {sequences.shape}" if hasattr(sequences, "shape") else type(sequences).__name__
         raise InputError(
             f"expected a list of (time, channel) arrays or one (sequence, time, channel) array, found {found}; "
             "put a single sequence in a list, and read files with mien.read_sequences"
@@ -166,31 +152,23 @@ def _as_arrays(sequences: Any) -> list[np.ndarray]:
 
 def _check_array(array: np.ndarray, place: str, first: np.ndarray) -> None:
     if array.ndim != 2 or 0 in array.shape:
-        raise InputError(
-            f"{place} has shape {array.shape}; expected (time, channel) with at least one of each"
-        )
+        raise InputError(f"{place} has shape {array.shape}; expected (time, channel) with at least one of each")
     if array.shape[1] != first.shape[1]:
-        raise InputError(
-            f"{place} has {array.shape[1]} channels, but the first sequence has {first.shape[1]}"
-        )
+        raise InputError(f"{place} has {array.shape[1]} channels, but the first sequence has {first.shape[1]}")
     check_limit("frames in a sequence", len(array), place)
     check_limit("channels", array.shape[1], place)
     if array.dtype.kind == "f":
         for start, block in blocks(array):
             if np.isinf(block).any():
                 frame, channel = np.argwhere(np.isinf(block))[0]
-                raise InputError(
-                    f"{place}, frame {start + frame}, channel {channel} is infinite; use NaN for a gap"
-                )
+                raise InputError(f"{place}, frame {start + frame}, channel {channel} is infinite; use NaN for a gap")
 
 
 def _one_each(what: str, entries: Any, sequences: Sequences) -> Sequence[Any]:
     if isinstance(entries, str | dict) or not hasattr(entries, "__len__"):
         raise InputError(f"{what} must be a list with one entry for each sequence")
     if len(entries) != len(sequences):
-        raise InputError(
-            f"there are {len(entries)} {what} for {len(sequences)} sequences; give one entry for each"
-        )
+        raise InputError(f"there are {len(entries)} {what} for {len(sequences)} sequences; give one entry for each")
     return list(entries)
 
 
@@ -204,9 +182,7 @@ def as_label(label: Any) -> Label | None:
         return label
     if isinstance(label, float) and label.is_integer():
         return int(label)
-    raise InputError(
-        f"the label {label!r} is neither a string nor an integer; pass real numbers as covariates"
-    )
+    raise InputError(f"the label {label!r} is neither a string nor an integer; pass real numbers as covariates")
 
 
 def _as_labels(entry: Any, place: str, n_frames: int) -> Any:

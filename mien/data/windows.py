@@ -106,9 +106,7 @@ def random_windows(spans: Spans, n_windows: int, window: int, rng: np.random.Gen
 
 def tiles(spans: Spans, window: int, max_frames: int) -> Spans:
     """Spans cut into consecutive windows, thinned evenly to about `max_frames` frames."""
-    cut = [
-        (row, at, min(at + window, stop)) for row, start, stop in spans for at in range(start, stop, window)
-    ]
+    cut = [(row, at, min(at + window, stop)) for row, start, stop in spans for at in range(start, stop, window)]
     pieces = np.array(cut, dtype=np.int64).reshape(-1, 3)
     total = span_lengths(pieces).sum()
     if total <= max_frames:

@@ -20,9 +20,7 @@ MAX_INPUTS = 1000
 def prediction_error(predictions: list[np.ndarray], sequences: Any) -> float:
     """Squared error summed over observed channels, averaged over frames 2..T and then over sequences."""
     errors = [
-        np.nansum((guess - array)[1:] ** 2, 1).mean()
-        for guess, array in zip(predictions, sequences)
-        if len(array) > 1
+        np.nansum((guess - array)[1:] ** 2, 1).mean() for guess, array in zip(predictions, sequences) if len(array) > 1
     ]
     return float(np.mean(errors)) if errors else np.nan
 
@@ -56,9 +54,7 @@ def against_baselines(model: SequenceModel, sequences: Any, labels: Any = None) 
         "verdict": [],
     }
     if data.lengths.max() > 1:
-        result["prediction_error"] = errors = {
-            name: prediction_error(guess, arrays) for name, guess in guesses.items()
-        }
+        result["prediction_error"] = errors = {name: prediction_error(guess, arrays) for name, guess in guesses.items()}
         result["verdict"].append(
             _verdict("predicting the next frame", {name: -error for name, error in errors.items()})
         )
@@ -86,15 +82,10 @@ def _ridge(filled: list[np.ndarray], arrays: list[np.ndarray], order: int) -> li
     values, width = np.concatenate(filled), filled[0].shape[1]
     centre, scale = values.mean(0), values.std(0) + 1e-9
     order = max(1, min(max(order, 3), MAX_INPUTS // width))
-    inputs = np.concatenate(
-        [history_of(((array - centre) / scale).astype(np.float32), order) for array in filled]
-    )
+    inputs = np.concatenate([history_of(((array - centre) / scale).astype(np.float32), order) for array in filled])
     targets, guesses = (values - centre) / scale, np.empty_like(values)
     folds = np.concatenate(
-        [
-            (np.arange(len(array)) * N_FOLDS // len(array) + index) % N_FOLDS
-            for index, array in enumerate(filled)
-        ]
+        [(np.arange(len(array)) * N_FOLDS // len(array) + index) % N_FOLDS for index, array in enumerate(filled)]
     )
     usable = np.concatenate([(np.arange(len(array)) > 0) & ~np.isnan(array).all(1) for array in arrays])
     for fold in np.unique(folds):
@@ -119,9 +110,7 @@ def _label_accuracy(model: SequenceModel, data: Sequences, filled: list[np.ndarr
         else accuracy(model.predict(data), data.labels)
     }
     owners, known = np.arange(len(data)).repeat(data.lengths), np.array([name is not None for name in names])
-    features = np.concatenate(
-        [np.c_[array, np.abs(np.diff(array, axis=0, prepend=array[:1]))] for array in filled]
-    )
+    features = np.concatenate([np.c_[array, np.abs(np.diff(array, axis=0, prepend=array[:1]))] for array in filled])
     # Whole sequences are left out, unless that would leave a class with nothing to learn from.
     several = per_frame or min(data.labels.count(label) for label in data.classes) > 1
     folds = (
@@ -139,9 +128,7 @@ def _label_accuracy(model: SequenceModel, data: Sequences, filled: list[np.ndarr
         softmax = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=500, tol=1e-3)).fit(
             features[rows], targets[rows]
         )
-        scores[np.ix_(folds == fold, softmax.classes_)] = np.log(
-            softmax.predict_proba(features[folds == fold]) + 1e-9
-        )
+        scores[np.ix_(folds == fold, softmax.classes_)] = np.log(softmax.predict_proba(features[folds == fold]) + 1e-9)
     if not per_frame:
         scores = np.add.reduceat(scores, np.r_[0, data.lengths.cumsum()[:-1]])
     return found | {"softmax": accuracy(classes[scores.argmax(1)], names if per_frame else data.labels)}

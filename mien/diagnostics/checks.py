@@ -42,9 +42,7 @@ class Checks:
         return [finding.name for finding in self.findings if not finding.passed]
 
     def __repr__(self) -> str:
-        return "\n".join(
-            f"{'ok  ' if passed else 'FLAG'} {name}: {text}" for name, passed, text in self.findings
-        )
+        return "\n".join(f"{'ok  ' if passed else 'FLAG'} {name}: {text}" for name, passed, text in self.findings)
 
 
 def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
@@ -56,10 +54,7 @@ def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
     draws = posterior.draws(fitted, corpus, N_DRAWS)
     real = [schema.encode(np.asarray(array, dtype=float)) for array in data]
     if schema.emission == "count":
-        real = [
-            np.floor(array + rng.random(array.shape))
-            for array in with_total(real, draws[0]["values"][0, 0].sum())
-        ]
+        real = [np.floor(array + rng.random(array.shape)) for array in with_total(real, draws[0]["values"][0, 0].sum())]
     ranks = np.concatenate(
         [predictive.pit(schema.encode(part["values"]), array, rng) for part, array in zip(draws, real)]
     )
@@ -91,10 +86,7 @@ def _short_gap(fitted: Fitted, corpus: Corpus) -> float:
     """Importance weights degenerate with length under any guide, so a guide is judged on short stretches."""
     short = corpus.cut(tiles(corpus.whole(), SHORT, 30 * SHORT))
     return (
-        sum(
-            scoring.importance_bound(w) - scoring.elbo(w)
-            for w in scoring.log_weights(fitted, short, 2 * N_WEIGHTS)
-        )
+        sum(scoring.importance_bound(w) - scoring.elbo(w) for w in scoring.log_weights(fitted, short, 2 * N_WEIGHTS))
         / short.lengths.sum()
     )
 
@@ -106,9 +98,7 @@ def _free_running(real: list[np.ndarray], runs: list[np.ndarray]) -> dict[str, t
     statistics: dict[str, Any] = {
         "values": lambda arrays: np.concatenate(arrays).ravel(),
         "deviation": lambda arrays: np.nanstd(np.concatenate(arrays), 0),
-        "autocorrelation": lambda arrays: predictive.autocorrelation(
-            arrays, min(length, max(2, length // 2))
-        ),
+        "autocorrelation": lambda arrays: predictive.autocorrelation(arrays, min(length, max(2, length // 2))),
         "spectrum": lambda arrays: predictive.spectrum(arrays, length),
     }
     return {name: (statistic(real), statistic(runs)) for name, statistic in statistics.items()}
@@ -132,27 +122,11 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
 def compare(models: dict[str, SequenceModel], sequences: Any, labels: Any = None) -> pd.DataFrame:
     """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences."""
     data = as_sequences(sequences, labels)
-    if (
-        len(
-            {
-                (model._fitted.schema.emission, model._fitted.schema.active.tobytes())
-                for model in models.values()
-            }
-        )
-        != 1
-    ):
+    if len({(model._fitted.schema.emission, model._fitted.schema.active.tobytes()) for model in models.values()}) != 1:
         raise InputError("scores compare only between models with one emission and the same varying channels")
-    scores, lengths = (
-        pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}),
-        data.lengths,
-    )
+    scores, lengths = (pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}), data.lengths)
     table = pd.DataFrame()
-    for name, totals in (
-        ("score", scores),
-        ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0)),
-    ):
+    for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):
         table[name] = totals.sum() / lengths.sum()
-        table[f"{name}_se"] = (
-            (totals - np.outer(lengths, table[name])).std() * np.sqrt(len(lengths)) / lengths.sum()
-        )
+        table[f"{name}_se"] = (totals - np.outer(lengths, table[name])).std() * np.sqrt(len(lengths)) / lengths.sum()
     return table.sort_values("score", ascending=False)

@@ -38,10 +38,7 @@ def accuracy_curve(
         raise InputError("a curve needs at least two different sizes")
     speakers = data.speakers if isinstance(data, Speech) and isinstance(data.labels[0], np.ndarray) else []
     held_out = held_out_rows(
-        len(data.ids),
-        0.2,
-        np.array(speakers) if len(set(speakers)) >= 5 else None,
-        np.random.default_rng(random_state),
+        len(data.ids), 0.2, np.array(speakers) if len(set(speakers)) >= 5 else None, np.random.default_rng(random_state)
     )
     if not held_out.any():
         raise InputError("a curve needs at least five images or clips")
@@ -57,15 +54,10 @@ def accuracy_curve(
         data[held_out],
     )
     measured = pd.Series(
-        {
-            size: clone(model).set_params(**{name: size}).fit(training).score(test)
-            for size in sorted(set(sizes))
-        }
+        {size: clone(model).set_params(**{name: size}).fit(training).score(test) for size in sorted(set(sizes))}
     )
     curve = pd.DataFrame({"accuracy": measured}, index=pd.Index(sorted({*sizes, *beyond}), name="atoms"))
-    return curve.assign(
-        extrapolated=nystrom.extrapolate(measured.index[:3], measured.iloc[:3], curve.index).clip(0, 1)
-    )
+    return curve.assign(extrapolated=nystrom.extrapolate(measured.index[:3], measured.iloc[:3], curve.index).clip(0, 1))
 
 
 def _whitened(coder: ImageCoder, images: Any, n_patches: int) -> np.ndarray:
@@ -73,17 +65,13 @@ def _whitened(coder: ImageCoder, images: Any, n_patches: int) -> np.ndarray:
     patches = sample_patches(
         with_colours(pixels, coder.image_shape_[2]), coder.patch_size, n_patches, np.random.default_rng(0)
     )
-    return Whitening(coder.patch_mean_, coder.whitening_)(
-        normalise_contrast(patches * np.float32(coder._gain(pixels)))
-    )
+    return Whitening(coder.patch_mean_, coder.whitening_)(normalise_contrast(patches * np.float32(coder._gain(pixels))))
 
 
 def kernel_error(coder: ImageCoder, images: Any, n_patches: int = 2000) -> nystrom.Errors:
     """The Nystrom errors of C and K on random patches, with the coder's atoms as landmarks."""
     return nystrom.errors(
-        nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_),
-        coder._landmarks(),
-        coder.threshold,
+        nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_), coder._landmarks(), coder.threshold
     )
 
 

@@ -32,11 +32,7 @@ def guide(gap: float, pareto_k: np.ndarray) -> Finding:
 
 def calibration(ranks: np.ndarray) -> Finding:
     covered = np.mean(np.abs(ranks - 0.5) < 0.45)
-    advice = (
-        "it is too sure: give it more data or fewer steps"
-        if covered < 0.9
-        else "it is too vague: train longer"
-    )
+    advice = "it is too sure: give it more data or fewer steps" if covered < 0.9 else "it is too vague: train longer"
     text = f"90% intervals of the next frame hold {covered:.0%} of the values"
     return _finding("calibration", abs(covered - 0.9) <= 0.05 + 0.6 / np.sqrt(len(ranks)), text, advice)
 

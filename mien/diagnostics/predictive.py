@@ -20,9 +20,7 @@ def autocorrelation(sequences: list[np.ndarray], n_lags: int) -> np.ndarray:
     centre = np.nanmean(np.concatenate(sequences), 0)
     centred, means = [array - centre for array in sequences], []
     for lag in range(n_lags):
-        products = np.concatenate(
-            [array[lag:] * array[: len(array) - lag] for array in centred if len(array) > lag]
-        )
+        products = np.concatenate([array[lag:] * array[: len(array) - lag] for array in centred if len(array) > lag])
         means.append(np.nansum(products, 0) / (~np.isnan(products)).sum(0).clip(1))
     return (np.array(means) / means[0].clip(1e-300)).mean(1)
 
@@ -42,6 +40,4 @@ def spectrum(sequences: list[np.ndarray], length: int) -> np.ndarray:
 def calibration_error(chances: np.ndarray, truth: np.ndarray) -> float:
     """The mean gap between the top label's probability and how often it is right, over ten bins."""
     confidence, right = chances.max(1), chances.argmax(1) == truth
-    return float(
-        np.abs(np.bincount((10 * confidence).astype(int).clip(max=9), confidence - right)).sum() / len(truth)
-    )
+    return float(np.abs(np.bincount((10 * confidence).astype(int).clip(max=9), confidence - right)).sum() / len(truth))

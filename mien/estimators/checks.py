@@ -25,9 +25,7 @@ def check_device(device: str) -> None:
     try:
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(
-            f"the device {device!r} is not available here: {str(error).splitlines()[0]}"
-        ) from error
+        raise InputError(f"the device {device!r} is not available here: {str(error).splitlines()[0]}") from error
 
 
 def check_dictionary(coder: Any, n_atoms: int, n_rows: int, rows: str, width: int) -> None:

@@ -41,12 +41,7 @@ class FrameCoder(TransformerMixin, Stored):
         n_nonzero: int = 1,
         device: str = "cpu",
     ) -> None:
-        self.n_atoms, self.two_sided, self.random_state, self.threshold = (
-            n_atoms,
-            two_sided,
-            random_state,
-            threshold,
-        )
+        self.n_atoms, self.two_sided, self.random_state, self.threshold = (n_atoms, two_sided, random_state, threshold)
         self.dictionary, self.n_nonzero, self.device = dictionary, n_nonzero, device
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -60,8 +55,7 @@ class FrameCoder(TransformerMixin, Stored):
         )
         self.filters_, self.offsets_ = whitening.fold(self.atoms_)
         sample = code_rows(
-            rows[:: 1 + len(rows) // 2000],
-            Codebook(self.filters_, self.offsets_, self.threshold, self.two_sided),
+            rows[:: 1 + len(rows) // 2000], Codebook(self.filters_, self.offsets_, self.threshold, self.two_sided)
         )
         self.scale_ = np.array(np.sqrt(sample.var(0).mean()) or 1.0, np.float32)
         return self

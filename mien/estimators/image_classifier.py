@@ -34,9 +34,7 @@ class ImageClassifier(ClassifierMixin, Stored):
     _kind, _values = "image_classifier", ("classes",)
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": ImageCoder, "svm": LinearSVM}
 
-    def __init__(
-        self, coder: ImageCoder | None = None, *, flips: bool = False, streaming: bool | str = "auto"
-    ) -> None:
+    def __init__(self, coder: ImageCoder | None = None, *, flips: bool = False, streaming: bool | str = "auto") -> None:
         self.coder, self.flips, self.streaming = coder, flips, streaming
 
     def fit(self, images: Any, labels: Any = None) -> Self:
@@ -56,15 +54,11 @@ class ImageClassifier(ClassifierMixin, Stored):
         def encode(rows: np.ndarray) -> np.ndarray:
             pixels = images[sources[rows]]
             return coder._features(
-                np.where((rows % 2 == 1)[:, None, None, None], pixels[:, :, ::-1], pixels)
-                if self.flips
-                else pixels,
+                np.where((rows % 2 == 1)[:, None, None, None], pixels[:, :, ::-1], pixels) if self.flips else pixels,
                 gain,
             )
 
-        too_large = (
-            team.total(np.array([int(4 * len(sources) * coder.n_outputs > 0.7 * free_memory())]))[0] > 0
-        )
+        too_large = team.total(np.array([int(4 * len(sources) * coder.n_outputs > 0.7 * free_memory())]))[0] > 0
         self.svm_ = LinearSVM(device=coder.device)
         if too_large if self.streaming == "auto" else self.streaming:
             held_out, n_passes = (

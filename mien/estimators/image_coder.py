@@ -66,12 +66,7 @@ class ImageCoder(TransformerMixin, Stored):
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self.n_atoms, self.pool_from, self.two_sided, self.random_state = (
-            n_atoms,
-            pool_from,
-            two_sided,
-            random_state,
-        )
+        self.n_atoms, self.pool_from, self.two_sided, self.random_state = (n_atoms, pool_from, two_sided, random_state)
         self.patch_size, self.grid, self.pooling, self.threshold, self.power = (
             patch_size,
             grid,
@@ -79,12 +74,7 @@ class ImageCoder(TransformerMixin, Stored):
             threshold,
             power,
         )
-        self.dictionary, self.n_nonzero, self.selection, self.metric = (
-            dictionary,
-            n_nonzero,
-            selection,
-            metric,
-        )
+        self.dictionary, self.n_nonzero, self.selection, self.metric = (dictionary, n_nonzero, selection, metric)
         self.device, self.progress = device, progress
 
     def fit(self, images: Any, labels: Any = None) -> Self:
@@ -92,9 +82,7 @@ class ImageCoder(TransformerMixin, Stored):
         images, team = as_pixels(images), Team.current()
         n_learned = self._check(images)
         indices = (
-            np.full(len(images), -1)
-            if labels is None or not self.pool_from
-            else class_indices(labels, len(images))[1]
+            np.full(len(images), -1) if labels is None or not self.pool_from else class_indices(labels, len(images))[1]
         )
         if self.pool_from and self.selection == "supervised" and indices.max() < 1:
             raise InputError("supervised selection needs labels of at least two classes")
@@ -102,9 +90,7 @@ class ImageCoder(TransformerMixin, Stored):
         self.image_shape_ = [*images.shape[1:3], 3 if images.shape[3] == 4 else images.shape[3]]
         images = with_colours(images, self.image_shape_[2])
         n_patches = max(int(np.clip(PATCHES_PER_ATOM * n_learned, 100_000, 400_000)), 2 * n_learned)
-        patches = normalise_contrast(
-            sample_patches(images, self.patch_size, n_patches, rng) * np.float32(self.gain_)
-        )
+        patches = normalise_contrast(sample_patches(images, self.patch_size, n_patches, rng) * np.float32(self.gain_))
         whitening = Whitening.of(patches, WHITENING_FLOOR)
         patches, (self.patch_mean_, self.whitening_) = whitening(patches), whitening
         self.radius_ = float(np.linalg.norm(patches[:10_000], axis=1).mean())
@@ -116,10 +102,7 @@ class ImageCoder(TransformerMixin, Stored):
             self.mixing_ = nystrom.square_root(self._metric(patches[:20_000])).astype(np.float32)
         sample = self._pooled(images[np.sort(rng.permutation(len(images))[:SCALING_IMAGES])], self.gain_)
         variance = sample.var(0)
-        self.centre_, self.scale_ = (
-            sample.mean(0),
-            np.sqrt(variance + 0.01 * variance.mean() + np.float32(1e-12)),
-        )
+        self.centre_, self.scale_ = (sample.mean(0), np.sqrt(variance + 0.01 * variance.mean() + np.float32(1e-12)))
         return self
 
     def transform(self, images: Any) -> np.ndarray:
@@ -143,9 +126,7 @@ class ImageCoder(TransformerMixin, Stored):
     @property
     def codebook_(self) -> Codebook:
         """It reads contrast-normalised patches."""
-        return Codebook(
-            *Whitening(self.patch_mean_, self.whitening_).fold(self.atoms_), self.threshold, self.two_sided
-        )
+        return Codebook(*Whitening(self.patch_mean_, self.whitening_).fold(self.atoms_), self.threshold, self.two_sided)
 
     @property
     def _pooling(self) -> Pooling:
@@ -186,9 +167,7 @@ class ImageCoder(TransformerMixin, Stored):
         return pooled @ self.mixing_ if self.mixing_.size else pooled
 
     def _select(self, images: np.ndarray, indices: np.ndarray, rng: np.random.Generator, team: Team) -> None:
-        method = (
-            self.selection if self.selection != "auto" else "supervised" if indices.max() > 0 else "greedy"
-        )
+        method = self.selection if self.selection != "auto" else "supervised" if indices.max() > 0 else "greedy"
         rows = rng.permutation(np.flatnonzero(indices >= 0) if method == "supervised" else len(images))[
             :SELECTION_IMAGES
         ]
@@ -210,14 +189,11 @@ class ImageCoder(TransformerMixin, Stored):
 
     def _metric(self, whitened: np.ndarray) -> np.ndarray:
         points, landmarks = nystrom.on_sphere(whitened, self.radius_), self._landmarks()
-        return nystrom.metric(
-            *(nystrom.code_matrix(rows, landmarks, self.threshold) for rows in (points, landmarks))
-        ) / len(points)
+        columns, block = (nystrom.code_matrix(rows, landmarks, self.threshold) for rows in (points, landmarks))
+        return nystrom.metric(columns, block, nystrom.best_rank(points[:2000], landmarks, self.threshold)) / len(points)
 
     def _landmarks(self) -> np.ndarray:
-        return nystrom.on_sphere(
-            np.r_[self.atoms_, -self.atoms_] if self.two_sided else self.atoms_, self.radius_
-        )
+        return nystrom.on_sphere(np.r_[self.atoms_, -self.atoms_] if self.two_sided else self.atoms_, self.radius_)
 
     def _check(self, images: np.ndarray) -> int:
         """Refuse what cannot work, and return how many atoms to learn."""
@@ -236,9 +212,7 @@ class ImageCoder(TransformerMixin, Stored):
         )
         if n_learned > n_atoms or self.metric:
             check_memory(
-                40 * (n_learned * (1 + self.two_sided)) ** 2,
-                f"the covariance of {n_learned:,} atoms",
-                "use fewer",
+                40 * (n_learned * (1 + self.two_sided)) ** 2, f"the covariance of {n_learned:,} atoms", "use fewer"
             )
         return n_learned
 
@@ -246,7 +220,8 @@ class ImageCoder(TransformerMixin, Stored):
         least = [self.patch_size + cells - 1 for cells in self._pooling.grid]
         if images.shape[1] < least[0] or images.shape[2] < least[1]:
             raise InputError(
-                f"the images are {images.shape[1]} by {images.shape[2]} pixels, but patches of {self.patch_size} on this grid "
+                f"the images are {images.shape[1]} by {images.shape[2]} pixels, "
+                f"but patches of {self.patch_size} on this grid "
                 f"need {least[0]} by {least[1]}; enlarge them or use a smaller patch_size"
             )
 

@@ -90,9 +90,7 @@ class SequenceModel(BaseEstimator):
         schema = Schema.of(data, self.emission)
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
-            held_out = Corpus(
-                as_sequences(*(validation if isinstance(validation, tuple) else (validation,))), schema
-            )
+            held_out = Corpus(as_sequences(*(validation if isinstance(validation, tuple) else (validation,))), schema)
         seed = team.seed(self.random_state)
         states: list[Any] = []
         if path:
@@ -144,8 +142,7 @@ class SequenceModel(BaseEstimator):
         corpus, fitted = self._corpus(sequences, labels, covariates), self._fitted
         n_rows, width = len(corpus.lengths), len(corpus.schema.scale)
         check_limit(
-            "generated values",
-            n_rows * check_count("n_draws", n_draws) * check_count("n_steps", n_steps) * width,
+            "generated values", n_rows * check_count("n_draws", n_draws) * check_count("n_steps", n_steps) * width
         )
         if future_covariates is not None and len(future_covariates) != n_rows:
             raise InputError(f"there are {len(future_covariates)} future_covariates for {n_rows} sequences")
@@ -164,23 +161,14 @@ class SequenceModel(BaseEstimator):
         return draws
 
     def score_samples(
-        self,
-        sequences: Any,
-        labels: Any = None,
-        covariates: Any = None,
-        *,
-        bound: str = "elbo",
-        n_draws: int = 8,
+        self, sequences: Any, labels: Any = None, covariates: Any = None, *, bound: str = "elbo", n_draws: int = 8
     ) -> np.ndarray:
         """A lower bound on each sequence's log-likelihood in nats: the "elbo", or the tighter "importance"."""
         bounds = {"elbo": scoring.elbo, "importance": scoring.importance_bound}
         check_choice("bound", bound, bounds)
         corpus = self._corpus(sequences, labels, covariates)
         return np.array(
-            [
-                bounds[bound](w)
-                for w in scoring.log_weights(self._fitted, corpus, check_count("n_draws", n_draws))
-            ]
+            [bounds[bound](w) for w in scoring.log_weights(self._fitted, corpus, check_count("n_draws", n_draws))]
         )
 
     def score(self, sequences: Any, labels: Any = None, covariates: Any = None) -> float:
@@ -228,9 +216,7 @@ class SequenceModel(BaseEstimator):
         if n_draws is None:
             return filled(None)
         rng = np.random.default_rng(random_state)
-        return [
-            np.stack(draws) for draws in zip(*(filled(rng) for _ in range(check_count("n_draws", n_draws))))
-        ]
+        return [np.stack(draws) for draws in zip(*(filled(rng) for _ in range(check_count("n_draws", n_draws))))]
 
     def transform(self, sequences: Any, labels: Any = None, covariates: Any = None) -> list[np.ndarray]:
         """(time, unit) posterior means of the hidden units per sequence, lowest layer first."""
@@ -266,8 +252,7 @@ class SequenceModel(BaseEstimator):
             1 if n_chains is None else n_chains,
         )
         check_limit(
-            "generated values",
-            check_count("n_frames", n_frames) * check_count("n_chains", count) * len(schema.scale),
+            "generated values", check_count("n_frames", n_frames) * check_count("n_chains", count) * len(schema.scale)
         )
         temperature = running.usual_temperature(fitted) if temperature is None else temperature
         if not 0 <= temperature < np.inf:
@@ -286,9 +271,7 @@ class SequenceModel(BaseEstimator):
             chances = running.last_labels(self._fitted, past)[0] if past else np.exp(fitted.log_prior)
             weights = running.draw_labels(chances, count, rng)
         else:
-            weights = style_weights(
-                schema, style, n_frames, (schema.layout.frame_rate or 30) if ramp is None else ramp
-            )
+            weights = style_weights(schema, style, n_frames, (schema.layout.frame_rate or 30) if ramp is None else ramp)
         side = running.side_of(fitted.pair.model, weights, controls).expand(count, n_frames, -1)
         if past is None:
             frames = schema.decode(running.from_scratch(fitted, side, temperature, generator))
@@ -296,15 +279,11 @@ class SequenceModel(BaseEstimator):
             frames = schema.decode(running.onward(fitted, past, 0, side, temperature, generator))
         return frames[0] if n_chains is None else frames
 
-    def to_arviz(
-        self, sequences: Any, labels: Any = None, covariates: Any = None, *, n_draws: int = 50
-    ) -> Any:
+    def to_arviz(self, sequences: Any, labels: Any = None, covariates: Any = None, *, n_draws: int = 50) -> Any:
         """Hidden states, labels, predictive draws and importance weights, as the installed ArviZ holds them."""
         data = as_sequences(sequences, labels, covariates)
         corpus = self._corpus(data)
-        return inference_data(
-            *posterior.export(self._fitted, corpus, data.ids, check_count("n_draws", n_draws))
-        )
+        return inference_data(*posterior.export(self._fitted, corpus, data.ids, check_count("n_draws", n_draws)))
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `mien.load` reads."""
@@ -315,8 +294,7 @@ class SequenceModel(BaseEstimator):
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
         parameters = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in document["parameters"].items()
+            name: tuple(value) if isinstance(value, list) else value for name, value in document["parameters"].items()
         }
         model = cls(**parameters).set_params(device=device)
         model._adopt(storage.unpack(document, arrays, device))

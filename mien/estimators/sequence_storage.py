@@ -30,9 +30,7 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         "tuning": asdict(fitted.tuning),
         "history": fitted.history,
     }
-    arrays = {
-        f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()
-    }
+    arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
     arrays |= {f"scaling.{name}": getattr(schema, name) for name in SCALING}
     if fitted.sampler:
         document["sampler"], more = pack(fitted.sampler)
@@ -52,12 +50,8 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     if schema.active.sum() != shape.n_channels or len(schema.classes) != shape.n_classes:
         raise ValueError("its channels or labels do not match its weights")
     tuning = Tuning(**document["tuning"])
-    sampler = (
-        unpack(document["sampler"], under("sampler.", arrays), device) if "sampler" in document else None
-    )
-    return Fitted(
-        pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler
-    )
+    sampler = unpack(document["sampler"], under("sampler.", arrays), device) if "sampler" in document else None
+    return Fitted(pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler)
 
 
 def fingerprint(corpora: list[Corpus], settings: object) -> int:

@@ -108,18 +108,13 @@ class SpeechClassifier(Stored):
         return np.concatenate([self.svm_.predict(features) for features in self._batches(speech)])
 
     def _by_clip(self, rows: np.ndarray, speech: Speech) -> Any:
-        return (
-            np.split(rows, np.cumsum([len(frames) for frames in speech.frames])[:-1])
-            if self.per_frame_
-            else rows
-        )
+        return np.split(rows, np.cumsum([len(frames) for frames in speech.frames])[:-1]) if self.per_frame_ else rows
 
     def _truth(self, speech: Speech) -> list[Any]:
-        if any(
-            label is not None and isinstance(label, np.ndarray) != self.per_frame_ for label in speech.labels
-        ):
+        if any(label is not None and isinstance(label, np.ndarray) != self.per_frame_ for label in speech.labels):
             raise InputError(
-                f"the model labels {'frames' if self.per_frame_ else 'whole clips'}, but this data's labels are of the other kind"
+                f"the model labels {'frames' if self.per_frame_ else 'whole clips'}, "
+                f"but this data's labels are of the other kind"
             )
         if not self.per_frame_:
             return speech.labels
@@ -136,12 +131,7 @@ class SpeechClassifier(Stored):
         return contexts
 
     def _fit_frames(
-        self,
-        contexts: Contexts,
-        indices: np.ndarray,
-        classes: np.ndarray,
-        rng: np.random.Generator,
-        team: Team,
+        self, contexts: Contexts, indices: np.ndarray, classes: np.ndarray, rng: np.random.Generator, team: Team
     ) -> None:
         book, clips = (
             self.coder_.codebook_,
@@ -160,9 +150,7 @@ class SpeechClassifier(Stored):
             return code_plain(torch.from_numpy(contexts[rows]).to(self.device), book)
 
         total = n_passes * int((indices[~held_out] >= 0).sum())
-        with tqdm(
-            desc="training", total=total, unit="frame", disable=not (self.progress and team.leads)
-        ) as bar:
+        with tqdm(desc="training", total=total, unit="frame", disable=not (self.progress and team.leads)) as bar:
             linear = fit_streaming(
                 encode, indices, len(classes), held_out, penalty=min(0.01, FRAME_PENALTY / n_known),
                 n_passes=n_passes, rng=rng, softmax=True, team=team, advance=bar.update,
@@ -184,17 +172,15 @@ class SpeechClassifier(Stored):
         """The root of each code's mean over the start, the middle and the end of each clip."""
         book, starts = self.coder_.codebook_, np.r_[0, contexts.ends]
         check_memory(
-            4 * len(clips) * CLIP_PARTS * book.n_codes,
-            f"the features of {len(clips):,} clips",
-            "use fewer atoms",
+            4 * len(clips) * CLIP_PARTS * book.n_codes, f"the features of {len(clips):,} clips", "use fewer atoms"
         )
         pooled = np.zeros((len(clips), CLIP_PARTS, book.n_codes), np.float32)
         for out, clip in zip(pooled, clips):
             rows = np.arange(starts[clip], starts[clip + 1])
             # Overlapping triangles, so that a sound near a boundary counts on both sides.
-            shares = (
-                1 - np.abs(np.linspace(0, CLIP_PARTS - 1, len(rows)) - np.arange(CLIP_PARTS)[:, None])
-            ).clip(0) + 1e-6
+            shares = (1 - np.abs(np.linspace(0, CLIP_PARTS - 1, len(rows)) - np.arange(CLIP_PARTS)[:, None])).clip(
+                0
+            ) + 1e-6
             shares = (shares / shares.sum(1, keepdims=True)).astype(np.float32)
             for start in range(0, len(rows), BLOCK):
                 out += shares[:, start : start + BLOCK] @ code_rows(

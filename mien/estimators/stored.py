@@ -23,9 +23,7 @@ class Stored(BaseEstimator):
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         check_is_fitted(self)
         parameters = {
-            name: value
-            for name, value in self.get_params(deep=False).items()
-            if not isinstance(value, Stored)
+            name: value for name, value in self.get_params(deep=False).items() if not isinstance(value, Stored)
         }
         document = {"parameters": parameters} | {name: getattr(self, f"{name}_") for name in self._values}
         arrays = {name: getattr(self, f"{name}_") for name in self._arrays}
@@ -37,8 +35,7 @@ class Stored(BaseEstimator):
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
         parameters = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in document["parameters"].items()
+            name: tuple(value) if isinstance(value, list) else value for name, value in document["parameters"].items()
         }
         model = cls(**parameters | ({"device": device} if "device" in parameters else {}))
         for name in cls._arrays:

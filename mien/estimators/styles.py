@@ -13,8 +13,7 @@ def style_weights(schema: Schema, style: Any, n_frames: int, ramp: float) -> np.
     """(time, class). A schedule's entry (frame, style) starts an S-shaped ramp of `ramp` frames there."""
     schedule = style if isinstance(style, list | tuple) else [(0, style)]
     if not schedule or not all(
-        isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[0], Real)
-        for entry in schedule
+        isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[0], Real) for entry in schedule
     ):
         raise InputError(
             f'a schedule is a list of (frame, style) pairs, such as [(0, "cat"), (300, "drunk")]; found {style!r}'
@@ -33,9 +32,7 @@ def _blend(schema: Schema, style: Any) -> np.ndarray:
         return weights
     for label, weight in style.items() if isinstance(style, dict) else [(style, 1.0)]:
         if label is None or not isinstance(weight, Real) or not 0 <= float(weight) < np.inf:
-            raise InputError(
-                f"a blend takes labels with weights of zero or more; found {label!r}: {weight!r}"
-            )
+            raise InputError(f"a blend takes labels with weights of zero or more; found {label!r}: {weight!r}")
         weights[schema.class_index(label)] += weight
     if not weights.sum():
         raise InputError("a blend needs a weight above zero")

@@ -34,9 +34,7 @@ def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int
         weights = (guesses[:, None] == np.arange(n_classes)) * sizes[:, None]
         centres = weights.T @ means / weights.sum(0).clip(1)[:, None]
         between = (means - centres[guesses]) * np.sqrt(sizes * (guesses >= 0))[:, None]
-        pulls = _solve(
-            (within + _scatter(between)) / sizes.sum(), np.concatenate([centres, means[unknown]]).T
-        )
+        pulls = _solve((within + _scatter(between)) / sizes.sum(), np.concatenate([centres, means[unknown]]).T)
         projection = pulls[:, :n_classes]
         bias = -0.5 * (centres * projection.T).sum(1)
         if done and n_classes > 1:
@@ -45,9 +43,7 @@ def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int
             nearest, second = np.sort(distances, 1)[:, :2].T
             # The clearest clips come first, and all of them by the last rounds.
             share = min(1.0, (N_ROUNDS + 3 - done) / N_ROUNDS)
-            taken = np.argsort(nearest / second.clip(1e-12), kind="stable")[
-                : int(np.ceil(share * len(unknown)))
-            ]
+            taken = np.argsort(nearest / second.clip(1e-12), kind="stable")[: int(np.ceil(share * len(unknown)))]
             guesses[unknown] = -1
             guesses[unknown[taken]] = distances[taken].argmin(1)
     return Discriminant(centre, projection, bias, guesses)

@@ -32,9 +32,7 @@ def fill_gaps(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None = 
             if np.isnan(values[start : start + STRETCH]).any():
                 first, end = max(0, start - MARGIN), min(length, start + STRETCH + MARGIN)
                 side = corpus.batch(fitted.pair.model, np.array([[row, first, end]])).side
-                values[start : start + STRETCH] = fill(fitted, values[first:end], side, rng)[start - first :][
-                    :STRETCH
-                ]
+                values[start : start + STRETCH] = fill(fitted, values[first:end], side, rng)[start - first :][:STRETCH]
         filled.append(values)
     return filled
 
@@ -51,9 +49,7 @@ def _unit_means(fitted: Fitted, batch: Batch) -> Tensor:
 
 
 @torch.no_grad()
-def _gaussian(
-    fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None
-) -> np.ndarray:
+def _gaussian(fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
     """Given the hidden units the model is linear and Gaussian, so smoothing alternates with the guide."""
     model, missing = fitted.pair.model, np.isnan(values)
     emission = model.emission
@@ -70,19 +66,13 @@ def _gaussian(
     for last_round in np.arange(N_ROUNDS) == N_ROUNDS - 1:
         batch = _batch(fitted, filled, side)
         units, frames = model.lowest(_unit_means(fitted, batch)), batch.frames
-        units = trusted * units + (1 - trusted) * (trusted * units).sum(
-            1, keepdim=True
-        ) / trusted.sum().clamp(min=1)
+        units = trusted * units + (1 - trusted) * (trusted * units).sum(1, keepdim=True) / trusted.sum().clamp(min=1)
         location, log_variance = emission.moments(units, frames, side)
         assert frames.spread is not None
         offsets = emission.to_values(location, frames) - frames.history @ coefficients
         weights = torch.exp(-0.5 * log_variance) * (scale / frames.spread).median(-1, keepdim=True).values
-        arrays = [
-            tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])
-        ]
-        filled = smooth(
-            values, missing, *arrays, _anchors(fitted, side, len(values)), rng if last_round else None
-        )  # type: ignore[call-arg]
+        arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
+        filled = smooth(values, missing, *arrays, _anchors(fitted, side, len(values)), rng if last_round else None)  # type: ignore[call-arg]
     return filled
 
 
@@ -107,9 +97,7 @@ def _binary(fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Gen
     for _ in range(12):
         guess = guess.detach().requires_grad_()
         current = emission.features(guess)
-        frames = replace(
-            batch.frames, values=guess, observed=None, current=current, history=lagged(current, before)
-        )
+        frames = replace(batch.frames, values=guess, observed=None, current=current, history=lagged(current, before))
         batch = replace(batch, frames=frames)
         (slope,) = torch.autograd.grad(model.log_joint(_unit_means(fitted, batch), batch).sum(), guess)
         guess = torch.where(gaps, guess.lerp(slope.sigmoid(), 0.5), guess)

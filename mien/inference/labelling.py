@@ -64,9 +64,7 @@ def frame_probabilities(fitted: Fitted, corpus: Corpus, rate: float | None = Non
         # Neighbouring frames share their window, so each counts for a part of it.
         scores = part @ _weights(fitted) / (2 * REACH + 1)
         scores[(known >= 0) & (known != np.arange(scores.shape[1]))] = -1e9
-        found.append(
-            chains.smoothed(scores, fitted.log_prior, fitted.tuning.switch_rate if rate is None else rate)
-        )
+        found.append(chains.smoothed(scores, fitted.log_prior, fitted.tuning.switch_rate if rate is None else rate))
     return found
 
 

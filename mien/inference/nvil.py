@@ -39,8 +39,7 @@ class NVIL(TraceGraph_ELBO):
         with torch.no_grad():
             weight = (site["mask"] * site["scale"]).to(score.dtype).expand_as(score)
             joint = sum(
-                detach_provenance(model_trace.nodes[name]["unscaled_log_prob"])
-                for name in ("hidden", "values")
+                detach_provenance(model_trace.nodes[name]["unscaled_log_prob"]) for name in ("hidden", "values")
             )
             residual = torch.where(weight > 0, joint - score - value.view_as(score) / weight, 0)
             shift = self._update_statistics(residual, weight, credit)
@@ -68,7 +67,5 @@ class NVIL(TraceGraph_ELBO):
         mean, square = self.total(torch.stack([(weight * signal).sum(), (weight * signal**2).sum()])) / mass
         # New tensors, since the old ones may be in the graph of this step.
         self.baseline.mean = self.baseline.mean + shift
-        self.baseline.variance = self.baseline.variance.lerp(
-            (square - mean**2).clamp(min=0), 1 - self.momentum
-        )
+        self.baseline.variance = self.baseline.variance.lerp((square - mean**2).clamp(min=0), 1 - self.momentum)
         return shift

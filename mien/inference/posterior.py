@@ -30,9 +30,7 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
     rng, generator = np.random.default_rng(0), Generator().manual_seed(0)
     schema, n_classes, each = fitted.schema, fitted.pair.shape.n_classes, np.arange(n_draws)
     found, sampler = [], fitted.sampler or fitted
-    for row, (frames, hidden, terms) in enumerate(
-        sweep.sweep(fitted.pair, corpus, sweep.next_draws, n_draws)
-    ):
+    for row, (frames, hidden, terms) in enumerate(sweep.sweep(fitted.pair, corpus, sweep.next_draws, n_draws)):
         evidence, time = terms.mean(0, keepdims=True), np.arange(corpus.lengths[row])
         # One number for each draw keeps its label steady wherever the probabilities are.
         levels = rng.random((n_draws, 1, 1))
@@ -40,9 +38,7 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
         chosen = (levels > scoring.class_posterior(fitted, evidence).cumsum(1)[:, :-1]).sum(-1)
         known = corpus.frame_labels(row, 0, len(time))
         labels = np.where(known >= 0, known, chosen)
-        side = running.side_of(
-            fitted.pair.model, labels[..., None] == np.arange(n_classes), corpus.covariates[row]
-        )
+        side = running.side_of(fitted.pair.model, labels[..., None] == np.arange(n_classes), corpus.covariates[row])
         totals = terms.sum(-1, dtype=np.float64) + scoring.log_prior(fitted, terms.shape[1])
         shares = softmax(totals.mean(0))
         picked = chosen[:, 0]
@@ -65,9 +61,7 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
 def export(fitted: Fitted, corpus: Corpus, ids: list[str], n_draws: int) -> tuple[dict[str, Any], ...]:
     """Groups, coordinates and dimensions. Past a sequence's end, numbers are NaN and states are -1."""
     schema, longest = fitted.schema, int(corpus.lengths.max())
-    check_limit(
-        "generated values", n_draws * len(ids) * longest * (2 * len(schema.scale) + fitted.pair.shape.n_units)
-    )
+    check_limit("generated values", n_draws * len(ids) * longest * (2 * len(schema.scale) + fitted.pair.shape.n_units))
     found = draws(fitted, corpus, n_draws)
 
     def padded(parts: list[np.ndarray], dtype: type) -> np.ndarray:
@@ -90,10 +84,7 @@ def export(fitted: Fitted, corpus: Corpus, ids: list[str], n_draws: int) -> tupl
     }
     coords: dict[str, Any] = {"sequence": ids, "channel": schema.columns}
     if schema.classes:
-        shares = [
-            (part["label"].reshape(n_draws, -1, 1) == np.arange(len(schema.classes))).mean(1)
-            for part in found
-        ]
+        shares = [(part["label"].reshape(n_draws, -1, 1) == np.arange(len(schema.classes))).mean(1) for part in found]
         groups["posterior"]["label_share"] = np.stack(shares, 1)[None]
         coords["class"] = list(map(str, schema.classes))
     return groups, coords, DIMENSIONS | {"label_share": ["sequence", "class"]}

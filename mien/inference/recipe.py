@@ -43,9 +43,7 @@ class Choices:
 class Recipe:
     """Building one prepares `trainer`; `finish` trains it to the end."""
 
-    def __init__(
-        self, corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team
-    ) -> None:
+    def __init__(self, corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team) -> None:
         self.corpus, self.seed = corpus, seed
         self.spans, self.held_out = corpus.whole(), (validation or corpus, (validation or corpus).whole())
         shape, orders = _architecture(corpus, choices)
@@ -91,10 +89,7 @@ class Recipe:
             clips, labels = start.set_classifier(pair, corpus, corpus.whole(), self.switch_rate > 0)
         if shape.autoregression == "damped":
             rehearse(
-                pair,
-                scoring.with_likely_labels(fitted, corpus),
-                min(2000, self.trainer.progress.step // 2),
-                self.seed,
+                pair, scoring.with_likely_labels(fitted, corpus), min(2000, self.trainer.progress.step // 2), self.seed
             )
         if shape.emission == "gaussian":
             pieces = start.sample_pieces(corpus, corpus.whole())
@@ -103,17 +98,13 @@ class Recipe:
                     pair.model, start.fit_dynamics(pieces, shape.autoregression, [shape.order], self.seed)
                 )
             if shape.coupled and shape.n_classes * shape.n_channels**2 < 2e7:
-                fitted.means, fitted.spread = start.class_moments(
-                    corpus, clips, labels, max(1, shape.n_classes)
-                )
+                fitted.means, fitted.spread = start.class_moments(corpus, clips, labels, max(1, shape.n_classes))
             peak = max(float(np.abs(np.nan_to_num(piece)).max()) for piece in pieces)
             fitted.tuning.damping = running.find_damping(pair.model, peak)
         return fitted
 
 
-def recipes(
-    corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team
-) -> list[Recipe]:
+def recipes(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team) -> list[Recipe]:
     """The model's recipe, and for motion by default the sampler's too."""
     found = [Recipe(corpus, validation, choices, seed, team)]
     if (
@@ -154,11 +145,7 @@ def _architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[
         check_limit("frames of history", choices.order)
         orders = [choices.order]
     elif gaussian and reads_history:
-        orders = [
-            order
-            for order in ORDERS
-            if order == 1 or (order <= longest and order * width <= MAX_RIDGE_INPUTS)
-        ]
+        orders = [order for order in ORDERS if order == 1 or (order <= longest and order * width <= MAX_RIDGE_INPUTS)]
     else:
         usual = {"gaussian": 6, "bernoulli": 2 if corpus.lengths.sum() < 30_000 else 4, "count": 1}
         orders = [int(min(longest, usual[schema.emission]))]
@@ -166,14 +153,7 @@ def _architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[
     sides = len(schema.classes), len(schema.covariate_centre)
     try:
         shape = Architecture(
-            width,
-            n_hidden,
-            *sides,
-            choices.n_factors,
-            orders[0],
-            schema.emission,
-            autoregression,
-            bool(coupled),
+            width, n_hidden, *sides, choices.n_factors, orders[0], schema.emission, autoregression, bool(coupled)
         )
     except ValueError as error:
         raise InputError(str(error)) from error

@@ -43,10 +43,7 @@ class Moments:
         self.visits = np.zeros(len(self.keys))
         lengths = batch.mask.sum(1, keepdim=True)
         left, lengths = (lengths - time)[real], lengths.expand_as(real)[real]
-        ending, early = (
-            left <= (lengths // 6).clamp(max=ENDING),
-            lengths - left <= (lengths // 4).clamp(min=30),
-        )
+        ending, early = (left <= (lengths // 6).clamp(max=ENDING), lengths - left <= (lengths // 4).clamp(min=30))
         if (early := early & ~ending).any():
             self.following[ending] = self.following[early][_nearest(self.keys[ending], self.keys[early])]
 
@@ -59,9 +56,7 @@ class Moments:
         """What followed the nearest moments. Each visit makes its stretch seem farther, so no part is skipped."""
         tolls = self.keys.new_tensor(TOLL * uniform_filter1d(self.visits, TOLL_REACH))
         nearest = _nearest(self._key(pasts, side), self.keys, tolls)
-        self.visits += (
-            np.bincount(nearest.numpy(force=True), minlength=len(tolls)) * len(tolls) / len(nearest)
-        )
+        self.visits += np.bincount(nearest.numpy(force=True), minlength=len(tolls)) * len(tolls) / len(nearest)
         return self.following[nearest]
 
 
@@ -80,9 +75,7 @@ def rehearse(pair: Pair, corpus: Corpus, n_steps: int, seed: int) -> None:
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 20, 1 - step / n_steps)
         rows = rng.integers(len(real.side), size=N_REAL)
         targets = torch.cat([real.next_states(pasts, side), real.following[rows]])[:, None]
-        inputs = [
-            torch.cat([own, past[step % N_DRAWS, rows]])[:, None] for own, past in zip(pasts, real.pasts)
-        ]
+        inputs = [torch.cat([own, past[step % N_DRAWS, rows]])[:, None] for own, past in zip(pasts, real.pasts)]
         sides = torch.cat([side, real.side[rows]])[:, None]
         logits = prior.logits_given([sides, *inputs], [sides, *(targets - CENTRE).split(sizes, -1)], sides)
         optimiser.zero_grad()

@@ -46,9 +46,7 @@ def fit_filter(pieces: list[np.ndarray], order: int, poles: tuple[float, ...]) -
     taps[: len(poles)] = -np.atleast_1d(np.poly(poles[:order]))[1:]
     coefficients = np.kron(taps[::-1, None], np.eye(width))
     filled = [interpolated(piece) for piece in pieces]
-    errors = np.concatenate(
-        [(piece - history_of(piece, order) @ coefficients)[len(piece) > 1 :] for piece in filled]
-    )
+    errors = np.concatenate([(piece - history_of(piece, order) @ coefficients)[len(piece) > 1 :] for piece in filled])
     return _with_errors(filled, coefficients, np.zeros(width), errors.T @ errors / len(errors), len(errors))
 
 
@@ -68,13 +66,7 @@ def _draw_gaps(piece: np.ndarray, fit: Autoregression, rng: np.random.Generator)
         * np.median(fit.scale[-1] / fit.scale, axis=1)[np.minimum(np.arange(len(piece)), fit.order), None]
     )
     return smooth(
-        piece,
-        np.isnan(piece),
-        fit.coefficients,
-        fit.intercept,
-        fit.whitening / fit.scale[-1],
-        weights,
-        rng=rng,
+        piece, np.isnan(piece), fit.coefficients, fit.intercept, fit.whitening / fit.scale[-1], weights, rng=rng
     )
 
 
@@ -85,9 +77,7 @@ def _trust(piece: np.ndarray, pilot: Autoregression) -> np.ndarray:
     return (freedom + piece.shape[1]) / (freedom + (errors**2).sum(1))
 
 
-def _fit_complete(
-    pieces: list[np.ndarray], orders: list[int], pilot: Autoregression | None
-) -> Autoregression:
+def _fit_complete(pieces: list[np.ndarray], orders: list[int], pilot: Autoregression | None) -> Autoregression:
     """Coefficients come from frames weighted by their errors under `pilot`. Held-out errors are not weighted."""
     width, longest = pieces[0].shape[1], max(orders)
     grams = _fold_grams(pieces, longest, None)
@@ -97,9 +87,7 @@ def _fit_complete(
         return fit_filter(pieces, min(orders), ())
     best: tuple[float, int, np.ndarray] | None = None
     for order in sorted(orders):
-        errors = sum(
-            _errors(_solutions(rest, order, width), gram, width) for rest, gram in zip(others, grams)
-        )
+        errors = sum(_errors(_solutions(rest, order, width), gram, width) for rest, gram in zip(others, grams))
         # Each channel takes its own penalty, unless the common best is nearly as good.
         common = np.log(errors).sum(1).argmin()
         choice = np.where(errors.min(0) < 0.98 * errors[common], errors.argmin(0), common)
@@ -168,11 +156,7 @@ def _errors(solutions: np.ndarray, gram: np.ndarray, width: int) -> np.ndarray:
 
 
 def _with_errors(
-    pieces: list[np.ndarray],
-    coefficients: np.ndarray,
-    intercept: np.ndarray,
-    covariance: np.ndarray,
-    n_rows: float,
+    pieces: list[np.ndarray], coefficients: np.ndarray, intercept: np.ndarray, covariance: np.ndarray, n_rows: float
 ) -> Autoregression:
     width = len(intercept)
     order = len(coefficients) // width
@@ -187,6 +171,4 @@ def _with_errors(
     if starts:
         errors = np.stack([start - history_of(start, order) @ coefficients - intercept for start in starts])
         scale[:-1] = np.maximum(np.sqrt((errors**2).mean(0)), steady)
-    return Autoregression(
-        coefficients, intercept, scale, np.tril(np.linalg.inv(np.linalg.cholesky(correlation)))
-    )
+    return Autoregression(coefficients, intercept, scale, np.tril(np.linalg.inv(np.linalg.cholesky(correlation))))

@@ -29,9 +29,7 @@ def side_of(model: TSBN, weights: np.ndarray, covariates: np.ndarray) -> Tensor:
     """(..., n_side) from label weights and covariates whose leading shapes broadcast."""
     parts = [np.ones(1), weights, covariates]
     leading = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
-    return model.emission.tensor(
-        np.concatenate([np.broadcast_to(p, (*leading, p.shape[-1])) for p in parts], -1)
-    )
+    return model.emission.tensor(np.concatenate([np.broadcast_to(p, (*leading, p.shape[-1])) for p in parts], -1))
 
 
 def usual_temperature(fitted: Fitted) -> float:
@@ -43,9 +41,7 @@ def from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Ge
     model = fitted.pair.model
     skipped = BURN_IN if isinstance(model.emission, Gaussian) else 0
     side = torch.cat([side[:, :1].expand(-1, skipped, -1), side], 1)
-    frames = generate(
-        model, side, temperature=temperature, damping=fitted.tuning.damping, generator=generator
-    )
+    frames = generate(model, side, temperature=temperature, damping=fitted.tuning.damping, generator=generator)
     return frames[:, skipped:].numpy(force=True)
 
 
@@ -67,13 +63,9 @@ def onward(
         if length == 1 and isinstance(emission, Gaussian)
         else pushed(frames.history[:, -1], last)
     )
-    past = Past(
-        history.expand(len(side), -1), tuple(part.flatten(1) for part in recent.split(shape.n_hidden, -1))
-    )
+    past = Past(history.expand(len(side), -1), tuple(part.flatten(1) for part in recent.split(shape.n_hidden, -1)))
     options = {"temperature": temperature, "damping": fitted.tuning.damping}
-    return generate(pair.model, side, past, grace=UNDAMPED_STEPS, generator=generator, **options).numpy(
-        force=True
-    )  # type: ignore[arg-type]
+    return generate(pair.model, side, past, grace=UNDAMPED_STEPS, generator=generator, **options).numpy(force=True)  # type: ignore[arg-type]
 
 
 def last_labels(fitted: Fitted, corpus: Corpus) -> np.ndarray:
@@ -84,18 +76,13 @@ def last_labels(fitted: Fitted, corpus: Corpus) -> np.ndarray:
         return chances.astype(float)
     found = sweep.sweep(fitted.pair, corpus, sweep.evidence, 2)
     return np.array(
-        [known if known.any() else beliefs(fitted, terms)[-1] for known, (terms,) in zip(chances, found)],
-        float,
+        [known if known.any() else beliefs(fitted, terms)[-1] for known, (terms,) in zip(chances, found)], float
     )
 
 
 def draw_labels(chances: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
     """One-hot (draw, 1, class) labels."""
-    return (
-        rng.multinomial(1, chances / chances.sum(), (n_draws, 1))
-        if len(chances)
-        else np.zeros((n_draws, 1, 0))
-    )
+    return rng.multinomial(1, chances / chances.sum(), (n_draws, 1)) if len(chances) else np.zeros((n_draws, 1, 0))
 
 
 @torch.no_grad()
@@ -110,9 +97,7 @@ def find_damping(model: TSBN, peak: float) -> float:
         return 1.0
     labels = np.eye(shape.n_classes)[:: 1 + shape.n_classes // 16] if shape.n_classes else np.zeros((1, 0))
     side = side_of(model, labels[:, None], np.zeros(shape.n_covariates))
-    most = min(
-        1.0, LARGEST_ROOT / _largest_root(model, side if shape.autoregression == "styled" else side[:1])
-    )
+    most = min(1.0, LARGEST_ROOT / _largest_root(model, side if shape.autoregression == "styled" else side[:1]))
     side = side.expand(-1, max(600, 3000 // len(side)), -1)
     for damping in (most, *(value for value in DAMPINGS if value < most)):
         frames = generate(model, side, damping=damping, generator=Generator().manual_seed(0))

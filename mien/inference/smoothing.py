@@ -30,9 +30,7 @@ def smooth(
     if not len(times):
         return values
     # effect[lag, channel] is how a cell `lag` frames back moves a frame's transformed error.
-    effect = (
-        np.concatenate([np.eye(width)[None], -coefficients.reshape(order, width, width)[::-1]]) @ transform.T
-    )
+    effect = np.concatenate([np.eye(width)[None], -coefficients.reshape(order, width, width)[::-1]]) @ transform.T
     from_first = np.cumsum(effect[::-1], 0)[::-1]
     errors = (values - history_of(values, order) @ coefficients - offsets) @ transform.T * weights
     firsts = np.searchsorted(times, np.arange(n_frames) - order)
@@ -66,8 +64,6 @@ def smooth(
 
 def history_of(values: np.ndarray, order: int) -> np.ndarray:
     """(time, order * channel), oldest first. The first frame is repeated, and has no history itself."""
-    history = values[np.maximum(np.arange(len(values))[:, None] + np.arange(-order, 0), 0)].reshape(
-        len(values), -1
-    )
+    history = values[np.maximum(np.arange(len(values))[:, None] + np.arange(-order, 0), 0)].reshape(len(values), -1)
     history[0] = 0
     return history

@@ -27,9 +27,7 @@ def sample_pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
     return [corpus.values(*span) for span in _sample(corpus, spans, 2048)]
 
 
-def fit_dynamics(
-    pieces: list[np.ndarray], autoregression: str, orders: list[int], seed: int
-) -> Autoregression:
+def fit_dynamics(pieces: list[np.ndarray], autoregression: str, orders: list[int], seed: int) -> Autoregression:
     if autoregression in ("none", "damped"):
         return fit_filter(pieces, orders[0], FILTER_POLES if autoregression == "damped" else ())
     return fit_ridge(pieces, orders, np.random.default_rng(seed))
@@ -37,9 +35,7 @@ def fit_dynamics(
 
 def set_dynamics(model: TSBN, fit: Autoregression) -> None:
     assert isinstance(model.emission, Gaussian)
-    model.emission.dynamics.load_state_dict(
-        {name: torch.as_tensor(array) for name, array in fit._asdict().items()}
-    )
+    model.emission.dynamics.load_state_dict({name: torch.as_tensor(array) for name, array in fit._asdict().items()})
 
 
 def set_rates(model: TSBN, pieces: list[np.ndarray]) -> None:
@@ -51,9 +47,7 @@ def _clips(corpus: Corpus, spans: Spans, switching: bool) -> tuple[Spans, np.nda
     """Pieces with one label each, known or not. Every class gets its part of the sample."""
     known, unknown = label_runs(corpus, spans)
     labels = np.array([corpus.frame_labels(*span)[0] for span in known], dtype=np.int64)
-    budget = max(
-        200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale)) // max(1, len(set(labels)))
-    )
+    budget = max(200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale)) // max(1, len(set(labels))))
     groups = [tiles(known[labels == label], 256, budget) for label in np.unique(labels)]
     clips = np.concatenate([*groups, _sample(corpus, unknown, 24 if switching else 128)])
     return clips, np.array([corpus.frame_labels(*span)[0] for span in clips])
@@ -96,22 +90,14 @@ def set_style_centres(pair: Pair, corpus: Corpus, clips: Spans, labels: np.ndarr
     """Give each style's mean pose to its biases, so that the hidden units need not carry it."""
     for label in np.unique(labels[labels >= 0]):
         batch = corpus.batch(pair.model, clips[labels == label])
-        pair.guide.centres[1 + label] = torch.cat([batch.frames.current, batch.frames.history], -1)[
-            batch.mask
-        ].mean(0)
+        pair.guide.centres[1 + label] = torch.cat([batch.frames.current, batch.frames.history], -1)[batch.mask].mean(0)
     pair.model.emission.location.bias.copy_(pair.guide.centres[:, : pair.shape.n_channels])
 
 
-def class_moments(
-    corpus: Corpus, clips: Spans, labels: np.ndarray, n_classes: int
-) -> tuple[np.ndarray, np.ndarray]:
+def class_moments(corpus: Corpus, clips: Spans, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     """Each class's mean frame and covariance, shrunk towards the pooled one."""
     width = int(corpus.schema.active.sum())
-    means, scatter, sizes = (
-        np.zeros((n_classes, width)),
-        np.zeros((n_classes, width, width)),
-        np.zeros(n_classes),
-    )
+    means, scatter, sizes = (np.zeros((n_classes, width)), np.zeros((n_classes, width, width)), np.zeros(n_classes))
     for label in np.unique(labels[labels >= 0]):
         frames = np.concatenate([interpolated(corpus.values(*clip)) for clip in clips[labels == label]])
         means[label], sizes[label] = frames.mean(0), len(frames)

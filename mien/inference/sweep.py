@@ -22,9 +22,7 @@ Measure = Callable[[Pair, Batch, Tensor, int], tuple[Tensor, ...]]
 
 
 @torch.no_grad()
-def sweep(
-    pair: Pair, corpus: Corpus, measure: Measure, n_draws: int, seed: int = 0
-) -> list[list[np.ndarray]]:
+def sweep(pair: Pair, corpus: Corpus, measure: Measure, n_draws: int, seed: int = 0) -> list[list[np.ndarray]]:
     """For each sequence, what `measure` finds, as (draw, class, time, ...) arrays.
 
     A sequence with unknown labels is run under each class; any other has a class axis of length 1.
@@ -38,12 +36,7 @@ def sweep(
         rows = np.flatnonzero(unknown == by_class)
         rows = rows[np.argsort(-corpus.lengths[rows], kind="stable")]
         while len(rows):
-            cost = (
-                n_draws
-                * (shape.n_classes if by_class else 1)
-                * min(CHUNK, corpus.lengths[rows[0]])
-                * per_frame
-            )
+            cost = n_draws * (shape.n_classes if by_class else 1) * min(CHUNK, corpus.lengths[rows[0]]) * per_frame
             group, rows = np.split(rows, [max(1, CELLS // cost)])
             for row, found in zip(group, _sweep_group(pair, corpus, group, by_class, measure, n_draws, seed)):
                 results[row] = found
@@ -72,9 +65,7 @@ def _sweep_group(
         found = [tensor.numpy(force=True) for tensor in measure(pair, batch, hidden, chunk_seed + 1)]
         for index, stop in enumerate(stops):
             if not start:
-                results[index] = [
-                    np.empty((*a.shape[:2], lengths[index], *a.shape[4:]), a.dtype) for a in found
-                ]
+                results[index] = [np.empty((*a.shape[:2], lengths[index], *a.shape[4:]), a.dtype) for a in found]
             for out, array in zip(results[index], found):
                 out[:, :, start:stop] = array[:, :, index, : stop - start]
     return results
@@ -98,9 +89,7 @@ def evidence(pair: Pair, batch: Batch, hidden: Tensor, seed: int) -> tuple[Tenso
 
 def unit_means(pair: Pair, batch: Batch, hidden: Tensor, seed: int) -> tuple[Tensor, ...]:
     """The guide's mean of each unit, and the evidence."""
-    return pair.guide.logits(hidden, batch).sigmoid().mean(0, keepdim=True), *evidence(
-        pair, batch, hidden, seed
-    )
+    return pair.guide.logits(hidden, batch).sigmoid().mean(0, keepdim=True), *evidence(pair, batch, hidden, seed)
 
 
 def _units_from_prior(pair: Pair, batch: Batch, hidden: Tensor, seed: int, soft: bool) -> Tensor:

@@ -53,13 +53,7 @@ class Trainer:
     """Trains `pair` with NVIL, and keeps in `best` the averaged weights that scored best."""
 
     def __init__(
-        self,
-        pair: Pair,
-        corpus: Corpus,
-        spans: Spans,
-        held_out: tuple[Corpus, Spans],
-        settings: Settings,
-        team: Team,
+        self, pair: Pair, corpus: Corpus, spans: Spans, held_out: tuple[Corpus, Spans], settings: Settings, team: Team
     ) -> None:
         self.pair, self.corpus, self.settings, self.team = pair, corpus, settings, team
         unknown = corpus.has_unknown(spans)
@@ -98,10 +92,7 @@ class Trainer:
         self.optimiser.zero_grad(set_to_none=False)
         loss = n_frames = 0.0
         # An unlabelled window costs a pass for each class, so a step takes fewer of them.
-        for spans, count in (
-            (self.labelled, settings.batch_size),
-            (self.unlabelled, settings.batch_size // 4),
-        ):
+        for spans, count in ((self.labelled, settings.batch_size), (self.unlabelled, settings.batch_size // 4)):
             if len(spans):
                 batch = self._draw_batch(spans, max(count, self.team.size), rng)
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -131,10 +122,7 @@ class Trainer:
         """This process's share of the step's windows. A window's noise does not depend on the sharing."""
         share, shape = self.team.share(count), self.pair.shape
         windows = random_windows(spans, count, self.settings.window, rng)[share]
-        seeds, label_noise = (
-            rng.integers(2**62, size=count)[share],
-            rng.random((N_SAMPLED_CLASSES, count))[:, share],
-        )
+        seeds, label_noise = (rng.integers(2**62, size=count)[share], rng.random((N_SAMPLED_CLASSES, count))[:, share])
         batch = self.corpus.batch(self.pair.model, windows)
         size = (batch.mask.shape[1], shape.n_units)
         noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])
@@ -142,9 +130,7 @@ class Trainer:
         batch = replace(batch, noise=self.pair.model.emission.tensor(noise))
         if spans is self.labelled and not len(self.unlabelled):
             return batch
-        sampled = (
-            self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
-        )
+        sampled = self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
         return self.pair.with_labels(batch, self.settings.alpha, sampled)
 
     def _check(self, training_score: float) -> None:
@@ -160,12 +146,7 @@ class Trainer:
         variance = float(self.pair.guide.baseline.variance)
         held_out = math.nan if score is None else score
         progress.history.append(
-            {
-                "step": progress.step,
-                "training": training_score,
-                "held_out": held_out,
-                "signal_variance": variance,
-            }
+            {"step": progress.step, "training": training_score, "held_out": held_out, "signal_variance": variance}
         )
 
     @torch.no_grad()
@@ -180,9 +161,7 @@ class Trainer:
             batch = corpus.batch(pair.model, groups[index])
             if pair.classifier is not None and corpus.has_unknown(groups[index]).any():
                 guess = (pair.classifier(batch) * batch.mask[..., None]).sum(1).argmax(-1)
-                batch = replace(
-                    batch, side=pair.under(batch, torch.eye(pair.shape.n_classes).to(batch.side)[guess])
-                )
+                batch = replace(batch, side=pair.under(batch, torch.eye(pair.shape.n_classes).to(batch.side)[guess]))
             n_draws = max(1, 2000 // int(span_lengths(spans).sum()))
             generator = torch.Generator().manual_seed(index)
             hidden = pair.guide.draw(batch, pair.guide.noise(batch, (n_draws, *batch.shape), generator))
@@ -204,11 +183,7 @@ class Trainer:
 
     def restore(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
         def under(prefix: str) -> dict[str, Tensor]:
-            return {
-                name.removeprefix(prefix): tensor
-                for name, tensor in tensors.items()
-                if name.startswith(prefix)
-            }
+            return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
         for role in ("pair", "averaged", "best"):
             getattr(self, role).load_state_dict(under(f"{role}."))

@@ -25,11 +25,7 @@ class Bone(NamedTuple):
 
 def read_amc(path: Path) -> Clip:
     """The skeleton is the folder's only ASF file, or the one whose name this file's starts with."""
-    found = [
-        file
-        for file in path.parent.iterdir()
-        if file.suffix.lower() == ".asf" and not file.name.startswith(".")
-    ]
+    found = [file for file in path.parent.iterdir() if file.suffix.lower() == ".asf" and not file.name.startswith(".")]
     named = [file for file in found if path.stem.lower().startswith(file.stem.lower())]
     if not named and len(found) != 1:
         raise InputError(
@@ -51,9 +47,7 @@ def read_amc(path: Path) -> Clip:
     return clip
 
 
-def _read_frames(
-    path: Path, bones: dict[str, Bone], degrees: bool
-) -> tuple[list[dict[str, np.ndarray]], bool]:
+def _read_frames(path: Path, bones: dict[str, Bone], degrees: bool) -> tuple[list[dict[str, np.ndarray]], bool]:
     frames: list[dict[str, np.ndarray]] = []
     for place, line in numbered_lines(path):
         name, *words = line.split()
@@ -62,9 +56,7 @@ def _read_frames(
         elif name.isdigit() and not words:
             frames.append({})
         elif name not in bones or not frames:
-            raise InputError(
-                f"{place}: expected a frame number or a bone of the skeleton, found {name[:40]!r}"
-            )
+            raise InputError(f"{place}: expected a frame number or a bone of the skeleton, found {name[:40]!r}")
         else:
             frames[-1][name] = numbers(words, len(bones[name].freedoms), place)
     if not frames:
@@ -90,23 +82,14 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
             records[-1][1][key.lower()] = words
         elif key[0] != "#" and words:
             sections[section].setdefault(key if section == ":hierarchy" else key.lower(), []).extend(words)
-    degrees, root = (
-        not "".join(sections[":units"].get("angle", [])).lower().startswith("rad"),
-        sections[":root"],
-    )
+    degrees, root = (not "".join(sections[":units"].get("angle", [])).lower().startswith("rad"), sections[":root"])
     if not root or not records or not sections[":hierarchy"]:
         raise InputError(f"{path} is cut off or is not ASF: it needs :root, :bonedata and :hierarchy")
     axis = root.get("orientation", ["0"] * 3) + root.get("axis", ["XYZ"])
     records.append(
         (
             f"{path}, :root",
-            {
-                "name": ["root"],
-                "direction": ["0"] * 3,
-                "length": ["0"],
-                "axis": axis,
-                "dof": root.get("order", []),
-            },
+            {"name": ["root"], "direction": ["0"] * 3, "length": ["0"], "axis": axis, "dof": root.get("order", [])},
         )
     )
     bones = {" ".join(fields.get("name", [])): _bone(fields, degrees, place) for place, fields in records}
@@ -133,10 +116,9 @@ def _bone(fields: Fields, degrees: bool, place: str) -> Bone:
     )
     *angles, order = fields.get("axis") or [""]
     freedoms = [word.upper() for word in fields.get("dof", [])]
-    if sorted(order.upper()) != list(AXES) or not {
-        "L",
-        *(kind + axis for kind in "RT" for axis in AXES),
-    }.issuperset(freedoms):
+    if sorted(order.upper()) != list(AXES) or not {"L", *(kind + axis for kind in "RT" for axis in AXES)}.issuperset(
+        freedoms
+    ):
         raise InputError(f"{place}: expected an axis order such as XYZ, and freedoms such as rx ry rz")
     by_axis = numbers(angles, 3, f"{place}, axis")[list(map(AXES.index, order.upper()))]
     return Bone(vector, Rotation.from_euler(order.lower(), by_axis, degrees=degrees), freedoms)

@@ -54,9 +54,7 @@ def _textgrid(path: Path) -> list[Segment]:
     # praatio reports a malformed file through whichever exception it meets.
     with reading(path, Exception):
         tiers = [
-            t
-            for t in textgrid.openTextgrid(str(path), True, "silence").tiers
-            if isinstance(t, textgrid.IntervalTier)
+            t for t in textgrid.openTextgrid(str(path), True, "silence").tiers if isinstance(t, textgrid.IntervalTier)
         ]
     if not tiers:
         raise InputError(f"{path} has no interval tier")
@@ -74,9 +72,7 @@ def read_ctm(path: Path) -> dict[str, list[Segment]]:
                     f"{place}: expected utterance, channel, start, duration and label, found {line[:60]!r}"
                 )
             start, duration = numbers(words[2:4], 2, place)
-            found[words[0].casefold()].append(
-                Segment(start, start + duration, re.sub(r"_[BIES]$", "", words[4]))
-            )
+            found[words[0].casefold()].append(Segment(start, start + duration, re.sub(r"_[BIES]$", "", words[4])))
     return dict(found)
 
 

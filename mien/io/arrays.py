@@ -47,9 +47,7 @@ def read_arrays(files: dict[str, Path], key: str | None) -> Sequences:
         if given is not None and given.shape[:1] == (len(found),):
             labels += given.tolist()
         else:
-            named = 1 < len(found) <= MOST_NAMED_STYLES and not any(
-                letter.isdigit() for letter in "".join(found)
-            )
+            named = 1 < len(found) <= MOST_NAMED_STYLES and not any(letter.isdigit() for letter in "".join(found))
             labels += list(found) if named else [None] * len(found)
     dates = next(
         (
@@ -62,9 +60,7 @@ def read_arrays(files: dict[str, Path], key: str | None) -> Sequences:
     return Sequences(arrays, ids, labels, layout=layout, times=None if dates is None else [dates])
 
 
-def _sequences_in(
-    stored: dict[str, np.ndarray], path: Path, key: str | None
-) -> tuple[dict[str, np.ndarray], Layout]:
+def _sequences_in(stored: dict[str, np.ndarray], path: Path, key: str | None) -> tuple[dict[str, np.ndarray], Layout]:
     """Each 2-D array is a sequence, unless NAME_lengths cuts it into several. A 3-D array is several."""
     numeric = {
         name: array
@@ -93,17 +89,11 @@ def _sequences_in(
                 or (lengths < 1).any()
             ):
                 raise InputError(f"{path}: the lengths do not add up to the {len(array)} frames of {name}")
-            found |= {
-                f"{prefix}{index}": part for index, part in enumerate(np.split(array, lengths.cumsum()[:-1]))
-            }
+            found |= {f"{prefix}{index}": part for index, part in enumerate(np.split(array, lengths.cumsum()[:-1]))}
         else:
             found |= (
-                {name: array}
-                if array.ndim == 2
-                else {f"{prefix}{index}": part for index, part in enumerate(array)}
+                {name: array} if array.ndim == 2 else {f"{prefix}{index}": part for index, part in enumerate(array)}
             )
     width = next(iter(usable.values())).shape[-1]
     names = next((name for name in ("vocab", "columns") if np.shape(stored.get(name)) == (width,)), None)
-    return found, Layout(
-        "counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ()
-    )
+    return found, Layout("counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ())

@@ -61,6 +61,4 @@ def _unshortened(path: Path) -> io.BytesIO:
 
 def read_audio(files: dict[str, Path]) -> Sequences:
     layout = Layout("audio", COLUMNS, (), mfcc.RATE / mfcc.HOP)
-    return Sequences(
-        [read_frames(path)[0] for path in files.values()], list(files), [None] * len(files), layout=layout
-    )
+    return Sequences([read_frames(path)[0] for path in files.values()], list(files), [None] * len(files), layout=layout)

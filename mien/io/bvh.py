@@ -46,9 +46,7 @@ def _hierarchy(lines: Lines, path: Path) -> Skeleton:
                     f"{place}: " + ("a joint is not closed by }" if open_joints else "no joint has channels")
                 )
             return tuple(joints)
-        for statement in filter(
-            None, map(str.strip, line.replace("{", "\n").replace("}", "\n}\n").split("\n"))
-        ):
+        for statement in filter(None, map(str.strip, line.replace("{", "\n").replace("}", "\n}\n").split("\n"))):
             word, *rest = statement.split()
             keyword = word.upper()
             if keyword in ("ROOT", "JOINT", "END") and (keyword == "ROOT") != bool(open_joints):
@@ -73,7 +71,8 @@ def _hierarchy(lines: Lines, path: Path) -> Skeleton:
                     or len(set(channels)) < len(channels)
                 ):
                     raise InputError(
-                        f"{place}: expected a count and that many different channels such as Xrotation, found {' '.join(rest)[:80]!r}"
+                        f"{place}: expected a count and that many different channels such as Xrotation, "
+                        f"found {' '.join(rest)[:80]!r}"
                     )
                 joints[open_joints[-1]] = replace(joints[open_joints[-1]], channels=channels)
             elif keyword != "HIERARCHY" and (joints or keyword in ("JOINT", "OFFSET", "CHANNELS")):
@@ -109,6 +108,4 @@ def write_bvh(path: PathLike, clip: Clip) -> None:
     close_to(-1)
     lines += ["MOTION", f"Frames: {len(clip)}", f"Frame Time: {1 / clip.frame_rate:.7f}"]
     with atomic(path) as partial:
-        np.savetxt(
-            partial, to_channels(clip), fmt="%.6f", header="\n".join(lines), comments="", encoding="utf-8"
-        )
+        np.savetxt(partial, to_channels(clip), fmt="%.6f", header="\n".join(lines), comments="", encoding="utf-8")

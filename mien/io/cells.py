@@ -25,9 +25,7 @@ def text(column: pd.Series) -> pd.Series:
 def decimal_mark(grid: Grid, names: list[str]) -> str:
     """ "," if these columns use a decimal comma."""
     columns = [text(grid.cells[name]) for name in names if grid.cells[name].dtype.kind == "O"]
-    cells = pd.concat(
-        [column[column.str.contains(",", regex=False)] for column in columns] or [pd.Series(dtype=str)]
-    )
+    cells = pd.concat([column[column.str.contains(",", regex=False)] for column in columns] or [pd.Series(dtype=str)])
     decimal, thousands = cells.str.fullmatch(DECIMAL_COMMA), cells.str.fullmatch(THOUSANDS_COMMA)
     if (decimal & ~thousands).any() or (decimal.any() and grid.delimiter == ";"):
         return ","
@@ -51,9 +49,7 @@ def numbers(grid: Grid, name: str, decimal: str) -> np.ndarray | None:
         plain = words.replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
         marked = plain.str.fullmatch(DECIMAL_COMMA if decimal == "," else THOUSANDS_COMMA)
         table = str.maketrans({".": "", ",": "."} if decimal == "," else {",": ""})
-        values = pd.to_numeric(
-            plain.mask(marked, plain[marked].str.translate(table)), errors="coerce"
-        ).to_numpy(float)
+        values = pd.to_numeric(plain.mask(marked, plain[marked].str.translate(table)), errors="coerce").to_numpy(float)
         wrong = np.isnan(values) & ~words.isin(MISSING).to_numpy()
         if wrong.sum() > (~np.isnan(values)).sum():
             return None
@@ -78,14 +74,10 @@ def labels(words: pd.Series) -> np.ndarray:
 
 def times(grid: Grid, names: list[str], decimal: str) -> np.ndarray:
     """Numbers or datetimes from one column, or dates from columns of years, months and perhaps days."""
-    columns = [
-        numbers(grid, name, decimal) if not _looks_like_dates(grid.cells[name]) else None for name in names
-    ]
+    columns = [numbers(grid, name, decimal) if not _looks_like_dates(grid.cells[name]) else None for name in names]
     if len(names) > 1:
         if len(names) > 3 or any(column is None for column in columns):
-            raise InputError(
-                f"{grid.source}: several time columns must be the year, the month and perhaps the day"
-            )
+            raise InputError(f"{grid.source}: several time columns must be the year, the month and perhaps the day")
         found = pd.to_datetime(
             pd.DataFrame({"day": 1} | dict(zip(("year", "month", "day"), columns))), errors="coerce"
         ).to_numpy()
@@ -94,7 +86,8 @@ def times(grid: Grid, names: list[str], decimal: str) -> np.ndarray:
     if pd.isna(found).any():
         row = grid.cells.index[pd.isna(found)][0]
         raise InputError(
-            f"{grid.place(row)}, column {names[0]}: {grid.cells.at[row, names[0]]!r} is not a time like those of the other rows"
+            f"{grid.place(row)}, column {names[0]}: "
+            f"{grid.cells.at[row, names[0]]!r} is not a time like those of the other rows"
         )
     return found
 
@@ -122,12 +115,12 @@ def _dates(grid: Grid, name: str) -> np.ndarray:
             "%d-%b-%y",
         }
     readings = [
-        pd.to_datetime(words, format=form, errors="coerce", utc=True).dt.tz_localize(None)
-        for form in sorted(formats)
+        pd.to_datetime(words, format=form, errors="coerce", utc=True).dt.tz_localize(None) for form in sorted(formats)
     ]
     whole = [reading for reading in readings if reading.notna().all()]
     if any((reading != whole[0]).any() for reading in whole):
         raise InputError(
-            f"{grid.source}, column {name}: dates such as {words.iloc[-1]!r} could be day first or month first; write them as YYYY-MM-DD"
+            f"{grid.source}, column {name}: dates such as {words.iloc[-1]!r} could be day first or month first; "
+            f"write them as YYYY-MM-DD"
         )
     return max(readings, key=lambda reading: reading.count()).to_numpy()

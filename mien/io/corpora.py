@@ -31,9 +31,7 @@ TIMIT_PATH = re.compile(r"/(train|test)/dr[1-8]/([fm][a-z]{3}\d)/(s[aix])\d+\.wa
 
 def timit_files(files: list[Path], split: str) -> list[Path] | None:
     """None unless these are TIMIT's. Its SA sentences, which every speaker reads, are left out."""
-    found = [
-        (file, match) for file in files if (match := TIMIT_PATH.search(file.absolute().as_posix().lower()))
-    ]
+    found = [(file, match) for file in files if (match := TIMIT_PATH.search(file.absolute().as_posix().lower()))]
     if not found:
         return None
     if len({match[1] for _, match in found}) == 1 and split != "dev":

@@ -37,8 +37,6 @@ def write_features(
             with archive.open("ids.npy", "w", force_zip64=True) as member:
                 np.save(member, ids)
             file = stack.enter_context(archive.open("features.npy", "w", force_zip64=True))
-        np.lib.format.write_array_header_1_0(
-            file, {"descr": "<f4", "fortran_order": False, "shape": (len(ids), width)}
-        )
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (len(ids), width)})
         for block in blocks():
             file.write(block.tobytes())

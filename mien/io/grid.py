@@ -6,13 +6,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import clevercsv
 import numpy as np
 import pandas as pd
 
 from mien.errors import InputError, optional
+from mien.io.arrays import FAILURES
 from mien.io.files import PathLike, atomic, read_text, reading
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -41,19 +41,13 @@ class Grid:
     def column(self, name: str) -> str:
         found = self.find(name)
         if found is None:
-            raise InputError(
-                f"{self.source} has no column {name!r}; it has {', '.join(self.cells.columns[:40])}"
-            )
+            raise InputError(f"{self.source} has no column {name!r}; it has {', '.join(self.cells.columns[:40])}")
         return found
 
 
 def grid_of(frame: pd.DataFrame, source: str = "the DataFrame") -> Grid:
-    cells = frame.reset_index(
-        drop=not any(frame.index.names) and not isinstance(frame.index, pd.DatetimeIndex)
-    )
-    cells = cells.set_axis([str(name).strip() for name in cells.columns], axis=1).set_axis(
-        np.arange(1, len(cells) + 1)
-    )
+    cells = frame.reset_index(drop=not any(frame.index.names) and not isinstance(frame.index, pd.DatetimeIndex))
+    cells = cells.set_axis([str(name).strip() for name in cells.columns], axis=1).set_axis(np.arange(1, len(cells) + 1))
     return _checked(Grid(cells, source, list(range(cells.shape[1]))))
 
 
@@ -63,7 +57,7 @@ def read_grid(path: Path) -> Grid:
         with reading(path, optional("pyarrow", "tables").ArrowException):
             return grid_of(pd.read_parquet(path), str(path))
     if suffix == ".xlsx":
-        with reading(path, BadZipFile, KeyError, ValueError, SyntaxError):
+        with reading(path, *FAILURES, LookupError, TypeError):
             sheet = optional("openpyxl", "tables").load_workbook(path, data_only=True).worksheets[0]
             rows = {
                 number: ["" if cell is None else str(cell) for cell in row]
@@ -74,7 +68,8 @@ def read_grid(path: Path) -> Grid:
     delimiter = _delimiter(text, "\t" if suffix == ".tsv" else ",")
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     with reading(path, csv.Error):
-        return _below_header({reader.line_num: row for row in reader}, str(path), delimiter)
+        numbered = [(reader.line_num, row) for row in reader]
+    return _below_header(dict(numbered), str(path), delimiter)
 
 
 def _delimiter(text: str, usual: str) -> str:
@@ -95,8 +90,7 @@ def _below_header(rows: dict[int, list[str]], source: str, delimiter: str) -> Gr
     fullest = max(list(filled.values())[:SNIFFED_LINES])
     typical = Counter(len(rows[number]) for number in reversed(filled)).most_common(1)[0][0]
     first = next(
-        (n for n, count in filled.items() if count > fullest / 2 and len(rows[n]) >= typical - 1),
-        next(iter(filled)),
+        (n for n, count in filled.items() if count > fullest / 2 and len(rows[n]) >= typical - 1), next(iter(filled))
     )
     header = [name.strip() for name in rows[first]]
     # With one column, a blank line between values is a gap.
@@ -113,9 +107,7 @@ def _below_header(rows: dict[int, list[str]], source: str, delimiter: str) -> Gr
     if all(_is_number(name) for name in header if name) and header != [str(i) for i in range(len(header))]:
         body, header = [first, *body], [str(index) for index in range(len(header))]
     positions = [index for index, name in enumerate(header) if name]
-    cells = pd.DataFrame([rows[number] for number in body], index=body, columns=header, dtype=object).iloc[
-        :, positions
-    ]
+    cells = pd.DataFrame([rows[number] for number in body], index=body, columns=header, dtype=object).iloc[:, positions]
     return _checked(Grid(cells, source, positions, delimiter))
 
 
@@ -146,9 +138,7 @@ def write_changed(path: PathLike, grid: Grid, changes: dict[tuple[int, str], flo
         for (row, column), value in changes.items():
             by_row.setdefault(row, {})[positions[column]] = f"{value:.7g}".replace(".", decimal)
         with atomic(path) as partial:
-            partial.write_text(
-                _changed_text(read_text(source), grid.delimiter, by_row), encoding="utf-8", newline=""
-            )
+            partial.write_text(_changed_text(read_text(source), grid.delimiter, by_row), encoding="utf-8", newline="")
     elif suffix == source.suffix.lower() == ".xlsx":
         book = optional("openpyxl", "tables").load_workbook(source)
         for (row, column), value in changes.items():
@@ -170,9 +160,7 @@ def _changed_text(text: str, delimiter: str, changes: dict[int, dict[int, str]])
         raw, done = "".join(lines[done : reader.line_num]), reader.line_num
         if done in changes:
             cells = [changes[done].get(index, cell) for index, cell in enumerate(row or [""])]
-            csv.writer(out, delimiter=delimiter, lineterminator=raw[len(raw.rstrip("\r\n")) :]).writerow(
-                cells
-            )
+            csv.writer(out, delimiter=delimiter, lineterminator=raw[len(raw.rstrip("\r\n")) :]).writerow(cells)
         else:
             out.write(raw)
     return out.getvalue()
@@ -203,7 +191,5 @@ def check_table_suffix(path: PathLike) -> str:
 
 
 def _as_text(cell: Any) -> Any:
-    risky = (
-        isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _is_number(cell)
-    )
+    risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _is_number(cell)
     return f"'{cell}" if risky else cell

@@ -42,11 +42,7 @@ class Images:
 
 
 def read_images(
-    path: PathLike,
-    *,
-    labels: PathLike | None = None,
-    size: int | tuple[int, int] | None = None,
-    labelled: bool = True,
+    path: PathLike, *, labels: PathLike | None = None, size: int | tuple[int, int] | None = None, labelled: bool = True
 ) -> Images:
     """Read a folder of pictures, an array file, or the official CIFAR-10 or STL-10 binary files.
 
@@ -59,29 +55,20 @@ def read_images(
         raise InputError(f"size must be at least 1, not {size}")
     if pictures := files_in(root, SUFFIXES):
         ids = [name_in(root, file) for file in pictures]
-        return Images(
-            _pictures(pictures, shape), labels_for(root, ids, labels) if labelled else [None] * len(ids), ids
-        )
+        return Images(_pictures(pictures, shape), labels_for(root, ids, labels) if labelled else [None] * len(ids), ids)
     if root.suffix.lower() in (".npz", ".npy"):
         images, found = _arrays(root)
     elif binaries := [
-        f
-        for f in files_in(root, [".bin"])
-        if f == root or f.name.lower().startswith(("data_batch", "train_x"))
+        f for f in files_in(root, [".bin"]) if f == root or f.name.lower().startswith(("data_batch", "train_x"))
     ]:
         parts = [(_stl if file.stem.lower().endswith("_x") else _cifar)(file, shape) for file in binaries]
-        images, found = (
-            np.concatenate([part[0] for part in parts]),
-            [label for part in parts for label in part[1]],
-        )
+        images, found = (np.concatenate([part[0] for part in parts]), [label for part in parts for label in part[1]])
     else:
         raise InputError(
             f"{root} holds no images: expected {' '.join(SUFFIXES)}, .npz, .npy or CIFAR-10 or STL-10 .bin files"
         )
     ids = list(map(str, range(len(images))))
-    return Images(
-        resized(images, shape) if shape else images, labels_for(root, ids, labels) if labels else found, ids
-    )
+    return Images(resized(images, shape) if shape else images, labels_for(root, ids, labels) if labels else found, ids)
 
 
 @contextmanager
@@ -103,17 +90,13 @@ def _pictures(files: list[Path], shape: tuple[int, int] | None) -> np.ndarray:
         height, width = (max(min(side, 8), round(side * min(1, LONGEST_SIDE / max(usual)))) for side in usual)
         shape = height, width
     check_memory(
-        len(files) * shape[0] * shape[1] * 3,
-        f"{len(files):,} images of {shape[0]} by {shape[1]}",
-        "use a smaller size",
+        len(files) * shape[0] * shape[1] * 3, f"{len(files):,} images of {shape[0]} by {shape[1]}", "use a smaller size"
     )
     out = np.empty((len(files), *shape, 3), np.uint8)
     for index, file in enumerate(files):
         with _opened(file) as image:
             image.draft(None, (2 * max(shape),) * 2)
-            out[index] = _as_rgb(ImageOps.exif_transpose(image)).resize(
-                shape[::-1], Image.Resampling.BILINEAR
-            )
+            out[index] = _as_rgb(ImageOps.exif_transpose(image)).resize(shape[::-1], Image.Resampling.BILINEAR)
     grey = all((picture == picture[..., :1]).all() for picture in out)
     return out[..., :1].copy() if grey else out
 
@@ -135,9 +118,7 @@ def _arrays(path: Path) -> tuple[np.ndarray, list[Any]]:
             f"{path} needs one (image, height, width[, colour]) array, or one named images; it has {', '.join(stored)}"
         )
     images = as_pixels(stored["images" if "images" in candidates else candidates[0]], str(path))
-    labels = next(
-        (stored[name] for name in ("labels", "y", "target") if name in stored), np.full(len(images), None)
-    )
+    labels = next((stored[name] for name in ("labels", "y", "target") if name in stored), np.full(len(images), None))
     if labels.size != len(images):
         raise InputError(f"{path} has {labels.size} labels for {len(images)} images")
     return images, _named(labels.ravel().tolist(), stored.get("class_names", np.array([])).ravel().tolist())
@@ -152,9 +133,7 @@ def _named(labels: list[Any], names: list[str]) -> list[Any]:
 def _records(path: Path, length: int, name: str) -> np.ndarray:
     size = path.stat().st_size
     if not size or size % length:
-        raise InputError(
-            f"{path} is cut off or is not {name}: {size:,} bytes is not a multiple of {length:,}"
-        )
+        raise InputError(f"{path} is cut off or is not {name}: {size:,} bytes is not a multiple of {length:,}")
     with reading(path):
         return np.memmap(path, np.uint8, "r").reshape(-1, length)
 
@@ -172,8 +151,7 @@ def _cifar(path: Path, shape: tuple[int, int] | None) -> tuple[np.ndarray, list[
 def _stl(path: Path, shape: tuple[int, int] | None) -> tuple[np.ndarray, list[Any]]:
     """Images are stored column by column, and labels count from 1."""
     images = resized(
-        _records(path, STL_RECORD, "an STL-10 file").reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1),
-        shape or (32, 32),
+        _records(path, STL_RECORD, "an STL-10 file").reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1), shape or (32, 32)
     )
     label_file = path.with_name(path.stem[:-1] + "y.bin")
     labels = (

@@ -24,9 +24,7 @@ def labels_for(root: Path, names: list[str], given: PathLike | None) -> list[str
     if table:
         return _from_table(table, names, strict=root.is_dir() or bool(given))
     folders = [
-        PurePosixPath(name).parts[0]
-        if "/" in name and (root / PurePosixPath(name).parts[0]).is_dir()
-        else None
+        PurePosixPath(name).parts[0] if "/" in name and (root / PurePosixPath(name).parts[0]).is_dir() else None
         for name in names
     ]
     return folders if len(set(folders) - {None}) > 1 else [None] * len(names)

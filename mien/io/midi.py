@@ -40,12 +40,7 @@ def _notes(path: Path) -> tuple[np.ndarray, float]:
     with reading(path, RuntimeError, ValueError):
         score = optional("symusic", "midi").Score.from_midi(path.read_bytes(), ttype="quarter")
     notes = np.array(
-        [
-            (n.time, n.time + n.duration, n.pitch)
-            for track in score.tracks
-            if not track.is_drum
-            for n in track.notes
-        ]
+        [(n.time, n.time + n.duration, n.pitch) for track in score.tracks if not track.is_drum for n in track.notes]
     ).reshape(-1, 3)
     notes = notes[(notes[:, 2] >= LOWEST) & (notes[:, 2] < LOWEST + N_KEYS) & np.isfinite(notes).all(1)]
     if not len(notes):

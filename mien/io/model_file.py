@@ -17,9 +17,7 @@ FORMAT_VERSION = 1
 Arrays = dict[str, np.ndarray]
 
 
-def write_model(
-    path: PathLike, kind: str, document: dict[str, Any], arrays: Mapping[str, np.ndarray]
-) -> None:
+def write_model(path: PathLike, kind: str, document: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     # The numpy writer of safetensors scrambles an array that is not contiguous.
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
     text = json.dumps({"kind": kind, **document}, default=_plain)
@@ -46,7 +44,8 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
                 raise InputError(f"{path} is a safetensors file, but not a mien model")
             if metadata.get("version") != str(FORMAT_VERSION):
                 raise InputError(
-                    f"{path} has format version {metadata.get('version')}, newer than this release's {FORMAT_VERSION}; upgrade mien"
+                    f"{path} has format version {metadata.get('version')}, "
+                    f"newer than this release's {FORMAT_VERSION}; upgrade mien"
                 )
             arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
     except (SafetensorError, TypeError) as error:

@@ -34,9 +34,7 @@ def read_motion(files: dict[str, Path], like: Layout | None, frame_rate: float |
         clips.append(clip.resampled(rate))
     rig = rig or Rig.of(clips)
     notes = (
-        [f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}"]
-        if posed
-        else []
+        [f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}"] if posed else []
     )
     if resized:
         notes.append(
@@ -51,7 +49,8 @@ def _check_same(skeleton: Skeleton, path: Path, expected: Skeleton, source: str)
 
     def outline(joints: Skeleton) -> list[str]:
         return [
-            f"{joint.name or 'an end site'}{f' under {joints[joint.parent].name}' * (joint.parent >= 0)} with {len(joint.channels)} channels"
+            f"{joint.name or 'an end site'}{f' under {joints[joint.parent].name}' * (joint.parent >= 0)} with "
+            f"{len(joint.channels)} channels"
             for joint in joints
         ]
 

@@ -50,10 +50,7 @@ def read_sequences(
     """
     layout = layout_of(like)
     roles = Roles(
-        *(
-            (names,) if isinstance(names, str) else tuple(names or ())
-            for names in (id, label, time, covariates, ignore)
-        )
+        *((names,) if isinstance(names, str) else tuple(names or ()) for names in (id, label, time, covariates, ignore))
     )
     if isinstance(path, pd.DataFrame):
         return as_sequences(Table({"0": grid.grid_of(path)}, roles, layout).sequences)
@@ -92,9 +89,7 @@ def find_files(root: Path, labels: PathLike | None = None) -> tuple[str, dict[st
         files = [
             f
             for f in files
-            if not is_label_file(f)
-            and f.stem.lower() != "readme"
-            and not (labels and f.samefile(existing(labels)))
+            if not is_label_file(f) and f.stem.lower() != "readme" and not (labels and f.samefile(existing(labels)))
         ]
     if not files:
         raise InputError(f"{root} holds no data that can be read as sequences: {' '.join(kind_of)}")

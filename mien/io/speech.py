@@ -25,9 +25,7 @@ class Speech:
     def __getitem__(self, index: Any) -> "Speech":
         """The clips that a slice, a list of indices or a mask picks."""
         rows = np.atleast_1d(np.arange(len(self.ids))[index])
-        return Speech(
-            *([part[row] for row in rows] for part in (self.frames, self.labels, self.speakers, self.ids))
-        )
+        return Speech(*([part[row] for row in rows] for part in (self.frames, self.labels, self.speakers, self.ids)))
 
     def __repr__(self) -> str:
         return f"Speech({len(self.ids):,} clips, {sum(map(len, self.frames)):,} frames, {len(set(self.speakers))} speakers)"
@@ -50,9 +48,7 @@ def read_speech(
     files = files_in(root, audio.SUFFIXES)
     timit = corpora.timit_files(files, split)
     if root.is_dir():
-        files = next(
-            found for found in (timit, corpora.wsj_files(root, files, split), files) if found is not None
-        )
+        files = next(found for found in (timit, corpora.wsj_files(root, files, split), files) if found is not None)
     if not files:
         raise InputError(f"{root} holds no audio ({' '.join(audio.SUFFIXES)}), or none of the {split} split")
     ids, speakers = [name_in(root, file) for file in files], [str(file.parent) for file in files]
@@ -78,9 +74,7 @@ def _alignments(
     if given and given.is_file() and given.suffix.lower() not in (".ctm", *timed.SUFFIXES):
         return None
     where = given or (root if root.is_dir() else root.parent)
-    candidates = (
-        files_in(where, (".ctm", *timed.SUFFIXES)) if given or root.is_dir() else list(where.iterdir())
-    )
+    candidates = files_in(where, (".ctm", *timed.SUFFIXES)) if given or root.is_dir() else list(where.iterdir())
     known: dict[str, tuple[Path, list[timed.Segment] | None]] = {}
     for suffix in (".ctm", *reversed(timed.SUFFIXES)):
         for path in (path for path in candidates if path.suffix.lower() == suffix):
@@ -99,6 +93,7 @@ def _alignments(
         return None
     if None in found:
         raise InputError(
-            f"{files[found.index(None)]} has no alignment in {where}; expected {' '.join(timed.SUFFIXES)} or a .ctm entry"
+            f"{files[found.index(None)]} has no alignment in {where}; "
+            f"expected {' '.join(timed.SUFFIXES)} or a .ctm entry"
         )
     return [entry for entry in found if entry]

@@ -61,9 +61,7 @@ class Table:
             self.channels = self._channels(first)
         for name in roles.names():
             first.column(name)
-        self.pieces = [
-            piece for name, grid in grids.items() for piece in self._pieces(grid, name, len(grids) > 1)
-        ]
+        self.pieces = [piece for name, grid in grids.items() for piece in self._pieces(grid, name, len(grids) > 1)]
         self.clock = self._clock(like)
         self.frames = [self._frames(piece) for piece in self.pieces]
         self.sequences = self._sequences()
@@ -73,16 +71,10 @@ class Table:
             taken = {grid.find(name) for name in roles.names()}
             # A column called T is more often a temperature than a time, unless it rises.
             found = [
-                c
-                for name in usual
-                if (c := grid.find(name)) and c not in taken and (name != "t" or _rises(grid, c))
+                c for name in usual if (c := grid.find(name)) and c not in taken and (name != "t" or _rises(grid, c))
             ]
             if role == "id":
-                found = [
-                    column
-                    for column in found
-                    if grid.cells[column].duplicated().any() or len(grid.cells) == 1
-                ]
+                found = [column for column in found if grid.cells[column].duplicated().any() or len(grid.cells) == 1]
             if found and not getattr(roles, role):
                 roles = replace(roles, **{role: (found[0],)})
                 self.notes.append(f"took the column {found[0]} as the {role}")
@@ -101,9 +93,7 @@ class Table:
         if left_out := [name for name in rest if name not in channels]:
             self.notes.append(f"left out columns without numbers: {', '.join(left_out)}")
         if not channels:
-            raise InputError(
-                f"{grid.source} has no column of numbers; it has {', '.join(grid.cells.columns[:40])}"
-            )
+            raise InputError(f"{grid.source} has no column of numbers; it has {', '.join(grid.cells.columns[:40])}")
         return tuple(channels)
 
     def _pieces(self, grid: Grid, file_name: str, several: bool) -> list[Piece]:
@@ -118,7 +108,8 @@ class Table:
         if np.isnan(covariates).any():
             row, column = np.argwhere(np.isnan(covariates))[0]
             raise InputError(
-                f"{grid.place(table.index[row])}: the covariate {roles.covariates[column]} is empty; covariates cannot have gaps"
+                f"{grid.place(table.index[row])}: the covariate {roles.covariates[column]} is empty; "
+                f"covariates cannot have gaps"
             )
         label = grid.find(roles.label[0]) if roles.label else None
         labels = cells.labels(cells.text(table[label])) if label else np.full(len(table), None)
@@ -130,7 +121,8 @@ class Table:
                 if len(repeats := np.flatnonzero(times[rows][1:] == times[rows][:-1])):
                     earlier, later = table.index[rows[repeats[0] : repeats[0] + 2]]
                     raise InputError(
-                        f"{grid.place(later)} repeats the time of row {earlier} in sequence {name}; name the columns that tell sequences apart as ids"
+                        f"{grid.place(later)} repeats the time of row {earlier} in sequence {name}; "
+                        f"name the columns that tell sequences apart as ids"
                     )
             pieces.append(
                 Piece(
@@ -154,9 +146,7 @@ class Table:
                 raise InputError(f"{grid.place(part.index[part == ''][0])}: the id {part.name} is empty")
         names = parts[0].str.cat(parts[1:], sep="/") if len(parts) > 1 else parts[0]
         groups = names.groupby(names.to_numpy()).indices
-        return {
-            f"{file_name}/" * several + str(name): groups[name] for name in sorted(groups, key=natural_order)
-        }
+        return {f"{file_name}/" * several + str(name): groups[name] for name in sorted(groups, key=natural_order)}
 
     def _clock(self, like: Layout | None) -> Clock | None:
         if not self.roles.time:
@@ -165,7 +155,8 @@ class Table:
         stored = Clock(*like.details["clock"]) if like and like.details.get("clock") else clock
         if (stored.unit == "number") != (clock.unit == "number"):
             raise InputError(
-                f"{self.grid.source}: the times are dates in one of this table and the model's, and numbers in the other"
+                f"{self.grid.source}: the times are dates in one of this table and the model's, "
+                f"and numbers in the other"
             )
         return stored
 
@@ -175,9 +166,7 @@ class Table:
         frames = self.clock.frames(piece.times)
         place = f"{self.grid.source}, sequence {piece.name}, whose longest pause ends in row {piece.rows[np.diff(frames, prepend=0).argmax()]}"
         check_limit(
-            "cells filled in for skipped time steps",
-            (frames[-1] + 1 - len(frames)) * len(self.channels),
-            place,
+            "cells filled in for skipped time steps", (frames[-1] + 1 - len(frames)) * len(self.channels), place
         )
         return frames.astype(np.int64)
 
@@ -194,9 +183,7 @@ class Table:
                 times.append(piece.times[latest])
                 for frame in np.flatnonzero(np.diff(frames) > 1):
                     start, stop = frames[frame : frame + 2]
-                    times[-1][start + 1 : stop] = self.clock.after(
-                        piece.times[frame], np.arange(1, stop - start)
-                    )
+                    times[-1][start + 1 : stop] = self.clock.after(piece.times[frame], np.arange(1, stop - start))
         if skipped := sum(len(array) - len(frames) for array, frames in zip(arrays, self.frames)):
             self.notes.append(f"{skipped:,} skipped time step(s) are treated as gaps")
         details: dict[str, Any] = {
@@ -206,13 +193,7 @@ class Table:
         layout = Layout("table", self.channels, self.roles.covariates, None, details)
         ids = [piece.name for piece in self.pieces]
         return Sequences(
-            arrays,
-            ids,
-            labels,
-            covariates if self.roles.covariates else None,
-            layout,
-            times or None,
-            tuple(self.notes),
+            arrays, ids, labels, covariates if self.roles.covariates else None, layout, times or None, tuple(self.notes)
         )
 
     def write_filled(self, path: PathLike, filled: list[np.ndarray]) -> int:
@@ -227,15 +208,9 @@ class Table:
 
 def _rises(grid: Grid, column: str) -> bool:
     """Whether a column moves in even steps, in whatever order the rows come."""
-    values = pd.to_numeric(cells.text(grid.cells[column]).str.replace(",", "."), errors="coerce").to_numpy(
-        float
-    )
+    values = pd.to_numeric(cells.text(grid.cells[column]).str.replace(",", "."), errors="coerce").to_numpy(float)
     steps = np.diff(np.unique(values))
     return bool(
         np.isnan(values).all()
-        or (
-            len(steps)
-            and np.isclose(steps, steps.min(), rtol=0.05).mean() > 0.9
-            and np.nanmin(values) in (0, 1)
-        )
+        or (len(steps) and np.isclose(steps, steps.min(), rtol=0.05).mean() > 0.9 and np.nanmin(values) in (0, 1))
     )

@@ -19,16 +19,11 @@ def read_texts(files: dict[str, Path], like: Layout | None) -> Sequences:
     dates = {}
     for name, path in files.items():
         if not (found := DATE.search(name)):
-            raise InputError(
-                f"{path} has no date in its name; name texts like 1984.txt or 1984-01-25-address.txt"
-            )
+            raise InputError(f"{path} has no date in its name; name texts like 1984.txt or 1984-01-25-address.txt")
         dates[name] = "-".join(filter(None, found.groups()))
     names = sorted(files, key=lambda name: dates[name])
     counter = CountVectorizer(
-        token_pattern=r"\b[^\W\d_]{3,}\b",
-        stop_words="english",
-        min_df=min(2, len(names)),
-        max_features=N_WORDS,
+        token_pattern=r"\b[^\W\d_]{3,}\b", stop_words="english", min_df=min(2, len(names)), max_features=N_WORDS
     )
     counter.set_params(vocabulary=like.columns if like else None)
     texts = [read_text(files[name]) for name in names]
@@ -37,6 +32,4 @@ def read_texts(files: dict[str, Path], like: Layout | None) -> Sequences:
     except ValueError as error:
         raise InputError(f"the texts in {files[names[0]].parent} share no words") from error
     layout = Layout("counts", tuple(counter.get_feature_names_out()))
-    return Sequences(
-        [counts], ["texts"], [None], layout=layout, times=[np.array([dates[name] for name in names])]
-    )
+    return Sequences([counts], ["texts"], [None], layout=layout, times=[np.array([dates[name] for name in names])])

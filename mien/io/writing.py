@@ -35,18 +35,14 @@ def write_sequence(path: PathLike, frames: np.ndarray, like: Any = None) -> None
     elif suffix in (".mid", ".midi"):
         write_midi(path, frames, layout)
     elif suffix in grid.SUFFIXES:
-        grid.write_table(
-            path, pd.DataFrame(frames, columns=layout.columns or list(map(str, range(frames.shape[1]))))
-        )
+        grid.write_table(path, pd.DataFrame(frames, columns=layout.columns or list(map(str, range(frames.shape[1])))))
     else:
         write_all(path, Sequences([frames], ["0"], [None], layout=layout))
 
 
 def as_clip(frames: np.ndarray, layout: Layout) -> Clip:
     if layout.kind != "motion" or not layout.frame_rate:
-        raise InputError(
-            "BVH and animations need a skeleton: a model or sequences that came from motion files"
-        )
+        raise InputError("BVH and animations need a skeleton: a model or sequences that came from motion files")
     if not np.isfinite(frames).all():
         raise InputError("the frames have gaps; fill them with impute first")
     return Rig.from_layout(layout).clip(frames, layout.frame_rate)
@@ -70,8 +66,5 @@ def write_all(path: PathLike, sequences: Sequences) -> None:
             np.save(file, frames if len(sequences) == 1 else np.stack(sequences.arrays))
         else:
             np.savez(
-                file,
-                frames=frames,
-                lengths=sequences.lengths,
-                columns=np.array(sequences.layout.columns, dtype=str),
+                file, frames=frames, lengths=sequences.lengths, columns=np.array(sequences.layout.columns, dtype=str)
             )

@@ -53,18 +53,11 @@ class Rig:
     def from_layout(cls, layout: Layout) -> "Rig":
         details = layout.details
         return cls(
-            skeleton_from_json(details["skeleton"]),
-            details["carrier"],
-            details["up"],
-            tuple(details["half_turns"]),
+            skeleton_from_json(details["skeleton"]), details["carrier"], details["up"], tuple(details["half_turns"])
         )
 
     def layout(self, frame_rate: float) -> Layout:
-        details: dict[str, Any] = {
-            "carrier": self.carrier,
-            "up": self.up,
-            "half_turns": list(self.half_turns),
-        }
+        details: dict[str, Any] = {"carrier": self.carrier, "up": self.up, "half_turns": list(self.half_turns)}
         return Layout(
             "motion", self._columns(), (), frame_rate, details | {"skeleton": skeleton_to_json(self.skeleton)}
         )
@@ -72,10 +65,7 @@ class Rig:
     def _parts(self) -> list[tuple[int, str]]:
         """The joint and the kind of each three features."""
         return [
-            (i, kind)
-            for i, joint in enumerate(self.skeleton)
-            for kind in ("position", "rotation")
-            if joint.axes(kind)
+            (i, kind) for i, joint in enumerate(self.skeleton) for kind in ("position", "rotation") if joint.axes(kind)
         ]
 
     def _columns(self) -> tuple[str, ...]:
@@ -118,9 +108,7 @@ class Rig:
     def clip(self, features: np.ndarray, frame_rate: float, place: Any = 0.0, heading: float = 0.0) -> Clip:
         """The inverse of `features`, for a figure that starts at `place` with `heading`."""
         clip = Clip.at_rest(self.skeleton, len(features), frame_rate)
-        for (index, kind), part in zip(
-            self._parts(), np.split(np.array(features, dtype=float), len(self._parts()), 1)
-        ):
+        for (index, kind), part in zip(self._parts(), np.split(np.array(features, dtype=float), len(self._parts()), 1)):
             if kind == "position":
                 clip.translations[:, index] = part
                 continue
@@ -130,9 +118,7 @@ class Rig:
                 part[:, self.up] = 0
                 steps, ground = facing.apply(clip.translations[:, index]), np.arange(3) != self.up
                 clip.translations[:, index, ground] = (place + steps.cumsum(0) - steps[0])[:, ground]
-            clip.rotations[:, index] = (
-                facing * Rotation.from_rotvec(part) * self._reference(index)
-            ).as_quat()
+            clip.rotations[:, index] = (facing * Rotation.from_rotvec(part) * self._reference(index)).as_quat()
         return clip
 
     def headings(self, clip: Clip) -> np.ndarray:
@@ -154,10 +140,7 @@ def _still(clip: Clip, joint: int) -> bool:
     """Whether a joint and all above it stay as they are."""
     while joint >= 0:
         if (
-            max(
-                np.ptp(clip.translations[:, joint], axis=0).max(),
-                np.ptp(clip.rotations[:, joint], axis=0).max(),
-            )
+            max(np.ptp(clip.translations[:, joint], axis=0).max(), np.ptp(clip.rotations[:, joint], axis=0).max())
             > 1e-6
         ):
             return False

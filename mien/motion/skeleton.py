@@ -29,15 +29,11 @@ Skeleton = tuple[Joint, ...]
 
 
 def skeleton_to_json(skeleton: Skeleton) -> list[dict[str, Any]]:
-    return [
-        asdict(joint) | {"offset": list(joint.offset), "channels": list(joint.channels)} for joint in skeleton
-    ]
+    return [asdict(joint) | {"offset": list(joint.offset), "channels": list(joint.channels)} for joint in skeleton]
 
 
 def skeleton_from_json(joints: list[dict[str, Any]]) -> Skeleton:
-    return tuple(
-        Joint(**joint | {name: tuple(joint[name]) for name in ("offset", "channels")}) for joint in joints
-    )
+    return tuple(Joint(**joint | {name: tuple(joint[name]) for name in ("offset", "channels")}) for joint in joints)
 
 
 @dataclass(frozen=True)
@@ -77,31 +73,20 @@ class Clip:
         for index, joint in enumerate(self.skeleton):
             turns.append(self.rotation(index))
             if joint.parent >= 0:
-                positions[:, index] = positions[:, joint.parent] + turns[joint.parent].apply(
-                    positions[:, index]
-                )
+                positions[:, index] = positions[:, joint.parent] + turns[joint.parent].apply(positions[:, index])
                 turns[index] = turns[joint.parent] * turns[index]
         return positions
 
     def resampled(self, frame_rate: float) -> "Clip":
         """The clip at another rate, by interpolation between the two nearest frames."""
-        times = (
-            np.arange(int((len(self) - 1) * frame_rate / self.frame_rate + 1e-6) + 1)
-            * self.frame_rate
-            / frame_rate
-        )
+        times = np.arange(int((len(self) - 1) * frame_rate / self.frame_rate + 1e-6) + 1) * self.frame_rate / frame_rate
         early = np.minimum(times.astype(int), len(self) - 1)
         late, share = np.minimum(early + 1, len(self) - 1), (times - early)[:, None, None]
         first, second = self.rotations[early], self.rotations[late]
-        rotations = (1 - share) * first + share * np.where(
-            (first * second).sum(-1, keepdims=True) < 0, -second, second
-        )
+        rotations = (1 - share) * first + share * np.where((first * second).sum(-1, keepdims=True) < 0, -second, second)
         translations = (1 - share) * self.translations[early] + share * self.translations[late]
         return Clip(
-            self.skeleton,
-            translations,
-            rotations / np.linalg.norm(rotations, axis=-1, keepdims=True),
-            frame_rate,
+            self.skeleton, translations, rotations / np.linalg.norm(rotations, axis=-1, keepdims=True), frame_rate
         )
 
 

@@ -18,6 +18,8 @@ from mien.plots.reports import report
 from mien.plots.sequences import piano_roll, topics
 
 __all__ = [
-    "Animation", "animate", "atoms", "autocorrelation", "confusion", "curve", "label_calibration", "marginals", "metric",
+    "Animation", "animate", "atoms", "autocorrelation", "confusion", "curve", "label_calibration", "marginals", "
+    ""
+    ""metric",
     "pareto_k", "piano_roll", "pit", "report", "signal_variance", "spectrum", "topics", "training", "unit_use",
 ]  # fmt: skip

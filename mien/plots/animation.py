@@ -53,25 +53,12 @@ class Animation:
 
     def _gif(self, target: Path | IO[bytes]) -> None:
         check_limit("frames in a GIF", max(map(len, self._captions)) * GIF_RATE / self._frame_rate)
-        paper, *inks = (
-            ImageColor.getrgb(c) for c in (stage.PAPER, stage.FLOOR, stage.INK, stage.LEFT, stage.RIGHT)
-        )
+        paper, *inks = (ImageColor.getrgb(c) for c in (stage.PAPER, stage.FLOOR, stage.INK, stage.LEFT, stage.RIGHT))
         palette = Image.new("P", (1, 1))
-        palette.putpalette(
-            np.concatenate([np.linspace(paper, ink, 4) for ink in inks]).astype(np.uint8).tobytes()
-        )
-        pictures = (
-            picture.quantize(palette=palette, dither=Image.Dither.NONE)
-            for picture in self._pictures(GIF_RATE)
-        )
+        palette.putpalette(np.concatenate([np.linspace(paper, ink, 4) for ink in inks]).astype(np.uint8).tobytes())
+        pictures = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in self._pictures(GIF_RATE))
         next(pictures).save(
-            target,
-            "GIF",
-            save_all=True,
-            append_images=pictures,
-            duration=1000 // GIF_RATE,
-            loop=0,
-            optimize=False,
+            target, "GIF", save_all=True, append_images=pictures, duration=1000 // GIF_RATE, loop=0, optimize=False
         )
 
     def _mp4(self, path: Path) -> None:
@@ -91,30 +78,23 @@ def animate(clips: Any, like: Any = None, *, styles: Any = None, size: int = 320
     Args:
         clips: (time, channel) frames, a list of them, a dict of them by caption, or `Sequences`.
         like: The model or the sequences that give the skeleton.
-        styles: What was passed to `sample` as `style`, one for each clip, to show as it changes. `like` is then the model.
+        styles: What was passed to `sample` as `style`, one for each clip, to show as it changes. `like` is
+            then the model.
         size: Pixels a side for each clip.
     """
     layout = layout_of(like) or getattr(clips, "layout", Layout())
     names = list(clips) if isinstance(clips, dict) else getattr(clips, "ids", None)
     arrays = (
-        list(clips.values())
-        if isinstance(clips, dict)
-        else [clips]
-        if getattr(clips, "ndim", 0) == 2
-        else list(clips)
+        list(clips.values()) if isinstance(clips, dict) else [clips] if getattr(clips, "ndim", 0) == 2 else list(clips)
     )
     motions = [as_clip(np.asarray(array), layout) for array in arrays]
     captions = [[str(name)] * len(motion) for name, motion in zip(names or [""] * len(motions), motions)]
     for index, style in enumerate(styles or ()):
         if style is not None:
-            weights = style_weights(
-                like._fitted.schema, style, len(motions[index]), motions[index].frame_rate
-            )
+            weights = style_weights(like._fitted.schema, style, len(motions[index]), motions[index].frame_rate)
             captions[index] = [_caption(row, like.classes_) for row in weights]
     return Animation(
-        [stage.Stage(motion, layout.details["carrier"], size) for motion in motions],
-        captions,
-        motions[0].frame_rate,
+        [stage.Stage(motion, layout.details["carrier"], size) for motion in motions], captions, motions[0].frame_rate
     )
 
 

@@ -14,26 +14,19 @@ def training(checks: Checks, ax: Axes | None = None) -> Axes:
     for name, colour in (("training", DATA), ("held_out", MODEL)):
         values = [row[name] for row in checks.history]
         if np.isfinite(values).any():
-            ax.plot(
-                [row["step"] for row in checks.history], values, color=colour, label=name.replace("_", " ")
-            )
+            ax.plot([row["step"] for row in checks.history], values, color=colour, label=name.replace("_", " "))
             ax.legend(frameon=False)
     return ax
 
 
 def signal_variance(checks: Checks, ax: Axes | None = None) -> Axes:
     ax = axes(ax, title="NVIL's learning signal", xlabel="step", ylabel="variance after the baseline")
-    ax.plot(
-        *np.reshape([(row["step"], row["signal_variance"]) for row in checks.history[1:]], (-1, 2)).T,
-        color=MODEL,
-    )
+    ax.plot(*np.reshape([(row["step"], row["signal_variance"]) for row in checks.history[1:]], (-1, 2)).T, color=MODEL)
     return ax
 
 
 def pareto_k(checks: Checks, ax: Axes | None = None) -> Axes:
-    ax = axes(
-        ax, title="Importance weights", xlabel="frames in the sequence", ylabel="Pareto k (trust under 0.7)"
-    )
+    ax = axes(ax, title="Importance weights", xlabel="frames in the sequence", ylabel="Pareto k (trust under 0.7)")
     ax.axhline(0.7, color=GUIDE, linestyle="--")
     ax.plot(checks.weights.length, checks.weights.pareto_k, "o", color=MODEL, alpha=0.7)
     return ax
@@ -68,9 +61,7 @@ def autocorrelation(checks: Checks, ax: Axes | None = None) -> Axes:
 
 def spectrum(checks: Checks, ax: Axes | None = None) -> Axes:
     ax = axes(ax, title="Spectrum of free runs", xlabel="cycles a frame", ylabel="power", yscale="log")
-    return _pair(
-        ax, checks.free_running["spectrum"], 0.5 / max(1, len(checks.free_running["spectrum"][0]) - 1)
-    )
+    return _pair(ax, checks.free_running["spectrum"], 0.5 / max(1, len(checks.free_running["spectrum"][0]) - 1))
 
 
 def _pair(ax: Axes, lines: tuple[np.ndarray, np.ndarray], step: float) -> Axes:
@@ -97,9 +88,7 @@ def label_calibration(chances: np.ndarray, truth: np.ndarray, ax: Axes | None = 
         ylim=(-0.05, 1.08),
     )
     confidence = chances.max(1)
-    _, bins, counts = np.unique(
-        (10 * confidence).astype(int).clip(max=9), return_inverse=True, return_counts=True
-    )
+    _, bins, counts = np.unique((10 * confidence).astype(int).clip(max=9), return_inverse=True, return_counts=True)
     ax.plot([0, 1], [0, 1], color=GUIDE, linestyle="--")
     ax.scatter(
         np.bincount(bins, confidence) / counts,
@@ -110,9 +99,7 @@ def label_calibration(chances: np.ndarray, truth: np.ndarray, ax: Axes | None = 
     return ax
 
 
-def confusion(
-    chances: np.ndarray, truth: np.ndarray, classes: Sequence[object], ax: Axes | None = None
-) -> Axes:
+def confusion(chances: np.ndarray, truth: np.ndarray, classes: Sequence[object], ax: Axes | None = None) -> Axes:
     ax = axes(ax, title="Confusion", xlabel="label given", ylabel="right label")
     counts = np.zeros((len(classes),) * 2)
     np.add.at(counts, (truth, chances.argmax(1)), 1)

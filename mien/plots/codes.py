@@ -39,13 +39,7 @@ def metric(matrix: np.ndarray, ax: Axes | None = None) -> Axes:
 
 def curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The table of `mien.diagnostics.accuracy_curve`."""
-    ax = axes(
-        ax,
-        title="Accuracy against dictionary size",
-        xlabel="atoms",
-        ylabel="held-out accuracy, %",
-        xscale="log",
-    )
+    ax = axes(ax, title="Accuracy against dictionary size", xlabel="atoms", ylabel="held-out accuracy, %", xscale="log")
     ax.plot(table.index, 100 * table.extrapolated, "--", color=DATA, label="$a + b\\,c^{-1/4}$")
     ax.plot(table.index, 100 * table.accuracy, "o", color=MODEL, label="measured")
     ax.set_xticks(table.index, map(str, table.index))

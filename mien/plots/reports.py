@@ -43,32 +43,15 @@ def _sequence_page(model: SequenceModel, data: Any, title: str) -> Page:
     )
     page.table(
         pd.DataFrame(
-            {
-                name.replace("_", " "): scores[name]
-                for name in ("prediction_error", "label_accuracy")
-                if name in scores
-            }
+            {name.replace("_", " "): scores[name] for name in ("prediction_error", "label_accuracy") if name in scores}
         )
     )
     page.section("Checks")
-    rows = {
-        name: {"result": "ok" if passed else "flagged", "finding": text}
-        for name, passed, text in checks.findings
-    }
+    rows = {name: {"result": "ok" if passed else "flagged", "finding": text} for name, passed, text in checks.findings}
     page.table(pd.DataFrame(rows).T)
     groups = {
-        "Predictions and free runs": (
-            figures.pit,
-            figures.marginals,
-            figures.autocorrelation,
-            figures.spectrum,
-        ),
-        "Training and the guide": (
-            figures.training,
-            figures.signal_variance,
-            figures.pareto_k,
-            figures.unit_use,
-        ),
+        "Predictions and free runs": (figures.pit, figures.marginals, figures.autocorrelation, figures.spectrum),
+        "Training and the guide": (figures.training, figures.signal_variance, figures.pareto_k, figures.unit_use),
     }
     for heading, group in groups.items():
         page.section(heading)
@@ -102,18 +85,16 @@ def _codes_page(model: Any, data: Any, title: str) -> Page:
         right, common = np.mean(chances.argmax(1) == truth), np.bincount(truth).max() / len(truth)
         outcome, calibrated = "beats" if right > common else "does not beat", findings.labels(chances, truth)
         summary.append(
-            f"The model gets {right:.1%} of {len(truth):,} labels right, which {outcome} always giving the commonest ({common:.1%})."
+            f"The model gets {right:.1%} of {len(truth):,} labels right, "
+            f"which {outcome} always giving the commonest ({common:.1%})."
         )
-        summary.append(
-            f"Its probabilities are {'not ' * (not calibrated.passed)}calibrated: {calibrated.text}."
-        )
+        summary.append(f"Its probabilities are {'not ' * (not calibrated.passed)}calibrated: {calibrated.text}.")
     if isinstance(coder, ImageCoder):
         summary.append(
-            f"Its {coder.n_atoms:,} atoms leave a relative error of {diagnostics.kernel_error(coder, data).kernel:.1%} in the patch kernel."
+            f"Its {coder.n_atoms:,} atoms leave a relative error of "
+            f"{diagnostics.kernel_error(coder, data).kernel:.1%} in the patch kernel."
         )
-    page = Page(
-        title, [*summary, "To see what more atoms would buy, run mien codes curve on the training data."]
-    )
+    page = Page(title, [*summary, "To see what more atoms would buy, run mien codes curve on the training data."])
     if len(truth):
         _label_section(page, chances, truth, model.classes_)
     page.section("The dictionary")

@@ -20,24 +20,16 @@ class Stage:
         positions, first = clip.positions(), max(carrier, 0)
         up = up_axis([positions[:, first:]])
         positions = positions[..., [(up + 2) % 3, up, (up + 1) % 3]]
-        self.bones = [
-            (joint.parent, index) for index, joint in enumerate(clip.skeleton) if joint.parent >= first
-        ]
+        self.bones = [(joint.parent, index) for index, joint in enumerate(clip.skeleton) if joint.parent >= first]
         height = 0.9 * np.linalg.norm(np.ptp(positions[:, first:], axis=1), axis=1).mean() + 1e-9
         self.points = (positions - [0, np.percentile(positions[:, first:, 1].min(1), 20), 0]) / height
-        self.target = gaussian_filter1d(
-            self.points[:, first:].mean(1), clip.frame_rate / 5, axis=0, mode="nearest"
-        )
+        self.target = gaussian_filter1d(self.points[:, first:].mean(1), clip.frame_rate / 5, axis=0, mode="nearest")
         # The camera stays to one side of where the figure is going, and turns slowly.
         travel = (
-            gaussian_filter1d(
-                np.diff(self.target, axis=0, prepend=self.target[:1]), 1.5 * clip.frame_rate, axis=0
-            )
+            gaussian_filter1d(np.diff(self.target, axis=0, prepend=self.target[:1]), 1.5 * clip.frame_rate, axis=0)
             + 1e-4
         )
-        bearing = gaussian_filter1d(
-            np.unwrap(np.arctan2(travel[:, 0], travel[:, 2])), clip.frame_rate, mode="nearest"
-        )
+        bearing = gaussian_filter1d(np.unwrap(np.arctan2(travel[:, 0], travel[:, 2])), clip.frame_rate, mode="nearest")
         self.cameras = Rotation.from_euler("yx", np.c_[1.05 - bearing, np.full(len(clip), 0.25)]).as_matrix()
         self.target[:, 1], self.side = 0.5, OVERSAMPLING * size
         self.colours = _colours(clip)
@@ -56,9 +48,7 @@ class Stage:
         for axis, across in (np.eye(3)[[0, 2]], np.eye(3)[[2, 0]]):
             offsets = SQUARE * np.arange(-N_SQUARES + 1, N_SQUARES + 1) - (centre @ axis) % SQUARE
             halves = np.sqrt((N_SQUARES * SQUARE) ** 2 - offsets**2 + 1e-9)[:, None] * [-1, 1]
-            for line in self._seen(
-                centre + offsets[:, None, None] * axis + halves[..., None] * across, frame
-            )[0]:
+            for line in self._seen(centre + offsets[:, None, None] * axis + halves[..., None] * across, frame)[0]:
                 pen.line(line.ravel().tolist(), FLOOR, OVERSAMPLING)
         shadow = self._seen(self.points[frame] * [1, 0, 1], frame)[0].tolist()
         pixels, depth = (part.tolist() for part in self._seen(self.points[frame], frame))

@@ -50,9 +50,7 @@ class Emission(nn.Module, ABC):
         """An unbiased estimate of the frame's mean, from uniform `noise` if it needs any."""
 
     @abstractmethod
-    def draw(
-        self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0
-    ) -> Tensor:
+    def draw(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
         """Turn uniform (..., time, channel) `noise` into frames."""
 
     def following(self, history: Tensor) -> Frames:

@@ -36,9 +36,7 @@ class Bernoulli(DiscreteEmission):
             logits = self._chain(logits.expand_as(noise), noise.logit())
         return logits.sigmoid()
 
-    def draw(
-        self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0
-    ) -> Tensor:
+    def draw(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
         logits = self.location(side, units=units, history=frames.history)
         thresholds = temperature * noise.logit()
         if self.coupling is not None:

@@ -41,14 +41,10 @@ class Count(DiscreteEmission):
     def mean(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor) -> Tensor:
         return self.total * self.location(side, units=units, history=frames.history).softmax(-1)
 
-    def draw(
-        self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0
-    ) -> Tensor:
+    def draw(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
         logits = self.location(side, units=units, history=frames.history).expand_as(noise)
         shares = (logits / max(temperature, 1e-3)).softmax(-1).flatten(0, -2)
         # A multinomial has no simple inverse distribution function, so the noise seeds a generator.
         generator = torch.Generator(noise.device).manual_seed(int(noise.double().sum() * 2**30) % 2**62)
         picks = torch.multinomial(shares, int(self.total), replacement=True, generator=generator)
-        return (
-            torch.zeros_like(shares).scatter_add_(1, picks, torch.ones_like(picks).to(shares)).view_as(logits)
-        )
+        return torch.zeros_like(shares).scatter_add_(1, picks, torch.ones_like(picks).to(shares)).view_as(logits)

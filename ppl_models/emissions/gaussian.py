@@ -82,9 +82,7 @@ class Gaussian(Emission):
         location, log_variance = self.moments(units, frames, side)
         errors, log_spread = frames.current - location, frames.spread.log()
         if self.coupling is None:
-            cells = -0.5 * (errors**2 * torch.exp(-log_variance) + log_variance) - (
-                log_spread + LOG_TWO_PI / 2
-            )
+            cells = -0.5 * (errors**2 * torch.exp(-log_variance) + log_variance) - (log_spread + LOG_TWO_PI / 2)
             return (cells if frames.observed is None else cells * frames.observed).sum(-1)
         whitening, mixing = self.matrices()
         inverse_deviation = torch.exp(-0.5 * log_variance)
@@ -99,9 +97,7 @@ class Gaussian(Emission):
     def mean(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor) -> Tensor:
         return self.to_values(self.location(side, units=units, history=frames.history), frames)
 
-    def draw(
-        self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0
-    ) -> Tensor:
+    def draw(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
         location, log_variance = self.moments(units, frames, side)
         errors = temperature * torch.exp(0.5 * log_variance) * torch.special.ndtri(noise)
         if self.coupling is not None:
@@ -134,9 +130,7 @@ def _gap_integral(standard: Tensor, inverse_deviation: Tensor, transform: Tensor
     design = design * inverse_deviation.expand_as(standard)[..., partial, :].unsqueeze(-2)
     gram = design.double() @ design.double().mT + torch.diag_embed(1 - is_gap)
     factor = torch.linalg.cholesky_ex(gram).L
-    pull = torch.linalg.solve_triangular(
-        factor, (design @ standard[..., partial, :, None]).double(), upper=False
-    )
+    pull = torch.linalg.solve_triangular(factor, (design @ standard[..., partial, :, None]).double(), upper=False)
     gain = 0.5 * (pull**2).sum((-2, -1)) - factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
     total[..., partial] = gain.to(total.dtype)
     return total

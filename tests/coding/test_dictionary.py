@@ -17,17 +17,14 @@ def test_omp_equals_scikit_learns(n_nonzero, n_atoms):
     rng = np.random.default_rng(n_atoms)
     rows, atoms = rng.standard_normal((20, 12)), unit(rng.standard_normal((n_atoms, 12)))
     np.testing.assert_allclose(
-        omp(rows, atoms, n_nonzero).toarray(),
-        orthogonal_mp(atoms.T, rows.T, n_nonzero_coefs=n_nonzero).T,
-        atol=1e-8,
+        omp(rows, atoms, n_nonzero).toarray(), orthogonal_mp(atoms.T, rows.T, n_nonzero_coefs=n_nonzero).T, atol=1e-8
     )
 
 
 def test_omp_is_not_misled_by_long_or_repeated_atoms():
     atoms = np.array([[1.0, 0, 0], [8, 6, 0], [1, 0, 0]])
     np.testing.assert_allclose(
-        omp(np.array([[2.0, 0, 0], [4, 3, 0], [0, 0, 0]]), atoms, 1).toarray(),
-        [[2, 0, 0], [0, 0.5, 0], [0, 0, 0]],
+        omp(np.array([[2.0, 0, 0], [4, 3, 0], [0, 0, 0]]), atoms, 1).toarray(), [[2, 0, 0], [0, 0.5, 0], [0, 0, 0]]
     )
     np.testing.assert_allclose(omp(np.array([[1.0, 2, 3]]), atoms, 3) @ atoms, [[1, 2, 0]])
     with pytest.raises(ValueError, match="n_nonzero is 4"):

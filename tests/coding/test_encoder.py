@@ -30,9 +30,7 @@ def test_the_fused_encoder_equals_the_reference(shape, pooling, n_atoms, two_sid
         rng.integers(256, size=(2, *shape), dtype=np.uint8),
         codebook(rng, pooling.patch_size**2 * shape[2], n_atoms, two_sided),
     )
-    np.testing.assert_allclose(
-        code_images(images, book, pooling), pool_plain(images, book, pooling), atol=1e-4
-    )
+    np.testing.assert_allclose(code_images(images, book, pooling), pool_plain(images, book, pooling), atol=1e-4)
 
 
 def test_the_reference_is_the_papers_pipeline():
@@ -48,9 +46,7 @@ def test_the_reference_is_the_papers_pipeline():
     )
     codes = np.maximum(whitening(patches) @ atoms.T - 0.25, 0).reshape(27, 27, 5)
     expected = [
-        codes[rows, columns].mean((0, 1))
-        for rows in (np.s_[:14], np.s_[14:])
-        for columns in (np.s_[:14], np.s_[14:])
+        codes[rows, columns].mean((0, 1)) for rows in (np.s_[:14], np.s_[14:]) for columns in (np.s_[:14], np.s_[14:])
     ]
     np.testing.assert_allclose(
         pool_plain(image, Codebook(*whitening.fold(atoms), 0.25, False), Pooling())[0], expected, rtol=1e-3

@@ -23,8 +23,7 @@ def test_it_is_exact_at_full_rank_although_indefinite():
 def test_duplicate_landmarks_change_nothing(dtype):
     exact = nystrom.code_matrix(POINTS, POINTS).astype(dtype)
     once, twice = (
-        nystrom.approximate(exact[:, picks], exact[np.ix_(picks, picks)])
-        for picks in (np.r_[:10], np.r_[:10, :4])
+        nystrom.approximate(exact[:, picks], exact[np.ix_(picks, picks)]) for picks in (np.r_[:10], np.r_[:10, :4])
     )
     np.testing.assert_allclose(once, twice, atol=1e-3)
 
@@ -38,6 +37,12 @@ def test_the_metric_gives_the_kernel_and_the_bound_holds(count):
     )
     errors = nystrom.errors(POINTS, POINTS[:count])
     assert 0 < errors.kernel <= errors.bound
+
+
+def test_the_best_rank_is_the_best_of_all():
+    exact = nystrom.code_matrix(POINTS, POINTS)
+    gaps = [np.linalg.norm(exact - nystrom.approximate(exact[:, :25], exact[:25, :25], rank)) for rank in range(26)]
+    assert nystrom.best_rank(POINTS, POINTS[:25]) == np.argmin(gaps) < 25
 
 
 def test_extrapolation_gives_the_papers_line():
@@ -72,13 +77,10 @@ def test_affinity_propagation_returns_the_size_asked(n_kept):
 
 
 def test_the_oracle_keeps_the_top_of_the_spectrum():
-    pooled = np.random.default_rng(0).standard_normal((400, 1, 6)) @ np.random.default_rng(1).standard_normal(
-        (6, 6)
-    )
+    pooled = np.random.default_rng(0).standard_normal((400, 1, 6)) @ np.random.default_rng(1).standard_normal((6, 6))
     moments = selection.Moments.of((part, np.ones((len(part), 1))) for part in np.split(pooled, 4))
     np.testing.assert_allclose(
-        (pooled[:, 0] @ selection.oracle(moments, 2)).var(0),
-        np.linalg.eigvalsh(np.corrcoef(pooled[:, 0].T))[:-3:-1],
+        (pooled[:, 0] @ selection.oracle(moments, 2)).var(0), np.linalg.eigvalsh(np.corrcoef(pooled[:, 0].T))[:-3:-1]
     )
 
 
@@ -96,9 +98,7 @@ def test_the_evidence_is_the_best_gaussian_marginal():
     labels = POINTS[:, 0] > 0
     targets, kernel = labels - labels.mean(), POINTS @ POINTS.T / 4
     grid = [(a, b) for a in np.geomspace(0.03, 1, 15) for b in np.geomspace(0.03, 0.3, 15)]
-    best = max(
-        2 * stats.multivariate_normal(cov=a * kernel + b * np.eye(50)).logpdf(targets) / 50 for a, b in grid
-    )
+    best = max(2 * stats.multivariate_normal(cov=a * kernel + b * np.eye(50)).logpdf(targets) / 50 for a, b in grid)
     assert best <= gp.evidence(POINTS, labels) + 1e-9 < best + 0.01
 
 
@@ -108,14 +108,7 @@ def test_gp_classifiers_are_calibrated_and_independent():
     rows, labels = (rows[order] - rows.mean(0)) / 16, labels[order]
     model = gp.GPClassifier(n_landmarks=48, n_steps=100).fit(rows[:1000], labels[:1000])
     chances = model.predict_proba(rows[1000:])
-    assert (chances.argmax(1) == labels[1000:]).mean() > 0.9 and calibration_error(
-        chances, labels[1000:]
-    ) < 0.05
+    assert (chances.argmax(1) == labels[1000:]).mean() > 0.9 and calibration_error(chances, labels[1000:]) < 0.05
     gp.GPClassifier(n_landmarks=5, n_steps=2).fit(POINTS, POINTS[:, 0] > 0)
     np.testing.assert_array_equal(model.predict_proba(rows[1000:]), chances)
-    assert gp_to_arviz(model, rows[:7], 20).posterior["logit"].sizes == {
-        "chain": 1,
-        "draw": 20,
-        "row": 7,
-        "class": 10,
-    }
+    assert gp_to_arviz(model, rows[:7], 20).posterior["logit"].sizes == {"chain": 1, "draw": 20, "row": 7, "class": 10}

@@ -10,15 +10,7 @@ import torch
 from pyro.infer import TraceEnum_ELBO
 
 from mien.inference.nvil import NVIL
-from tests.exact import (
-    all_states,
-    enumerate_terms,
-    estimated_gradient,
-    exact_elbo,
-    gradients,
-    tiny_pair,
-    tiny_values,
-)
+from tests.exact import all_states, enumerate_terms, estimated_gradient, exact_elbo, gradients, tiny_pair, tiny_values
 
 
 def case(**options):
@@ -35,8 +27,7 @@ def label_guide(pair, batch):
 def brute_force(pair, batch, labelled):
     log_q = label_guide(pair, batch)
     return (
-        log_q.exp()
-        * (torch.stack([exact_elbo(pair, each) for each in labelled]) + pair.model.label_log_prior - log_q)
+        log_q.exp() * (torch.stack([exact_elbo(pair, each) for each in labelled]) + pair.model.label_log_prior - log_q)
     ).sum()
 
 
@@ -54,9 +45,7 @@ def test_the_sum_over_labels_equals_brute_force(n_hidden):
     )
     gradient = value = 0
     for i, j in product(range(len(states)), repeat=2):
-        found = estimated_gradient(
-            objective, pair, pair.with_labels(replace(batch, noise=1 - states[[i, j]]))
-        )
+        found = estimated_gradient(objective, pair, pair.with_labels(replace(batch, noise=1 - states[[i, j]])))
         gradient, value = gradient + first[i] * second[j] * found[0], value + first[i] * second[j] * found[1]
     exact = brute_force(pair, batch, labelled)
     assert float(value) == pytest.approx(exact.item())
@@ -68,9 +57,7 @@ def test_sampled_labels_give_the_same_gradient_on_average():
     objective, gradient = NVIL(pair.guide.baseline, 1.0, momentum=1), 0
     for label, weight in enumerate(label_guide(pair, batch).exp().detach()):
         for state, chance in zip(all_states(pair, 2), chances(pair, labelled[label])):
-            drawn = pair.with_labels(
-                replace(batch, noise=1 - state), label_noise=torch.tensor([[float(label)]])
-            )
+            drawn = pair.with_labels(replace(batch, noise=1 - state), label_noise=torch.tensor([[float(label)]]))
             gradient = gradient + weight * chance * estimated_gradient(objective, pair, drawn)[0]
     torch.testing.assert_close(gradient, gradients(pair, brute_force(pair, batch, labelled)))
 
@@ -85,9 +72,7 @@ def _float64():
 @pytest.mark.usefixtures("_float64")
 def test_brute_force_agrees_with_pyros_enumeration():
     pair, batch, labelled = case()
-    log_p, log_q = (
-        torch.stack([enumerate_terms(pair, each)[side].sum(-1) for each in labelled]) for side in (0, 1)
-    )
+    log_p, log_q = (torch.stack([enumerate_terms(pair, each)[side].sum(-1) for each in labelled]) for side in (0, 1))
 
     def model():
         label = pyro.sample("label", dist.Categorical(logits=pair.model.label_log_prior))
@@ -95,9 +80,7 @@ def test_brute_force_agrees_with_pyros_enumeration():
         pyro.factor("joint", log_p[label, state])
 
     def guide():
-        label = pyro.sample(
-            "label", dist.Categorical(logits=label_guide(pair, batch)), infer={"enumerate": "parallel"}
-        )
+        label = pyro.sample("label", dist.Categorical(logits=label_guide(pair, batch)), infer={"enumerate": "parallel"})
         pyro.sample("state", dist.Categorical(logits=log_q[label]), infer={"enumerate": "parallel"})
 
     value = -TraceEnum_ELBO(max_plate_nesting=0).differentiable_loss(model, guide)
@@ -107,10 +90,7 @@ def test_brute_force_agrees_with_pyros_enumeration():
 
 def test_a_labelled_sequence_adds_the_alpha_term():
     pair, _, (batch, _) = case()
-    objective, batch = (
-        NVIL(pair.guide.baseline, 1.0, momentum=1),
-        replace(batch, noise=all_states(pair, 2)[1]),
-    )
+    objective, batch = (NVIL(pair.guide.baseline, 1.0, momentum=1), replace(batch, noise=all_states(pair, 2)[1]))
     (with_term, high), (without, low) = (
         estimated_gradient(objective, pair, each) for each in (pair.with_labels(batch, 2.0), batch)
     )

@@ -14,9 +14,7 @@ def test_prior_and_guide_sum_to_one_and_the_bound_holds(variant):
     batch = pair.model.batch(tiny_values(pair), [1])
     log_p, log_q = enumerate_terms(pair, batch)
     assert log_q.sum(-1).exp().sum().item() == pytest.approx(1)
-    assert pair.model.prior.log_prob(all_states(pair, 3), batch).sum(-1).exp().sum().item() == pytest.approx(
-        1
-    )
+    assert pair.model.prior.log_prob(all_states(pair, 3), batch).sum(-1).exp().sum().item() == pytest.approx(1)
     assert exact_elbo(pair, batch) < log_p.sum(-1).logsumexp(0)
 
 
@@ -24,9 +22,7 @@ def test_prior_and_guide_sum_to_one_and_the_bound_holds(variant):
 def test_binary_sequences_sum_to_one(coupled):
     pair = tiny_pair(emission="bernoulli", coupled=coupled, n_channels=2)
     batches = (pair.model.batch(np.reshape(bits, (1, 2, 2)), [0]) for bits in product([0.0, 1.0], repeat=4))
-    assert sum(
-        enumerate_terms(pair, batch)[0].sum(-1).exp().sum().item() for batch in batches
-    ) == pytest.approx(1)
+    assert sum(enumerate_terms(pair, batch)[0].sum(-1).exp().sum().item() for batch in batches) == pytest.approx(1)
 
 
 @torch.no_grad()
@@ -41,12 +37,9 @@ def test_the_gaussian_model_is_the_papers_equations():
 
     past_units, past_frame, emission = np.zeros(2), np.zeros(3), pair.model.emission
     for t, (frame, units) in enumerate(zip(values[0], hidden[0].numpy())):
-        chance = 1 / (
-            1 + np.exp(-affine(pair.model.prior.layers[0], own_past=past_units, below_past=past_frame))
-        )
+        chance = 1 / (1 + np.exp(-affine(pair.model.prior.layers[0], own_past=past_units, below_past=past_frame)))
         mean, raw = (
-            affine(part, units=units - 0.5, history=past_frame)
-            for part in (emission.location, emission.log_variance)
+            affine(part, units=units - 0.5, history=past_frame) for part in (emission.location, emission.log_variance)
         )
         expected = (
             stats.bernoulli.logpmf(units, chance).sum()
@@ -87,8 +80,8 @@ def test_gaps_in_targets_and_history_give_finite_gradients(variant):
     exact_elbo(pair, batch).backward()
     assert all(p.grad.isfinite().all() for p in pair.model.parameters())
     assert (
-        pair.model.emission.log_prob(
-            all_states(pair, 3)[0, ..., : pair.shape.n_hidden[0]], batch.frames, batch.side
-        )[0, 1]
+        pair.model.emission.log_prob(all_states(pair, 3)[0, ..., : pair.shape.n_hidden[0]], batch.frames, batch.side)[
+            0, 1
+        ]
         == 0
     )

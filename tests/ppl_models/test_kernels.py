@@ -33,9 +33,7 @@ def test_factored_weights_equal_their_dense_product(n_in, n_out, n_side, n_facto
 @torch.no_grad()
 def test_the_scan_equals_a_plain_loop(n_units, order, factored, per_frame):
     link = randomised(
-        FactoredLinear(order * n_units, n_units, 3, 5)
-        if factored
-        else DenseLinear(order * n_units, n_units, 3),
+        FactoredLinear(order * n_units, n_units, 3, 5) if factored else DenseLinear(order * n_units, n_units, 3),
         n_units,
     )
     side = torch.cat([torch.ones(2, 7, 1), torch.rand(2, 7, 2)], -1).double()[:, : 7 if per_frame else 1]
@@ -69,13 +67,9 @@ def test_the_compiled_sampler_equals_a_plain_loop(variant):
 @torch.no_grad()
 def test_binary_samples_follow_the_density(options):
     pair = tiny_pair(emission="bernoulli", n_channels=2, size=0.9, **options)
-    draws = generate(
-        pair.model, pair.model.side([1]).expand(40_000, 2, -1), generator=torch.Generator().manual_seed(0)
-    )
+    draws = generate(pair.model, pair.model.side([1]).expand(40_000, 2, -1), generator=torch.Generator().manual_seed(0))
     for bits in product([0.0, 1.0], repeat=4):
-        exact = (
-            enumerate_terms(pair, pair.model.batch(np.reshape(bits, (1, 2, 2)), [1]))[0].sum(-1).exp().sum()
-        )
+        exact = enumerate_terms(pair, pair.model.batch(np.reshape(bits, (1, 2, 2)), [1]))[0].sum(-1).exp().sum()
         assert (draws.flatten(1) == torch.tensor(bits)).all(1).double().mean().item() == pytest.approx(
             exact.item(), abs=0.008
         )
@@ -86,10 +80,7 @@ def test_gaussian_samples_follow_the_density():
     pair, grid = tiny_pair(n_channels=2, coupled=True), np.linspace(-15, 15, 151)
     points = np.stack(np.meshgrid(grid, grid), -1).reshape(-1, 2)
     density = (
-        pair.model.log_joint(all_states(pair, 1), pair.model.batch(points[:, None], [0]))
-        .exp()
-        .sum(0)[:, 0]
-        .numpy()
+        pair.model.log_joint(all_states(pair, 1), pair.model.batch(points[:, None], [0])).exp().sum(0)[:, 0].numpy()
         * 0.04
     )
     draws = generate(
@@ -97,9 +88,7 @@ def test_gaussian_samples_follow_the_density():
     )[:, 0].numpy()
     assert density.sum() == pytest.approx(1, abs=1e-3)
     np.testing.assert_allclose(draws.mean(0), density @ points, atol=0.03)
-    np.testing.assert_allclose(
-        np.cov(draws.T), np.cov(points.T, aweights=density, bias=True), rtol=0.04, atol=0.03
-    )
+    np.testing.assert_allclose(np.cov(draws.T), np.cov(points.T, aweights=density, bias=True), rtol=0.04, atol=0.03)
 
 
 @torch.no_grad()

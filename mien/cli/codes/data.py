@@ -18,9 +18,7 @@ def read_any(data: Path, labels: Path | None, size: int | None, split: str) -> A
     return mien.read_images(data, labels=labels, size=size)
 
 
-def read_for(
-    model: Any, data: Path, labels: Path | None = None, split: str = "test", labelled: bool = True
-) -> Any:
+def read_for(model: Any, data: Path, labels: Path | None = None, split: str = "test", labelled: bool = True) -> Any:
     coder = getattr(model, "coder_", model)
     if isinstance(model, mien.SpeechClassifier):
         return mien.read_speech(data, labels=labels, split=split, labelled=labelled)

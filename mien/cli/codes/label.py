@@ -9,7 +9,8 @@ def label(model: Path, data: Path, /, *, out: Path, split: Split = "test", devic
     """Label images or clips, or cut speech into labelled segments.
 
     Args:
-        out: A table with id, label and probability, and for segments start and end. Or a TextGrid, with a tier for each file.
+        out: A table with id, label and probability, and for segments start and end. Or a TextGrid, with a
+            tier for each file.
     """
     import pandas as pd
 
@@ -26,11 +27,7 @@ def label(model: Path, data: Path, /, *, out: Path, split: Split = "test", devic
         write_table(
             out,
             pd.DataFrame(
-                {
-                    "id": found.ids,
-                    "label": fitted.classes_[chances.argmax(1)],
-                    "probability": chances.max(1).round(4),
-                }
+                {"id": found.ids, "label": fitted.classes_[chances.argmax(1)], "probability": chances.max(1).round(4)}
             ),
         )
     else:

@@ -22,9 +22,7 @@ def test_images(run):
     for name in ("features.npy", "features.npz"):
         run(f"codes encode m.mien test.npz --out {name}")
     expected = mien.load("m.mien").coder_.transform(images[500:])
-    assert (np.load("features.npy") == expected).all() and (
-        np.load("features.npz")["features"] == expected
-    ).all()
+    assert (np.load("features.npy") == expected).all() and (np.load("features.npz")["features"] == expected).all()
     assert len(run("codes curve train.npz --atoms 4 --atoms 8 --atoms 16 --out curve.png").splitlines()) == 7
     run("report m.mien test.npz --out report.html")
     assert f"gets {accuracy:.1%} of 200 labels right" in Path("report.html").read_text()
@@ -49,6 +47,4 @@ def test_speech_clips_for_codes_and_for_sequences(run):
             utterance(Path("train" if seed else "test", label, f"{seed}.wav"), pitches, seed, suffix=None)
     run("codes fit train --atoms 20 --out m.mien")
     assert json.loads(run("codes score m.mien test --json"))["accuracy"] == 1
-    assert "10 of kind audio, 580 frames, 13 channels, 2 labels" in run(
-        "fit train --out s.mien --max-steps 5"
-    )
+    assert "10 of kind audio, 580 frames, 13 channels, 2 labels" in run("fit train --out s.mien --max-steps 5")

@@ -14,9 +14,7 @@ import mien
 def table(run, series):
     frames = [
         pd.DataFrame(array, columns=list("xyz")).assign(
-            who=f"{index:03}",
-            when=pd.date_range("2024-01-01", periods=len(array)),
-            kind=label * (index % 3 == 0),
+            who=f"{index:03}", when=pd.date_range("2024-01-01", periods=len(array)), kind=label * (index % 3 == 0)
         )
         for index, (array, label) in enumerate(zip(*series))
     ]
@@ -31,10 +29,7 @@ def test_a_table_from_fit_to_report(run, table, series):
     run("fit data.csv --id who --label kind --time when --out m.mien --max-steps 20 --hidden 5")
     assert sorted(path.name for path in Path().iterdir()) == ["data.csv", "m.mien"]
     scores = json.loads(run("score m.mien data.csv --json"))
-    assert (
-        scores["prediction_error"]["model"] < scores["prediction_error"]["last frame"]
-        and scores["accuracy"] == 1
-    )
+    assert scores["prediction_error"]["model"] < scores["prediction_error"]["last frame"] and scores["accuracy"] == 1
     run("label m.mien data.csv --out labels.csv")
     labels = pd.read_csv("labels.csv", dtype={"id": str})
     assert (
@@ -45,9 +40,7 @@ def test_a_table_from_fit_to_report(run, table, series):
     run("label m.mien data.csv --out frames.csv --per-frame")
     assert pd.read_csv("frames.csv").time.tolist() == table.when.astype(str).tolist()
     run("impute m.mien data.csv --out filled.csv")
-    changed = (
-        np.array(Path("filled.csv").read_text().splitlines()) != Path("data.csv").read_text().splitlines()
-    )
+    changed = np.array(Path("filled.csv").read_text().splitlines()) != Path("data.csv").read_text().splitlines()
     assert np.flatnonzero(changed).tolist() == [6, 7, 8] and pd.read_csv("filled.csv").y.notna().all()
     run("forecast m.mien data.csv --steps 4 --out next.csv")
     future = pd.read_csv("next.csv", parse_dates=["time"])
@@ -59,10 +52,7 @@ def test_a_table_from_fit_to_report(run, table, series):
 
 def test_the_demo_leaves_a_playable_result(run):
     assert "of unseen digits right" in run("demo --out here --max-steps 10")
-    assert (
-        mien.read_sequences("here/walk.bvh")[0].shape == (360, 42)
-        and Path("here/walk.gif").stat().st_size > 10_000
-    )
+    assert mien.read_sequences("here/walk.bvh")[0].shape == (360, 42) and Path("here/walk.gif").stat().st_size > 10_000
 
 
 def test_music_and_texts(run):
@@ -113,8 +103,7 @@ def test_a_missing_extra_names_the_command(run, monkeypatch):
 
 
 def test_help_imports_nothing_heavy():
-    program = "import sys; from mien.cli import main; main(['--help']); assert not {'torch', 'numpy'} & set(sys.modules)"
-    assert (
-        "codes"
-        in subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout
+    program = (
+        "import sys; from mien.cli import main; main(['--help']); assert not {'torch', 'numpy'} & set(sys.modules)"
     )
+    assert "codes" in subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout

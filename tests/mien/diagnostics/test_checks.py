@@ -35,9 +35,12 @@ def test_an_untrained_guide_is_flagged():
 def test_too_little_variance_is_flagged(model):
     narrow = copy.deepcopy(model)
     narrow.pair_.model.emission.log_variance.bias.data[0] -= 2.5
-    assert {"calibration", "marginals", "spectrum"} <= set(
-        diagnostics.check(narrow, *own_samples(model)).failed
-    )
+    assert {"calibration", "spectrum"} <= set(diagnostics.check(narrow, *own_samples(model)).failed)
+
+
+def test_free_runs_of_the_wrong_size_are_flagged():
+    noise = np.random.default_rng(0).normal(size=(4, 100, 3))
+    assert "marginals" in diagnostics.check(quick().fit(noise), 3 * noise).failed
 
 
 def test_a_model_of_shuffled_frames_is_flagged_and_loses():
@@ -73,9 +76,7 @@ def test_pareto_k_recovers_a_known_tail(shape):
 def test_ranks_of_binary_data_are_uniform():
     rng = np.random.default_rng(0)
     draws = (rng.random((20, 20_000)) < 0.2).astype(float)
-    np.testing.assert_allclose(
-        np.histogram(pit(draws[1:], draws[0], rng), 5, (0, 1), density=True)[0], 1, atol=0.05
-    )
+    np.testing.assert_allclose(np.histogram(pit(draws[1:], draws[0], rng), 5, (0, 1), density=True)[0], 1, atol=0.05)
 
 
 def test_arviz_gets_named_padded_draws(model, series):
@@ -83,10 +84,7 @@ def test_arviz_gets_named_padded_draws(model, series):
     holed[3, 1] = np.nan
     found = model.to_arviz([series[0][0][:20], holed], ["calm", None], n_draws=12)
     assert found.posterior["hidden"].sizes == {"chain": 1, "draw": 12, "sequence": 2, "time": 20, "unit": 8}
-    assert found.posterior["label_share"].sel({"class": "wild"}).mean(["chain", "draw"]).values.tolist() == [
-        0,
-        1,
-    ]
+    assert found.posterior["label_share"].sel({"class": "wild"}).mean(["chain", "draw"]).values.tolist() == [0, 1]
     assert np.isnan(found.observed_data["values"][1]).sum() == 1 + 11 * 3
     assert np.isfinite(found.posterior_predictive["values"][0, :, 1, :9]).all()
     assert found.sample_stats["log_weight"][0, :, 0].mean() == pytest.approx(
@@ -104,9 +102,7 @@ def test_top_words_follow_the_topics():
 def test_more_atoms_leave_less_kernel_error():
     images = digits()[0]
     few, many = (
-        diagnostics.kernel_error(
-            mien.ImageCoder(count, patch_size=4, random_state=0).fit(images), images, 500
-        )
+        diagnostics.kernel_error(mien.ImageCoder(count, patch_size=4, random_state=0).fit(images), images, 500)
         for count in (8, 64)
     )
     assert many.kernel < few.kernel <= few.bound

@@ -25,9 +25,9 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_svms_optimum_is_liblinears(penalty):
     rows = (IMAGES.reshape(900, -1) - IMAGES.reshape(900, -1).mean(0)) / 100
     ours = mien.LinearSVM(penalty, tolerance=1e-7).fit(rows, LABELS)
-    theirs = LinearSVC(
-        C=1 / (2 * penalty * 900), intercept_scaling=100, tol=1e-9, dual=False, max_iter=10_000
-    ).fit(rows, LABELS)
+    theirs = LinearSVC(C=1 / (2 * penalty * 900), intercept_scaling=100, tol=1e-9, dual=False, max_iter=10_000).fit(
+        rows, LABELS
+    )
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=2e-3)
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=5e-3)
 
@@ -35,14 +35,10 @@ def test_the_svms_optimum_is_liblinears(penalty):
 def test_the_svm_reads_the_callers_array_and_follows_the_noise(monkeypatch):
     rng, seen, start = np.random.default_rng(0), [], svm.Solver.__init__
     monkeypatch.setattr(
-        svm.Solver,
-        "__init__",
-        lambda self, features, *rest: seen.append(features) or start(self, features, *rest),
+        svm.Solver, "__init__", lambda self, features, *rest: seen.append(features) or start(self, features, *rest)
     )
     rows = rng.standard_normal((600, 100), np.float32)
-    clean, noisy = (
-        mien.LinearSVM().fit(rows, rows[:, 0] + noise * rng.standard_normal(600) > 0) for noise in (0, 3)
-    )
+    clean, noisy = (mien.LinearSVM().fit(rows, rows[:, 0] + noise * rng.standard_normal(600) > 0) for noise in (0, 3))
     assert np.shares_memory(seen[0].numpy(), rows) and clean.coef_.dtype == np.float32
     assert clean.penalty_ < noisy.penalty_
 
@@ -79,10 +75,7 @@ def test_vectors_go_through_a_pipeline():
 def test_the_scale_of_the_pixels_does_not_matter(convert):
     fitted = coder().fit(IMAGES)
     np.testing.assert_allclose(fitted.transform(convert(IMAGES)), fitted.transform(IMAGES), atol=0.02)
-    assert (
-        np.corrcoef(coder().fit_transform(convert(IMAGES)).ravel(), fitted.transform(IMAGES).ravel())[0, 1]
-        > 0.99
-    )
+    assert np.corrcoef(coder().fit_transform(convert(IMAGES)).ravel(), fitted.transform(IMAGES).ravel())[0, 1] > 0.99
 
 
 def test_blank_images_give_finite_codes():
@@ -98,9 +91,7 @@ def test_a_classifier_learns_with_flips_and_unlabelled_images(streaming):
     labels = [None if index % 7 == 0 else f"digit {label}" for index, label in enumerate(LABELS)]
     model = mien.ImageClassifier(coder(), flips=True, streaming=streaming).fit(IMAGES[:700], labels[:700])
     assert model.score(IMAGES[700:], labels[700:]) > 0.8
-    np.testing.assert_allclose(
-        model.predict_proba(IMAGES[:9]), model.predict_proba(IMAGES[:9, :, ::-1]), atol=1e-5
-    )
+    np.testing.assert_allclose(model.predict_proba(IMAGES[:9]), model.predict_proba(IMAGES[:9, :, ::-1]), atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -43,17 +43,13 @@ def test_a_prime_is_continued_in_its_style(walker, walks):
 
 
 def test_temperature_scales_the_noise(model):
-    cold, warm = (
-        np.diff(model.sample(500, "wild", random_state=0, temperature=t), axis=0).std() for t in (0.1, 1)
-    )
+    cold, warm = (np.diff(model.sample(500, "wild", random_state=0, temperature=t), axis=0).std() for t in (0.1, 1))
     assert cold < 0.6 * warm
 
 
 @pytest.mark.parametrize("autoregressive", [True, "shared", "damped", False])
 def test_long_runs_stay_near_the_data_even_when_it_grows(autoregressive):
-    growing = 1.02 ** np.arange(200)[:, None] * [1, -1] + 0.01 * np.random.default_rng(0).normal(
-        size=(200, 2)
-    )
+    growing = 1.02 ** np.arange(200)[:, None] * [1, -1] + 0.01 * np.random.default_rng(0).normal(size=(200, 2))
     model = quick(autoregressive=autoregressive).fit([growing])
     for frames in (model.sample(100_000, random_state=0), model.forecast([growing], 100_000, n_draws=1)):
         assert np.abs(frames).max() < 3 * np.abs(growing).max()

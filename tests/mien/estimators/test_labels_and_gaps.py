@@ -29,9 +29,7 @@ def test_partly_labelled_frames_train_a_segmenter(series):
         np.repeat(["calm", "wild", "calm"], [len(calm), len(wild), len(calm)])
         for calm, wild in zip(series[0][:6], series[0][6:])
     ]
-    partial = [
-        [label if frame // 10 % 2 else None for frame, label in enumerate(labels)] for labels in truth[:5]
-    ]
+    partial = [[label if frame // 10 % 2 else None for frame, label in enumerate(labels)] for labels in truth[:5]]
     model = quick().fit(joined[:5], partial)
     found = model.segment(joined[5:])[0]
     assert (found == truth[5]).mean() > 0.95 and (found[1:] != found[:-1]).sum() == 2
@@ -41,9 +39,7 @@ def test_partly_labelled_frames_train_a_segmenter(series):
 def test_an_unknown_label_is_summed_over(model, series):
     clip = [series[0][0][:4]]
     each = [model.score_samples(clip, [label])[0] for label in model.classes_]
-    assert model.score_samples(clip)[0] == pytest.approx(
-        np.logaddexp(*(each + model._fitted.log_prior)), abs=1e-3
-    )
+    assert model.score_samples(clip)[0] == pytest.approx(np.logaddexp(*(each + model._fitted.log_prior)), abs=1e-3)
 
 
 def test_a_score_does_not_depend_on_what_a_gap_held(model, series):

@@ -16,8 +16,7 @@ def same_weights(first, second):
 def test_it_predicts_better_than_the_last_frame(model):
     sequences, labels = styled_series(np.random.default_rng(1))
     ours = sum(
-        ((guess - array)[1:] ** 2).sum()
-        for guess, array in zip(model.predict_next(sequences, labels), sequences)
+        ((guess - array)[1:] ** 2).sum() for guess, array in zip(model.predict_next(sequences, labels), sequences)
     )
     assert ours < 0.85 * sum((np.diff(array, axis=0) ** 2).sum() for array in sequences)
 
@@ -39,8 +38,7 @@ def test_padding_and_company_change_no_score(model, series):
 
 def test_scores_are_in_the_users_units(series):
     plain, scaled = (
-        quick(max_steps=0).fit([gain * array for array in series[0]]).score([gain * series[0][0]])
-        for gain in (1, 1000)
+        quick(max_steps=0).fit([gain * array for array in series[0]]).score([gain * series[0][0]]) for gain in (1, 1000)
     )
     assert plain - scaled == pytest.approx(3 * np.log(1000), abs=1e-3)
 
@@ -73,9 +71,7 @@ def test_every_variant_learns(series, options):
 def test_discrete_data_is_recognised_and_generated(emission):
     rng = np.random.default_rng(0)
     data = (
-        np.tile(np.eye(4), (6, 10, 1))
-        if emission == "bernoulli"
-        else rng.poisson(rng.uniform(0.1, 2, 60), (6, 40, 60))
+        np.tile(np.eye(4), (6, 10, 1)) if emission == "bernoulli" else rng.poisson(rng.uniform(0.1, 2, 60), (6, 40, 60))
     )
     model = quick(max_steps=200 if emission == "bernoulli" else 20).fit(data)
     drawn = model.sample(60, random_state=0)
@@ -173,10 +169,7 @@ def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
         (lambda m: m.sample(5, {"calm": -1}), "weights of zero or more"),
         (lambda m: m.sample(10**10), "past the limit"),
         (lambda m: quick().fit([np.full((9, 2), 5.0)]), "every channel is constant"),
-        (
-            lambda m: quick(emission="bernoulli").fit([np.full((9, 2), 3)]),
-            "3 is not a possible bernoulli value",
-        ),
+        (lambda m: quick(emission="bernoulli").fit([np.full((9, 2), 3)]), "3 is not a possible bernoulli value"),
         (lambda m: quick(n_hidden=10**6).fit([np.eye(9)]), "hidden units is past the limit"),
         (lambda m: quick().fit([np.eye(9)]).predict([np.eye(9)]), "fitted without labels"),
     ],

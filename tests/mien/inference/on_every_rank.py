@@ -14,23 +14,16 @@ from tests.simulated import digits, quick, styled_series
 
 def learn():
     sequences, labels = styled_series(np.random.default_rng(0))
-    model = quick(max_steps=10).fit(
-        sequences, [label if index % 2 else None for index, label in enumerate(labels)]
-    )
+    model = quick(max_steps=10).fit(sequences, [label if index % 2 else None for index, label in enumerate(labels)])
     images, targets = digits(300)
     found = {
-        "sequence": np.concatenate(
-            [parameter.numpy(force=True).ravel() for parameter in model.pair_.parameters()]
-        )
+        "sequence": np.concatenate([parameter.numpy(force=True).ravel() for parameter in model.pair_.parameters()])
     }
     for streaming in (False, True):
         classifier = mien.ImageClassifier(
             mien.ImageCoder(6, 12, patch_size=4, random_state=0), streaming=streaming
         ).fit(images, targets)
-        found |= {
-            "atoms": classifier.coder_.atoms_,
-            f"streaming {streaming}": classifier.predict_proba(images),
-        }
+        found |= {"atoms": classifier.coder_.atoms_, f"streaming {streaming}": classifier.predict_proba(images)}
     return found
 
 

@@ -42,9 +42,7 @@ def test_label_smoothing_equals_the_sum_over_paths():
         expected[np.arange(4), path] += np.exp(
             chains.path_log_prior(path, log_prior, 0.2) + scores[np.arange(4), path].sum()
         )
-    np.testing.assert_allclose(
-        chains.smoothed(scores, log_prior, 0.2), expected / expected.sum(1, keepdims=True)
-    )
+    np.testing.assert_allclose(chains.smoothed(scores, log_prior, 0.2), expected / expected.sum(1, keepdims=True))
 
 
 def test_gaps_do_not_bias_the_autoregression():
@@ -63,9 +61,7 @@ def test_the_importance_bound_converges_to_the_exact_likelihood():
     model = quick(n_hidden=2, max_steps=0).fit(rolls)
     for seed, parameter in enumerate(model.pair_.parameters()):
         parameter.data += 0.6 * parameter.new_tensor(np.random.default_rng(seed).normal(size=parameter.shape))
-    elbo, tight = (
-        model.score_samples(rolls[:1], bound=bound, n_draws=20_000)[0] for bound in ("elbo", "importance")
-    )
+    elbo, tight = (model.score_samples(rolls[:1], bound=bound, n_draws=20_000)[0] for bound in ("elbo", "importance"))
     pair = model.pair_.double()
     exact = enumerate_terms(pair, pair.model.batch(rolls[0][None]))[0].sum(-1).logsumexp(0).item()
     assert elbo < exact - 0.2
@@ -73,9 +69,7 @@ def test_the_importance_bound_converges_to_the_exact_likelihood():
 
 
 def test_long_sequences_are_scored_in_pieces_without_a_seam(model, series, monkeypatch):
-    monkeypatch.setattr(
-        sweep, "shared_noise", lambda size, width, like, seed: like.new_full((*size, width), 0.5)
-    )
+    monkeypatch.setattr(sweep, "shared_noise", lambda size, width, like, seed: like.new_full((*size, width), 0.5))
     whole = model.score_samples(*series)
     monkeypatch.setattr(sweep, "CHUNK", 7)
     np.testing.assert_allclose(model.score_samples(*series), whole, rtol=1e-5)

@@ -20,8 +20,7 @@ def expected_gradient(pair, batch, discount):
     chances = enumerate_terms(pair, batch)[1].sum(-1).exp().detach()
     states = all_states(pair, batch.mask.shape[1])
     return sum(
-        chance * estimated_gradient(objective, pair, forcing(batch, state))[0]
-        for chance, state in zip(chances, states)
+        chance * estimated_gradient(objective, pair, forcing(batch, state))[0] for chance, state in zip(chances, states)
     )
 
 
@@ -61,6 +60,5 @@ def test_padding_changes_no_gradient():
     objective = NVIL(pair.guide.baseline, 1.0, momentum=1)
     padded = estimated_gradient(objective, pair, forcing(pair.model.batch(values, [0], lengths=[3]), hidden))
     torch.testing.assert_close(
-        padded,
-        estimated_gradient(objective, pair, forcing(pair.model.batch(values[:, :3], [0]), hidden[:, :3])),
+        padded, estimated_gradient(objective, pair, forcing(pair.model.batch(values[:, :3], [0]), hidden[:, :3]))
     )

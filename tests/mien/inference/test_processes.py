@@ -38,9 +38,7 @@ def test_two_processes_stay_identical_and_match_one(tmp_path):
     first, second = (np.load(tmp_path / f"rank{rank}.npz") for rank in (0, 1))
     for name, alone in learn().items():
         np.testing.assert_array_equal(first[name], second[name])
-        np.testing.assert_allclose(
-            first[name], alone, atol=0.1 if "streaming" in name else 2e-3, err_msg=name
-        )
+        np.testing.assert_allclose(first[name], alone, atol=0.1 if "streaming" in name else 2e-3, err_msg=name)
     assert done.stdout.count("wrote series.mien") == 1
     np.testing.assert_allclose(np.load(tmp_path / "features.npy"), coder.transform(images), atol=1e-5)
 

@@ -17,9 +17,7 @@ def test_every_mode_size_and_orientation_gives_the_same_picture(tmp_path):
     Image.fromarray(GREY.astype(np.float32) / 255).save(tmp_path / "dogs" / "float.tif")
     picture.resize((64, 48), Image.Resampling.NEAREST).save(tmp_path / "dogs" / "large.bmp")
     exif[0x0112] = 6
-    picture.transpose(Image.Transpose.ROTATE_90).save(
-        tmp_path / "dogs" / "turned.jpg", exif=exif, quality=100
-    )
+    picture.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "dogs" / "turned.jpg", exif=exif, quality=100)
     found = mien.read_images(tmp_path)
     assert found.labels == ["cats"] * 4 + ["dogs"] * 4
     np.testing.assert_allclose(found.images, np.broadcast_to(GREY[..., None], (8, 12, 16, 1)), atol=3)

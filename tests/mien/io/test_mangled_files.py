@@ -73,28 +73,16 @@ def cases(tmp_path_factory, model):
     add("a.asf", ASF.encode(), mien.read_sequences, lambda folder: (folder / "a.amc").write_text(AMC))
     add("a.csv", TABLE.encode(), mien.read_sequences)
     add(
-        "labels.csv",
-        b"file,style\na.npy,x\n",
-        mien.read_sequences,
-        lambda folder: np.save(folder / "a.npy", np.eye(2)),
+        "labels.csv", b"file,style\na.npy,x\n", mien.read_sequences, lambda folder: np.save(folder / "a.npy", np.eye(2))
     )
     for name in ("a.npy", "a.npz", "a.mid", "a.xlsx"):
         add(name, lambda path: mien.write_sequence(path, np.eye(2, 88)), mien.read_sequences)
     add("a.png", in_memory(lambda file: Image.new("RGB", (9, 9)).save(file, "PNG")), mien.read_images)
-    add(
-        "a.wav",
-        lambda path: path.write_bytes(utterance(path, suffix=None).read_bytes()[:200]),
-        mien.read_speech,
-    )
+    add("a.wav", lambda path: path.write_bytes(utterance(path, suffix=None).read_bytes()[:200]), mien.read_speech)
     add("a.phn", b"0 4800 aa\n4800 9600 iy\n", mien.read_speech, audio)
     add("a.lab", b"#\n0.3 125 aa\n0.6 125 iy\n", mien.read_speech, audio)
     add("a.ctm", b"a 1 0 0.3 aa\na 1 0.3 0.3 iy\n", mien.read_speech, audio)
-    add(
-        "a.TextGrid",
-        lambda path: write_textgrid(path, {"phones": [Segment(0, 0.3, "aa")]}),
-        mien.read_speech,
-        audio,
-    )
+    add("a.TextGrid", lambda path: write_textgrid(path, {"phones": [Segment(0, 0.3, "aa")]}), mien.read_speech, audio)
     add("a.mien", model.save, mien.load)
     return found
 

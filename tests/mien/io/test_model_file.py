@@ -13,8 +13,7 @@ from tests.stored.make import FOLDER, outputs
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["sequence", "motion", "image_coder", "image_classifier", "frame_coder", "svm", "speech_classifier"],
+    "name", ["sequence", "motion", "image_coder", "image_classifier", "frame_coder", "svm", "speech_classifier"]
 )
 def test_stored_models_still_load_and_save(name, tmp_path):
     mien.load(FOLDER / f"{name}.v1.mien").save(tmp_path / "again.mien")
@@ -28,7 +27,9 @@ def test_stored_models_still_load_and_save(name, tmp_path):
 
 def test_a_new_process_gives_identical_results(walker, walks, tmp_path):
     walker.save(tmp_path / "model.mien")
-    results = "np.r_[m.sample(9, 'march', random_state=0).ravel(), m.predict_next([m.sample(9, random_state=1)])[0].ravel()]"
+    results = (
+        "np.r_[m.sample(9, 'march', random_state=0).ravel(), m.predict_next([m.sample(9, random_state=1)])[0].ravel()]"
+    )
     program = f"import mien, torch, numpy as np; torch.set_num_threads(1); m = mien.load('model.mien'); np.save('out.npy', {results})"
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), eval(results, {"m": walker, "np": np}))

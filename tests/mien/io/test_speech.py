@@ -17,16 +17,12 @@ def test_the_framing_rule():
 
 
 @pytest.mark.parametrize(
-    ("rate", "channels", "form"),
-    [(16000, 2, "FLAC"), (44100, 1, "WAV"), (48000, 2, "WAV"), (16000, 1, "NIST")],
+    ("rate", "channels", "form"), [(16000, 2, "FLAC"), (44100, 1, "WAV"), (48000, 2, "WAV"), (16000, 1, "NIST")]
 )
 def test_any_rate_format_and_channels_give_the_same_features(tmp_path, rate, channels, form):
     sound = tones([300, 900])
     soundfile.write(
-        tmp_path / "clip.WAV",
-        np.tile(resample_poly(sound, rate // 100, 160)[:, None], channels),
-        rate,
-        format=form,
+        tmp_path / "clip.WAV", np.tile(resample_poly(sound, rate // 100, 160)[:, None], channels), rate, format=form
     )
     np.testing.assert_allclose(read_frames(tmp_path / "clip.WAV")[0], mfcc(sound, 16000), atol=1.5)
 
@@ -120,7 +116,6 @@ def test_wsj_indices_with_a_supplied_alignment(tmp_path):
     (tmp_path / "wsj" / "si_et_05.ndx").write_text(entries[2])
     (tmp_path / "phones.ctm").write_text("011c0201 1 0 0.9 aa\n440c0201 1 0 0.9 s\n")
     found = [
-        mien.read_speech(tmp_path / "wsj", labels=tmp_path / "phones.ctm", split=split)
-        for split in ("train", "test")
+        mien.read_speech(tmp_path / "wsj", labels=tmp_path / "phones.ctm", split=split) for split in ("train", "test")
     ]
     assert [[labels[0] for labels in speech.labels] for speech in found] == [["aa_0"], ["s_0"]]

@@ -62,9 +62,7 @@ def test_other_containers_and_usual_column_names(tmp_path, suffix):
 
 def test_later_files_are_matched_by_name(tmp_path):
     later = read(
-        tmp_path,
-        "SPEED,extra,Höhe,date,id\n1,9,2,2025-03-01,a\n3,9,4,2025-03-03,a\n",
-        like=read(tmp_path, TABLE),
+        tmp_path, "SPEED,extra,Höhe,date,id\n1,9,2,2025-03-01,a\n3,9,4,2025-03-03,a\n", like=read(tmp_path, TABLE)
     )
     np.testing.assert_array_equal(later[0], [[2, 1], [np.nan, np.nan], [4, 3]])
     with pytest.raises(mien.InputError, match="has no column 'höhe'"):

@@ -26,9 +26,7 @@ def test_positions_agree_with_pybvh(walks, tmp_path):
     mien.write_sequence(tmp_path / "walk.bvh", walks[0], walks)
     clip = read_bvh(tmp_path / "walk.bvh")
     np.testing.assert_allclose(clip.positions(), as_clip(walks[0], walks.layout).positions(), atol=1e-4)
-    np.testing.assert_allclose(
-        clip.positions(), pybvh.read_bvh_file(tmp_path / "walk.bvh").node_positions(), atol=1e-4
-    )
+    np.testing.assert_allclose(clip.positions(), pybvh.read_bvh_file(tmp_path / "walk.bvh").node_positions(), atol=1e-4)
 
 
 def test_each_joint_has_its_own_channels_and_order(tmp_path):
@@ -47,10 +45,7 @@ def test_each_joint_has_its_own_channels_and_order(tmp_path):
 def test_an_awkward_file_goes_through_features_and_back(tmp_path):
     clip = read_bvh(saved(tmp_path, awkward_bvh()[0]))
     rig = Rig.of([clip])
-    write_bvh(
-        tmp_path / "again.bvh",
-        rig.clip(rig.features(clip), 30, clip.translations[0, 0], rig.headings(clip)[0]),
-    )
+    write_bvh(tmp_path / "again.bvh", rig.clip(rig.features(clip), 30, clip.translations[0, 0], rig.headings(clip)[0]))
     again = read_bvh(tmp_path / "again.bvh")
     assert again.skeleton == clip.skeleton
     np.testing.assert_allclose(again.positions(), clip.positions(), atol=1e-4)
@@ -79,9 +74,7 @@ def test_z_up_is_found_and_half_turns_do_not_jump(walks):
     features = rig.features(clip)
     assert rig.up == 2 and np.abs(np.diff(features[:, 3:], axis=0)).max() < 0.5
     np.testing.assert_allclose(
-        rig.clip(features, 30, clip.translations[0, 0], rig.headings(clip)[0]).positions(),
-        clip.positions(),
-        atol=1e-8,
+        rig.clip(features, 30, clip.translations[0, 0], rig.headings(clip)[0]).positions(), clip.positions(), atol=1e-8
     )
 
 

@@ -24,11 +24,7 @@ def test_a_gif_plays_for_as_long_as_the_clip_and_moves(walks, tmp_path):
 def test_an_mp4_shows_the_current_style(walker, tmp_path):
     style = [(0, "march"), (10, "sneak")]
     animation = mien.plots.animate(walker.sample(60, style), walker, styles=[style], size=100)
-    assert [animation._captions[0][frame] for frame in (0, 24, 59)] == [
-        "march",
-        "march 50% + sneak 50%",
-        "sneak",
-    ]
+    assert [animation._captions[0][frame] for frame in (0, 24, 59)] == ["march", "march 50% + sneak 50%", "sneak"]
     animation.save(tmp_path / "walk.mp4")
     assert imageio_ffmpeg.count_frames_and_secs(str(tmp_path / "walk.mp4"))[0] == 60
 
