@@ -45,7 +45,8 @@ def learn_atoms(
 def assigned_sums(rows: np.ndarray, atoms: np.ndarray, signed: bool = False) -> np.ndarray:
     """For each atom, the sum of the rows that it matches best: weighted by the product for OMP-1, plain for K-means."""
     columns = np.ascontiguousarray(atoms.T)
-    return np.sum(in_threads(lambda part: _sums(rows[part], columns, signed), len(rows), 32 * CHUNK), 0, np.float64)
+    parts = in_threads(lambda part: _sums(rows[part], columns, signed), len(rows), 32 * CHUNK)
+    return sum(parts, np.zeros(atoms.shape))
 
 
 def _unit(atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:

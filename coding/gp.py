@@ -54,7 +54,7 @@ def nystrom_error(rows: np.ndarray, landmarks: np.ndarray, book: Codebook | None
             points, points[:, 0] * 0, kernel, _tensor(landmarks), points.new_tensor(1.0), jitter=1e-9
         )
         trace = pyro.poutine.trace(model.model).get_trace()
-        term = next(site for name, site in trace.nodes.items() if name.endswith("trace_term"))
+        term: Any = next(site for name, site in trace.nodes.items() if name.endswith("trace_term"))
         return float(-2 * term["fn"].log_factor / kernel(points, diag=True).sum())
 
 
@@ -67,7 +67,7 @@ def spectrum(rows: np.ndarray, book: Codebook | None = None) -> np.ndarray:
 
 @torch.no_grad()
 def evidence(rows: np.ndarray, labels: np.ndarray, book: Codebook | None = None) -> float:
-    """The log marginal likelihood per row of GP regression on centred one-hot labels, at the best variance and noise."""
+    """The log marginal likelihood a row of GP regression on centred one-hot labels, at the best hyperparameters."""
     points, one_hot = _tensor(rows), _tensor(np.asarray(labels)[:, None] == np.unique(labels))
     targets = one_hot - one_hot.mean(0)
     with _own_parameters():

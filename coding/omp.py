@@ -40,7 +40,7 @@ def largest(values: np.ndarray, scratch: np.ndarray, signed: bool) -> int:
         top = max(top, bits)
     for j in range(len(values)):
         first = min(first, np.int32(j) if scratch[j] == top else np.int32(len(values)))
-    return first if first < len(values) else 0
+    return int(first) if first < len(values) else 0
 
 
 @kernel

@@ -1,5 +1,7 @@
 """The guide over hidden units, q(h | v, y)."""
 
+from typing import Any
+
 import pyro
 import torch
 from torch import Generator, Tensor, nn
@@ -48,7 +50,8 @@ class Recognition(nn.Module):
                 draw=lambda shape: self.draw(batch, self.noise(batch, shape), drive),
                 score=lambda hidden: self.log_prob(hidden, batch, drive),
             )
-            pyro.sample("hidden", chain, infer={"baseline": {"baseline_value": self.baseline.as_cost(batch)}})
+            options: Any = {"baseline": {"baseline_value": self.baseline.as_cost(batch)}}
+            pyro.sample("hidden", chain, infer=options)
 
     def noise(self, batch: Batch, shape: tuple[int, ...], generator: Generator | None = None) -> Tensor:
         """The batch's own uniform numbers if it has any, and fresh ones otherwise."""

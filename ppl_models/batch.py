@@ -62,7 +62,7 @@ class Batch:
                 stack.enter_context(pyro.poutine.scale(scale=self.class_weights))
             stack.enter_context(pyro.plate("sequence", n_sequences, dim=-2))
             stack.enter_context(pyro.plate("time", n_frames, dim=-1))
-            stack.enter_context(pyro.poutine.mask(mask=self.mask))  # type: ignore[arg-type]
+            stack.enter_context(pyro.poutine.mask(mask=self.mask))  # type: ignore[call-overload]
             yield
 
 

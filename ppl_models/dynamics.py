@@ -79,8 +79,7 @@ def _fill(
         if len(missing):
             block, pull = np.empty((len(missing), len(missing))), np.zeros(len(missing))
             for i, m in enumerate(missing):
-                for j, k in enumerate(missing):
-                    block[i, j] = precision[m, k]
+                block[i] = precision[m][missing]
                 for k in range(width):
                     if not np.isnan(frames[t, k]):
                         pull[i] -= precision[m, k] * (frames[t, k] - expected[k])

@@ -1,5 +1,7 @@
 """Layers of binary units, and the prior over them."""
 
+from typing import cast
+
 import torch
 from torch import Generator, Tensor, nn
 from torch.nn import functional
@@ -19,12 +21,13 @@ def bernoulli_log_prob(logits: Tensor, value: Tensor) -> Tensor:
     return -functional.binary_cross_entropy_with_logits(logits, value, reduction="none")
 
 
-def layer_stack(shape: Architecture, inputs: list[dict[str, int]], generator: Generator | None) -> nn.ModuleList:
+def layer_stack(shape: Architecture, inputs: list[dict[str, int]], generator: Generator | None) -> list[Affine]:
     """One Affine per layer, given the names and widths of each layer's inputs."""
-    return nn.ModuleList(
+    layers = nn.ModuleList(
         Affine(size, shape.n_side, {name: styled_linear(n, size, shape, generator) for name, n in widths.items()})
         for size, widths in zip(shape.n_hidden, inputs)
     )
+    return cast(list[Affine], layers)
 
 
 def units_before(batch: Batch, shape: Architecture) -> tuple[Tensor, ...]:

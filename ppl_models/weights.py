@@ -1,5 +1,7 @@
 """Linear maps whose weights depend on side information."""
 
+from typing import cast
+
 import torch
 from torch import Generator, Tensor, nn
 from torch.nn import functional
@@ -72,7 +74,7 @@ class Affine(nn.Module):
     def __init__(self, n_out: int, n_side: int, links: dict[str, Linear]) -> None:
         super().__init__()
         self.bias = nn.Parameter(torch.zeros(n_side, n_out))
-        self.links = nn.ModuleDict(links)
+        self.links = cast(dict[str, Linear], nn.ModuleDict(links))
 
     def forward(self, side: Tensor, **inputs: Tensor) -> Tensor:
         """Sum the bias and the links whose inputs are given. Inputs without a link are ignored."""

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -17,20 +18,19 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for place, command in enumerate(
-    (
-        demo.demo,
-        inspect.inspect,
-        fit.fit,
-        score.score,
-        sample.sample,
-        label.label,
-        forecast.forecast,
-        impute.impute,
-        topics.topics,
-        report.report,
-    )
-):
+_COMMANDS: list[Any] = [
+    demo.demo,
+    inspect.inspect,
+    fit.fit,
+    score.score,
+    sample.sample,
+    label.label,
+    forecast.forecast,
+    impute.impute,
+    topics.topics,
+    report.report,
+]
+for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 app.command(codes.app)
 

@@ -12,7 +12,7 @@ def report(model: Path, data: Path, /, *, out: Path, reading: Reading | None = N
     found = (
         read(data, reading, fitted)
         if isinstance(fitted, mien.SequenceModel)
-        else read_for(fitted, data, reading and reading.labels)
+        else read_for(fitted, data, reading.labels if reading else None)
     )
     mien.plots.report(fitted, found, out, f"{model.name} on {data.name}")
     print(f"wrote {out}")

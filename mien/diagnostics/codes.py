@@ -30,7 +30,7 @@ def accuracy_curve(
     model: Any = None,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """Accuracy by number of atoms on a held-out fifth of `data`, with a + b atoms^(-1/4) through the three smallest sizes.
+    """Accuracy by number of atoms on a held-out fifth of `data`, extrapolated from the three smallest sizes.
 
     `model` is an unfitted `ImageClassifier` or `SpeechClassifier` whose other settings to use.
     """

@@ -72,9 +72,16 @@ class ImageClassifier(ClassifierMixin, Stored):
                 disable=not (coder.progress and team.leads),
             ) as bar:
                 linear = fit_streaming(
-                    lambda rows: torch.as_tensor(encode(rows), device=coder.device), indices[sources], len(classes), held_out,
-                    penalty=min(0.05, STREAMING_PENALTY / len(sources)), n_passes=n_passes, rng=rng, team=team, advance=bar.update,
-                )  # fmt: skip
+                    lambda rows: torch.as_tensor(encode(rows), device=coder.device),
+                    indices[sources],
+                    len(classes),
+                    held_out,
+                    penalty=min(0.05, STREAMING_PENALTY / len(sources)),
+                    n_passes=n_passes,
+                    rng=rng,
+                    team=team,
+                    advance=bar.update,
+                )
             self.svm_._adopt(linear, classes)
         else:
             held_out, mine = (

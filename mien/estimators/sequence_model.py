@@ -16,7 +16,7 @@ from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.estimators import sequence_storage as storage
 from mien.estimators.checks import check_choice, check_count, check_device
-from mien.estimators.stored import label_array
+from mien.estimators.stored import label_array, stored_parameters
 from mien.estimators.styles import style_weights
 from mien.inference import filling, labelling, posterior, running, scoring
 from mien.inference.fitted import Fitted
@@ -293,10 +293,7 @@ class SequenceModel(BaseEstimator):
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
-        parameters = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in document["parameters"].items()
-        }
-        model = cls(**parameters).set_params(device=device)
+        model = cls(**stored_parameters(document)).set_params(device=device)
         model._adopt(storage.unpack(document, arrays, device))
         return model
 

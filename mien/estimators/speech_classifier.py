@@ -152,9 +152,17 @@ class SpeechClassifier(Stored):
         total = n_passes * int((indices[~held_out] >= 0).sum())
         with tqdm(desc="training", total=total, unit="frame", disable=not (self.progress and team.leads)) as bar:
             linear = fit_streaming(
-                encode, indices, len(classes), held_out, penalty=min(0.01, FRAME_PENALTY / n_known),
-                n_passes=n_passes, rng=rng, softmax=True, team=team, advance=bar.update,
-            )  # fmt: skip
+                encode,
+                indices,
+                len(classes),
+                held_out,
+                penalty=min(0.01, FRAME_PENALTY / n_known),
+                n_passes=n_passes,
+                rng=rng,
+                softmax=True,
+                team=team,
+                advance=bar.update,
+            )
         self.svm_._adopt(linear, classes)
 
     def _batches(self, speech: Speech) -> Iterator[np.ndarray]:

@@ -34,9 +34,7 @@ class Stored(BaseEstimator):
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
-        parameters = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in document["parameters"].items()
-        }
+        parameters = stored_parameters(document)
         model = cls(**parameters | ({"device": device} if "device" in parameters else {}))
         for name in cls._arrays:
             setattr(model, f"{name}_", arrays[name])
@@ -49,6 +47,11 @@ class Stored(BaseEstimator):
 
     def _check_restored(self) -> None:
         """Raise if the stored parts do not fit together."""
+
+
+def stored_parameters(document: dict[str, Any]) -> dict[str, Any]:
+    """An estimator's arguments. JSON has turned its tuples into lists."""
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in document["parameters"].items()}
 
 
 def label_array(labels: list[Any]) -> np.ndarray:

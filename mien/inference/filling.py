@@ -72,7 +72,7 @@ def _gaussian(fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.G
         offsets = emission.to_values(location, frames) - frames.history @ coefficients
         weights = torch.exp(-0.5 * log_variance) * (scale / frames.spread).median(-1, keepdim=True).values
         arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
-        filled = smooth(values, missing, *arrays, _anchors(fitted, side, len(values)), rng if last_round else None)  # type: ignore[call-arg]
+        filled = smooth(values, missing, *arrays, _anchors(fitted, side, len(values)), rng if last_round else None)  # type: ignore[call-arg, arg-type]
     return filled
 
 

@@ -65,7 +65,7 @@ def export(fitted: Fitted, corpus: Corpus, ids: list[str], n_draws: int) -> tupl
     found = draws(fitted, corpus, n_draws)
 
     def padded(parts: list[np.ndarray], dtype: type) -> np.ndarray:
-        out = np.full(
+        out: np.ndarray = np.full(
             (len(parts[0]), len(parts), longest, *parts[0].shape[2:]), np.nan if dtype is float else -1, dtype
         )
         for row, part in enumerate(parts):

@@ -80,7 +80,8 @@ class Trainer:
                 try:
                     self._check(float(np.mean([self.step() for _ in range(count)])))
                 except FloatingPointError:
-                    message = f"the loss is not finite at step {progress.step}; keeping the weights of step {progress.best_step}"
+                    kept = f"keeping the weights of step {progress.best_step}"
+                    message = f"the loss is not finite at step {progress.step}; {kept}"
                     warnings.warn(message, RuntimeWarning, stacklevel=2)
                     break
                 after_check(self)
@@ -114,7 +115,7 @@ class Trainer:
             group["lr"] = rate * group["peak"]
         self.optimiser.step()
         with torch.no_grad():
-            torch._foreach_lerp_(self.averages, self.parameters, max(0.005, 8 / (number + 8)))  # type: ignore[call-overload]
+            torch._foreach_lerp_(self.averages, self.parameters, max(0.005, 8 / (number + 8)))  # type: ignore[arg-type]
         self.progress.step += 1
         return -loss / n_frames
 

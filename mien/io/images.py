@@ -96,7 +96,8 @@ def _pictures(files: list[Path], shape: tuple[int, int] | None) -> np.ndarray:
     for index, file in enumerate(files):
         with _opened(file) as image:
             image.draft(None, (2 * max(shape),) * 2)
-            out[index] = _as_rgb(ImageOps.exif_transpose(image)).resize(shape[::-1], Image.Resampling.BILINEAR)
+            upright = _as_rgb(ImageOps.exif_transpose(image))
+            out[index] = np.asarray(upright.resize(shape[::-1], Image.Resampling.BILINEAR))
     grey = all((picture == picture[..., :1]).all() for picture in out)
     return out[..., :1].copy() if grey else out
 

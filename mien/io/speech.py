@@ -25,10 +25,12 @@ class Speech:
     def __getitem__(self, index: Any) -> "Speech":
         """The clips that a slice, a list of indices or a mask picks."""
         rows = np.atleast_1d(np.arange(len(self.ids))[index])
-        return Speech(*([part[row] for row in rows] for part in (self.frames, self.labels, self.speakers, self.ids)))
+        parts: list[Any] = [self.frames, self.labels, self.speakers, self.ids]
+        return Speech(*([part[row] for row in rows] for part in parts))
 
     def __repr__(self) -> str:
-        return f"Speech({len(self.ids):,} clips, {sum(map(len, self.frames)):,} frames, {len(set(self.speakers))} speakers)"
+        n_frames = sum(map(len, self.frames))
+        return f"Speech({len(self.ids):,} clips, {n_frames:,} frames, {len(set(self.speakers))} speakers)"
 
 
 def read_speech(

@@ -164,7 +164,8 @@ class Table:
         if self.clock is None or piece.times is None:
             return np.arange(len(piece.rows))
         frames = self.clock.frames(piece.times)
-        place = f"{self.grid.source}, sequence {piece.name}, whose longest pause ends in row {piece.rows[np.diff(frames, prepend=0).argmax()]}"
+        row = piece.rows[np.diff(frames, prepend=0).argmax()]
+        place = f"{self.grid.source}, sequence {piece.name}, whose longest pause ends in row {row}"
         check_limit(
             "cells filled in for skipped time steps", (frames[-1] + 1 - len(frames)) * len(self.channels), place
         )

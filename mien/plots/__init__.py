@@ -18,8 +18,22 @@ from mien.plots.reports import report
 from mien.plots.sequences import piano_roll, topics
 
 __all__ = [
-    "Animation", "animate", "atoms", "autocorrelation", "confusion", "curve", "label_calibration", "marginals", "
-    ""
-    ""metric",
-    "pareto_k", "piano_roll", "pit", "report", "signal_variance", "spectrum", "topics", "training", "unit_use",
-]  # fmt: skip
+    "Animation",
+    "animate",
+    "atoms",
+    "autocorrelation",
+    "confusion",
+    "curve",
+    "label_calibration",
+    "marginals",
+    "metric",
+    "pareto_k",
+    "piano_roll",
+    "pit",
+    "report",
+    "signal_variance",
+    "spectrum",
+    "topics",
+    "training",
+    "unit_use",
+]

@@ -39,7 +39,7 @@ def pit(checks: Checks, ax: Axes | None = None) -> Axes:
         xlabel="rank of the value among its predictions",
         ylabel="density",
     )
-    ax.hist(checks.pit, 20, (0, 1), density=True, color=MODEL)
+    ax.hist(checks.pit, 20, range=(0, 1), density=True, color=MODEL)
     ax.axhline(1, color=DATA, linestyle="--")
     return ax
 
@@ -49,7 +49,7 @@ def marginals(checks: Checks, ax: Axes | None = None) -> Axes:
     parts = [values[~np.isnan(values)] for values in checks.free_running["values"]]
     low, high = np.percentile(np.concatenate(parts), [0.1, 99.9])
     for values, colour, label in zip(parts, (DATA, MODEL), ("data", "model")):
-        ax.hist(values, 40, (low, high), density=True, histtype="step", color=colour, label=label)
+        ax.hist(values, 40, range=(low, high), density=True, histtype="step", color=colour, label=label)
     ax.legend(frameon=False)
     return ax
 

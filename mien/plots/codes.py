@@ -21,7 +21,7 @@ def atoms(coder: ImageCoder | FrameCoder, ax: Axes | None = None, n_atoms: int =
     tiles = shown.reshape(len(shown), size, size, -1)[..., : 3 if coder.image_shape_[2] >= 3 else 1] / 2 + 0.5
     tiles = np.pad(tiles, ((0, -len(shown) % across), (0, 1), (0, 1), (0, 0)), constant_values=1)
     ax.imshow(
-        np.vstack([np.hstack(row) for row in np.split(tiles, len(tiles) // across)]),
+        np.vstack([np.hstack(list(row)) for row in np.split(tiles, len(tiles) // across)]),
         cmap="gray",
         interpolation="nearest",
     )

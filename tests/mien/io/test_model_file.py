@@ -30,7 +30,8 @@ def test_a_new_process_gives_identical_results(walker, walks, tmp_path):
     results = (
         "np.r_[m.sample(9, 'march', random_state=0).ravel(), m.predict_next([m.sample(9, random_state=1)])[0].ravel()]"
     )
-    program = f"import mien, torch, numpy as np; torch.set_num_threads(1); m = mien.load('model.mien'); np.save('out.npy', {results})"
+    program = "import mien, torch, numpy as np; torch.set_num_threads(1); m = mien.load('model.mien')"
+    program += f"; np.save('out.npy', {results})"
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), eval(results, {"m": walker, "np": np}))
     assert mien.load(tmp_path / "model.mien").layout_ == walks.layout
