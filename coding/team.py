@@ -1,7 +1,7 @@
 """The processes that work on one job. Alone, every operation does nothing."""
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -38,10 +38,10 @@ class Team:
         distributed.all_reduce(tensor)
         return tensor if isinstance(array, torch.Tensor) else tensor.numpy()  # type: ignore[return-value]
 
-    def seed(self, random_state: object) -> int:
+    def seed(self, random_state: Any) -> int:
         """One seed for all processes: the given one, or the leader's draw."""
         if isinstance(random_state, np.random.RandomState):
             random_state = random_state.randint(2**31)
         if not isinstance(random_state, int | np.integer):
-            random_state = np.random.default_rng(random_state).integers(2**31)  # type: ignore[call-overload]
-        return int(self.total(np.array([int(random_state) % 2**63 * self.leads]))[0])  # type: ignore[call-overload]
+            random_state = np.random.default_rng(random_state).integers(2**31)
+        return int(self.total(np.array([int(random_state) % 2**63 * self.leads]))[0])

@@ -59,8 +59,7 @@ def _fill(
     for t in range(n_frames):
         missing = np.flatnonzero(np.isnan(frames[t]))
         if t == 0:
-            for m in missing:
-                frames[0, m], doubt[0, m] = 0.0, 1.0
+            frames[0][missing], doubt[0][missing] = 0.0, 1.0
             continue
         expected = intercept.copy()
         for lag in range(order):
@@ -78,14 +77,14 @@ def _fill(
             added[t, m] = min(added[t, m], 1.0)
         if len(missing):
             block, pull = np.empty((len(missing), len(missing))), np.zeros(len(missing))
-            for i, m in enumerate(missing):
-                block[i] = precision[m][missing]
+            for i, gap in enumerate(missing):
+                block[i] = precision[gap][missing]
                 for k in range(width):
                     if not np.isnan(frames[t, k]):
-                        pull[i] -= precision[m, k] * (frames[t, k] - expected[k])
+                        pull[i] -= precision[gap, k] * (frames[t, k] - expected[k])
             covariance = np.linalg.inv(block)
-            for i, m in enumerate(missing):
-                guess = expected[m] + (covariance[i] * pull).sum()
+            for i, gap in enumerate(missing):
+                guess = expected[gap] + (covariance[i] * pull).sum()
                 # Through a long gap an autoregression with a root near 1 would drift off the data.
-                frames[t, m] = guess if abs(guess) < 8.0 else 0.0
-                doubt[t, m] = min(covariance[i, i] + added[t, m], 1.0)
+                frames[t, gap] = guess if abs(guess) < 8.0 else 0.0
+                doubt[t, gap] = min(covariance[i, i] + added[t, gap], 1.0)

@@ -141,7 +141,7 @@ def _as_arrays(sequences: Any) -> list[np.ndarray]:
     for index, entry in enumerate(sequences):
         try:
             if np.ma.isMaskedArray(entry):
-                entry = entry.astype(float).filled(np.nan)
+                entry = np.ma.filled(entry.astype(float), np.nan)
             numeric = isinstance(entry, np.ndarray) and entry.dtype.kind in "fiub"
             array = entry if numeric else np.asarray(entry, dtype=np.float64)
         except (TypeError, ValueError) as error:

@@ -20,7 +20,7 @@ class Corpus:
         schema.check(sequences)
         self.arrays, self.lengths, self.schema = sequences.arrays, sequences.lengths, schema
         self.labels = [schema.encode_labels(labels) for labels in sequences.labels]
-        covariates: list = sequences.covariates or [None] * len(sequences)
+        covariates = sequences.covariates or (None,) * len(sequences)
         self.covariates = [schema.encode_covariates(entry) for entry in covariates]
 
     def whole(self) -> Spans:

@@ -26,6 +26,10 @@ CLIP_PARTS = 3
 FRAME_PENALTY = 500.0
 
 
+def _usual_passes(n_frames: int) -> int:
+    return int(np.clip(2_000_000 // n_frames, 1, 8 if n_frames > 10_000 else 40))
+
+
 class SpeechClassifier(Stored):
     """Codes each frame in an 11-frame context, and classifies frames or, by pooling over time, whole clips.
 
@@ -34,7 +38,7 @@ class SpeechClassifier(Stored):
 
     Args:
         per_speaker: Standardise each speaker's frames. "auto" does so for frame labels.
-        n_passes: Passes over the frames. The default is from 8 for little data to 1 for millions of frames.
+        n_passes: Passes over the frames. The default falls from 40 for a few clips to 1 for millions of frames.
     """
 
     _kind, _arrays, _values = "speech_classifier", ("centre", "scale"), ("classes", "per_frame")
@@ -138,11 +142,7 @@ class SpeechClassifier(Stored):
             np.arange(len(contexts.ends), dtype=np.int32).repeat(np.diff(contexts.ends, prepend=0)),
         )
         held_out, n_known = held_out_rows(len(contexts), 0.02, clips, rng), int((indices >= 0).sum())
-        n_passes = (
-            int(np.clip(2_000_000 // n_known, 1, 8))
-            if self.n_passes is None
-            else check_count("n_passes", self.n_passes)
-        )
+        n_passes = _usual_passes(n_known) if self.n_passes is None else check_count("n_passes", self.n_passes)
 
         def encode(rows: np.ndarray) -> torch.Tensor:
             if self.device == "cpu":

@@ -87,7 +87,9 @@ def _fit_complete(pieces: list[np.ndarray], orders: list[int], pilot: Autoregres
         return fit_filter(pieces, min(orders), ())
     best: tuple[float, int, np.ndarray] | None = None
     for order in sorted(orders):
-        errors = sum(_errors(_solutions(rest, order, width), gram, width) for rest, gram in zip(others, grams))
+        errors: np.ndarray = np.sum(
+            [_errors(_solutions(rest, order, width), gram, width) for rest, gram in zip(others, grams)], 0
+        )
         # Each channel takes its own penalty, unless the common best is nearly as good.
         common = np.log(errors).sum(1).argmin()
         choice = np.where(errors.min(0) < 0.98 * errors[common], errors.argmin(0), common)

@@ -37,7 +37,8 @@ def load_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def read_arrays(files: dict[str, Path], key: str | None) -> Sequences:
-    arrays, ids, labels, layout = [], [], [], Layout()
+    arrays: list[np.ndarray] = []
+    ids, labels, layout = [], [], Layout()
     for name, path in files.items():
         stored = load_arrays(path)
         found, layout = _sequences_in(stored, path, key)
@@ -53,7 +54,7 @@ def read_arrays(files: dict[str, Path], key: str | None) -> Sequences:
         (
             stored[name]
             for name in ("times", "year")
-            if len(arrays) == 1 and np.shape(stored.get(name)) == (len(arrays[0]),)
+            if len(arrays) == 1 and np.shape(stored.get(name, 0)) == (len(arrays[0]),)
         ),
         None,
     )
@@ -73,7 +74,7 @@ def _sequences_in(stored: dict[str, np.ndarray], path: Path, key: str | None) ->
         raise InputError(f"{path} holds no (time, channel) or (sequence, time, channel) array of numbers")
     if (key is None and len(set(usable) & set(SPLITS)) > 1) or (key is not None and key not in usable):
         raise InputError(f"{path} holds {', '.join(list(usable)[:20])}; choose one as the key (--key)")
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name, array in usable.items():
         lengths, prefix = (
             stored.get(f"{name}_lengths", stored.get("lengths")),
@@ -95,5 +96,5 @@ def _sequences_in(stored: dict[str, np.ndarray], path: Path, key: str | None) ->
                 {name: array} if array.ndim == 2 else {f"{prefix}{index}": part for index, part in enumerate(array)}
             )
     width = next(iter(usable.values())).shape[-1]
-    names = next((name for name in ("vocab", "columns") if np.shape(stored.get(name)) == (width,)), None)
+    names = next((name for name in ("vocab", "columns") if np.shape(stored.get(name, 0)) == (width,)), None)
     return found, Layout("counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ())

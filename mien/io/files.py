@@ -49,11 +49,12 @@ def numbers(words: list[str], count: int, place: str) -> np.ndarray:
 @contextmanager
 def reading(path: object, *failures: type[BaseException]) -> Iterator[None]:
     """Turn a library's failure to read a file into one message that names it."""
+    caught: tuple[type[BaseException], ...] = (OSError, *failures)
     try:
         yield
     except InputError:
         raise
-    except (OSError, *failures) as error:
+    except caught as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 

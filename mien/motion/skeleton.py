@@ -33,7 +33,7 @@ def skeleton_to_json(skeleton: Skeleton) -> list[dict[str, Any]]:
 
 
 def skeleton_from_json(joints: list[dict[str, Any]]) -> Skeleton:
-    return tuple(Joint(**joint | {name: tuple(joint[name]) for name in ("offset", "channels")}) for joint in joints)
+    return tuple(Joint(j["name"], j["parent"], tuple(j["offset"]), tuple(j["channels"]), j["is_end"]) for j in joints)
 
 
 @dataclass(frozen=True)
