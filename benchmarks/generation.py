@@ -123,7 +123,7 @@ def walk_and_run(folder):
     clips = mien.read_sequences(folder / "mocap2")
     judge, firsts = Judge(clips), [clips.labels.index(style) for style in clips.classes]
     labels = [label if index in firsts else None for index, label in enumerate(clips.labels)]
-    for seed in SEEDS:
+    for seed in SEEDS[:1]:
         model = mien.SequenceModel(random_state=seed, progress=False).fit(clips, labels)
         show(f"seed {seed}", clips_labelled_right=(model.predict(clips) == np.array(clips.labels)).mean())
         for style, other in permutations(clips.classes):

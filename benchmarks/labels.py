@@ -60,7 +60,7 @@ def basic_motions(folder, seeds=SEEDS, **options):
             training, [label if index in known else None for index, label in enumerate(training.labels)]
         )
         found.append((fitted.predict(test) == np.array(test.labels)).mean())
-    show(f"one labelled recording a class {options or ''}", accuracy=np.mean(found), each=found)
+    show(f"one labelled recording a class {options or ''}", accuracy=np.mean(found))
 
 
 def _peers(training, test, seed):
@@ -100,7 +100,7 @@ def window_codes(folder):
     """Whether codes of windows help the classifier. One seed."""
     for share in (0.1, 0.5):
         _share(folder, share, seeds=[0], label_features="codes")
-    basic_motions(folder, label_features="codes")
+    basic_motions(folder, seeds=[0], label_features="codes")
     exercises(folder, seeds=[0], label_features="codes")
 
 

@@ -172,8 +172,5 @@ def _settings(shape: Architecture, corpus: Corpus, choices: Choices, seed: int) 
         settings = replace(settings, patience=10)
     elif shape.emission == "bernoulli":
         settings = replace(settings, learning_rate=1e-2, weight_decay=min(0.02, 300 / n_frames), patience=8)
-    import json  # EXPERIMENT
-    import os
 
-    settings = replace(settings, **json.loads(os.environ.get("S", "{}")))  # EXPERIMENT
     return settings if choices.max_steps is None else replace(settings, max_steps=choices.max_steps)

@@ -17,11 +17,11 @@ from ppl_models.network import uniform
 
 N_FRAMES = 12_000
 N_DRAWS = 4
-N_CHAINS, N_REAL = 64, 320
+N_CHAINS, N_REAL = 32, 320
 SWITCH_RATE = 0.02
 LEARNING_RATE = 4e-3
 COMPARED_FRAMES = 6
-TOLL, TOLL_REACH = 0.0, 21
+TOLL, TOLL_REACH = 0.12, 21
 # In frames. A clip's last ones lead nowhere, so they hand over to a like moment in the first quarter of a clip.
 ENDING = 12
 
