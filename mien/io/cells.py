@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from mien.errors import InputError
+from mien.io.files import name_key
 from mien.io.grid import Grid
 
 MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "-", "?"}
@@ -19,7 +20,7 @@ def text(column: pd.Series) -> pd.Series:
     """Stripped text, with whole numbers as integers and "" for what is empty."""
     if column.dtype.kind == "f" and not (column.dropna() % 1).any():
         column = column.astype("Int64")
-    return column.astype(object).where(column.notna(), "").astype(str).str.strip()
+    return column.astype(object).where(column.notna(), "").astype(str).str.strip().str.normalize("NFC")
 
 
 def decimal_mark(grid: Grid, names: list[str]) -> str:
@@ -46,7 +47,8 @@ def numbers(grid: Grid, name: str, decimal: str) -> np.ndarray | None:
         values = column.mask(column == "").to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
         words = text(column).str.lower()
-        plain = words.replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
+        plain = words.replace({"true": "1", "false": "0"}).str.normalize("NFKC").str.replace("\u2212", "-")
+        plain = plain.str.replace(r"(?<=\d) (?=\d{3}\b)", "", regex=True)
         marked = plain.str.fullmatch(DECIMAL_COMMA if decimal == "," else THOUSANDS_COMMA)
         table = str.maketrans({".": "", ",": "."} if decimal == "," else {",": ""})
         values = pd.to_numeric(plain.mask(marked, plain[marked].str.translate(table)), errors="coerce").to_numpy(float)
@@ -68,8 +70,8 @@ def labels(words: pd.Series) -> np.ndarray:
     """Labels, with None where unknown. Spellings that differ in letter case become the commonest."""
     spellings: dict[str, str | None] = dict.fromkeys(["", "nan", "n/a", "#n/a", "?"])
     for word, _ in Counter(words).most_common():
-        spellings.setdefault(word.casefold(), word)
-    return np.array([None if word == "NA" else spellings[word.casefold()] for word in words], dtype=object)
+        spellings.setdefault(name_key(word), word)
+    return np.array([None if word == "NA" else spellings[name_key(word)] for word in words], dtype=object)
 
 
 def times(grid: Grid, names: list[str], decimal: str) -> np.ndarray:

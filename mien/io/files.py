@@ -4,26 +4,33 @@ import os
 import re
 import secrets
 import tempfile
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from mien.errors import InputError
 
 PathLike = str | os.PathLike[str]
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def _decoded(data: bytes) -> UnicodeDammit:
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
 
 
 def read_text(path: Path) -> str:
-    """A file saved as UTF-8, UTF-16 or Windows-1252."""
+    """A file saved as UTF-8, Windows-1252, or UTF-16 with a byte-order mark."""
     with reading(path):
-        match = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise InputError(f"{path} is not text; save it as UTF-8")
-    return str(match)
+        return _decoded(path.read_bytes()).unicode_markup or ""
+
+
+def encoded_like(path: Path, text: str) -> bytes:
+    """`text` with the encoding and the byte-order mark of this file."""
+    original = _decoded(data := path.read_bytes())
+    return data[: len(data) - len(original.markup)] + text.encode(original.original_encoding or "utf-8")
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
@@ -76,6 +83,11 @@ def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
         if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
     )
     return sorted(shown, key=natural_order)
+
+
+def name_key(name: str) -> str:
+    """The same for names that differ only in letter case, in spaces around them or in how accents are stored."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def natural_order(name: object) -> str:

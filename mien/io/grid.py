@@ -13,7 +13,7 @@ import pandas as pd
 
 from mien.errors import InputError, optional
 from mien.io.arrays import FAILURES
-from mien.io.files import PathLike, atomic, read_text, reading
+from mien.io.files import PathLike, atomic, encoded_like, name_key, read_text, reading
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet")
@@ -35,7 +35,7 @@ class Grid:
 
     def find(self, name: str) -> str | None:
         """The column with this name, in any letter case."""
-        matches = [column for column in self.cells if column.casefold() == name.strip().casefold()]
+        matches = [column for column in self.cells if name_key(column) == name_key(name)]
         return name if name in matches else next(iter(matches), None)
 
     def column(self, name: str) -> str:
@@ -138,7 +138,7 @@ def write_changed(path: PathLike, grid: Grid, changes: dict[tuple[int, str], flo
         for (row, column), value in changes.items():
             by_row.setdefault(row, {})[positions[column]] = f"{value:.7g}".replace(".", decimal)
         with atomic(path) as partial:
-            partial.write_text(_changed_text(read_text(source), grid.delimiter, by_row), encoding="utf-8", newline="")
+            partial.write_bytes(encoded_like(source, _changed_text(read_text(source), grid.delimiter, by_row)))
     elif suffix == source.suffix.lower() == ".xlsx":
         book = optional("openpyxl", "tables").load_workbook(source)
         for (row, column), value in changes.items():

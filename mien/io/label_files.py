@@ -6,7 +6,7 @@ import pandas as pd
 
 from mien.errors import InputError
 from mien.io import cells
-from mien.io.files import PathLike, existing
+from mien.io.files import PathLike, existing, name_key
 from mien.io.grid import SUFFIXES, read_grid
 
 FILE_COLUMNS = ("file", "filename", "path", "name", "id", "image", "clip", "sequence")
@@ -31,7 +31,7 @@ def labels_for(root: Path, names: list[str], given: PathLike | None) -> list[str
 
 
 def _keys(name: str) -> list[str]:
-    path = PurePosixPath(name.replace("\\", "/").casefold())
+    path = PurePosixPath(name_key(name).replace("\\", "/"))
     return [str(path), str(path.parent / path.stem), path.name, path.stem]
 
 

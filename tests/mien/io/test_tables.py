@@ -106,12 +106,18 @@ def test_a_bad_table_names_the_place(tmp_path, content, message):
         read(tmp_path, content)
 
 
-def test_filling_changes_only_the_gaps(tmp_path):
+def test_accents_and_spaced_thousands(tmp_path):
+    found = read(tmp_path, "id;label;x\n1;Bu\u00eb V\u00e4n\u00e9;1\u00a0010,5\n1;Bue\u0308 Va\u0308ne\u0301;2\n")
+    assert found.labels == ["Bu\u00eb V\u00e4n\u00e9"] and found[0].tolist() == [[1010.5], [2]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_filling_changes_only_the_gaps(tmp_path, encoding):
     text = "Export\r\n" + SEMICOLONS.replace("\n", "\r\n").replace("run", '"run"')
-    (tmp_path / "in.csv").write_bytes(text.encode())
+    (tmp_path / "in.csv").write_bytes(text.encode(encoding))
     table = Table({"in": read_grid(tmp_path / "in.csv")}, Roles(), None)
     table.write_filled(tmp_path / "out.csv", [np.nan_to_num(array, nan=9.75) for array in table.sequences])
-    assert (tmp_path / "out.csv").read_bytes().decode() == text.replace("walk;;", "walk;9,75;")
+    assert (tmp_path / "out.csv").read_bytes() == text.replace("walk;;", "walk;9,75;").encode(encoding)
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
