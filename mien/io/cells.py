@@ -23,10 +23,19 @@ def text(column: pd.Series) -> pd.Series:
     return column.astype(object).where(column.notna(), "").astype(str).str.strip().str.normalize("NFC")
 
 
+def _figures(column: pd.Series) -> pd.Series:
+    """Text in lower case, with plain digits and minus signs, and without spaces between thousands."""
+    plain = text(column).str.normalize("NFKC").str.lower().str.replace("\u2212", "-")
+    return plain.str.replace(r"(\d) (?=\d{3}\b)", r"\1", regex=True)
+
+
 def decimal_mark(grid: Grid, names: list[str]) -> str:
     """ "," if these columns use a decimal comma."""
-    columns = [text(grid.cells[name]) for name in names if grid.cells[name].dtype.kind == "O"]
-    cells = pd.concat([column[column.str.contains(",", regex=False)] for column in columns] or [pd.Series(dtype=str)])
+    columns = [grid.cells[name] for name in names if grid.cells[name].dtype.kind == "O"]
+    if not any("," in "".join(map(str, column.tolist())) for column in columns):
+        return "."
+    columns = list(map(_figures, columns))
+    cells = pd.concat([column[column.str.contains(",", regex=False)] for column in columns])
     decimal, thousands = cells.str.fullmatch(DECIMAL_COMMA), cells.str.fullmatch(THOUSANDS_COMMA)
     if (decimal & ~thousands).any() or (decimal.any() and grid.delimiter == ";"):
         return ","
@@ -46,9 +55,8 @@ def numbers(grid: Grid, name: str, decimal: str) -> np.ndarray | None:
     try:
         values = column.mask(column == "").to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
-        words = text(column).str.lower()
-        plain = words.replace({"true": "1", "false": "0"}).str.normalize("NFKC").str.replace("\u2212", "-")
-        plain = plain.str.replace(r"(?<=\d) (?=\d{3}\b)", "", regex=True)
+        words = _figures(column)
+        plain = words.replace({"true": "1", "false": "0"})
         marked = plain.str.fullmatch(DECIMAL_COMMA if decimal == "," else THOUSANDS_COMMA)
         table = str.maketrans({".": "", ",": "."} if decimal == "," else {",": ""})
         values = pd.to_numeric(plain.mask(marked, plain[marked].str.translate(table)), errors="coerce").to_numpy(float)
