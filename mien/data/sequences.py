@@ -122,6 +122,11 @@ def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> 
     covariates = sequences.covariates if covariates is None else _one_each("covariates", covariates, sequences)
     places = [(f"sequence {name}", len(array)) for name, array in zip(sequences.ids, sequences)]
     if covariates is not None:
+        if (
+            all(np.shape(entry) == (n_frames,) for entry, (_, n_frames) in zip(covariates, places))
+            and sequences.lengths.max() > 1
+        ):
+            covariates = [np.reshape(entry, (-1, 1)) for entry in covariates]
         covariates = [as_covariates(entry, *place) for entry, place in zip(covariates, places)]
         if len({entry.shape[1] for entry in covariates}) > 1:
             raise InputError("the sequences have different numbers of covariates")

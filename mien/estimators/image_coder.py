@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from coding import nystrom, selection
 from coding.dictionary import learn_atoms

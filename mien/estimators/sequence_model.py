@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from coding.team import Team
 from mien.data.schema import Schema
@@ -333,6 +333,8 @@ class SequenceModel(BaseEstimator):
         schema = self._fitted.schema
         if covariates is None:
             return np.zeros((1, len(schema.covariate_centre)))
+        if len(schema.covariate_centre) == 1:
+            covariates = np.reshape(covariates, (-1, 1))
         return schema.encode_covariates(as_covariates(covariates, "the controls", n_frames))
 
 

@@ -22,7 +22,7 @@ FAILURES = (
     RuntimeError,
     OverflowError,
 )
-SPLITS = ("train", "valid", "validation", "dev", "test")
+SPLITS = ("train", "val", "valid", "validation", "dev", "test")
 MOST_NAMED_STYLES = 32
 
 

@@ -6,10 +6,12 @@ import pandas as pd
 
 from mien.errors import InputError
 from mien.io import cells
+from mien.io.arrays import SPLITS
 from mien.io.files import PathLike, existing, name_key
 from mien.io.grid import SUFFIXES, read_grid
 
 FILE_COLUMNS = ("file", "filename", "path", "name", "id", "image", "clip", "sequence")
+UNLABELLED = ("unlabelled", "unlabeled")
 LABEL_COLUMNS = ("label", "style", "class", "activity", "category")
 
 
@@ -19,15 +21,18 @@ def is_label_file(path: Path) -> bool:
 
 def labels_for(root: Path, names: list[str], given: PathLike | None) -> list[str | None]:
     """A label or None for each name. `given` takes the place of the folder's own labels.csv."""
-    folder = root if root.is_dir() else root.parent
-    table = existing(given) if given else next(filter(is_label_file, sorted(folder.iterdir())), None)
-    if table:
-        return _from_table(table, names, strict=root.is_dir() or bool(given))
-    folders = [
-        PurePosixPath(name).parts[0] if "/" in name and (root / PurePosixPath(name).parts[0]).is_dir() else None
-        for name in names
-    ]
-    return folders if len(set(folders) - {None}) > 1 else [None] * len(names)
+    if given:
+        return _from_table(existing(given), names)
+    if not root.is_dir():
+        return [None] * len(names)
+    if table := next(filter(is_label_file, sorted(root.iterdir())), None):
+        return _from_table(table, names)
+    tops = [name.partition("/")[0] for name in names]
+    folders = [top if (root / top).is_dir() and name_key(top) not in UNLABELLED else None for top in tops]
+    found = set(filter(None, folders))
+    if len(found) > 1 and set(SPLITS).issuperset(map(name_key, found)):
+        raise InputError(f"{root} holds the splits {', '.join(sorted(found))}; name one of those folders")
+    return folders if len(found) > 1 else [None] * len(names)
 
 
 def _keys(name: str) -> list[str]:
@@ -35,7 +40,7 @@ def _keys(name: str) -> list[str]:
     return [str(path), str(path.parent / path.stem), path.name, path.stem]
 
 
-def _from_table(path: Path, names: list[str], strict: bool) -> list[str | None]:
+def _from_table(path: Path, names: list[str]) -> list[str | None]:
     grid = read_grid(path)
     header = list(grid.cells.columns)
     if len(header) < 2:
@@ -57,6 +62,6 @@ def _from_table(path: Path, names: list[str], strict: bool) -> list[str | None]:
             raise InputError(f"{grid.place(row)}: {name!r} fits several files, or already has another label")
         if matches:
             found[matches[0]] = value or found[matches[0]]
-        elif strict and value:
+        elif value:
             raise InputError(f"{grid.place(row)} names {name!r}, which is not among the data")
     return found

@@ -91,6 +91,11 @@ def test_constant_channels_and_flat_stretches_survive(series):
     assert np.isfinite(model.score(data)) and (model.sample(20)[:, 3] == 7).all()
 
 
+def test_one_covariate_a_frame_may_be_flat(series):
+    model = quick().fit(series[0], covariates=[np.arange(len(array)) for array in series[0]])
+    assert model.pair_.shape.n_covariates == 1 and model.sample(5, covariates=np.arange(5)).shape == (5, 3)
+
+
 def test_covariates_steer_samples():
     rng, speeds = np.random.default_rng(0), np.linspace(10, 20, 16)
     model = quick(autoregressive=False, max_steps=400).fit(

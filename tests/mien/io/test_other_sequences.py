@@ -23,6 +23,21 @@ def test_labels_csv_in_any_spelling(tmp_path, table):
         mien.read_sequences(tmp_path)
 
 
+def test_a_single_file_ignores_a_labels_csv_beside_it(tmp_path):
+    np.save(tmp_path / "a.npy", np.eye(3))
+    (tmp_path / "labels.csv").write_text("id,frame,label\na.npy,0,x\na.npy,1,y\n")
+    assert mien.read_sequences(tmp_path / "a.npy").labels == [None]
+
+
+def test_subfolders_are_classes_but_splits_are_not(tmp_path):
+    for name in ("train/run", "train/unlabelled", "train/walk", "test/run"):
+        (tmp_path / name).mkdir(parents=True)
+        np.save(tmp_path / name / "a.npy", np.eye(3))
+    assert mien.read_sequences(tmp_path / "train").labels == ["run", None, "walk"]
+    with pytest.raises(mien.InputError, match="holds the splits test, train"):
+        mien.read_sequences(tmp_path)
+
+
 def test_archives(tmp_path):
     frames, path = np.arange(14.0).reshape(7, 2), tmp_path / "data.npz"
     np.savez(path, train=frames, train_lengths=[3, 4], test=frames[:2])
