@@ -36,7 +36,12 @@ def fit_ridge(pieces: list[np.ndarray], orders: list[int], rng: np.random.Genera
         for _ in range(5):
             filled = [_draw_gaps(piece, fit, rng) for piece in pieces]
             fit = _fit_complete(filled, [fit.order], None)
-    return _fit_complete(filled, orders, fit)
+    robust = _fit_complete(filled, orders, fit)
+    # The robust fit is better on calm frames and the plain one after a jolt. Their mean beats both.
+    plain = _fit_complete(filled, [robust.order], None)
+    return robust._replace(
+        coefficients=(robust.coefficients + plain.coefficients) / 2, intercept=(robust.intercept + plain.intercept) / 2
+    )
 
 
 def fit_filter(pieces: list[np.ndarray], order: int, poles: tuple[float, ...]) -> Autoregression:

@@ -167,7 +167,9 @@ class Trainer:
             generator = torch.Generator().manual_seed(index)
             hidden = pair.guide.draw(batch, pair.guide.noise(batch, (n_draws, *batch.shape), generator))
             terms = pair.model.log_joint(hidden, batch) - pair.guide.log_prob(hidden, batch)
-            total += float(terms.mean(0)[batch.mask].double().sum())
+            terms = terms.mean(0)[batch.mask].double()
+            # One glitch in a recording must not decide when training stops.
+            total += float(terms.clamp(min=terms.median() - max(200, 10 * pair.shape.n_channels)).sum())
         score = float(self.team.total(np.array([total]))[0] / span_lengths(spans).sum())
         return score if math.isfinite(score) else -1e30
 
