@@ -1,4 +1,4 @@
-"""Few labels, segmentation and gaps. Each figure is the mean of three seeds."""
+"""Few labels, segmentation and gaps. Figures are means over `SEEDS`, unless a part names one."""
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ def _share(folder, share, unlabelled=True, seeds=SEEDS, **options):
 
 def shares(folder):
     for share in (0.1, 0.25, 0.5, 0.75):
-        _share(folder, share)
+        _share(folder, share, seeds=SEEDS if share == 0.1 else SEEDS[:1])
     _share(folder, 0.1, unlabelled=False)
 
 
@@ -80,7 +80,7 @@ def _peers(training, test, seed):
     return trees.predict(windows(test)), classes[chain.predict(test)]
 
 
-def exercises(folder, seeds=SEEDS, **options):
+def exercises(folder, seeds=SEEDS[:1], **options):
     data, rows = (
         mien.read_sequences(folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t"),
         [],
@@ -101,7 +101,7 @@ def window_codes(folder):
     for share in (0.1, 0.5):
         _share(folder, share, seeds=[0], label_features="codes")
     basic_motions(folder, seeds=[0], label_features="codes")
-    exercises(folder, seeds=[0], label_features="codes")
+    exercises(folder, label_features="codes")
 
 
 def gap_errors(fitted, styles, starts):

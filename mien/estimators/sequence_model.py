@@ -242,7 +242,7 @@ class SequenceModel(BaseEstimator):
                 Without it, each chain draws a label.
             prime: A (time, channel) clip to continue.
             covariates: (n,) or (time, n) controls. Without them, the training mean.
-            temperature: Scales the emission's noise. The default is 1, and 0.7 for motion.
+            temperature: Scales the emission's noise. The default is 1, and 0.9 for motion.
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
         """
         check_is_fitted(self)

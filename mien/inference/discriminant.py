@@ -1,16 +1,19 @@
 """The classifier's starting point: a linear discriminant that also learns from unlabelled clips.
 
 A clip has one label even when nobody knows which. So every clip shows how frames vary within a
-class, and whole clips, far easier to place than frames, can be labelled by self-training.
+class, and whole clips, far easier to place than frames, take their labels from the clips most like them.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.neighbors import NearestNeighbors
 
 SHRINKAGE = 0.03
-N_ROUNDS = 12
+N_NEIGHBOURS = 7
+SPREADING = 0.9
 MAX_CORRELATED_FEATURES = 2500
 
 
@@ -29,24 +32,43 @@ def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int
     means = np.stack([clip.mean(0, dtype=np.float64) for clip in clips])
     centre = sizes @ means / sizes.sum()
     within = _scatter(np.concatenate([clip - mean for clip, mean in zip(clips, means)]))
-    means, unknown, guesses = means - centre, np.flatnonzero(labels < 0), labels.copy()
-    for done in range(N_ROUNDS + 2 if len(unknown) else 0, -1, -1):
-        weights = (guesses[:, None] == np.arange(n_classes)) * sizes[:, None]
-        centres = weights.T @ means / weights.sum(0).clip(1)[:, None]
-        between = (means - centres[guesses]) * np.sqrt(sizes * (guesses >= 0))[:, None]
-        pulls = _solve((within + _scatter(between)) / sizes.sum(), np.concatenate([centres, means[unknown]]).T)
-        projection = pulls[:, :n_classes]
-        bias = -0.5 * (centres * projection.T).sum(1)
-        if done and n_classes > 1:
-            lengths = (means[unknown] * pulls[:, n_classes:].T).sum(1, keepdims=True)
-            distances = lengths - 2 * (means[unknown] @ projection + bias)
-            nearest, second = np.sort(distances, 1)[:, :2].T
-            # The clearest clips come first, and all of them by the last rounds.
-            share = min(1.0, (N_ROUNDS + 3 - done) / N_ROUNDS)
-            taken = np.argsort(nearest / second.clip(1e-12), kind="stable")[: int(np.ceil(share * len(unknown)))]
-            guesses[unknown] = -1
-            guesses[unknown[taken]] = distances[taken].argmin(1)
-    return Discriminant(centre, projection, bias, guesses)
+    means = means - centre
+    if (labels < 0).all():
+        labels = np.zeros_like(labels)
+    elif (labels < 0).any():
+        labels = _spread(_whitened(means, within / sizes.sum()), labels, n_classes)
+    weights = (labels[:, None] == np.arange(n_classes)) * sizes[:, None]
+    centres = weights.T @ means / weights.sum(0).clip(1)[:, None]
+    between = _scatter((means - centres[labels]) * np.sqrt(sizes)[:, None])
+    projection = _solve((within + between) / sizes.sum(), centres.T)
+    return Discriminant(centre, projection, -0.5 * (centres * projection.T).sum(1), labels)
+
+
+def _spread(points: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """Label spreading (Zhou and others, 2004) on a graph of near neighbours."""
+    distances, nearest = NearestNeighbors(n_neighbors=min(N_NEIGHBOURS, len(points) - 1)).fit(points).kneighbors()
+    reach = distances[:, :3].max(1) + 1e-9
+    strengths = np.exp(-2 * distances**2 / (reach[:, None] * reach[nearest]))
+    graph = sparse.csr_array(
+        (strengths.ravel(), nearest.ravel(), np.arange(0, nearest.size + 1, nearest.shape[1])), (len(points),) * 2
+    )
+    graph = graph.maximum(graph.T)
+    scale = (graph.sum(1)[:, None] + 1e-30) ** -0.5
+    shares = seeds = (labels[:, None] == np.arange(n_classes)).astype(float)
+    for _ in range(60):
+        shares = seeds + SPREADING * scale * (graph @ (scale * shares))
+    # A class whose labelled clips sit at the edge of the graph would otherwise lose to central ones.
+    shares *= seeds.sum(0) / (shares[labels < 0].sum(0) + 0.1)
+    known = np.flatnonzero(labels >= 0)
+    closest = labels[known[pairwise_distances_argmin(points, points[known])]]
+    return np.where((labels < 0) & (shares.max(1) > 1e-6), shares.argmax(1), np.where(labels < 0, closest, labels))
+
+
+def _whitened(rows: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    if covariance.ndim == 1:
+        return rows / np.sqrt(covariance + SHRINKAGE)
+    factor = np.linalg.cholesky(covariance + SHRINKAGE * np.eye(len(covariance)))
+    return linalg.solve_triangular(factor, rows.T, lower=True).T
 
 
 def _scatter(rows: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from mien.inference.smoothing import history_of, smooth
 
 N_FOLDS = 4
 PENALTIES = 10.0 ** np.arange(-2.5, 4.1, 0.5)
+SLACK = 1.03
 SCALE_FLOOR = 1e-3
 
 
@@ -95,11 +96,10 @@ def _fit_complete(pieces: list[np.ndarray], orders: list[int], pilot: Autoregres
         errors: np.ndarray = np.sum(
             [_errors(_solutions(rest, order, width), gram, width) for rest, gram in zip(others, grams)], 0
         )
-        # Each channel takes its own penalty, unless the common best is nearly as good.
-        common = np.log(errors).sum(1).argmin()
-        choice = np.where(errors.min(0) < 0.98 * errors[common], errors.argmin(0), common)
+        # Each channel takes its strongest penalty that is nearly the best: weak ones extrapolate badly.
+        choice = np.where(errors <= SLACK * errors.min(0), np.tile(PENALTIES, 2)[:, None] / errors**0.01, 0).argmax(0)
         loss = np.log(errors[choice, np.arange(width)]).mean()
-        if best is not None and loss > best[0] + 0.15:
+        if best is not None and loss > best[0] + 0.02:
             break
         if best is None or loss < best[0] - 0.005:
             best = (loss, order, choice)

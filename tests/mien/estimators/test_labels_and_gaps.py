@@ -36,6 +36,12 @@ def test_partly_labelled_frames_train_a_segmenter(series):
     assert np.isfinite(model.score(joined[5:]))
 
 
+def test_labels_only_in_the_held_out_end_still_count(series):
+    sequences = [series[0][0], series[0][6]]
+    labels = [[None] * (len(array) - 4) + [label] * 4 for array, label in zip(sequences, ("calm", "wild"))]
+    assert quick().fit(sequences, labels).predict(series[0][1::6]).tolist() == ["calm", "wild"]
+
+
 def test_an_unknown_label_is_summed_over(model, series):
     clip = [series[0][0][:4]]
     each = [model.score_samples(clip, [label])[0] for label in model.classes_]
