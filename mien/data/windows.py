@@ -114,6 +114,13 @@ def tiles(spans: Spans, window: int, max_frames: int) -> Spans:
     return pieces[np.linspace(0, len(pieces) - 1, max(1, len(pieces) * max_frames // total)).astype(int)]
 
 
+def tiles_by_label(corpus: Corpus, runs: Spans, window: int, max_frames: int) -> Spans:
+    """`tiles` of stretches with one label each, where every label gets an equal part of `max_frames`."""
+    labels = np.array([corpus.frame_labels(*run)[0] for run in runs], dtype=np.int64)
+    budget = max(200, max_frames // max(1, len(set(labels))))
+    return np.concatenate([runs[:0], *(tiles(runs[labels == label], window, budget) for label in np.unique(labels))])
+
+
 def hold_out(corpus: Corpus, spans: Spans, rng: np.random.Generator) -> tuple[Spans, Spans]:
     """Split off a tenth: whole sequences where they are many or short, and otherwise their ends."""
     lengths = span_lengths(spans)

@@ -11,7 +11,7 @@ from scipy.ndimage import uniform_filter1d
 from torch import Generator, Tensor
 
 from guides import Pair
-from mien.data.windows import Corpus, tiles
+from mien.data.windows import Corpus, label_runs, tiles_by_label
 from ppl_models.layers import CENTRE, bernoulli_log_prob, pushed, units_and_pasts
 from ppl_models.network import uniform
 
@@ -31,7 +31,8 @@ class Moments:
 
     @torch.no_grad()
     def __init__(self, pair: Pair, corpus: Corpus, generator: Generator) -> None:
-        spans, shape = tiles(corpus.whole(), 1024, N_FRAMES), pair.shape
+        runs, shape = np.concatenate(label_runs(corpus, corpus.whole())), pair.shape
+        spans = tiles_by_label(corpus, runs, 1024, N_FRAMES)
         batch = corpus.batch(pair.model, spans)
         hidden = pair.guide.draw(batch, pair.guide.noise(batch, (N_DRAWS, *batch.shape), generator))
         time = torch.arange(batch.mask.shape[1], device=hidden.device)
@@ -43,8 +44,9 @@ class Moments:
         self.visits = np.zeros(len(self.keys))
         lengths = batch.mask.sum(1, keepdim=True)
         left, lengths = (lengths - time)[real], lengths.expand_as(real)[real]
-        ending, early = (left <= (lengths // 6).clamp(max=ENDING), lengths - left <= (lengths // 4).clamp(min=30))
-        if (early := early & ~ending).any():
+        ending = left <= (lengths // 6).clamp(max=ENDING)
+        early = ~ending & (lengths - left <= (lengths // 4).clamp(min=30))
+        if early.any():
             self.following[ending] = self.following[early][_nearest(self.keys[ending], self.keys[early])]
 
     def _key(self, pasts: list[Tensor], side: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from coding.dictionary import learn_atoms
 from coding.whitening import Whitening
 from guides import Pair
-from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
+from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles, tiles_by_label
 from mien.inference.discriminant import fit_discriminant
 from mien.inference.ridge import Autoregression, fit_filter, fit_ridge, interpolated
 from ppl_models import TSBN
@@ -18,8 +18,12 @@ SAMPLE_FRAMES = 30_000
 FILTER_POLES = (0.7, 0.7)
 
 
+def _budget(corpus: Corpus) -> int:
+    return max(200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale)))
+
+
 def _sample(corpus: Corpus, spans: Spans, window: int) -> Spans:
-    return tiles(spans, window, max(200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale))))
+    return tiles(spans, window, _budget(corpus))
 
 
 def sample_pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
@@ -46,10 +50,8 @@ def set_rates(model: TSBN, pieces: list[np.ndarray]) -> None:
 def _clips(corpus: Corpus, spans: Spans, switching: bool) -> tuple[Spans, np.ndarray]:
     """Pieces with one label each, known or not. Every class gets its part of the sample."""
     known, unknown = label_runs(corpus, spans)
-    labels = np.array([corpus.frame_labels(*span)[0] for span in known], dtype=np.int64)
-    budget = max(200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale)) // max(1, len(set(labels))))
-    groups = [tiles(known[labels == label], 256, budget) for label in np.unique(labels)]
-    clips = np.concatenate([*groups, _sample(corpus, unknown, 24 if switching else 128)])
+    labelled = tiles_by_label(corpus, known, 256, _budget(corpus))
+    clips = np.concatenate([labelled, _sample(corpus, unknown, 24 if switching else 128)])
     return clips, np.array([corpus.frame_labels(*span)[0] for span in clips])
 
 

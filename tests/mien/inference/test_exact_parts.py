@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mien.data.windows import tiles_by_label
 from mien.inference import chains, sweep
 from mien.inference.ridge import fit_ridge
 from mien.inference.smoothing import history_of, smooth
@@ -43,6 +44,12 @@ def test_label_smoothing_equals_the_sum_over_paths():
             chains.path_log_prior(path, log_prior, 0.2) + scores[np.arange(4), path].sum()
         )
     np.testing.assert_allclose(chains.smoothed(scores, log_prior, 0.2), expected / expected.sum(1, keepdims=True))
+
+
+def test_thinning_keeps_a_rare_label(model):
+    corpus = model._corpus([np.zeros((n, 3)) for n in (9000, 50, 9000)], ["calm", "wild", "calm"])
+    spans = tiles_by_label(corpus, corpus.whole(), 100, 1000)
+    assert spans[-1].tolist() == [1, 0, 50] and (spans[:, 2] - spans[:, 1]).sum() == 550
 
 
 def test_gaps_do_not_bias_the_autoregression():
