@@ -8,14 +8,14 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 demo: install
 	$(BIN)/mien demo
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
@@ -25,7 +25,7 @@ lint: install
 
 # make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
 benchmarks: install
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[bench]"
 	for name in prediction labels generation images speech speed scaling; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; \
 	done

@@ -98,8 +98,7 @@ def exercises(folder, seeds=SEEDS[:1], **options):
 
 def window_codes(folder):
     """Whether codes of windows help the classifier. One seed."""
-    for share in (0.1, 0.5):
-        _share(folder, share, seeds=[0], label_features="codes")
+    _share(folder, 0.25, seeds=[0], label_features="codes")
     basic_motions(folder, seeds=[0], label_features="codes")
     exercises(folder, label_features="codes")
 

@@ -18,7 +18,7 @@ RNG = np.random.default_rng(0)
 
 def more_frames(folder):
     """Memory is what NumPy allocates beyond the data; torch sees only pieces of a fixed size."""
-    for n_sequences in (40, 400):
+    for n_sequences in (20, 200):
         data = RNG.standard_normal((n_sequences, 1000, 30), np.float32)
         tracemalloc.start()
         model = mien.SequenceModel(order=2, max_steps=20, progress=False).fit(data)
@@ -32,7 +32,7 @@ def more_frames(folder):
 
 def _jobs(device):
     """Seconds for a training step on motion, and for a whole image classifier."""
-    walks, images = mien.walking_figures(), RNG.integers(256, size=(6000, 32, 32, 3), dtype=np.uint8)
+    walks, images = mien.walking_figures(), RNG.integers(256, size=(3000, 32, 32, 3), dtype=np.uint8)
 
     def fit(n_steps):
         return mien.SequenceModel(
@@ -45,8 +45,8 @@ def _jobs(device):
         )
 
     model, _ = fit(1), classify(20)
-    step = (timed(lambda: fit(301))[1] - timed(lambda: fit(1))[1]) / 300
-    return model, {"step_ms": 1e3 * step, "images_seconds": timed(lambda: classify(6000))[1]}
+    step = (timed(lambda: fit(151))[1] - timed(lambda: fit(1))[1]) / 150
+    return model, {"step_ms": 1e3 * step, "images_seconds": timed(lambda: classify(3000))[1]}
 
 
 def one_rank(folder):
