@@ -73,7 +73,7 @@ def best(folder):
 
 def stl10(folder):
     data = load(folder, "stl10")
-    for size in (100, 200, 400, 800):
+    for size in (100, 200, 400):
         measure(f"{size} atoms", data, n_atoms=size)
 
 

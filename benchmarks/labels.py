@@ -47,7 +47,7 @@ def shares(folder):
     _share(folder, 0.1, unlabelled=False)
 
 
-def basic_motions(folder, seeds=SEEDS, **options):
+def basic_motions(folder, seeds=SEEDS[:1], **options):
     table = pd.read_csv(folder / "sensors" / "basic_motions.csv")
     training, test = (
         mien.read_sequences(table[table.split == split], id="sequence", label="label", time="t")
@@ -99,7 +99,7 @@ def exercises(folder, seeds=SEEDS[:1], **options):
 def window_codes(folder):
     """Whether codes of windows help the classifier. One seed."""
     _share(folder, 0.25, seeds=[0], label_features="codes")
-    basic_motions(folder, seeds=[0], label_features="codes")
+    basic_motions(folder, label_features="codes")
     exercises(folder, label_features="codes")
 
 

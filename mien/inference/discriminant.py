@@ -14,6 +14,8 @@ from sklearn.neighbors import NearestNeighbors
 SHRINKAGE = 0.03
 N_NEIGHBOURS = 7
 SPREADING = 0.9
+# With this share of the frames labelled, a guess counts only if the labelled clips alone agree with it.
+TRUSTED_SHARE = 0.2
 MAX_CORRELATED_FEATURES = 2500
 
 
@@ -23,7 +25,7 @@ class Discriminant(NamedTuple):
     """(feature, class)"""
     bias: np.ndarray
     labels: np.ndarray
-    """Each clip's given or guessed class."""
+    """Each clip's given or guessed class, or -1."""
 
 
 def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int) -> Discriminant:
@@ -33,15 +35,21 @@ def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int
     centre = sizes @ means / sizes.sum()
     within = _scatter(np.concatenate([clip - mean for clip, mean in zip(clips, means)]))
     means = means - centre
-    if (labels < 0).all():
-        labels = np.zeros_like(labels)
-    elif (labels < 0).any():
-        labels = _spread(_whitened(means, within / sizes.sum()), labels, n_classes)
-    weights = (labels[:, None] == np.arange(n_classes)) * sizes[:, None]
-    centres = weights.T @ means / weights.sum(0).clip(1)[:, None]
-    between = _scatter((means - centres[labels]) * np.sqrt(sizes)[:, None])
-    projection = _solve((within + between) / sizes.sum(), centres.T)
-    return Discriminant(centre, projection, -0.5 * (centres * projection.T).sum(1), labels)
+
+    def fitted(labels: np.ndarray) -> Discriminant:
+        weights = (labels[:, None] == np.arange(n_classes)) * sizes[:, None]
+        centres = weights.T @ means / weights.sum(0).clip(1)[:, None]
+        between = _scatter((means - centres[labels]) * np.sqrt(sizes * (labels >= 0))[:, None])
+        projection = _solve((within + between) / sizes.sum(), centres.T)
+        return Discriminant(centre, projection, -0.5 * (centres * projection.T).sum(1), labels)
+
+    plain, known = fitted(labels), labels >= 0
+    if known.all() or not known.any():
+        return plain
+    guesses = _spread(_whitened(means, within / sizes.sum()), labels, n_classes)
+    if sizes[known].sum() >= TRUSTED_SHARE * sizes.sum():
+        guesses[~known & (guesses != (means @ plain.projection + plain.bias).argmax(1))] = -1
+    return fitted(guesses)
 
 
 def _spread(points: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:

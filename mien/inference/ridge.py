@@ -121,8 +121,7 @@ def _fold_grams(pieces: list[np.ndarray], order: int, pilot: Autoregression | No
     for index, piece in enumerate(pieces):
         rows = np.c_[history_of(piece, order), piece, np.ones(len(piece))]
         rows *= np.sqrt(_trust(piece, pilot))[:, None] if pilot else 1
-        # A long piece's first frames have a made-up history, and are few enough to leave out.
-        for fold, part in enumerate(np.array_split(rows[order if len(piece) > 8 * order else 1 :], N_FOLDS)):
+        for fold, part in enumerate(np.array_split(rows[1:], N_FOLDS)):
             folds[(fold + index * (len(piece) < 40)) % N_FOLDS].append(part)
     return np.stack([design.T @ design for design in map(np.concatenate, folds)])
 
