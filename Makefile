@@ -25,7 +25,7 @@ lint: install
 
 # make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
 benchmarks: install
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	for name in prediction labels generation images speech speed scaling; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; \
 	done

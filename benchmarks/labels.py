@@ -1,4 +1,4 @@
-"""Few labels, segmentation and gaps. Figures are means over `SEEDS`, unless a part names one."""
+"""Few labels, segmentation and gaps. Labels use the first seed, and gaps the mean of all."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ def model(seed, **options):
     return mien.SequenceModel(random_state=seed, progress=False, **options)
 
 
-def _share(folder, share, unlabelled=True, seeds=SEEDS, **options):
+def _share(folder, share, unlabelled=True, seeds=SEEDS[:1], **options):
     styles, count = mocap10(folder), int(292 * share)
     sequences, labels = [array[:count] for array in styles.values()], list(styles)
     if unlabelled:
@@ -43,7 +43,7 @@ def _share(folder, share, unlabelled=True, seeds=SEEDS, **options):
 
 def shares(folder):
     for share in (0.1, 0.25, 0.5, 0.75):
-        _share(folder, share, seeds=SEEDS if share == 0.1 else SEEDS[:1])
+        _share(folder, share)
     _share(folder, 0.1, unlabelled=False)
 
 

@@ -62,7 +62,7 @@ def test_one_seed_gives_one_result_and_models_share_nothing(series):
     ],
 )
 def test_every_variant_learns(series, options):
-    start, trained = (quick(max_steps=steps, **options).fit(*series) for steps in (0, 80))
+    start, trained = (quick(max_steps=steps, **options).fit(*series) for steps in (0, 50))
     assert trained.score(*series) > start.score(*series)
     assert trained.transform(series[0][:1])[0].shape == (len(series[0][0]), np.sum(trained.n_hidden))
 

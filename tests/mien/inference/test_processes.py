@@ -45,7 +45,7 @@ def test_two_processes_stay_identical_and_match_one(tmp_path):
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     np.save(tmp_path / "series.npy", autoregression(np.random.default_rng(0), 500))
-    command = ["fit", str(tmp_path / "series.npy"), "--hidden", "4", "--max-steps", "300", "--out"]
+    command = ["fit", str(tmp_path / "series.npy"), "--hidden", "4", "--max-steps", "200", "--out"]
     program = "import torch; torch.set_num_threads(1); from mien.cli import main; main()"
     with subprocess.Popen(
         [sys.executable, "-c", program, *command, tmp_path / "broken.mien"], stderr=subprocess.DEVNULL

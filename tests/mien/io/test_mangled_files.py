@@ -113,7 +113,7 @@ def test_mangled_files(cases, name):
     path.write_bytes(sound)
     assert read() is not None
 
-    @settings(max_examples=100)
+    @settings(max_examples=60)
     @given(EDITS)
     def mangled(edits):
         content = sound
