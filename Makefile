@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Modules are compiled on first use, which is quicker than compiling all of them at installation.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint benchmarks
 
