@@ -8,7 +8,7 @@ from mien.cli.sample import sample
 from mien.errors import InputError
 
 
-def demo(*, out: Path = Path("mien-demo"), max_steps: int = 1000) -> None:
+def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     """Simulate three styles of walking, learn them and generate a walk that changes style. Then classify digits.
 
     Args:
