@@ -1,6 +1,6 @@
+from dataclasses import replace
 from pathlib import Path
 
-import mien
 from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
 
 
@@ -23,8 +23,6 @@ def impute(model: Path, data: Path, /, *, out: Path, reading: Reading | None = N
     if sequences.layout.kind == "table" and data.is_file() and out.suffix.lower() not in (".npz", ".npy"):
         count = Table({data.name: read_grid(data)}, Roles(), sequences.layout).write_filled(out, filled)
     else:
-        write_all(
-            out, mien.Sequences(filled, sequences.ids, sequences.labels, layout=sequences.layout, times=sequences.times)
-        )
+        write_all(out, replace(sequences, arrays=filled))
         count = sum(int(np.isnan(array).sum()) for array in sequences)
     print(f"wrote {out}: {count:,} cells filled")

@@ -45,39 +45,39 @@ class Recipe:
 
     def __init__(self, corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, team: Team) -> None:
         self.corpus, self.seed = corpus, seed
-        self.spans, self.held_out = corpus.whole(), (validation or corpus, (validation or corpus).whole())
+        spans, self.held_out = corpus.whole(), (validation or corpus, (validation or corpus).whole())
         shape, orders = _architecture(corpus, choices)
         if validation is None and shape.autoregression == "damped":
             # Free runs go on improving long after the held-out bound has peaked, so nothing is held out.
-            self.held_out = corpus, self.spans[:0]
+            self.held_out = corpus, spans[:0]
         elif validation is None:
-            self.spans, held = hold_out(corpus, self.spans, np.random.default_rng(seed))
+            spans, held = hold_out(corpus, spans, np.random.default_rng(seed))
             self.held_out = corpus, held
-        pieces = start.sample_pieces(corpus, self.spans)
+        pieces = start.sample_pieces(corpus, spans)
         if shape.emission == "gaussian":
             dynamics = start.fit_dynamics(pieces, shape.autoregression, orders, seed)
             shape = replace(shape, order=dynamics.order)
         n_atoms = LABEL_ATOMS if choices.label_features == "codes" and shape.n_classes else 0
         check_size(shape, n_atoms)
-        self.pair = pair = Pair(shape, torch.Generator().manual_seed(seed), n_atoms).to(choices.device)
+        pair = Pair(shape, torch.Generator().manual_seed(seed), n_atoms).to(choices.device)
         if shape.emission == "gaussian":
             start.set_dynamics(pair.model, dynamics)
         else:
             start.set_rates(pair.model, pieces)
         self.switch_rate = labelling.switch_rate(corpus)
         if n_atoms:
-            start.set_label_atoms(pair, corpus, self.spans, seed)
+            start.set_label_atoms(pair, corpus, spans, seed)
         if shape.n_classes:
-            clips, labels = start.set_classifier(pair, corpus, self.spans, self.switch_rate > 0)
+            clips, labels = start.set_classifier(pair, corpus, spans, self.switch_rate > 0)
             if len(pair.guide.centres):
                 start.set_style_centres(pair, corpus, clips, labels)
         settings = _settings(shape, corpus, choices, seed)
-        self.trainer = Trainer(pair, corpus, self.spans, self.held_out, settings, team)
+        self.trainer = Trainer(pair, corpus, spans, self.held_out, settings, team)
 
     def finish(self, after_check: Callable[[Trainer], None]) -> Fitted:
         self.trainer.run(after_check)
         # The trainer keeps its own pair as it is, since a checkpoint may yet be taken of it.
-        pair, corpus, shape = copy.deepcopy(self.trainer.best), self.corpus, self.pair.shape
+        pair, corpus, shape = copy.deepcopy(self.trainer.best), self.corpus, self.trainer.best.shape
         fitted = Fitted(
             pair, corpus.schema, Tuning(switch_rate=self.switch_rate), history=self.trainer.progress.history
         )
