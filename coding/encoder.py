@@ -46,11 +46,13 @@ class Pooling(NamedTuple):
 def code_rows(rows: np.ndarray, book: Codebook, device: str = "cpu") -> np.ndarray:
     """(row, code)."""
     out = np.empty((len(rows), book.n_codes), np.float32)
+
+    def work(part: slice) -> None:
+        np.matmul(np.asarray(rows[part], np.float32), book.filters, out=out[part, : len(book.offsets)])
+        _rectify(out[part], book.offsets, np.float32(book.threshold))
+
     if device == "cpu":
-        arguments = np.ascontiguousarray(book.filters), book.offsets, np.float32(book.threshold)
-        in_threads(
-            lambda part: _code(np.array(rows[part], np.float32, order="C"), *arguments, out[part]), len(rows), 1024
-        )
+        in_threads(work, len(rows), 1024)
         return out
     step = max(1, PLAIN_CELLS // book.n_codes)
     for start in range(0, len(rows), step):
@@ -115,14 +117,15 @@ def pool_plain(images: np.ndarray, book: Codebook, pooling: Pooling, device: str
 
 
 @kernel
-def _code(rows: np.ndarray, filters: np.ndarray, offsets: np.ndarray, threshold: float, out: np.ndarray) -> None:
-    responses, n_atoms, zero = np.dot(rows, filters), len(offsets), np.float32(0)
-    for index in range(len(rows)):
-        response, positive, negative = responses[index], out[index, :n_atoms], out[index, n_atoms:]
-        for j in range(n_atoms):
-            positive[j] = max(response[j] + offsets[j] - threshold, zero)
+def _rectify(codes: np.ndarray, offsets: np.ndarray, threshold: float) -> None:
+    """Turn the products at the start of each row into its codes."""
+    n_atoms, zero = len(offsets), np.float32(0)
+    for index in range(len(codes)):
+        positive, negative = codes[index, :n_atoms], codes[index, n_atoms:]
         for j in range(len(negative)):
-            negative[j] = max(-response[j] - offsets[j] - threshold, zero)
+            negative[j] = max(-positive[j] - offsets[j] - threshold, zero)
+        for j in range(n_atoms):
+            positive[j] = max(positive[j] + offsets[j] - threshold, zero)
 
 
 @kernel
