@@ -8,17 +8,20 @@ from ppl_models import Architecture, Batch
 
 REACH = 3
 CODE_THRESHOLD = 0.25
+N_DIRECTIONS = 8
 
 
 class Classifier(nn.Module):
-    """Softmax regression on what each channel does around a frame: its level and how much it moves.
+    """A quadratic discriminant on what each channel does around a frame: its level and how much it moves.
 
     With `n_atoms`, it also reads two-sided threshold codes of the window, from `atoms` and `offsets`.
     """
 
     centre: Tensor
     projection: Tensor
-    """(feature, class): a fixed linear discriminant, which `weight` corrects."""
+    """(feature, class): the fixed linear part, which `weight` corrects."""
+    directions: Tensor
+    """(class, direction, feature): along these a class varies more than the others, so distance counts less."""
     atoms: Tensor
     offsets: Tensor
 
@@ -28,6 +31,7 @@ class Classifier(nn.Module):
         n_features = 2 * shape.n_channels + 2 * n_atoms
         self.register_buffer("centre", torch.zeros(n_features))
         self.register_buffer("projection", torch.zeros(n_features, shape.n_classes))
+        self.register_buffer("directions", torch.zeros(shape.n_classes, N_DIRECTIONS, n_features))
         self.register_buffer("atoms", torch.zeros((2 * REACH + 1) * shape.n_channels, n_atoms))
         self.register_buffer("offsets", torch.zeros(n_atoms))
         self.weight = nn.Parameter(torch.zeros(shape.n_classes, n_features))
@@ -35,7 +39,9 @@ class Classifier(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """(sequence, time, class) logits."""
-        return (self.features(batch) - self.centre) @ (self.projection + self.weight.T) + self.bias
+        features = self.features(batch) - self.centre
+        along = torch.tensordot(features, self.directions, ([-1], [-1]))
+        return features @ (self.projection + self.weight.T) + 0.5 * along.square().sum(-1) + self.bias
 
     def features(self, batch: Batch) -> Tensor:
         """(sequence, time, feature). Padding is never read."""

@@ -19,8 +19,9 @@ from mien.estimators.checks import check_choice, check_count, check_device
 from mien.estimators.stored import label_array, stored_parameters
 from mien.estimators.styles import style_weights
 from mien.inference import filling, labelling, posterior, running, scoring
+from mien.inference.choices import Choices
 from mien.inference.fitted import Fitted
-from mien.inference.recipe import Choices, recipes
+from mien.inference.recipe import recipes
 from mien.inference.training import Trainer
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
@@ -242,7 +243,7 @@ class SequenceModel(BaseEstimator):
                 Without it, each chain draws a label.
             prime: A (time, channel) clip to continue.
             covariates: (n,) or (time, n) controls. Without them, the training mean.
-            temperature: Scales the emission's noise. The default is 1, and 0.9 for motion.
+            temperature: Scales the emission's noise. The default is 1, and 0.7 for motion.
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
         """
         check_is_fitted(self)

@@ -12,8 +12,8 @@ from mien.data.schema import Schema
 from mien.data.sequences import Layout, blocks
 from mien.data.windows import Corpus
 from mien.errors import InputError
+from mien.inference.choices import check_size
 from mien.inference.fitted import Fitted, Tuning
-from mien.inference.recipe import check_size
 from mien.inference.training import Trainer
 from mien.io.model_file import Arrays, read_model, under, unpacking, write_model
 from ppl_models import Architecture

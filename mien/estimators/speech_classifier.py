@@ -156,7 +156,7 @@ class SpeechClassifier(Stored):
                 indices,
                 len(classes),
                 held_out,
-                penalty=min(0.01, FRAME_PENALTY / n_known),
+                penalty=min(0.1, FRAME_PENALTY / n_known),
                 n_passes=n_passes,
                 rng=rng,
                 softmax=True,

@@ -1,4 +1,4 @@
-"""The classifier's starting point: a linear discriminant that also learns from unlabelled clips.
+"""The classifier's starting point: a Gaussian for each class, which also learns from unlabelled clips.
 
 A clip has one label even when nobody knows which. So every clip shows how frames vary within a
 class, and whole clips, far easier to place than frames, take their labels from the clips most like them.
@@ -10,8 +10,13 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.extmath import randomized_svd
+
+from guides.classifier import N_DIRECTIONS
 
 SHRINKAGE = 0.03
+# New recordings stray from the training ones, so the final covariance also gets this share of its mean variance.
+STRAY = 0.3
 N_NEIGHBOURS = 7
 SPREADING = 0.9
 # With this share of the frames labelled, a guess counts only if the labelled clips alone agree with it.
@@ -20,36 +25,68 @@ MAX_CORRELATED_FEATURES = 2500
 
 
 class Discriminant(NamedTuple):
+    """The arrays of `guides.classifier.Classifier`, and each clip's given or guessed class, or -1."""
+
     centre: np.ndarray
     projection: np.ndarray
-    """(feature, class)"""
+    directions: np.ndarray
     bias: np.ndarray
     labels: np.ndarray
-    """Each clip's given or guessed class, or -1."""
+
+
+class Covariance:
+    """A matrix, or only its diagonal, with `ridge` added."""
+
+    def __init__(self, values: np.ndarray, ridge: float) -> None:
+        full = values.ndim == 2
+        self.root = np.linalg.cholesky(values + ridge * np.eye(len(values))) if full else np.sqrt(values + ridge)
+
+    def whiten(self, rows: np.ndarray, transposed: bool = False) -> np.ndarray:
+        """Doing it once each way multiplies by the inverse."""
+        if self.root.ndim == 1:
+            return rows / self.root
+        return linalg.solve_triangular(self.root, rows.T, lower=True, trans=int(transposed)).T
 
 
 def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int) -> Discriminant:
-    """From (time, feature) clips and their class indices, with -1 for unknown."""
+    """From (time, feature) clips and their class indices, with -1 for unknown.
+
+    A class's covariance is the pooled one plus the leading directions of its own.
+    """
     sizes = np.array([len(clip) for clip in clips])
     means = np.stack([clip.mean(0, dtype=np.float64) for clip in clips])
     centre = sizes @ means / sizes.sum()
-    within = _scatter(np.concatenate([clip - mean for clip, mean in zip(clips, means)]))
+    within = _scatter(np.concatenate([clip - mean for clip, mean in zip(clips, means)])) / sizes.sum()
     means = means - centre
 
-    def fitted(labels: np.ndarray) -> Discriminant:
+    def moments(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights = (labels[:, None] == np.arange(n_classes)) * sizes[:, None]
         centres = weights.T @ means / weights.sum(0).clip(1)[:, None]
-        between = _scatter((means - centres[labels]) * np.sqrt(sizes * (labels >= 0))[:, None])
-        projection = _solve((within + between) / sizes.sum(), centres.T)
-        return Discriminant(centre, projection, -0.5 * (centres * projection.T).sum(1), labels)
+        return centres, within + _scatter(
+            (means - centres[labels]) * np.sqrt(sizes * (labels >= 0) / sizes.sum())[:, None]
+        )
 
-    plain, known = fitted(labels), labels >= 0
-    if known.all() or not known.any():
-        return plain
-    guesses = _spread(_whitened(means, within / sizes.sum()), labels, n_classes)
-    if sizes[known].sum() >= TRUSTED_SHARE * sizes.sum():
-        guesses[~known & (guesses != (means @ plain.projection + plain.bias).argmax(1))] = -1
-    return fitted(guesses)
+    known = labels >= 0
+    if known.any() and not known.all():
+        guesses = _spread(Covariance(within, SHRINKAGE).whiten(means), labels, n_classes)
+        if sizes[known].sum() >= TRUSTED_SHARE * sizes.sum():
+            centres, pooled = moments(labels)
+            nearest = pairwise_distances_argmin(*map(Covariance(pooled, SHRINKAGE).whiten, (means, centres)))
+            guesses[~known & (guesses != nearest)] = -1
+        labels = guesses
+    centres, pooled = moments(labels)
+    shared = Covariance(pooled, SHRINKAGE + STRAY * (pooled.diagonal() if pooled.ndim == 2 else pooled).mean())
+    projection = shared.whiten(shared.whiten(centres), transposed=True)
+    bias, directions = -0.5 * (centres * projection).sum(1), np.zeros((n_classes, N_DIRECTIONS, len(centre)))
+    for label in np.unique(labels[labels >= 0]):
+        rows = np.concatenate([clips[index] for index in np.flatnonzero(labels == label)]) - centre - centres[label]
+        _, deviations, axes = randomized_svd(shared.whiten(rows) / len(rows) ** 0.5, N_DIRECTIONS, random_state=0)
+        # Woodbury's identity, expanded around the common centre.
+        own = shared.whiten(axes * (deviations / np.hypot(1, deviations))[:, None], transposed=True)
+        directions[label, : len(own)], offsets = own, own @ centres[label]
+        projection[label] -= offsets @ own
+        bias[label] += 0.5 * (offsets @ offsets - np.log1p(deviations**2).sum())
+    return Discriminant(centre, projection.T, directions, bias, labels)
 
 
 def _spread(points: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
@@ -72,18 +109,5 @@ def _spread(points: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarra
     return np.where((labels < 0) & (shares.max(1) > 1e-6), shares.argmax(1), np.where(labels < 0, closest, labels))
 
 
-def _whitened(rows: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    if covariance.ndim == 1:
-        return rows / np.sqrt(covariance + SHRINKAGE)
-    factor = np.linalg.cholesky(covariance + SHRINKAGE * np.eye(len(covariance)))
-    return linalg.solve_triangular(factor, rows.T, lower=True).T
-
-
 def _scatter(rows: np.ndarray) -> np.ndarray:
     return rows.T @ rows if rows.shape[1] <= MAX_CORRELATED_FEATURES else (rows**2).sum(0)
-
-
-def _solve(covariance: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    if covariance.ndim == 1:
-        return targets / (covariance + SHRINKAGE)[:, None]
-    return linalg.solve(covariance + SHRINKAGE * np.eye(len(covariance)), targets, assume_a="pos")

@@ -18,7 +18,7 @@ from ppl_models.sampling import Past
 
 BURN_IN = 60
 # Noise that is independent from frame to frame shows as shaking.
-DAMPED_TEMPERATURE = 0.9
+DAMPED_TEMPERATURE = 0.7
 TAIL = 64
 UNDAMPED_STEPS = 16
 LARGEST_ROOT = 0.998

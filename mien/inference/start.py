@@ -79,7 +79,7 @@ def set_classifier(pair: Pair, corpus: Corpus, spans: Spans, switching: bool) ->
         padded = classifier.features(corpus.batch(pair.model, group)).numpy(force=True)
         features += [rows[:length] for rows, length in zip(padded, span_lengths(group))]
     fit = fit_discriminant(features, labels, n_classes)
-    for name in ("centre", "projection", "bias"):
+    for name in ("centre", "projection", "directions", "bias"):
         getattr(classifier, name).copy_(torch.as_tensor(getattr(fit, name)))
     runs = label_runs(corpus, spans)[0]
     counts = np.bincount([corpus.frame_labels(*run)[0] for run in runs], minlength=n_classes) + 1.0
