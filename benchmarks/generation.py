@@ -60,10 +60,8 @@ class Judge:
         return np.array([np.median(angles.std(0)), *changes, ground, 1 / frequencies[power.argmax()], sliding])
 
     def ratios(self, frames, style):
-        whole, ending = (
-            self.measure(frames) / self.measured[style],
-            self.measure(frames[-300:]) / self.measured[style],
-        )
+        whole = self.measure(frames) / self.measured[style]
+        ending = self.measure(frames[-300:]) / self.measured[style]
         names = ("range", "speed", "acceleration", "ground", "stride", "sliding")
         nearest = np.median(cKDTree(self.frames).query(frames[::10, self.joints])[0])
         real_step = np.median(np.concatenate([self.steps(array) for array in self.real[style]]))

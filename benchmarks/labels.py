@@ -26,10 +26,8 @@ def _share(folder, share, unlabelled=True, seeds=SEEDS[:1], **options):
             array[start : min(start + 30, 292)] for array in styles.values() for start in range(count, 292, 30)
         ]
         labels += [None] * (len(sequences) - len(labels))
-    windows, truth = (
-        [array[start : start + 7] for array in styles.values() for start in range(292, 386)],
-        np.repeat(list(styles), 94),
-    )
+    windows = [array[start : start + 7] for array in styles.values() for start in range(292, 386)]
+    truth = np.repeat(list(styles), 94)
     rows = []
     for seed in seeds:
         fitted = model(seed, **options).fit(sequences, labels)
@@ -74,17 +72,16 @@ def _peers(training, test, seed):
     classes, indices = np.unique(labels, return_inverse=True)
     chain, counts = GaussianHMM(len(classes), "full"), np.full((len(classes),) * 2, 0.1)
     np.add.at(counts, (indices[:-1], indices[1:]), 1)
-    chain.startprob_, chain.transmat_ = (np.full(len(classes), 1 / len(classes)), counts / counts.sum(1, keepdims=True))
+    chain.startprob_ = np.full(len(classes), 1 / len(classes))
+    chain.transmat_ = counts / counts.sum(1, keepdims=True)
     chain.means_ = np.array([frames[labels == label].mean(0) for label in classes])
     chain.covars_ = np.array([np.cov(frames[labels == label].T) + 0.05 * np.diag(frames.var(0)) for label in classes])
     return trees.predict(windows(test)), classes[chain.predict(test)]
 
 
 def exercises(folder, seeds=SEEDS[:1], **options):
-    data, rows = (
-        mien.read_sequences(folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t"),
-        [],
-    )
+    data = mien.read_sequences(folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t")
+    rows = []
     for seed in seeds:
         for left_out in range(len(data)):
             training, test = data[np.arange(len(data)) != left_out], data[left_out : left_out + 1]

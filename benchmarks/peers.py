@@ -38,11 +38,9 @@ def bare_torch(pair, batch):
     """NVIL without Pyro, with the same compiled scan."""
     drive = pair.guide.drive(batch)
     hidden = pair.guide.draw(batch, batch.noise, drive)
-    log_p, log_q, baseline = (
-        pair.model.log_joint(hidden, batch),
-        pair.guide.log_prob(hidden, batch, drive),
-        pair.guide.baseline(batch),
-    )
+    log_p = pair.model.log_joint(hidden, batch)
+    log_q = pair.guide.log_prob(hidden, batch, drive)
+    baseline = pair.guide.baseline(batch)
     signal = (log_p - log_q).detach()
     centred = signal - baseline.detach()
     centred = (centred - centred.mean()) / centred.std().clamp(min=1)

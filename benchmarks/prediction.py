@@ -123,7 +123,8 @@ def _music(folder, name, **options):
         stacked(folder / "music" / f"{name}.npz", split) for split in ("train", "valid", "test")
     )
     model, seconds = fitted(training, validation=validation, **options)
-    frames, rates = (np.concatenate(test), (np.concatenate(training).sum(0) + 0.5) / (sum(map(len, training)) + 1))
+    frames = np.concatenate(test)
+    rates = (np.concatenate(training).sum(0) + 0.5) / (sum(map(len, training)) + 1)
     independent = np.log(np.where(frames > 0, rates, 1 - rates)).sum(1).mean()
     show(
         f"{name} {options or 'defaults'}",

@@ -37,15 +37,14 @@ def training_step(folder):
     batch, objective = replace(pair.model.batch(rolls), noise=noise), NVIL(pair.guide.baseline)
     with pyro.validation_enabled(False):
         ours = best(lambda: objective.loss_and_grads(pair.model, pair.guide, batch), 50)
-        sites, bare = (best(lambda: peers.site_per_frame(pair, batch)), best(lambda: peers.bare_torch(pair, batch), 50))
+        sites = best(lambda: peers.site_per_frame(pair, batch))
+        bare = best(lambda: peers.bare_torch(pair, batch), 50)
         show(
             "step", milliseconds=1e3 * ours, times_faster_than_site_per_frame=sites / ours, times_bare_torch=ours / bare
         )
         pair = Pair(Architecture(88, n_classes=10, emission="bernoulli"))
-        objective, batches = (
-            NVIL(pair.guide.baseline),
-            [replace(pair.model.batch(rolls, [label]), noise=noise) for label in (0, -1)],
-        )
+        objective = NVIL(pair.guide.baseline)
+        batches = [replace(pair.model.batch(rolls, [label]), noise=noise) for label in (0, -1)]
         known, summed = (
             best(lambda b=b: objective.loss_and_grads(pair.model, pair.guide, pair.with_labels(b)), 15) for b in batches
         )
@@ -95,10 +94,8 @@ def encoders(folder):
         of_square_product=rate / rates[1],
         times_conv2d=theirs / ours,
     )
-    rows, book = (
-        RNG.standard_normal((2048, 429), np.float32),
-        Codebook(RNG.standard_normal((429, 1600), np.float32), book.offsets),
-    )
+    rows = RNG.standard_normal((2048, 429), np.float32)
+    book = Codebook(RNG.standard_normal((429, 1600), np.float32), book.offsets)
     ours, rates = best(lambda: code_rows(rows, book), 30) / len(rows), product_rate(429)
     show(
         "frames",
@@ -109,7 +106,8 @@ def encoders(folder):
 
 
 def pursuit(folder):
-    rows, atoms = RNG.standard_normal((100_000, 108), np.float32), RNG.standard_normal((400, 108), np.float32)
+    rows = RNG.standard_normal((100_000, 108), np.float32)
+    atoms = RNG.standard_normal((400, 108), np.float32)
     atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
     theirs = (
         best(lambda: faiss.Kmeans(108, 400, niter=10, spherical=True, max_points_per_centroid=10**6).train(rows), 1)

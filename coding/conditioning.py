@@ -19,7 +19,8 @@ class Conditioner:
             basis = torch.linalg.qr(team.total(rows.T @ (rows @ basis)) / count).Q
         projected = (rows @ basis).double()
         spectrum, turn = torch.linalg.eigh(team.total(projected.T @ projected) / count)
-        self.basis, self.spectrum = (basis @ turn.to(rows), spectrum.to(rows).clamp(min=1e-6 * float(spectrum.max())))
+        self.basis = basis @ turn.to(rows)
+        self.spectrum = spectrum.to(rows).clamp(min=1e-6 * float(spectrum.max()))
 
     def __call__(self, gradient: Tensor, ridge: float, power: float = 1.0) -> Tensor:
         """(covariance + ridge)^-power @ gradient. Directions outside the basis count as its weakest."""

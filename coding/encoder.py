@@ -141,7 +141,8 @@ def _pool(
 ) -> None:
     """Multiply a band of patches by a tile of atoms, and pool the responses while they are in cache."""
     n_tiles, depth, width = tiles.shape
-    patches, buffer = np.ones((TILE_PATCHES, depth), np.float32), np.empty((TILE_PATCHES, width), np.float32)
+    patches = np.ones((TILE_PATCHES, depth), np.float32)
+    buffer = np.empty((TILE_PATCHES, width), np.float32)
     for index in range(len(images)):
         for start in range(0, len(places), TILE_PATCHES):
             count = min(TILE_PATCHES, len(places) - start)

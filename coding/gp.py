@@ -106,7 +106,8 @@ class GPClassifier:
             torch.manual_seed(self.seed)
             kernel = CodeKernel(points.shape[1], self.book)
             kernel.variance = 30 / kernel(points, diag=True).detach().mean()
-            likelihood, landmarks = gp.likelihoods.MultiClass(n_classes), points[: self.n_landmarks].clone()
+            likelihood = gp.likelihoods.MultiClass(n_classes)
+            landmarks = points[: self.n_landmarks].clone()
             self.model_ = gp.models.VariationalSparseGP(
                 points,
                 targets,

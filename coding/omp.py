@@ -19,7 +19,8 @@ def omp(rows: np.ndarray, atoms: np.ndarray, n_nonzero: int) -> sparse.csr_array
     lengths = np.linalg.norm(atoms, axis=1).clip(1e-30)
     unit = np.ascontiguousarray((atoms / lengths[:, None]).T, rows.dtype)
     gram = unit.T @ unit if n_nonzero > 1 else unit[:0]
-    chosen, weights = np.zeros((len(rows), n_nonzero), np.int32), np.zeros((len(rows), n_nonzero), rows.dtype)
+    chosen = np.zeros((len(rows), n_nonzero), np.int32)
+    weights = np.zeros((len(rows), n_nonzero), rows.dtype)
     in_threads(lambda part: _pursue(rows[part], unit, gram, chosen[part], weights[part]), len(rows), 16 * CHUNK)
     weights /= lengths[chosen]
     return sparse.csr_array(

@@ -38,7 +38,8 @@ class Solver:
         stride = 1 + max(features.numel() // SAMPLE_CELLS, len(features) // 8000)
         self.conditioner = Conditioner(features[::stride], 400, team)
         # The last row is the bias, for centred features.
-        self.weights, self.scores = (features.new_zeros(features.shape[1] + 1, n_classes), torch.zeros_like(self.signs))
+        self.weights = features.new_zeros(features.shape[1] + 1, n_classes)
+        self.scores = torch.zeros_like(self.signs)
 
     def solve(self, penalty: float, used: Tensor, tolerance: float, max_iterations: int = 1000) -> None:
         """Go on from the current weights, on the rows where `used` is true."""
@@ -90,7 +91,8 @@ class Solver:
     def _line_search(self, direction: Tensor, moved: Tensor, penalty: float, shares: Tensor) -> Tensor:
         """Newton's method on each class's piecewise quadratic."""
         slack, rate = 1 - self.signs * self.scores, self.signs * moved
-        pull, stiffness = (penalty * (self.weights * direction)[:-1].sum(0), penalty * direction[:-1].square().sum(0))
+        pull = penalty * (self.weights * direction)[:-1].sum(0)
+        stiffness = penalty * direction[:-1].square().sum(0)
         step = torch.zeros_like(pull)
         for _ in range(4):
             active = (slack > step * rate) * shares * rate
@@ -124,12 +126,10 @@ def fit_svm(
             loss, found = calibrate(solver.scores[held_out], labels[held_out], team)
             if loss > best * 0.998:
                 break
-            chosen, best, sharpness, weights = (
-                float(candidate),
-                loss,
-                found,
-                (solver.weights.clone(), solver.scores.clone()),
-            )
+            chosen = float(candidate)
+            best = loss
+            sharpness = found
+            weights = (solver.weights.clone(), solver.scores.clone())
         solver.weights, solver.scores = weights or (solver.weights, solver.scores)
     solver.solve(chosen, torch.ones_like(held_out), tolerance)
     bias = solver.weights[-1] - solver.conditioner.mean @ solver.weights[:-1]

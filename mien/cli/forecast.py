@@ -32,7 +32,8 @@ def forecast(
     check_output(out, TABLES, model, data)
     fitted = sequence_model(model, device)
     sequences = read(data, reading, fitted)
-    futures, ahead = (fitted.forecast(sequences, steps, n_draws=draws, random_state=seed), np.arange(1, steps + 1))
+    futures = fitted.forecast(sequences, steps, n_draws=draws, random_state=seed)
+    ahead = np.arange(1, steps + 1)
     table = pd.MultiIndex.from_product(
         [sequences.ids, ahead, fitted._fitted.schema.columns], names=["id", "step", "channel"]
     ).to_frame(index=False)

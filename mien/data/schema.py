@@ -138,10 +138,8 @@ class Summary:
                 squares += np.nansum((block - mean) ** 2, 0) + (mean - self.mean) ** 2 * self.count * share
                 self.mean += (mean - self.mean) * share
                 self.count += count
-                self.low, self.high = (
-                    np.fmin(self.low, np.fmin.reduce(block)),
-                    np.fmax(self.high, np.fmax.reduce(block)),
-                )
+                self.low = np.fmin(self.low, np.fmin.reduce(block))
+                self.high = np.fmax(self.high, np.fmax.reduce(block))
                 self.whole = self.whole and not (block[seen] % 1).any()
                 self.zeros += int((block == 0).sum())
         if not self.count.all():

@@ -40,10 +40,8 @@ class Corpus:
     def cut(self, spans: Spans) -> "Corpus":
         """The spans as sequences of their own."""
         pieces = copy.copy(self)
-        pieces.arrays, pieces.lengths = (
-            [self.arrays[row][start:stop] for row, start, stop in spans],
-            span_lengths(spans),
-        )
+        pieces.arrays = [self.arrays[row][start:stop] for row, start, stop in spans]
+        pieces.lengths = span_lengths(spans)
         pieces.labels = [_cut(self.labels[row], start, stop) for row, start, stop in spans]
         pieces.covariates = [_cut(self.covariates[row], start, stop) for row, start, stop in spans]
         return pieces

@@ -109,7 +109,8 @@ def _label_accuracy(model: SequenceModel, data: Sequences, filled: list[np.ndarr
         if per_frame
         else accuracy(model.predict(data), data.labels)
     }
-    owners, known = np.arange(len(data)).repeat(data.lengths), np.array([name is not None for name in names])
+    owners = np.arange(len(data)).repeat(data.lengths)
+    known = np.array([name is not None for name in names])
     features = np.concatenate([np.c_[array, np.abs(np.diff(array, axis=0, prepend=array[:1]))] for array in filled])
     # Whole sequences are left out, unless that would leave a class with nothing to learn from.
     several = per_frame or min(data.labels.count(label) for label in data.classes) > 1

@@ -112,10 +112,8 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
     if all(len(indices) == 1 for indices in labels):
         chances, truth = model.predict_proba(data), np.concatenate(labels)
     else:
-        chances, truth = (
-            np.concatenate(model.segment_proba(data)),
-            np.concatenate([np.broadcast_to(i, n) for i, n in zip(labels, data.lengths)]),
-        )
+        chances = np.concatenate(model.segment_proba(data))
+        truth = np.concatenate([np.broadcast_to(i, n) for i, n in zip(labels, data.lengths)])
     return chances[truth >= 0], truth[truth >= 0]
 
 
@@ -124,7 +122,7 @@ def compare(models: dict[str, SequenceModel], sequences: Any, labels: Any = None
     data = as_sequences(sequences, labels)
     if len({(model._fitted.schema.emission, model._fitted.schema.active.tobytes()) for model in models.values()}) != 1:
         raise InputError("scores compare only between models with one emission and the same varying channels")
-    scores, lengths = (pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}), data.lengths)
+    scores, lengths = pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}), data.lengths
     table = pd.DataFrame()
     for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):
         table[name] = totals.sum() / lengths.sum()

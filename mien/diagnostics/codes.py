@@ -48,11 +48,9 @@ def accuracy_curve(
             if isinstance(data, Speech)
             else ImageClassifier(ImageCoder(random_state=random_state))
         )
-    name, training, test = (
-        "n_atoms" if isinstance(data, Speech) else "coder__n_atoms",
-        data[~held_out],
-        data[held_out],
-    )
+    name = "n_atoms" if isinstance(data, Speech) else "coder__n_atoms"
+    training = data[~held_out]
+    test = data[held_out]
     measured = pd.Series(
         {size: clone(model).set_params(**{name: size}).fit(training).score(test) for size in sorted(set(sizes))}
     )

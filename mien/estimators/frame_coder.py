@@ -41,7 +41,7 @@ class FrameCoder(TransformerMixin, Stored):
         n_nonzero: int = 1,
         device: str = "cpu",
     ) -> None:
-        self.n_atoms, self.two_sided, self.random_state, self.threshold = (n_atoms, two_sided, random_state, threshold)
+        self.n_atoms, self.two_sided, self.random_state, self.threshold = n_atoms, two_sided, random_state, threshold
         self.dictionary, self.n_nonzero, self.device = dictionary, n_nonzero, device
 
     def fit(self, X: Any, y: Any = None) -> Self:

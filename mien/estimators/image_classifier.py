@@ -39,11 +39,9 @@ class ImageClassifier(ClassifierMixin, Stored):
 
     def fit(self, images: Any, labels: Any = None) -> Self:
         """`images` is an array, or what `mien.read_images` returns, which brings its own labels."""
-        labels, images, team = (
-            getattr(images, "labels", ()) if labels is None else labels,
-            as_pixels(images),
-            Team.current(),
-        )
+        labels = getattr(images, "labels", ()) if labels is None else labels
+        images = as_pixels(images)
+        team = Team.current()
         classes, indices = class_indices(labels, len(images))
         check_two_classes(classes)
         self.coder_ = coder = clone(self.coder or ImageCoder()).fit(images, labels)
@@ -61,10 +59,8 @@ class ImageClassifier(ClassifierMixin, Stored):
         too_large = team.total(np.array([int(4 * len(sources) * coder.n_outputs > 0.7 * free_memory())]))[0] > 0
         self.svm_ = LinearSVM(device=coder.device)
         if too_large if self.streaming == "auto" else self.streaming:
-            held_out, n_passes = (
-                held_out_rows(len(sources), 0.03, sources, rng),
-                max(STREAMING_PASSES, min(20, 30_000 // len(sources))),
-            )
+            held_out = held_out_rows(len(sources), 0.03, sources, rng)
+            n_passes = max(STREAMING_PASSES, min(20, 30_000 // len(sources)))
             with tqdm(
                 desc="training",
                 total=n_passes * int((~held_out).sum()),
@@ -84,10 +80,8 @@ class ImageClassifier(ClassifierMixin, Stored):
                 )
             self.svm_._adopt(linear, classes)
         else:
-            held_out, mine = (
-                held_out_rows(len(sources), 0.2, sources, rng),
-                np.arange(len(sources))[team.share(len(sources))],
-            )
+            held_out = held_out_rows(len(sources), 0.2, sources, rng)
+            mine = np.arange(len(sources))[team.share(len(sources))]
             features = np.empty((len(mine), coder.n_outputs), np.float32)
             for part in coder._slices(len(mine), "encoding"):
                 features[part] = encode(mine[part])

@@ -66,15 +66,13 @@ class ImageCoder(TransformerMixin, Stored):
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self.n_atoms, self.pool_from, self.two_sided, self.random_state = (n_atoms, pool_from, two_sided, random_state)
-        self.patch_size, self.grid, self.pooling, self.threshold, self.power = (
-            patch_size,
-            grid,
-            pooling,
-            threshold,
-            power,
-        )
-        self.dictionary, self.n_nonzero, self.selection, self.metric = (dictionary, n_nonzero, selection, metric)
+        self.n_atoms, self.pool_from, self.two_sided, self.random_state = n_atoms, pool_from, two_sided, random_state
+        self.patch_size = patch_size
+        self.grid = grid
+        self.pooling = pooling
+        self.threshold = threshold
+        self.power = power
+        self.dictionary, self.n_nonzero, self.selection, self.metric = dictionary, n_nonzero, selection, metric
         self.device, self.progress = device, progress
 
     def fit(self, images: Any, labels: Any = None) -> Self:
@@ -102,7 +100,8 @@ class ImageCoder(TransformerMixin, Stored):
             self.mixing_ = nystrom.square_root(self._metric(patches[:20_000])).astype(np.float32)
         sample = self._pooled(images[np.sort(rng.permutation(len(images))[:SCALING_IMAGES])], self.gain_)
         variance = sample.var(0)
-        self.centre_, self.scale_ = (sample.mean(0), np.sqrt(variance + 0.01 * variance.mean() + np.float32(1e-12)))
+        self.centre_ = sample.mean(0)
+        self.scale_ = np.sqrt(variance + 0.01 * variance.mean() + np.float32(1e-12))
         return self
 
     def transform(self, images: Any) -> np.ndarray:

@@ -26,12 +26,12 @@ class LinearSVM(ClassifierMixin, Stored):
         tolerance: Training stops when four iterations lower the objective by less than this share.
     """
 
-    _kind, _arrays, _values = ("svm", ("coef", "intercept"), ("classes", "penalty", "sharpness", "n_features_in"))
+    _kind, _arrays, _values = "svm", ("coef", "intercept"), ("classes", "penalty", "sharpness", "n_features_in")
 
     def __init__(
         self, penalty: float | str = "auto", *, tolerance: float = 1e-4, random_state: Any = 0, device: str = "cpu"
     ) -> None:
-        self.penalty, self.tolerance, self.random_state, self.device = (penalty, tolerance, random_state, device)
+        self.penalty, self.tolerance, self.random_state, self.device = penalty, tolerance, random_state, device
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows that share one of the `groups`, such as an image and its mirror, are held out together."""
@@ -44,10 +44,8 @@ class LinearSVM(ClassifierMixin, Stored):
         check_two_classes(classes)
         check_limit("classes", len(classes))
         team = Team.current()
-        held_out, mine = (
-            held_out_rows(len(X), 0.2, groups, np.random.default_rng(team.seed(self.random_state))),
-            team.share(len(X)),
-        )
+        held_out = held_out_rows(len(X), 0.2, groups, np.random.default_rng(team.seed(self.random_state)))
+        mine = team.share(len(X))
         return self._fit_share(X[mine], labels[mine], held_out[mine], classes, team)
 
     def _fit_share(
@@ -56,13 +54,14 @@ class LinearSVM(ClassifierMixin, Stored):
         # The solver only reads the features, so torch's warning about read-only arrays does not apply.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             rows = torch.as_tensor(features if min(features.strides) >= 0 else features.copy(), device=self.device)
-        targets, spare = (torch.tensor(labels, device=self.device).long(), torch.tensor(held_out, device=self.device))
+        targets = torch.tensor(labels, device=self.device).long()
+        spare = torch.tensor(held_out, device=self.device)
         penalty = None if self.penalty == "auto" else float(self.penalty)
         return self._adopt(fit_svm(rows, targets, len(classes), spare, penalty, self.tolerance, team), classes)
 
     def _adopt(self, linear: Linear, classes: np.ndarray) -> Self:
-        self.coef_, self.intercept_, self.classes_ = (np.ascontiguousarray(linear.weights.T), linear.bias, classes)
-        self.penalty_, self.sharpness_, self.n_features_in_ = (linear.penalty, linear.sharpness, len(linear.weights))
+        self.coef_, self.intercept_, self.classes_ = np.ascontiguousarray(linear.weights.T), linear.bias, classes
+        self.penalty_, self.sharpness_, self.n_features_in_ = linear.penalty, linear.sharpness, len(linear.weights)
         return self
 
     def _scores(self, X: Any) -> np.ndarray:

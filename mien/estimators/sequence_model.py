@@ -247,11 +247,9 @@ class SequenceModel(BaseEstimator):
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
         """
         check_is_fitted(self)
-        fitted, schema, count = (
-            self._fitted.sampler or self._fitted,
-            self._fitted.schema,
-            1 if n_chains is None else n_chains,
-        )
+        fitted = self._fitted.sampler or self._fitted
+        schema = self._fitted.schema
+        count = 1 if n_chains is None else n_chains
         check_limit(
             "generated values", check_count("n_frames", n_frames) * check_count("n_chains", count) * len(schema.scale)
         )

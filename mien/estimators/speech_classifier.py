@@ -60,21 +60,17 @@ class SpeechClassifier(Stored):
     def fit(self, speech: Speech) -> Self:
         team = Team.current()
         seed = team.seed(self.random_state)
-        rng, self.per_frame_ = (
-            np.random.default_rng(seed),
-            any(isinstance(labels, np.ndarray) for labels in speech.labels),
-        )
+        rng = np.random.default_rng(seed)
+        self.per_frame_ = any(isinstance(labels, np.ndarray) for labels in speech.labels)
         classes, indices = class_indices(labels := self._truth(speech), len(labels))
         del labels
         check_two_classes(classes)
         contexts = self._contexts(speech)
         sample = np.sort(rng.choice(len(contexts), min(len(contexts), N_ROWS), replace=False))
         self.coder_ = FrameCoder(self.n_atoms, random_state=seed, device=self.device).fit(contexts[sample])
-        self.svm_, self.centre_, self.scale_ = (
-            LinearSVM(device=self.device),
-            np.zeros(1, np.float32),
-            np.ones(1, np.float32),
-        )
+        self.svm_ = LinearSVM(device=self.device)
+        self.centre_ = np.zeros(1, np.float32)
+        self.scale_ = np.ones(1, np.float32)
         if self.per_frame_:
             self._fit_frames(contexts, indices, classes, rng, team)
         else:
@@ -137,10 +133,8 @@ class SpeechClassifier(Stored):
     def _fit_frames(
         self, contexts: Contexts, indices: np.ndarray, classes: np.ndarray, rng: np.random.Generator, team: Team
     ) -> None:
-        book, clips = (
-            self.coder_.codebook_,
-            np.arange(len(contexts.ends), dtype=np.int32).repeat(np.diff(contexts.ends, prepend=0)),
-        )
+        book = self.coder_.codebook_
+        clips = np.arange(len(contexts.ends), dtype=np.int32).repeat(np.diff(contexts.ends, prepend=0))
         held_out, n_known = held_out_rows(len(contexts), 0.02, clips, rng), int((indices >= 0).sum())
         n_passes = _usual_passes(n_known) if self.n_passes is None else check_count("n_passes", self.n_passes)
 

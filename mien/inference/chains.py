@@ -16,7 +16,8 @@ def filtered(scores: np.ndarray, log_prior: np.ndarray, rate: float) -> np.ndarr
 
 def smoothed(scores: np.ndarray, log_prior: np.ndarray, rate: float) -> np.ndarray:
     """(time, class): p(y_t | all scores). The chain is reversible, so one filter serves both ways."""
-    before, after = filtered(scores, log_prior, rate)[:-1], filtered(scores[::-1], log_prior, rate)[-2::-1]
+    before = filtered(scores, log_prior, rate)[:-1]
+    after = filtered(scores[::-1], log_prior, rate)[-2::-1]
     return softmax(np.log(before) + np.log(after) + scores - log_prior, axis=1)
 
 

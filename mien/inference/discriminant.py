@@ -77,7 +77,8 @@ def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int
     centres, pooled = moments(labels)
     shared = Covariance(pooled, SHRINKAGE + STRAY * (pooled.diagonal() if pooled.ndim == 2 else pooled).mean())
     projection = shared.whiten(shared.whiten(centres), transposed=True)
-    bias, directions = -0.5 * (centres * projection).sum(1), np.zeros((n_classes, N_DIRECTIONS, len(centre)))
+    bias = -0.5 * (centres * projection).sum(1)
+    directions = np.zeros((n_classes, N_DIRECTIONS, len(centre)))
     for label in np.unique(labels[labels >= 0]):
         rows = np.concatenate([clips[index] for index in np.flatnonzero(labels == label)]) - centre - centres[label]
         _, deviations, axes = randomized_svd(shared.whiten(rows) / len(rows) ** 0.5, N_DIRECTIONS, random_state=0)

@@ -99,7 +99,9 @@ def set_style_centres(pair: Pair, corpus: Corpus, clips: Spans, labels: np.ndarr
 def class_moments(corpus: Corpus, clips: Spans, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     """Each class's mean frame and covariance, shrunk towards the pooled one."""
     width = int(corpus.schema.active.sum())
-    means, scatter, sizes = (np.zeros((n_classes, width)), np.zeros((n_classes, width, width)), np.zeros(n_classes))
+    means = np.zeros((n_classes, width))
+    scatter = np.zeros((n_classes, width, width))
+    sizes = np.zeros(n_classes)
     for label in np.unique(labels[labels >= 0]):
         frames = np.concatenate([interpolated(corpus.values(*clip)) for clip in clips[labels == label]])
         means[label], sizes[label] = frames.mean(0), len(frames)

@@ -123,7 +123,8 @@ class Trainer:
         """This process's share of the step's windows. A window's noise does not depend on the sharing."""
         share, shape = self.team.share(count), self.pair.shape
         windows = random_windows(spans, count, self.settings.window, rng)[share]
-        seeds, label_noise = (rng.integers(2**62, size=count)[share], rng.random((N_SAMPLED_CLASSES, count))[:, share])
+        seeds = rng.integers(2**62, size=count)[share]
+        label_noise = rng.random((N_SAMPLED_CLASSES, count))[:, share]
         batch = self.corpus.batch(self.pair.model, windows)
         size = (batch.mask.shape[1], shape.n_units)
         noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])

@@ -82,7 +82,7 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
             records[-1][1][key.lower()] = words
         elif key[0] != "#" and words:
             sections[section].setdefault(key if section == ":hierarchy" else key.lower(), []).extend(words)
-    degrees, root = (not "".join(sections[":units"].get("angle", [])).lower().startswith("rad"), sections[":root"])
+    degrees, root = not "".join(sections[":units"].get("angle", [])).lower().startswith("rad"), sections[":root"]
     if not root or not records or not sections[":hierarchy"]:
         raise InputError(f"{path} is cut off or is not ASF: it needs :root, :bonedata and :hierarchy")
     axis = root.get("orientation", ["0"] * 3) + root.get("axis", ["XYZ"])

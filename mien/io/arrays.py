@@ -76,10 +76,8 @@ def _sequences_in(stored: dict[str, np.ndarray], path: Path, key: str | None) ->
         raise InputError(f"{path} holds {', '.join(list(usable)[:20])}; choose one as the key (--key)")
     found: dict[str, np.ndarray] = {}
     for name, array in usable.items():
-        lengths, prefix = (
-            stored.get(f"{name}_lengths", stored.get("lengths")),
-            f"{name}/" * (key is None and len(usable) > 1),
-        )
+        lengths = stored.get(f"{name}_lengths", stored.get("lengths"))
+        prefix = f"{name}/" * (key is None and len(usable) > 1)
         if key not in (None, name):
             continue
         if lengths is not None and array.ndim == 2:

@@ -62,7 +62,7 @@ def read_images(
         f for f in files_in(root, [".bin"]) if f == root or f.name.lower().startswith(("data_batch", "train_x"))
     ]:
         parts = [(_stl if file.stem.lower().endswith("_x") else _cifar)(file, shape) for file in binaries]
-        images, found = (np.concatenate([part[0] for part in parts]), [label for part in parts for label in part[1]])
+        images, found = np.concatenate([part[0] for part in parts]), [label for part in parts for label in part[1]]
     else:
         raise InputError(
             f"{root} holds no images: expected {' '.join(SUFFIXES)}, .npz, .npy or CIFAR-10 or STL-10 .bin files"

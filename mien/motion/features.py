@@ -95,12 +95,11 @@ class Rig:
             else:
                 heading, place = self.headings(clip), clip.translations[:, index]
                 facing = self._yaw(heading).inv()
-                step, tilt = (
-                    facing.apply(np.diff(place, axis=0, prepend=place[:1])),
-                    _continuous_vectors(facing * self._relative(clip, index)),
-                )
+                step = facing.apply(np.diff(place, axis=0, prepend=place[:1]))
+                tilt = _continuous_vectors(facing * self._relative(clip, index))
                 tilt[:, self.up] = np.diff(heading, prepend=heading[0])
-                step[0], tilt[0, self.up] = step[min(1, len(clip) - 1)], tilt[min(1, len(clip) - 1), self.up]
+                step[0] = step[min(1, len(clip) - 1)]
+                tilt[0, self.up] = tilt[min(1, len(clip) - 1), self.up]
                 step[:, self.up] = place[:, self.up]
                 parts[index, "position"], parts[index, kind] = step, tilt
         return np.concatenate(list(parts.values()), 1)

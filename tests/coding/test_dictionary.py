@@ -34,7 +34,8 @@ def test_omp_is_not_misled_by_long_or_repeated_atoms():
 @pytest.mark.parametrize("signed", [False, True])
 def test_an_iteration_equals_plain_numpy(signed):
     rng = np.random.default_rng(0)
-    rows, atoms = rng.standard_normal((1300, 9), np.float32), unit(rng.standard_normal((41, 9), np.float32))
+    rows = rng.standard_normal((1300, 9), np.float32)
+    atoms = unit(rng.standard_normal((41, 9), np.float32))
     products = rows @ atoms.T
     chosen = (products if signed else np.abs(products)).argmax(1)[:, None] == np.arange(41)
     np.testing.assert_allclose(

@@ -26,10 +26,8 @@ def codebook(rng, width, n_atoms, two_sided):
 )
 def test_the_fused_encoder_equals_the_reference(shape, pooling, n_atoms, two_sided):
     rng = np.random.default_rng(n_atoms)
-    images, book = (
-        rng.integers(256, size=(2, *shape), dtype=np.uint8),
-        codebook(rng, pooling.patch_size**2 * shape[2], n_atoms, two_sided),
-    )
+    images = rng.integers(256, size=(2, *shape), dtype=np.uint8)
+    book = codebook(rng, pooling.patch_size**2 * shape[2], n_atoms, two_sided)
     np.testing.assert_allclose(code_images(images, book, pooling), pool_plain(images, book, pooling), atol=1e-4)
 
 

@@ -38,11 +38,9 @@ def chances(pair, batch):
 @pytest.mark.parametrize("n_hidden", [(1,), (1, 1)])
 def test_the_sum_over_labels_equals_brute_force(n_hidden):
     pair, batch, labelled = case(n_hidden=n_hidden)
-    objective, states, (first, second) = (
-        NVIL(pair.guide.baseline, 1.0, momentum=1),
-        all_states(pair, 2),
-        (chances(pair, each) for each in labelled),
-    )
+    objective = NVIL(pair.guide.baseline, 1.0, momentum=1)
+    states = all_states(pair, 2)
+    first, second = (chances(pair, each) for each in labelled)
     gradient = value = 0
     for i, j in product(range(len(states)), repeat=2):
         found = estimated_gradient(objective, pair, pair.with_labels(replace(batch, noise=1 - states[[i, j]])))
@@ -90,7 +88,8 @@ def test_brute_force_agrees_with_pyros_enumeration():
 
 def test_a_labelled_sequence_adds_the_alpha_term():
     pair, _, (batch, _) = case()
-    objective, batch = (NVIL(pair.guide.baseline, 1.0, momentum=1), replace(batch, noise=all_states(pair, 2)[1]))
+    objective = NVIL(pair.guide.baseline, 1.0, momentum=1)
+    batch = replace(batch, noise=all_states(pair, 2)[1])
     (with_term, high), (without, low) = (
         estimated_gradient(objective, pair, each) for each in (pair.with_labels(batch, 2.0), batch)
     )

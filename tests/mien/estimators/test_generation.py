@@ -68,7 +68,8 @@ def test_balls_keep_their_ink_and_move():
 
 
 def test_lost_range_is_restored_around_the_same_mean(walker, walks):
-    model, legs = copy.deepcopy(walker), [name.endswith("Thigh rotation X") for name in walks.layout.columns]
+    model = copy.deepcopy(walker)
+    legs = [name.endswith("Thigh rotation X") for name in walks.layout.columns]
     sampler = model._fitted.sampler
     with torch.no_grad():
         sampler.pair.model.emission.location.links["units"].weight.mul_(0.7)

@@ -16,12 +16,12 @@ from tests.simulated import autoregression, quick
 @given(st.integers(0, 1000), st.integers(1, 3))
 def test_smoothing_equals_dense_least_squares(seed, order):
     rng = np.random.default_rng(seed)
-    values, missing, weights = rng.normal(size=(7, 2)), rng.random((7, 2)) < 0.4, rng.uniform(0.5, 2, (7, 2))
-    coefficients, offsets, transform = (
-        0.3 * rng.normal(size=(2 * order, 2)),
-        rng.normal(size=(7, 2)),
-        np.array([[1, 0], [0.5, 2]]),
-    )
+    values = rng.normal(size=(7, 2))
+    missing = rng.random((7, 2)) < 0.4
+    weights = rng.uniform(0.5, 2, (7, 2))
+    coefficients = 0.3 * rng.normal(size=(2 * order, 2))
+    offsets = rng.normal(size=(7, 2))
+    transform = np.array([[1, 0], [0.5, 2]])
 
     def errors(cells):
         full = values.copy()

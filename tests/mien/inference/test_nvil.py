@@ -45,7 +45,8 @@ def test_discount_zero_is_algorithm_one():
         hidden = torch.randint(2, (2, 4, 2), generator=torch.Generator().manual_seed(seed)).double()
         log_p, log_q = pair.model.log_joint(hidden, batch), pair.guide.log_prob(hidden, batch)
         signal = (log_p - log_q - (baseline(batch) - baseline.mean)).detach()
-        mean, variance = 0.8 * mean + 0.2 * signal.mean(), 0.8 * variance + 0.2 * signal.var(correction=0)
+        mean = 0.8 * mean + 0.2 * signal.mean()
+        variance = 0.8 * variance + 0.2 * signal.var(correction=0)
         expected = gradients(pair, (log_p + (signal - mean) / max(1, variance.sqrt()) * log_q).sum())
         torch.testing.assert_close(estimated_gradient(objective, pair, forcing(batch, hidden))[0], expected)
     assert variance > 1
@@ -53,10 +54,8 @@ def test_discount_zero_is_algorithm_one():
 
 def test_padding_changes_no_gradient():
     pair = tiny_pair()
-    values, hidden = (
-        tiny_values(pair, n_frames=5),
-        torch.tensor([[[0.0, 1], [1, 1], [1, 0], [0, 0], [1, 1]]]).double(),
-    )
+    values = tiny_values(pair, n_frames=5)
+    hidden = torch.tensor([[[0.0, 1], [1, 1], [1, 0], [0, 0], [1, 1]]]).double()
     objective = NVIL(pair.guide.baseline, 1.0, momentum=1)
     padded = estimated_gradient(objective, pair, forcing(pair.model.batch(values, [0], lengths=[3]), hidden))
     torch.testing.assert_close(

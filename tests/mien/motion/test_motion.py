@@ -33,10 +33,8 @@ def test_each_joint_has_its_own_channels_and_order(tmp_path):
     text, rows = awkward_bvh()
     clip = read_bvh(saved(tmp_path, text))
     assert [joint.name for joint in clip.skeleton] == ["Hips", "Left Arm", "Hand_End", "Hand_End", "Tip", ""]
-    root, arm = (
-        Rotation.from_euler("ZYX", rows[:, :3], degrees=True),
-        Rotation.from_euler("ZXY", rows[:, 9:12], degrees=True),
-    )
+    root = Rotation.from_euler("ZYX", rows[:, :3], degrees=True)
+    arm = Rotation.from_euler("ZXY", rows[:, 9:12], degrees=True)
     np.testing.assert_allclose(
         clip.positions()[:, 2], rows[:, 3:6] + root.apply(rows[:, 6:9] + arm.apply([0, 3, 0])), atol=1e-9
     )
@@ -63,10 +61,8 @@ def test_features_do_not_depend_on_heading_or_place(walks, heading, place):
 def test_z_up_is_found_and_half_turns_do_not_jump(walks):
     clip = as_clip(walks[0], walks.layout)
     upright = Rotation.from_euler("x", 90, degrees=True)
-    clip.rotations[:, 0], clip.translations[:, 0] = (
-        (upright * clip.rotation(0)).as_quat(),
-        upright.apply(clip.translations[:, 0]),
-    )
+    clip.rotations[:, 0] = (upright * clip.rotation(0)).as_quat()
+    clip.translations[:, 0] = upright.apply(clip.translations[:, 0])
     clip.rotations[:, 2] = Rotation.from_rotvec(
         np.outer(np.pi + 0.2 * np.sin(np.arange(len(clip)) / 5), [0, 1, 0])
     ).as_quat()
