@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from coding import skinny
 from coding.conditioning import Conditioner
 from coding.team import Team
 
@@ -49,7 +50,9 @@ class Solver:
         objectives = [objective]
         for _ in range(max_iterations):
             direction = -self._curved(gradient, pairs, penalty)
-            moved = self.features @ direction[:-1] + (direction[-1] - self.conditioner.mean @ direction[:-1])
+            moved = skinny.times(self.features, direction[:-1]) + (
+                direction[-1] - self.conditioner.mean @ direction[:-1]
+            )
             step = self._line_search(direction, moved, penalty, shares)
             self.weights += step * direction
             self.scores += step * moved
@@ -64,7 +67,9 @@ class Solver:
         slack = (1 - self.signs * self.scores).relu_()
         pulls = -2 * shares * self.signs * slack
         loss = (shares * slack**2).sum(0, keepdim=True)
-        totals = self.team.total(torch.cat([(pulls.T @ self.features).T, pulls.sum(0, keepdim=True), loss]))
+        totals = self.team.total(
+            torch.cat([skinny.transposed_times(self.features, pulls), pulls.sum(0, keepdim=True), loss])
+        )
         gradient, weights = totals[:-1], self.weights[:-1]
         gradient[:-1] += 2 * penalty * weights - self.conditioner.mean[:, None] * gradient[-1]
         return gradient, float(totals[-1].sum() + penalty * weights.square().sum())

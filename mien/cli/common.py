@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +33,21 @@ class Reading:
     """The array to take from a .npz file."""
 
 
-def read(data: Path, reading: Reading | None, like: Any = None) -> "mien.Sequences":
-    options = asdict(reading or Reading())
-    options["covariates"] = options.pop("covariate")
-    sequences = mien.read_sequences(data, like=like, **options)
+def read(data: Path, reading: Reading | None, model: Any = None) -> "mien.Sequences":
+    return read_with_table(data, reading, model)[0]
+
+
+def read_with_table(data: Path, reading: Reading | None, model: Any) -> tuple["mien.Sequences", Any]:
+    from mien.io.files import existing
+    from mien.io.reading import read_files
+    from mien.io.tables import Roles
+
+    given = reading or Reading()
+    roles = Roles.of(given.id, given.label, given.time, given.covariate, given.ignore)
+    sequences, table = read_files(existing(data), roles, given.labels, model and model.layout_, given.key)
     for note in sequences.notes:
         say(f"note: {note}")
-    return sequences
+    return sequences, table
 
 
 def sequence_model(path: Path, device: str = "cpu") -> "mien.SequenceModel":

@@ -1,7 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
+from mien.cli.common import TABLES, Reading, check_output, read_with_table, sequence_model
 
 
 def impute(model: Path, data: Path, /, *, out: Path, reading: Reading | None = None, device: str = "cpu") -> None:
@@ -12,16 +12,14 @@ def impute(model: Path, data: Path, /, *, out: Path, reading: Reading | None = N
     """
     import numpy as np
 
-    from mien.io.grid import read_grid
-    from mien.io.tables import Roles, Table
     from mien.io.writing import write_all
 
     check_output(out, (*TABLES, ".txt", ".npz", ".npy"), model, data)
     fitted = sequence_model(model, device)
-    sequences = read(data, reading, fitted)
+    sequences, table = read_with_table(data, reading, fitted)
     filled = fitted.impute(sequences)
-    if sequences.layout.kind == "table" and data.is_file() and out.suffix.lower() not in (".npz", ".npy"):
-        count = Table({data.name: read_grid(data)}, Roles(), sequences.layout).write_filled(out, filled)
+    if table and data.is_file() and out.suffix.lower() not in (".npz", ".npy"):
+        count = table.write_filled(out, filled)
     else:
         write_all(out, replace(sequences, arrays=filled))
         count = sum(int(np.isnan(array).sum()) for array in sequences)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mien.data.names import name_key
 from mien.data.sequences import Label, Layout, Sequences, blocks
 from mien.errors import InputError, check_limit
 
@@ -73,10 +74,10 @@ class Schema:
         return -sum(float((~np.isnan(block)).sum(0) @ log_scale) for _, block in blocks(values))
 
     def class_index(self, label: Any) -> int:
-        """The position of a label in `classes`, or -1 for None. Files spell the integer 3 as "3"."""
+        """The position of a label in `classes`, or -1 for None."""
         if label is None:
             return -1
-        for spell in (lambda x: x, str, lambda x: str(x).casefold()):
+        for spell in (lambda x: x, str, name_key):
             matches = [index for index, known in enumerate(self.classes) if spell(known) == spell(label)]
             if len(matches) == 1:
                 return matches[0]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mien.data.names import name_key
 from mien.data.sequences import as_label
 from mien.errors import InputError, check_limit
 from mien.estimators.stored import label_array
@@ -37,13 +38,11 @@ def held_out_rows(n_rows: int, share: float, groups: np.ndarray | None, rng: np.
 
 
 def accuracy(predicted: Any, truth: Any) -> float:
-    """The share of known labels that are matched. Files spell the integer 3 as "3"."""
+    """The share of known labels that are matched."""
     if len(predicted) != len(truth):
         raise InputError(f"there are {len(truth):,} labels for {len(predicted):,} rows")
     matches = [
-        str(guess).casefold() == str(label).casefold()
-        for guess, label in zip(predicted, map(as_label, truth))
-        if label is not None
+        name_key(guess) == name_key(label) for guess, label in zip(predicted, map(as_label, truth)) if label is not None
     ]
     if not matches:
         raise InputError("the data has no labels to score against")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coding.mfcc import HOP, RATE, WINDOW, centres
+from mien.data.names import name_key
 from mien.errors import InputError, optional
 from mien.io.files import PathLike, atomic, numbered_lines, numbers, reading
 
@@ -72,7 +73,7 @@ def read_ctm(path: Path) -> dict[str, list[Segment]]:
                     f"{place}: expected utterance, channel, start, duration and label, found {line[:60]!r}"
                 )
             start, duration = numbers(words[2:4], 2, place)
-            found[words[0].casefold()].append(Segment(start, start + duration, re.sub(r"_[BIES]$", "", words[4])))
+            found[name_key(words[0])].append(Segment(start, start + duration, re.sub(r"_[BIES]$", "", words[4])))
     return dict(found)
 
 

@@ -37,19 +37,8 @@ def read_frames(path: Path) -> tuple[np.ndarray, int]:
 
 def _unshortened(path: Path) -> io.BytesIO:
     if program := shutil.which("ffmpeg"):
-        command = [
-            program,
-            "-nostdin",
-            "-v",
-            "error",
-            "-f",
-            "nistsphere",
-            "-i",
-            f"file:{path.resolve()}",
-            "-f",
-            "wav",
-            "-",
-        ]
+        source = ["-f", "nistsphere", "-i", f"file:{path.resolve()}"]
+        command = [program, "-nostdin", "-v", "error", *source, "-f", "wav", "-"]
         done = subprocess.run(command, capture_output=True, check=False)
         if not done.returncode:
             return io.BytesIO(done.stdout)

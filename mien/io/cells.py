@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from mien.data.names import name_key
 from mien.errors import InputError
-from mien.io.files import name_key
 from mien.io.grid import Grid
 
 MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "-", "?"}

@@ -1,10 +1,8 @@
 """What every reader and writer shares: text, folders, errors that name the file, and atomic writes."""
 
 import os
-import re
 import secrets
 import tempfile
-import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from bs4 import UnicodeDammit
 
+from mien.data.names import natural_order
 from mien.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -83,16 +82,6 @@ def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
         if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
     )
     return sorted(shown, key=natural_order)
-
-
-def name_key(name: str) -> str:
-    """The same for names that differ only in letter case, in spaces around them or in how accents are stored."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
-def natural_order(name: object) -> str:
-    """A sort key under which clip2 comes before clip10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name).casefold())
 
 
 def name_in(root: Path, file: Path) -> str:

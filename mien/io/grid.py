@@ -11,9 +11,10 @@ import clevercsv
 import numpy as np
 import pandas as pd
 
+from mien.data.names import name_key
 from mien.errors import InputError, optional
 from mien.io.arrays import FAILURES
-from mien.io.files import PathLike, atomic, encoded_like, name_key, read_text, reading
+from mien.io.files import PathLike, atomic, encoded_like, read_text, reading
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet")
@@ -168,7 +169,7 @@ def _changed_text(text: str, delimiter: str, changes: dict[int, dict[int, str]])
 
 def write_table(path: PathLike, table: pd.DataFrame) -> None:
     """Write CSV, TSV, xlsx or Parquet. Text that a spreadsheet would run as a formula stays text."""
-    suffix = check_table_suffix(path)
+    suffix = _table_suffix(path)
     with atomic(path) as partial:
         if suffix == ".parquet":
             optional("pyarrow", "tables")
@@ -183,7 +184,7 @@ def write_table(path: PathLike, table: pd.DataFrame) -> None:
             table.to_csv(partial, index=False, sep="\t" if suffix == ".tsv" else ",", float_format="%.7g")
 
 
-def check_table_suffix(path: PathLike) -> str:
+def _table_suffix(path: PathLike) -> str:
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: a table is written as one of {', '.join(SUFFIXES)}")

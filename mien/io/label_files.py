@@ -4,10 +4,11 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from mien.data.names import name_key
 from mien.errors import InputError
 from mien.io import cells
 from mien.io.arrays import SPLITS
-from mien.io.files import PathLike, existing, name_key
+from mien.io.files import PathLike, existing
 from mien.io.grid import SUFFIXES, read_grid
 
 FILE_COLUMNS = ("file", "filename", "path", "name", "id", "image", "clip", "sequence")
@@ -52,7 +53,7 @@ def _from_table(path: Path, names: list[str]) -> list[str | None]:
     file = next(filter(None, map(grid.find, FILE_COLUMNS)), header[0])
     label = next(filter(None, map(grid.find, LABEL_COLUMNS)), next(name for name in header if name != file))
     table = grid.cells[[file, label]]
-    if file.casefold() not in FILE_COLUMNS and _keys(file)[0] in known:
+    if name_key(file) not in FILE_COLUMNS and _keys(file)[0] in known:
         table = pd.concat([pd.DataFrame({file: [file], label: [label]}, index=[1]), table])
     found: list[str | None] = [None] * len(names)
     for row, name, value in zip(table.index, cells.text(table[file]), cells.labels(cells.text(table[label]))):

@@ -1,19 +1,18 @@
 """`read_sequences`: choose the reader for a file or folder, and attach labels."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mien.data.sequences import Sequences, as_sequences, layout_of
+from mien.data.sequences import Layout, Sequences, as_sequences, layout_of
 from mien.errors import InputError
 from mien.io import arrays, audio, grid, midi, motion, texts
 from mien.io.files import PathLike, existing, files_in, name_in
 from mien.io.label_files import is_label_file, labels_for
-from mien.io.tables import Roles, Table
+from mien.io.tables import Names, Roles, Table
 
 KINDS = {
     "motion": (".bvh", ".amc"),
@@ -23,7 +22,6 @@ KINDS = {
     "array": (".npy", ".npz"),
     "text": (".txt",),
 }
-Names = str | Sequence[str] | None
 
 
 def read_sequences(
@@ -48,19 +46,28 @@ def read_sequences(
         key: The array to take from a .npz file.
         frame_rate: Frames a second that motion is resampled to. The default is 30.
     """
-    layout = layout_of(like)
-    roles = Roles(
-        *((names,) if isinstance(names, str) else tuple(names or ()) for names in (id, label, time, covariates, ignore))
-    )
+    layout, roles = layout_of(like), Roles.of(id, label, time, covariates, ignore)
     if isinstance(path, pd.DataFrame):
         return as_sequences(Table({"0": grid.grid_of(path)}, roles, layout).sequences)
     if frame_rate is not None and not 0 < frame_rate <= 1000:
         raise InputError(f"frame_rate must be above 0 and at most 1000, not {frame_rate}")
-    root = existing(path)
-    kind, files = find_files(root, labels)
+    return read_files(existing(path), roles, labels, layout, key, frame_rate)[0]
+
+
+def read_files(
+    root: Path,
+    roles: Roles,
+    labels: PathLike | None,
+    layout: Layout | None,
+    key: str | None,
+    frame_rate: float | None = None,
+) -> tuple[Sequences, Table | None]:
+    """The sequences, and for tables what can write them back."""
+    (kind, files), table = find_files(root, labels), None
     own = layout if layout and layout.kind == {"text": "counts"}.get(kind, kind) else None
     if kind == "table":
-        found = Table({name: grid.read_grid(file) for name, file in files.items()}, roles, layout).sequences
+        table = Table({name: grid.read_grid(file) for name, file in files.items()}, roles, layout)
+        found = table.sequences
     elif roles.names():
         raise InputError(f"{root} holds {kind} files, which have no named columns to choose from")
     elif kind == "motion":
@@ -76,7 +83,7 @@ def read_sequences(
     if kind != "text" and (labels or all(entry is None for entry in found.labels)):
         found = replace(found, labels=labels_for(root, found.ids, labels))
     try:
-        return as_sequences(found)
+        return as_sequences(found), table
     except InputError as error:
         raise InputError(f"{root}: {error}") from error
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mien.data.names import name_key
 from mien.errors import InputError
 from mien.io import alignments as timed
 from mien.io import audio, corpora
@@ -83,12 +84,12 @@ def _alignments(
             if suffix == ".ctm":
                 known |= {name: (path, segments) for name, segments in timed.read_ctm(path).items()}
             else:
-                known[f"{path.parent.name}/{path.stem}".casefold()] = known[path.stem.casefold()] = path, None
-    stems = [file.stem.casefold() for file in files]
+                known[name_key(f"{path.parent.name}/{path.stem}")] = known[name_key(path.stem)] = path, None
+    stems = [name_key(file.stem) for file in files]
     # Speakers may share file names, and then a name alone must not decide.
     unique = len(set(stems)) == len(stems)
     found = [
-        known.get(f"{f.parent.name.casefold()}/{stem}") or (known.get(stem) if unique else None)
+        known.get(f"{name_key(f.parent.name)}/{stem}") or (known.get(stem) if unique else None)
         for f, stem in zip(files, stems)
     ]
     if not any(found) and not given:

@@ -1,5 +1,6 @@
 """Long tables as sequences: a row is a frame."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -7,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from mien.data.clock import Clock
+from mien.data.names import natural_order
 from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError, check_limit
 from mien.io import cells
-from mien.io.files import PathLike, natural_order
+from mien.io.files import PathLike
 from mien.io.grid import Grid, write_changed
 
+Names = str | Sequence[str] | None
 USUAL_NAMES = {
     "id": ("id", "sequence", "recording"),
     "label": ("label", "style", "class", "activity"),
@@ -29,6 +32,11 @@ class Roles:
     time: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, *given: Names) -> "Roles":
+        """From one name, several or None for each role, in the order above."""
+        return cls(*((names,) if isinstance(names, str) else tuple(names or ()) for names in given))
 
     def names(self) -> list[str]:
         return [name for names in asdict(self).values() for name in names]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mien import diagnostics
+from mien.data.names import name_key
 from mien.data.sequences import as_sequences
 from mien.diagnostics import findings
 from mien.estimators.image_coder import ImageCoder
@@ -78,8 +79,8 @@ def _codes_page(model: Any, data: Any, title: str) -> Page:
         chances, labels = model.predict_proba(data), data.labels
         if isinstance(chances, list):
             chances, labels = np.concatenate(chances), model._truth(data)
-        positions = {str(label).casefold(): index for index, label in enumerate(model.classes_)}
-        truth = np.array([positions.get(str(label).casefold(), -1) for label in labels])
+        positions = {name_key(label): index for index, label in enumerate(model.classes_)}
+        truth = np.array([positions.get(name_key(label), -1) for label in labels])
         chances, truth = chances[truth >= 0], truth[truth >= 0]
     if len(truth):
         right, common = np.mean(chances.argmax(1) == truth), np.bincount(truth).max() / len(truth)

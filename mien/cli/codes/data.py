@@ -13,7 +13,8 @@ def read_any(data: Path, labels: Path | None, size: int | None, split: str) -> A
     from mien.io import audio, images
     from mien.io.files import existing, files_in
 
-    if len(files_in(existing(data), audio.SUFFIXES)) > len(files_in(existing(data), images.SUFFIXES)):
+    files = files_in(existing(data), (*audio.SUFFIXES, *images.SUFFIXES))
+    if sum(file.suffix.lower() in audio.SUFFIXES for file in files) > len(files) / 2:
         return mien.read_speech(data, labels=labels, split=split)
     return mien.read_images(data, labels=labels, size=size)
 
