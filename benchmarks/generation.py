@@ -28,6 +28,7 @@ class Judge:
         frames = np.concatenate(walking.arrays)
         self.joints = np.array([" rotation " in name for name in self.layout.columns]) & (frames.std(0) > 1e-4)
         self.frames = frames[:, self.joints]
+        self.tree = cKDTree(self.frames)
         self.trees = ExtraTreesClassifier(100, random_state=0).fit(
             self.frames, np.repeat(walking.labels, walking.lengths)
         )
@@ -44,6 +45,11 @@ class Judge:
 
     def steps(self, frames):
         return np.linalg.norm(np.diff(frames[:, self.joints], axis=0), axis=1)
+
+    def nearest(self, frames, style):
+        """The usual distance to the closest training frame, in the style's real frame-to-frame steps."""
+        real_step = np.median(np.concatenate([self.steps(array) for array in self.real[style]]))
+        return np.median(self.tree.query(frames[::10, self.joints])[0]) / real_step
 
     def measure(self, frames):
         """Range, speed, acceleration, ground speed, stride period and foot sliding."""
@@ -63,9 +69,7 @@ class Judge:
         whole = self.measure(frames) / self.measured[style]
         ending = self.measure(frames[-300:]) / self.measured[style]
         names = ("range", "speed", "acceleration", "ground", "stride", "sliding")
-        nearest = np.median(cKDTree(self.frames).query(frames[::10, self.joints])[0])
-        real_step = np.median(np.concatenate([self.steps(array) for array in self.real[style]]))
-        extra = {"last_ground": ending[3], "last_stride": ending[4], "nearest_in_steps": nearest / real_step}
+        extra = {"last_ground": ending[3], "last_stride": ending[4], "nearest_in_steps": self.nearest(frames, style)}
         return {"recognised": (self.styles(frames) == style).mean(), **dict(zip(names, whole)), **extra}
 
 
@@ -121,12 +125,14 @@ def walk_and_run(folder):
     clips = mien.read_sequences(folder / "mocap2")
     judge, firsts = Judge(clips), [clips.labels.index(style) for style in clips.classes]
     labels = [label if index in firsts else None for index, label in enumerate(clips.labels)]
-    for seed in SEEDS[:1]:
+    for seed in SEEDS:
         model = mien.SequenceModel(random_state=seed, progress=False).fit(clips, labels)
         show(f"seed {seed}", clips_labelled_right=(model.predict(clips) == np.array(clips.labels)).mean())
         for style, other in permutations(clips.classes):
             change = model.sample(300, [(0, style), (90, other)], random_state=seed)
             figures = judge.ratios(judge.through_bvh(model.sample(900, style, random_state=seed)), style)
+            chains = model.sample(200, style, random_state=seed, n_chains=100)
+            figures["farthest_of_100"] = max(judge.nearest(chain, style) for chain in chains)
             show(f"  {style}", **figures, **{f"then_{other}": (judge.styles(change[150:]) == other).mean()})
 
 

@@ -1,4 +1,4 @@
-"""Few labels, segmentation and gaps. Labels use the first seed, and gaps the mean of all."""
+"""Few labels, segmentation and gaps. Figures are means of three seeds."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ def model(seed, **options):
     return mien.SequenceModel(random_state=seed, progress=False, **options)
 
 
-def _share(folder, share, unlabelled=True, seeds=SEEDS[:1], **options):
+def _share(folder, share, unlabelled=True, seeds=SEEDS, **options):
     styles, count = mocap10(folder), int(292 * share)
     sequences, labels = [array[:count] for array in styles.values()], list(styles)
     if unlabelled:
@@ -36,6 +36,7 @@ def _share(folder, share, unlabelled=True, seeds=SEEDS[:1], **options):
     show(
         f"share {share}, unlabelled {unlabelled} {options or ''}",
         **dict(zip(("accuracy", "calibration_error"), np.mean(rows, 0))),
+        first_seed=rows[0][0],
     )
 
 
@@ -45,7 +46,7 @@ def shares(folder):
     _share(folder, 0.1, unlabelled=False)
 
 
-def basic_motions(folder, seeds=SEEDS[:1], **options):
+def basic_motions(folder, seeds=SEEDS, **options):
     table = pd.read_csv(folder / "sensors" / "basic_motions.csv")
     training, test = (
         mien.read_sequences(table[table.split == split], id="sequence", label="label", time="t")
@@ -58,7 +59,7 @@ def basic_motions(folder, seeds=SEEDS[:1], **options):
             training, [label if index in known else None for index, label in enumerate(training.labels)]
         )
         found.append((fitted.predict(test) == np.array(test.labels)).mean())
-    show(f"one labelled recording a class {options or ''}", accuracy=np.mean(found))
+    show(f"one labelled recording a class {options or ''}", accuracy=np.mean(found), first_seed=found[0])
 
 
 def _peers(training, test, seed):
@@ -79,7 +80,7 @@ def _peers(training, test, seed):
     return trees.predict(windows(test)), classes[chain.predict(test)]
 
 
-def exercises(folder, seeds=SEEDS[:1], **options):
+def exercises(folder, seeds=SEEDS, **options):
     data = mien.read_sequences(folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t")
     rows = []
     for seed in seeds:
@@ -90,14 +91,17 @@ def exercises(folder, seeds=SEEDS[:1], **options):
     show(
         f"leaving out one recording {options or ''}",
         **dict(zip(("model", "extra_trees", "hmmlearn"), np.hstack(rows).mean(1))),
+        first_seed=np.hstack(rows[: len(data)])[0].mean(),
     )
 
 
 def window_codes(folder):
-    """Whether codes of windows help the classifier. One seed."""
-    _share(folder, 0.25, seeds=[0], label_features="codes")
-    basic_motions(folder, label_features="codes")
-    exercises(folder, label_features="codes")
+    """Whether codes of windows help the classifier, with the first seed alone."""
+    options = {"seeds": SEEDS[:1], "label_features": "codes"}
+    for share in (0.1, 0.5):
+        _share(folder, share, **options)
+    basic_motions(folder, **options)
+    exercises(folder, **options)
 
 
 def gap_errors(fitted, styles, starts):

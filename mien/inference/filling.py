@@ -19,7 +19,7 @@ STRETCH = 1024
 MARGIN = 128
 N_ROUNDS = 2
 # A class's frames are far from independent, so their spread counts as a weak belief about each one.
-ANCHOR_WEIGHT = 0.1
+ANCHOR_WEIGHT = 0.04
 
 
 def fill_gaps(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None = None) -> list[np.ndarray]:
@@ -70,7 +70,9 @@ def _gaussian(fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.G
         location, log_variance = emission.moments(units, frames, side)
         assert frames.spread is not None
         offsets = emission.to_values(location, frames) - frames.history @ coefficients
-        weights = torch.exp(-0.5 * log_variance) * (scale / frames.spread).median(-1, keepdim=True).values
+        # One weight for a whole frame: the network's variances of single cells fill gaps worse.
+        weights = torch.exp(-0.5 * log_variance.mean(-1, keepdim=True)).expand_as(location)
+        weights = weights * (scale / frames.spread).median(-1, keepdim=True).values
         arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
         filled = smooth(values, missing, *arrays, _anchors(fitted, side, len(values)), rng if last_round else None)  # type: ignore[call-arg, arg-type]
     return filled

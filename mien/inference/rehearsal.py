@@ -19,6 +19,9 @@ N_FRAMES = 12_000
 N_DRAWS = 4
 N_CHAINS, N_REAL = 32, 320
 SWITCH_RATE = 0.02
+# Samples start from a blank past. From there some would settle into the cycle with every unit flipped, which the
+# prior sustains almost as well as the real one. So chains are blanked, and flipped, at this rate.
+UPSET_RATE = 0.005
 LEARNING_RATE = 4e-3
 COMPARED_FRAMES = 6
 TOLL, TOLL_REACH = 0.12, 21
@@ -86,7 +89,10 @@ def rehearse(pair: Pair, corpus: Corpus, n_steps: int, seed: int) -> None:
         with torch.no_grad():
             noise = uniform((N_CHAINS, 1, sum(sizes)), side, generator)
             drawn = prior.draw_given([side, *(past[:, None] for past in pasts)], side[:, None], noise)
-            pasts = [pushed(past, now[:, 0]) for past, now in zip(pasts, drawn)]
+            kept = side.new_tensor(
+                rng.choice([0, -1, 1], (N_CHAINS, 1), p=[UPSET_RATE, UPSET_RATE, 1 - 2 * UPSET_RATE])
+            )
+            pasts = [kept * pushed(past, now[:, 0]) for past, now in zip(pasts, drawn)]
             switching = np.flatnonzero(rng.random(N_CHAINS) < SWITCH_RATE)
             side[switching] = real.side[rng.integers(len(real.side), size=len(switching))]
     optimiser.zero_grad()

@@ -23,6 +23,13 @@ def test_each_style_keeps_walking(walker, walks):
         assert frames[:, thigh].std() > 0.5 * clip[:, thigh].std()
 
 
+def test_a_sampler_learns_from_unlabelled_clips_as_from_labelled_ones(series):
+    sequences, labels = series
+    few = [label if index % 6 == 0 else None for index, label in enumerate(labels)]
+    models = [quick(autoregressive="damped").fit(sequences, given) for given in (labels, few)]
+    np.testing.assert_allclose(*(model.sample(20, "wild", random_state=0) for model in models), rtol=1e-3)
+
+
 def test_schedules_and_blends(walker, walks):
     frames = walker.sample(300, [(0, "march"), (120, "sneak")], random_state=0)
     assert [nearest_style(walks, part) for part in (frames[:120], frames[180:])] == ["march", "sneak"]

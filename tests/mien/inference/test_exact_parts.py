@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import log_softmax
+from scipy.stats import multivariate_normal
 
 from mien.data.windows import tiles_by_label
-from mien.inference import chains, sweep
+from mien.inference import chains, discriminant, sweep
 from mien.inference.ridge import fit_ridge
 from mien.inference.smoothing import history_of, smooth
 from tests.exact import enumerate_terms
@@ -80,3 +82,19 @@ def test_long_sequences_are_scored_in_pieces_without_a_seam(model, series, monke
     whole = model.score_samples(*series)
     monkeypatch.setattr(sweep, "CHUNK", 7)
     np.testing.assert_allclose(model.score_samples(*series), whole, rtol=1e-5)
+
+
+@pytest.mark.parametrize("width", [3, 8])
+def test_the_discriminant_is_a_gaussian_for_each_class(width):
+    rng = np.random.default_rng(0)
+    clips = [rng.normal(label, 1, (40, width)) @ rng.normal(size=(width, width)) for label in range(3)]
+    fit, rows = discriminant.fit_discriminant(clips, np.arange(3), 3), rng.normal(size=(5, width))
+    centred = rows - fit.centre
+    found = centred @ fit.projection + 0.5 * (np.tensordot(centred, fit.directions, (1, 2)) ** 2).sum(-1) + fit.bias
+    own = [np.cov(clip.T, ddof=0) for clip in clips]
+    pooled = np.mean(own, 0)
+    shared = pooled + (discriminant.SHRINKAGE + discriminant.STRAY * pooled.diagonal().mean()) * np.eye(width)
+    exact = np.stack(
+        [multivariate_normal(clip.mean(0), shared + extra).logpdf(rows) for clip, extra in zip(clips, own)], 1
+    )
+    np.testing.assert_allclose(log_softmax(found, 1), log_softmax(exact, 1), atol=1e-8)
