@@ -172,7 +172,7 @@ def addresses(folder):
 
 def balls(folder):
     training, test = mien.bouncing_balls(4000, random_state=0), mien.bouncing_balls(200, random_state=1)
-    model, seconds = fitted(training, emission="bernoulli", order=4, max_steps=1500)
+    model, seconds = fitted(training, emission="bernoulli", order=4)
     starts = [1] * len(test)
     show(
         "order 4",

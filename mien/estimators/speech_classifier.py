@@ -22,8 +22,8 @@ from mien.io.speech import Speech
 
 BLOCK = 4096
 CLIP_PARTS = 3
-# The penalty times the number of frames.
-FRAME_PENALTY = 500.0
+# The penalty is this times the codes over the frames. Chosen on LibriSpeech's dev speakers, at 200 and 1,600 atoms.
+FRAME_PENALTY = 0.25
 
 
 def _usual_passes(n_frames: int) -> int:
@@ -150,7 +150,7 @@ class SpeechClassifier(Stored):
                 indices,
                 len(classes),
                 held_out,
-                penalty=min(0.1, FRAME_PENALTY / n_known),
+                penalty=min(0.05, FRAME_PENALTY * book.n_codes / n_known),
                 n_passes=n_passes,
                 rng=rng,
                 softmax=True,

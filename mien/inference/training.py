@@ -107,7 +107,7 @@ class Trainer:
             for gradient, summed in zip(gradients, flat[:-2].split([g.numel() for g in gradients])):
                 gradient.copy_(summed.view_as(gradient))
             loss, n_frames = flat[-2:].tolist()
-        if not math.isfinite(loss + torch.nn.utils.get_total_norm(gradients, foreach=True)):
+        if not math.isfinite(loss + torch.nn.utils.get_total_norm(gradients)):
             raise FloatingPointError
         # A short warm-up, and a decay over the second half.
         rate = min((number + 1) / 20, 1.0, 0.05 + 2 * (1 - number / settings.max_steps))

@@ -24,6 +24,9 @@ def test_a_sequence_model_moves_between_devices(series, tmp_path):
         lambda m: m.predict_proba([holed]),
         lambda m: m.predict_next([holed]),
         lambda m: m.impute([holed]),
+        lambda m: m.segment_proba([holed]),
+        lambda m: m.transform([holed]),
+        lambda m: m.sample(10, prime=holed, random_state=0),
         lambda m: m.sample(10, "calm", random_state=0),
         lambda m: m.forecast([holed], 3, n_draws=2),
     ):
@@ -37,8 +40,23 @@ def test_every_kind_trains_and_samples(kind, walks):
         if kind == "motion"
         else np.random.default_rng(0).poisson(0.5, (4, 30, 60)).clip(max=1 if kind == "binary" else 9)
     )
-    scores = [(model := quick(device=device).fit(data)).score(data) for device in ("cpu", "cuda")]
-    assert scores[1] == pytest.approx(scores[0], rel=0.02) and np.isfinite(model.sample(10)).all()
+    on_cpu, model = (quick(device=device).fit(data) for device in ("cpu", "cuda"))
+    assert model.score(data) == pytest.approx(on_cpu.score(data), rel=0.02)
+    holed = model.sample(10)
+    holed[4, 3] = np.nan
+    assert np.isfinite(model.impute([holed])).all()
+
+
+def test_a_checkpoint_resumes_on_another_device(series, tmp_path):
+    options = {"checkpoint": tmp_path / "checkpoint", "resume": True}
+    first, second = (quick(device=device, discount=0.5).fit(*series, **options) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(second.score_samples(*series), first.score_samples(*series), rtol=1e-3)
+
+
+def test_sampled_labels_and_window_codes_match_the_cpus():
+    data, labels = np.random.default_rng(0).normal(size=(20, 12, 3)), [*range(17), None, None, None]
+    scores = [quick(device=device, label_features="codes").fit(data, labels).score(data) for device in ("cpu", "cuda")]
+    assert scores[1] == pytest.approx(scores[0], rel=0.02)
 
 
 @pytest.mark.parametrize("streaming", [False, True])
