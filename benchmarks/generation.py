@@ -91,7 +91,7 @@ def blends(model, judge, seed):
     steady, pairs = 0, [(a, b) for a, b in permutations(model.classes_, 2) if a < b]
     for first, second in pairs:
         means = [
-            model.sample(600, {first: 1 - w, second: w}, random_state=seed)[:, judge.joints].mean(0)
+            model.sample(600, {first: 1 - w, second: w}, random_state=seed, n_chains=4)[..., judge.joints].mean((0, 1))
             for w in np.linspace(0, 1, 5)
         ]
         steady += (np.diff(np.array(means) @ (means[-1] - means[0])) > 0).all()

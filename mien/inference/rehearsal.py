@@ -17,7 +17,8 @@ from ppl_models.network import uniform
 
 N_FRAMES = 12_000
 N_DRAWS = 4
-N_CHAINS, N_REAL = 32, 320
+# The first chains are upset now and then. The others are left alone, to find where a long run gets stuck.
+N_CHAINS, N_UPSET, N_REAL = 80, 32, 320
 SWITCH_RATE = 0.02
 # Samples start from a blank past. From there some would settle into the cycle with every unit flipped, which the
 # prior sustains almost as well as the real one. So chains are blanked, and flipped, at this rate.
@@ -74,7 +75,7 @@ def rehearse(pair: Pair, corpus: Corpus, n_steps: int, seed: int) -> None:
     generator, rng = Generator().manual_seed(seed), np.random.default_rng(seed)
     real, prior, sizes = Moments(pair, corpus, generator), pair.model.prior, pair.shape.n_hidden
     optimiser = torch.optim.Adam(prior.parameters(), fused=True)
-    rows = rng.integers(len(real.side), size=N_CHAINS)
+    rows = np.linspace(0, len(real.side) - 1, N_CHAINS).astype(int)[rng.permutation(N_CHAINS)]
     pasts, side = [past[0, rows] for past in real.pasts], real.side[rows]
     for step in range(n_steps):
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 20, 1 - step / n_steps)
@@ -89,10 +90,10 @@ def rehearse(pair: Pair, corpus: Corpus, n_steps: int, seed: int) -> None:
         with torch.no_grad():
             noise = uniform((N_CHAINS, 1, sum(sizes)), side, generator)
             drawn = prior.draw_given([side, *(past[:, None] for past in pasts)], side[:, None], noise)
-            kept = side.new_tensor(
-                rng.choice([0, -1, 1], (N_CHAINS, 1), p=[UPSET_RATE, UPSET_RATE, 1 - 2 * UPSET_RATE])
-            )
-            pasts = [kept * pushed(past, now[:, 0]) for past, now in zip(pasts, drawn)]
-            switching = np.flatnonzero(rng.random(N_CHAINS) < SWITCH_RATE)
+            pasts = [pushed(past, now[:, 0]) for past, now in zip(pasts, drawn)]
+            kept = side.new_tensor(rng.choice([0, -1, 1], (N_UPSET, 1), p=[UPSET_RATE, UPSET_RATE, 1 - 2 * UPSET_RATE]))
+            for past in pasts:
+                past[:N_UPSET] *= kept
+            switching = np.flatnonzero(rng.random(N_UPSET) < SWITCH_RATE)
             side[switching] = real.side[rng.integers(len(real.side), size=len(switching))]
     optimiser.zero_grad()
