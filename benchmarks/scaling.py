@@ -6,12 +6,17 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pyro
 import torch
 from datasets import command, show, timed
 
 import mien
 from coding.team import Team
+from mien.data.schema import Schema
+from mien.data.sequences import as_sequences
+from mien.data.windows import Corpus
 from mien.inference.distributed import joined
+from mien.inference.recipe import Recipe
 
 RNG = np.random.default_rng(0)
 
@@ -30,52 +35,41 @@ def more_frames(folder):
         )
 
 
+def _step(device, labelled=True, **options):
+    """Milliseconds for a training step on ten styles of 69 channels, and for exchanging its gradients."""
+    data = as_sequences(RNG.standard_normal((20, 300, 69)), [*range(10), *(range(10) if labelled else [None] * 10)])
+    choices = mien.SequenceModel(order=6, autoregressive=False, device=device, **options)._choices()
+    trainer = Recipe(Corpus(data, Schema.of(data, "auto")), None, choices, 0, Team.current()).trainer
+    gradients = torch.zeros(sum(parameter.numel() for parameter in trainer.parameters))
+    with pyro.validation_enabled(False):
+        seconds = np.median([timed(trainer.step)[1] for _ in range(60)])
+    exchange = timed(lambda: trainer.team.total(gradients), 20)[1]
+    return {"step_ms": 1e3 * seconds, "gradient_mb": 4e-6 * len(gradients), "exchange_ms": 1e3 * exchange}
+
+
 def _jobs(device):
-    """Seconds for a training step on motion, and for a whole image classifier."""
-    walks, images = mien.walking_figures(), RNG.integers(256, size=(3000, 32, 32, 3), dtype=np.uint8)
-
-    def fit(n_steps):
-        return mien.SequenceModel(
-            order=6, autoregressive=False, max_steps=n_steps, random_state=0, device=device, progress=False
-        ).fit(walks)
-
-    def classify(count):
-        return mien.ImageClassifier(mien.ImageCoder(800, random_state=0, device=device)).fit(
-            images[:count], np.arange(count) % 10
-        )
-
-    model, _ = fit(1), classify(20)
-    step = (timed(lambda: fit(151))[1] - timed(lambda: fit(1))[1]) / 150
-    return model, {"step_ms": 1e3 * step, "images_seconds": timed(lambda: classify(3000))[1]}
+    yield "100 units", _step(device)
+    yield "100 units, half unlabelled", _step(device, labelled=False)
+    yield "400 units, half unlabelled", _step(device, labelled=False, n_hidden=400)
+    images = RNG.integers(256, size=(3000, 32, 32, 3), dtype=np.uint8)
+    model = mien.ImageClassifier(mien.ImageCoder(800, random_state=0, device=device))
+    model.fit(images[:20], np.arange(20) % 10)
+    yield "800 atoms, 3,000 images", {"seconds": timed(lambda: model.fit(images, np.arange(3000) % 10))[1]}
 
 
 def one_rank(folder):
     """Run by `processes`."""
     with joined("cpu"):
-        team, (model, figures) = Team.current(), _jobs("cpu")
-        gradients = torch.zeros(sum(parameter.numel() for parameter in model.pair_.parameters()))
-        exchange = timed(lambda: team.total(gradients), 50)[1]
-        if team.leads:
-            show(
-                f"{team.size} one-thread processes",
-                **figures,
-                gradient_mb=4e-6 * len(gradients),
-                exchange_ms=1e3 * exchange,
-            )
+        team = Team.current()
+        for name, figures in _jobs("cpu"):
+            if team.leads:
+                show(f"{team.size} one-thread processes, {name}", **figures)
 
 
 def processes(folder):
     for count in ("1", "2"):
-        launch = [
-            sys.executable,
-            "-m",
-            "torch.distributed.run",
-            "--standalone",
-            "--local-addr",
-            "127.0.0.1",
-            "--nproc-per-node",
-            count,
-        ]
+        options = f"--standalone --local-addr 127.0.0.1 --nproc-per-node {count}".split()
+        launch = [sys.executable, "-m", "torch.distributed.run", *options]
         subprocess.run([*launch, __file__, folder], env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True)
 
 
@@ -83,7 +77,8 @@ def gpu(folder):
     if torch.cuda.is_available():
         torch.set_num_threads(2)
         for device in ("cpu", "cuda"):
-            show(torch.cuda.get_device_name() if device == "cuda" else "two CPU threads", **_jobs(device)[1])
+            for name, figures in _jobs(device):
+                show(f"{torch.cuda.get_device_name() if device == 'cuda' else 'two CPU threads'}, {name}", **figures)
 
 
 if __name__ == "__main__":

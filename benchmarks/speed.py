@@ -143,6 +143,9 @@ def commands(folder):
             lambda: subprocess.run([sys.executable, "-m", "mien", "--help"], capture_output=True, check=True), 3
         ),
     )
+    with tempfile.TemporaryDirectory() as out:
+        demo = [sys.executable, "-m", "mien", "demo", "--out", out]
+        show("mien demo", seconds=timed(lambda: subprocess.run(demo, capture_output=True, check=True))[1])
     clips = mien.read_sequences(folder / "mocap10")
     model = mien.SequenceModel(max_steps=100, progress=False).fit(clips)
     with tempfile.TemporaryDirectory() as out:

@@ -31,9 +31,13 @@ def inputs():
 def outputs(name, model):
     given = inputs()
     if name == "motion":
-        return model.predict_next([np.zeros((3, len(model.layout_.columns)))], ["march"])[0]
+        frames = model.sample(3, "march", random_state=0, temperature=0)
+        return np.r_[frames, model.predict_next([frames], ["march"])[0]]
     if name == "sequence":
-        return model.predict_next(given["series"], ["calm"])[0]
+        series = given["series"][0]
+        holed = np.where(np.arange(20)[:, None] == 9, np.nan, series)
+        parts = model.predict_next([series], ["calm"]), model.impute([holed]), model.segment_proba([series])
+        return np.hstack([part[0] for part in parts])
     if name == "speech_classifier":
         return model.predict_proba(given["speech"])[0]
     data = given["images" if name.startswith("image") else "rows"][:3]
