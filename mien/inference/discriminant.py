@@ -33,6 +33,12 @@ class Discriminant(NamedTuple):
     bias: np.ndarray
     labels: np.ndarray
 
+    def logits(self, rows: np.ndarray) -> np.ndarray:
+        centred = rows - self.centre
+        return (
+            centred @ self.projection + 0.5 * (np.tensordot(centred, self.directions, (1, 2)) ** 2).sum(-1) + self.bias
+        )
+
 
 class Covariance:
     """A matrix, or only its diagonal, with `ridge` added."""
@@ -49,45 +55,40 @@ class Covariance:
 
 
 def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int) -> Discriminant:
-    """From (time, feature) clips and their class indices, with -1 for unknown.
-
-    A class's covariance is the pooled one plus the leading directions of its own.
-    """
+    """From (time, feature) clips and their class indices, with -1 for unknown."""
     sizes = np.array([len(clip) for clip in clips])
     means = np.stack([clip.mean(0, dtype=np.float64) for clip in clips])
     centre = sizes @ means / sizes.sum()
     within = _scatter(np.concatenate([clip - mean for clip, mean in zip(clips, means)])) / sizes.sum()
     means = means - centre
 
-    def moments(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def fitted(labels: np.ndarray) -> Discriminant:
+        """A class's covariance is the pooled one plus the leading directions of its own."""
         weights = (labels[:, None] == np.arange(n_classes)) * sizes[:, None]
         centres = weights.T @ means / weights.sum(0).clip(1)[:, None]
-        return centres, within + _scatter(
-            (means - centres[labels]) * np.sqrt(sizes * (labels >= 0) / sizes.sum())[:, None]
-        )
+        pooled = within + _scatter((means - centres[labels]) * np.sqrt(sizes * (labels >= 0) / sizes.sum())[:, None])
+        shared = Covariance(pooled, SHRINKAGE + STRAY * (pooled.diagonal() if pooled.ndim == 2 else pooled).mean())
+        projection = shared.whiten(shared.whiten(centres), transposed=True)
+        bias = -0.5 * (centres * projection).sum(1)
+        directions = np.zeros((n_classes, N_DIRECTIONS, len(centre)))
+        for label in np.unique(labels[labels >= 0]):
+            rows = np.concatenate([clips[index] for index in np.flatnonzero(labels == label)]) - centre - centres[label]
+            _, deviations, axes = randomized_svd(shared.whiten(rows) / len(rows) ** 0.5, N_DIRECTIONS, random_state=0)
+            # Woodbury's identity, expanded around the common centre.
+            own = shared.whiten(axes * (deviations / np.hypot(1, deviations))[:, None], transposed=True)
+            directions[label, : len(own)], offsets = own, own @ centres[label]
+            projection[label] -= offsets @ own
+            bias[label] += 0.5 * (offsets @ offsets - np.log1p(deviations**2).sum())
+        return Discriminant(centre, projection.T, directions, bias, labels)
 
     known = labels >= 0
-    if known.any() and not known.all():
-        guesses = _spread(Covariance(within, SHRINKAGE).whiten(means), labels, n_classes)
-        if sizes[known].sum() >= TRUSTED_SHARE * sizes.sum():
-            centres, pooled = moments(labels)
-            nearest = pairwise_distances_argmin(*map(Covariance(pooled, SHRINKAGE).whiten, (means, centres)))
-            guesses[~known & (guesses != nearest)] = -1
-        labels = guesses
-    centres, pooled = moments(labels)
-    shared = Covariance(pooled, SHRINKAGE + STRAY * (pooled.diagonal() if pooled.ndim == 2 else pooled).mean())
-    projection = shared.whiten(shared.whiten(centres), transposed=True)
-    bias = -0.5 * (centres * projection).sum(1)
-    directions = np.zeros((n_classes, N_DIRECTIONS, len(centre)))
-    for label in np.unique(labels[labels >= 0]):
-        rows = np.concatenate([clips[index] for index in np.flatnonzero(labels == label)]) - centre - centres[label]
-        _, deviations, axes = randomized_svd(shared.whiten(rows) / len(rows) ** 0.5, N_DIRECTIONS, random_state=0)
-        # Woodbury's identity, expanded around the common centre.
-        own = shared.whiten(axes * (deviations / np.hypot(1, deviations))[:, None], transposed=True)
-        directions[label, : len(own)], offsets = own, own @ centres[label]
-        projection[label] -= offsets @ own
-        bias[label] += 0.5 * (offsets @ offsets - np.log1p(deviations**2).sum())
-    return Discriminant(centre, projection.T, directions, bias, labels)
+    if known.all() or not known.any():
+        return fitted(labels)
+    guesses = _spread(Covariance(within, SHRINKAGE).whiten(means), labels, n_classes)
+    if sizes[known].sum() >= TRUSTED_SHARE * sizes.sum():
+        plain = fitted(labels)
+        guesses[~known & (guesses != [plain.logits(clip).mean(0).argmax() for clip in clips])] = -1
+    return fitted(guesses)
 
 
 def _spread(points: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:

@@ -89,12 +89,10 @@ def test_the_discriminant_is_a_gaussian_for_each_class(width):
     rng = np.random.default_rng(0)
     clips = [rng.normal(label, 1, (40, width)) @ rng.normal(size=(width, width)) for label in range(3)]
     fit, rows = discriminant.fit_discriminant(clips, np.arange(3), 3), rng.normal(size=(5, width))
-    centred = rows - fit.centre
-    found = centred @ fit.projection + 0.5 * (np.tensordot(centred, fit.directions, (1, 2)) ** 2).sum(-1) + fit.bias
     own = [np.cov(clip.T, ddof=0) for clip in clips]
     pooled = np.mean(own, 0)
     shared = pooled + (discriminant.SHRINKAGE + discriminant.STRAY * pooled.diagonal().mean()) * np.eye(width)
     exact = np.stack(
         [multivariate_normal(clip.mean(0), shared + extra).logpdf(rows) for clip, extra in zip(clips, own)], 1
     )
-    np.testing.assert_allclose(log_softmax(found, 1), log_softmax(exact, 1), atol=1e-8)
+    np.testing.assert_allclose(log_softmax(fit.logits(rows), 1), log_softmax(exact, 1), atol=1e-8)
