@@ -12,6 +12,7 @@ from torch import Generator, Tensor
 
 from guides import Pair
 from mien.data.windows import Corpus, label_runs, tiles_by_label
+from mien.motion.cleaning import moving
 from ppl_models.layers import CENTRE, bernoulli_log_prob, pushed, units_and_pasts
 from ppl_models.network import uniform
 
@@ -28,6 +29,8 @@ COMPARED_FRAMES = 6
 TOLL, TOLL_REACH = 0.12, 21
 # In frames. A clip's last ones lead nowhere, so they hand over to a like moment in the first quarter of a clip.
 ENDING = 12
+# Nothing in the units tells how long a pause has lasted, so each of its frames leads this far towards its end.
+IMPATIENCE = 0.12
 
 
 class Moments:
@@ -50,6 +53,9 @@ class Moments:
         left, lengths = (lengths - time)[real], lengths.expand_as(real)[real]
         ending = left <= (lengths // 6).clamp(max=ENDING)
         early = ~ending & (lengths - left <= (lengths // 4).clamp(min=30))
+        walking = [moving(corpus.arrays[row][start:stop], corpus.schema.layout) for row, start, stop in spans]
+        resumed = _next_true(np.concatenate(walking)[real[batch.mask].numpy(force=True)])
+        self.following.lerp_(self.following[resumed], IMPATIENCE)
         if early.any():
             self.following[ending] = self.following[early][_nearest(self.keys[ending], self.keys[early])]
 
@@ -64,6 +70,12 @@ class Moments:
         nearest = _nearest(self._key(pasts, side), self.keys, tolls)
         self.visits += np.bincount(nearest.numpy(force=True), minlength=len(tolls)) * len(tolls) / len(nearest)
         return self.following[nearest]
+
+
+def _next_true(flags: np.ndarray) -> np.ndarray:
+    """For each place, the first one from there on whose flag is set, or else the last."""
+    places = np.flatnonzero(np.r_[flags[:-1], True])
+    return places[np.searchsorted(places, np.arange(len(flags)))]
 
 
 def _nearest(queries: Tensor, keys: Tensor, tolls: Tensor | float = 0.0) -> Tensor:

@@ -18,14 +18,14 @@ def starts_with_t_pose(clip: Clip) -> bool:
     return len(steps) > 1 and steps[0] > max(0.5, 4 * np.percentile(steps[1:], 90))
 
 
-def moving_span(features: np.ndarray, layout: Layout) -> slice:
-    """From the first to the last moment at a fair part of the clip's usual speed.
+def moving(features: np.ndarray, layout: Layout) -> np.ndarray:
+    """Whether each frame has a fair part of the clip's usual speed.
 
     Speed is over the ground for a figure that travels, and that of the joints for any other.
     """
     rate, features = layout.frame_rate or 1.0, np.nan_to_num(features)
-    if len(features) < 2 * rate:
-        return slice(0, len(features))
+    if layout.kind != "motion" or len(features) < 2 * rate:
+        return np.ones(len(features), bool)
 
     def part(word: str) -> np.ndarray:
         return features[:, [word in name for name in layout.columns]]
@@ -35,8 +35,7 @@ def moving_span(features: np.ndarray, layout: Layout) -> slice:
     if np.percentile(speed, 80) * rate <= TRAVEL * bones:
         speed = np.abs(np.gradient(part(" rotation "), axis=0)).sum(1)
     speed = uniform_filter1d(speed, max(1, round(rate / 2)))
-    moving = np.flatnonzero(speed >= STILL_SHARE * np.percentile(speed, 80))
-    return slice(int(moving[0]), int(moving[-1]) + 1)
+    return speed >= STILL_SHARE * np.percentile(speed, 80)
 
 
 def without_still_ends(sequences: Sequences) -> Sequences:
@@ -44,4 +43,5 @@ def without_still_ends(sequences: Sequences) -> Sequences:
     layout = sequences.layout
     if layout.kind != "motion":
         return sequences
-    return sequences.cut([moving_span(array, layout) for array in sequences])
+    frames = (np.flatnonzero(moving(array, layout)) for array in sequences)
+    return sequences.cut([slice(int(found[0]), int(found[-1]) + 1) for found in frames])
