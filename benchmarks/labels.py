@@ -96,8 +96,8 @@ def exercises(folder, seeds=SEEDS, **options):
 
 
 def window_codes(folder):
-    """Whether codes of windows help the classifier, with the first seed alone."""
-    options = {"seeds": SEEDS[:1], "label_features": "codes"}
+    """The classifier without its codes of windows, with the first seed alone."""
+    options = {"seeds": SEEDS[:1], "label_features": "levels"}
     for share in (0.1, 0.5):
         _share(folder, share, **options)
     basic_motions(folder, **options)

@@ -63,7 +63,7 @@ class SequenceModel(BaseEstimator):
         progress: bool = True,
         *,
         discount: float = 0.0,
-        label_features: str = "levels",
+        label_features: str = "auto",
     ) -> None:
         self.n_hidden, self.n_factors, self.order, self.emission = n_hidden, n_factors, order, emission
         self.autoregressive, self.coupled, self.max_steps = autoregressive, coupled, max_steps
@@ -305,7 +305,7 @@ class SequenceModel(BaseEstimator):
         check_choice("emission", self.emission, ("auto", "gaussian", "bernoulli", "count"))
         check_choice("autoregressive", self.autoregressive, ("auto", True, False, "shared", "damped"))
         check_choice("coupled", self.coupled, ("auto", True, False))
-        check_choice("label_features", self.label_features, ("levels", "codes"))
+        check_choice("label_features", self.label_features, ("auto", "levels", "codes"))
         for size in self.n_hidden if isinstance(self.n_hidden, tuple | list) else [self.n_hidden]:
             check_count("n_hidden", size)
         for name, automatic, least in (("order", "auto", 1), ("n_factors", None, 1), ("max_steps", None, 0)):

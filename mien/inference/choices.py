@@ -16,6 +16,8 @@ ORDERS = (1, 2, 3, 4, 6, 8, 12)
 MAX_RIDGE_INPUTS = 1000
 MAX_COUPLED_CHANNELS = 256
 MAX_GAUSSIAN_CHANNELS = 4000
+MAX_CODED_CHANNELS = 256
+LABEL_ATOMS = 100
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,13 @@ def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[i
     except ValueError as error:
         raise InputError(str(error)) from error
     return shape, orders
+
+
+def label_atoms(shape: Architecture, choices: Choices) -> int:
+    """How many atoms code windows for the classifier."""
+    helps = shape.emission == "gaussian" and shape.n_channels <= MAX_CODED_CHANNELS
+    coded = helps if choices.label_features == "auto" else choices.label_features == "codes"
+    return LABEL_ATOMS if coded and shape.n_classes else 0
 
 
 def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, seed: int) -> Settings:

@@ -12,12 +12,11 @@ from guides import Pair
 from mien.data.windows import Corpus, hold_out, tiles
 from mien.inference import labelling, running, scoring, start
 from mien.inference.amplitude import restore_range
-from mien.inference.choices import Choices, architecture, check_size, training_settings
+from mien.inference.choices import Choices, architecture, check_size, label_atoms, training_settings
 from mien.inference.fitted import Fitted, Tuning
 from mien.inference.rehearsal import rehearse
 from mien.inference.training import Trainer
 
-LABEL_ATOMS = 100
 MAX_REHEARSAL_STEPS = 2000
 MAX_SPREAD_CELLS = 2e7
 
@@ -39,7 +38,7 @@ class Recipe:
         if shape.emission == "gaussian":
             dynamics = start.fit_dynamics(pieces, shape.autoregression, orders, seed)
             shape = replace(shape, order=dynamics.order)
-        n_atoms = LABEL_ATOMS if choices.label_features == "codes" and shape.n_classes else 0
+        n_atoms = label_atoms(shape, choices)
         check_size(shape, n_atoms)
         pair = Pair(shape, torch.Generator().manual_seed(seed), n_atoms).to(choices.device)
         if shape.emission == "gaussian":

@@ -58,7 +58,7 @@ def test_one_seed_gives_one_result_and_models_share_nothing(series):
         {"n_factors": None, "autoregressive": True, "order": 3, "coupled": False},
         {"autoregressive": False, "discount": 0.9},
         {"autoregressive": "damped", "n_hidden": (4, 3)},
-        {"label_features": "codes"},
+        {"label_features": "levels"},
     ],
 )
 def test_every_variant_learns(series, options):
