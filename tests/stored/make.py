@@ -48,7 +48,9 @@ if __name__ == "__main__":
     given, coder = inputs(), mien.ImageCoder(4, 8, patch_size=3, metric=True, random_state=0)
     models = {
         "sequence": quick(n_hidden=(3, 2)).fit(*styled_series(np.random.default_rng(0))),
-        "motion": quick(n_hidden=2, n_factors=1, order=2, coupled=False).fit(mien.walking_figures(1, 2)),
+        "motion": quick(n_hidden=2, n_factors=1, order=2, coupled=False, label_features="levels").fit(
+            mien.walking_figures(1, 2)
+        ),
         "image_coder": coder.fit(given["images"]),
         "image_classifier": mien.ImageClassifier(coder).fit(*digits(60)),
         "frame_coder": mien.FrameCoder(4, random_state=0).fit(given["rows"]),
