@@ -31,14 +31,19 @@ def best(function, repeats=5):
     return timed(function, repeats + 1)[1]
 
 
+def in_turns(functions, rounds):
+    """Each function's shortest time. Taking turns keeps a change in the machine's speed out of their ratio."""
+    return np.min([[timed(function)[1] for function in functions] for _ in range(rounds)], 0)
+
+
 def training_step(folder):
     rolls, noise = RNG.random((20, 64, 88)) < 0.05, torch.rand(20, 64, 100)
     pair = Pair(Architecture(88, emission="bernoulli"))
     batch, objective = replace(pair.model.batch(rolls), noise=noise), NVIL(pair.guide.baseline)
     with pyro.validation_enabled(False):
-        ours = best(lambda: objective.loss_and_grads(pair.model, pair.guide, batch), 50)
+        steps = [lambda: objective.loss_and_grads(pair.model, pair.guide, batch), lambda: peers.bare_torch(pair, batch)]
+        ours, bare = in_turns(steps, 100)
         sites = best(lambda: peers.site_per_frame(pair, batch))
-        bare = best(lambda: peers.bare_torch(pair, batch), 50)
         show(
             "step", milliseconds=1e3 * ours, times_faster_than_site_per_frame=sites / ours, times_bare_torch=ours / bare
         )
@@ -94,7 +99,7 @@ def encoders(folder):
         of_square_product=rate / rates[1],
         times_conv2d=theirs / ours,
     )
-    rows = RNG.standard_normal((2048, 429), np.float32)
+    rows = RNG.standard_normal((4096, 429), np.float32)
     book = Codebook(RNG.standard_normal((429, 1600), np.float32), book.offsets)
     ours, rates = best(lambda: code_rows(rows, book), 30) / len(rows), product_rate(429)
     show(

@@ -6,8 +6,20 @@ from typing import Any, ClassVar
 import torch
 from pyro.distributions import TorchDistribution, constraints
 from pyro.distributions.score_parts import ScoreParts
-from pyro.ops.provenance import extract_provenance, track_provenance
+from pyro.ops.provenance import ProvenanceTensor, extract_provenance, track_provenance
 from torch import Tensor
+
+
+class _Cost(ProvenanceTensor):
+    """A ProvenanceTensor that does not search flat arguments for nested ones, which took a sixth of a step."""
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if any(isinstance(value, list | tuple | dict) for value in args) or kwargs:
+            return ProvenanceTensor.__torch_function__(func, types, args, kwargs)
+        bare, names = zip(*map(extract_provenance, args))
+        result, parents = func(*bare), frozenset().union(*names)
+        return cls(result, parents) if isinstance(result, Tensor) else track_provenance(result, parents)
 
 
 class SequenceSite(TorchDistribution):
@@ -50,7 +62,9 @@ class SequenceSite(TorchDistribution):
         log_prob = self.score(bare)
         log_prob = log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
         # On a class plate the weights q(y | v) must see this site's entropy, or their gradient is biased.
-        return ScoreParts(track_provenance(log_prob, names | self.parents), log_prob, log_prob.detach())
+        return ScoreParts(
+            _Cost(log_prob, names | self.parents) if names or self.parents else log_prob, log_prob, log_prob.detach()
+        )
 
 
 def strip_provenance(value: Tensor) -> tuple[Tensor, frozenset[str]]:

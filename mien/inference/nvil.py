@@ -60,12 +60,16 @@ class NVIL(TraceGraph_ELBO):
 
     def _update_statistics(self, residual: Tensor, weight: Tensor, credit: Tensor | None) -> Tensor:
         """Move the running mean and variance, and return how far the mean moved."""
-        mass, first = self.total(torch.stack([weight.sum(), (weight * residual).sum()]))
-        shift = (1 - self.momentum) * first / mass
-        signal = (residual - shift) * (weight > 0)
-        signal = signal if credit is None else signal @ credit.T
-        mean, square = self.total(torch.stack([(weight * signal).sum(), (weight * signal**2).sum()])) / mass
+        # The signal is linear in the shift, so processes need only one exchange of sums.
+        parts = torch.stack([residual, (weight > 0).to(residual)]).double()
+        raw, unit = parts if credit is None else parts @ credit.T.double()
+        terms = torch.stack([parts[1], parts[0], raw, unit, raw**2, raw * unit, unit**2])
+        sums = self.total((weight * terms).flatten(1).sum(1))
+        first, raw, unit, raw_square, product, unit_square = sums[1:] / sums[0]
+        shift = (1 - self.momentum) * first
+        variance = raw_square - 2 * shift * product + shift**2 * unit_square - (raw - shift * unit) ** 2
+        shift, variance = shift.to(residual), variance.clamp(min=0).to(residual)
         # New tensors, since the old ones may be in the graph of this step.
         self.baseline.mean = self.baseline.mean + shift
-        self.baseline.variance = self.baseline.variance.lerp((square - mean**2).clamp(min=0), 1 - self.momentum)
+        self.baseline.variance = self.baseline.variance.lerp(variance, 1 - self.momentum)
         return shift
