@@ -68,7 +68,7 @@ def ways_to_select(folder):
 
 
 def best(folder):
-    measure("1200 atoms, 3 by 3 grid, flips", load(folder), flips=True, n_atoms=1200, grid=3)
+    measure("2000 atoms, 3 by 3 grid, flips", load(folder), flips=True, n_atoms=2000, grid=3)
 
 
 def stl10(folder):
