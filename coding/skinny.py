@@ -49,20 +49,16 @@ def _times(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
                     d, e = columns[k + 3, left:right], columns[k + 4, left:right]
                     xa = xb = xc = xd = xe = ya = yb = yc = yd = ye = rows.dtype.type(0)
                     for j in range(len(x)):
-                        xa, xb, xc, xd, xe = (
-                            xa + x[j] * a[j],
-                            xb + x[j] * b[j],
-                            xc + x[j] * c[j],
-                            xd + x[j] * d[j],
-                            xe + x[j] * e[j],
-                        )
-                        ya, yb, yc, yd, ye = (
-                            ya + y[j] * a[j],
-                            yb + y[j] * b[j],
-                            yc + y[j] * c[j],
-                            yd + y[j] * d[j],
-                            ye + y[j] * e[j],
-                        )
+                        xa += x[j] * a[j]
+                        xb += x[j] * b[j]
+                        xc += x[j] * c[j]
+                        xd += x[j] * d[j]
+                        xe += x[j] * e[j]
+                        ya += y[j] * a[j]
+                        yb += y[j] * b[j]
+                        yc += y[j] * c[j]
+                        yd += y[j] * d[j]
+                        ye += y[j] * e[j]
                     for offset, total in enumerate((xa, xb, xc, xd, xe)):
                         out[i, k + offset] += total
                     if other > i:
