@@ -11,7 +11,7 @@ from torch import Tensor
 
 
 class _Cost(ProvenanceTensor):
-    """A ProvenanceTensor that does not search flat arguments for nested ones, which took a sixth of a step."""
+    """A ProvenanceTensor that does not search flat arguments for nested ones, which saves a tenth of a step."""
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -61,10 +61,9 @@ class SequenceSite(TorchDistribution):
         bare, names = strip_provenance(value)
         log_prob = self.score(bare)
         log_prob = log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
+        cost, others = strip_provenance(log_prob)
         # On a class plate the weights q(y | v) must see this site's entropy, or their gradient is biased.
-        return ScoreParts(
-            _Cost(log_prob, names | self.parents) if names or self.parents else log_prob, log_prob, log_prob.detach()
-        )
+        return ScoreParts(_Cost(cost, names | self.parents | others), log_prob, log_prob.detach())
 
 
 def strip_provenance(value: Tensor) -> tuple[Tensor, frozenset[str]]:

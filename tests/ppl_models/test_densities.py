@@ -3,8 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+from pyro.ops.provenance import ProvenanceTensor
 from scipy import stats
 
+from ppl_models.site import SequenceSite, strip_provenance
 from tests.exact import VARIANTS, all_states, enumerate_terms, exact_elbo, tiny_pair, tiny_values
 
 
@@ -85,3 +87,10 @@ def test_gaps_in_targets_and_history_give_finite_gradients(variant):
         ]
         == 0
     )
+
+
+def test_a_score_keeps_the_names_of_other_sites_that_it_reads():
+    shift = ProvenanceTensor(torch.ones(2), frozenset({"shift"}))
+    site = SequenceSite(torch.Size([2]), 3, torch.zeros, lambda value: value.sum(-1) + shift, frozenset({"hidden"}))
+    cost, names = strip_provenance(site.log_prob(torch.ones(2, 3)))
+    assert cost.tolist() == [4, 4] and names == {"hidden", "shift"}
