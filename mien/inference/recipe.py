@@ -47,7 +47,7 @@ class Recipe:
             start.set_rates(pair.model, pieces)
         if n_atoms:
             start.set_label_atoms(pair, corpus, spans, seed)
-        self.clips = tiles(spans, 2048, start.SAMPLE_FRAMES)
+        self.clips = tiles(corpus.whole(), 2048, start.SAMPLE_FRAMES)
         self.labels = np.zeros(len(self.clips), np.int64)
         if shape.n_classes:
             self.clips, self.labels = start.set_classifier(pair, corpus, spans, self.switch_rate > 0)
@@ -68,8 +68,9 @@ class Recipe:
         pair, shape = fitted.pair, fitted.pair.shape
         if shape.n_classes:
             labelling.calibrate(fitted, *self.held_out)
+        pieces = start.sample_pieces(corpus, corpus.whole()) if shape.emission == "gaussian" else []
         if self.is_split:
-            self._refit_closed_forms(pair)
+            self._refit_closed_forms(pair, pieces)
         if shape.autoregression == "damped":
             rehearse(pair, trainer.corpus, min(MAX_REHEARSAL_STEPS, trainer.progress.step // 2), self.seed)
             if not shape.coupled:
@@ -79,22 +80,19 @@ class Recipe:
                 fitted.means, fitted.spread = start.class_moments(
                     corpus, self.clips, self.labels, max(1, shape.n_classes)
                 )
-            peak = max(
-                float(np.abs(np.nan_to_num(piece)).max()) for piece in start.sample_pieces(corpus, corpus.whole())
-            )
+            peak = max(float(np.abs(np.nan_to_num(piece)).max()) for piece in pieces)
             fitted.tuning.damping = running.find_damping(pair.model, peak)
         return fitted
 
     def _fitted(self, pair: Pair) -> Fitted:
         return Fitted(pair, self.corpus.schema, Tuning(switch_rate=self.switch_rate))
 
-    def _refit_closed_forms(self, pair: Pair) -> None:
+    def _refit_closed_forms(self, pair: Pair, pieces: list[np.ndarray]) -> None:
         """They need no early stop, so they also learn from the part that was held out."""
         corpus, shape = self.corpus, pair.shape
         if shape.n_classes:
             self.clips, self.labels = start.set_classifier(pair, corpus, corpus.whole(), self.switch_rate > 0)
         if shape.emission == "gaussian" and shape.learns_from_history:
-            pieces = start.sample_pieces(corpus, corpus.whole())
             start.set_dynamics(pair.model, start.fit_dynamics(pieces, shape.autoregression, [shape.order], self.seed))
 
 
