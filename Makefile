@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 # Modules are compiled on first use, which is quicker than compiling all of them at installation.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint benchmarks
+.PHONY: install demo test test-oldest lint benchmarks
 
 install: $(VENV)/installed
 
@@ -19,6 +19,14 @@ demo: install
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
+# Every direct dependency at the lowest version that pyproject.toml allows. It downloads gigabytes, so CI leaves it out.
+test-oldest: install
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-oldest
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest/bin/python --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest/bin/python hypothesis ipykernel nbclient pybvh pytest pytest-xdist
+	OMP_NUM_THREADS=1 $(VENV)-oldest/bin/pytest -q -n 2 --dist worksteal
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -28,6 +36,6 @@ lint: install
 # make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
 benchmarks: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
-	for name in prediction labels generation images speech speed scaling; do \
+	for name in prediction labels generation images speech speed scaling growth; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; \
 	done

@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from sklearn.ensemble import ExtraTreesClassifier
 
 import mien
-from mien.io.writing import as_clip
+from mien.io.motion import as_clip
 from mien.motion.cleaning import without_still_ends
 
 SEEDS = (0, 1, 2)

@@ -1,6 +1,7 @@
 """The processes that work on one job. Alone, every operation does nothing."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,7 +36,7 @@ class Team:
         if self.size == 1:
             return array
         tensor = torch.as_tensor(array).clone(memory_format=torch.contiguous_format)
-        distributed.all_reduce(tensor)
+        distributed.all_reduce(tensor, group=_cpu_group(distributed.group.WORLD) if tensor.is_cpu else None)
         return tensor if isinstance(array, torch.Tensor) else tensor.numpy()  # type: ignore[return-value]
 
     def seed(self, random_state: Any) -> int:
@@ -45,3 +46,9 @@ class Team:
         if not isinstance(random_state, int | np.integer):
             random_state = np.random.default_rng(random_state).integers(2**31)
         return int(self.total(np.array([int(random_state) % 2**63 * self.leads]))[0])
+
+
+@cache
+def _cpu_group(world: distributed.ProcessGroup) -> distributed.ProcessGroup:
+    """On a machine with a GPU the default group is NCCL alone, which cannot add tensors on the CPU."""
+    return world if "cpu" in distributed.get_backend_config(world) else distributed.new_group(backend="gloo")

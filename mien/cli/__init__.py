@@ -1,5 +1,7 @@
 """The command line. Commands import the library only when they run, so that help is quick."""
 
+import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -37,10 +39,20 @@ app.command(codes.app)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake exits with status 2 and one message."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"mien: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
+    except OSError as error:
+        # Python flushes once more as it exits, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if not isinstance(error, BrokenPipeError):
+            print(f"mien: {error.filename or 'the output'}: {error.strerror or error}", file=sys.stderr)
+            sys.exit(2)

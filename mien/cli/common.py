@@ -1,17 +1,25 @@
 """What several commands share."""
 
 import sys
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 import mien
 from mien.errors import InputError
+from mien.io import formats
 
-TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+if TYPE_CHECKING:
+    from mien.io.reading import Source
+
+TABLES = formats.writable(formats.TABLE)
+Data = Annotated[Path, Parameter(help=f"A file or a folder: {' '.join(formats.readable())}")]
+Model = Annotated[Path, Parameter(help="A model file that fit wrote.")]
+Device = Annotated[str, Parameter(help="cpu or cuda.")]
+Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 
 
 @Parameter(name="*", group="Reading the data")
@@ -21,33 +29,71 @@ class Reading:
     """A table of file names and labels, in place of the folder's labels.csv."""
     id: list[str] | None = None
     """A column that tells sequences apart. Repeat for several."""
-    label: str | None = None
+    label: list[str] | None = None
     """The column of labels. Empty cells are unknown."""
     time: list[str] | None = None
-    """The column of times or dates. Repeat for year, month and day."""
+    """The column of times or dates. Repeat for a date and a time of day, or for year, month and so on."""
     covariate: list[str] | None = None
     """A column of real side information. Repeat for several."""
     ignore: list[str] | None = None
     """A column to leave out. Repeat for several."""
     key: str | None = None
-    """The array to take from a .npz file."""
+    """The array to take from a .npz file, or the sheet of a workbook."""
+    missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    """A value that means a gap, such as -9999. Repeat for several."""
+    header: list[int] | None = None
+    """The line of column names, counted from 1; 0 for none. Repeat to join several."""
+    first_row: int | None = None
+    """The line where the data starts."""
+    time_format: str | None = None
+    """The pattern of the times, such as %d/%m/%Y."""
+    rate: float | None = None
+    """Frames a second: those of a table or array, or what motion is resampled to."""
+    series_per_row: bool = False
+    """Each row is a whole series, with its label at one end."""
+    separator: str | None = None
+    """The character between cells, or the word tab or space."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    no_pedal: bool = False
+    """Let MIDI notes end when the key does, whatever the sustain pedal holds."""
 
 
-def read(data: Path, reading: Reading | None, model: Any = None) -> "mien.Sequences":
-    return read_with_table(data, reading, model)[0]
+def read(data: Path, reading: Reading | None, model: "mien.SequenceModel | None" = None) -> "mien.Sequences":
+    sequences = read_source(data, reading, model).sequences
+    return known_to(model, sequences) if model else sequences
 
 
-def read_with_table(data: Path, reading: Reading | None, model: Any) -> tuple["mien.Sequences", Any]:
-    from mien.io.files import existing
-    from mien.io.reading import read_files
-    from mien.io.tables import Roles
+def known_to(model: "mien.SequenceModel", sequences: "mien.Sequences") -> "mien.Sequences":
+    """Labels that the model has not learned count as unknown, with a note."""
+    import numpy as np
 
-    given = reading or Reading()
-    roles = Roles.of(given.id, given.label, given.time, given.covariate, given.ignore)
-    sequences, table = read_files(existing(data), roles, given.labels, model and model.layout_, given.key)
-    for note in sequences.notes:
-        say(f"note: {note}")
-    return sequences, table
+    from mien.data.names import name_key
+    from mien.io.options import listed
+
+    known = set(map(name_key, model.classes_))
+    if not (unseen := [label for label in sequences.classes if known and name_key(label) not in known]):
+        return sequences
+    say(f"note: the model does not know the label(s) {listed(unseen)}, so those frames count as unlabelled")
+    blank = np.frompyfunc(lambda label: None if label in unseen else label, 1, 1)
+    return replace(sequences, labels=[blank(labels) for labels in sequences.labels])
+
+
+def read_source(data: Path, reading: Reading | None, model: "mien.SequenceModel | None") -> "Source":
+    """Read, and say the notes."""
+    from mien.io import reading as files
+    from mien.io.options import Options
+
+    given = asdict(reading or Reading())
+    renamed = {
+        "covariates": given.pop("covariate"),
+        "frame_rate": given.pop("rate"),
+        "pedal": not given.pop("no_pedal"),
+    }
+    labels = given.pop("labels")
+    source = files.read_source(data, Options.of(**given, **renamed), labels, model.layout_ if model else None)
+    say_notes(source.sequences.notes)
+    return replace(source, sequences=replace(source.sequences, notes=()))
 
 
 def sequence_model(path: Path, device: str = "cpu") -> "mien.SequenceModel":
@@ -57,16 +103,38 @@ def sequence_model(path: Path, device: str = "cpu") -> "mien.SequenceModel":
     return model
 
 
-def check_output(path: Path, suffixes: Collection[str] = (), *inputs: Path) -> None:
+def sources(data: Path, reading: Reading | None) -> list[Path]:
+    """Every file that reading sequences from `data` opens."""
+    from mien.io.reading import files_read
+
+    return files_read(data, reading.labels if reading else None)
+
+
+def check_output(path: Path, suffixes: Collection[str] = (), *inputs: Path | None) -> None:
     """Before any long work: the output can be written, has a known format, and is none of the inputs."""
     from mien.io.files import check_writable
 
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the output must end in one of {' '.join(suffixes)}")
-    if any(path.exists() and source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"{path} is also an input; choose another name for the output")
-    check_writable(path)
+    if (target := check_writable(path)).exists():
+        found = (source.expanduser() for source in inputs if source)
+        if any(source.exists() and target.samefile(source) for source in found):
+            raise InputError(f"{path} is also an input; choose another name for the output")
+
+
+def check_rows(path: Path, n_rows: int) -> None:
+    """Before any long work: a table of this many rows fits the output's format."""
+    found = formats.format_of(path)
+    if found and found.most_rows and n_rows > found.most_rows:
+        raise InputError(
+            f"{path}: {n_rows:,} rows do not fit, since it holds {found.most_rows:,}; write .csv or .parquet"
+        )
 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"note: {note}")

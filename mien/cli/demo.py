@@ -17,7 +17,7 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     import pandas as pd
     from sklearn.datasets import load_digits
 
-    from mien.io.grid import write_table
+    from mien.io.tables import write_table
     from mien.plots import canvas
 
     clips, model = out / "clips", out / "walks.mien"

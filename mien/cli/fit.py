@@ -2,41 +2,39 @@ from pathlib import Path
 from typing import Literal
 
 import mien
-from mien.cli.common import Reading, check_output, read, say
+from mien.cli.common import Data, Device, Reading, Seed, check_output, read, say, sources
 
 AUTOREGRESSIONS = {"styled": True, "none": False}
 
 
 def fit(
-    data: Path,
+    data: Data,
     /,
     *,
     out: Path,
     reading: Reading | None = None,
     max_steps: int | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     resume: bool = False,
     hidden: list[int] | None = None,
     order: int | None = None,
     emission: Literal["auto", "gaussian", "bernoulli", "count"] = "auto",
     autoregression: Literal["auto", "styled", "shared", "damped", "none"] = "auto",
-    device: str = "cpu",
+    device: Device = "cpu",
 ) -> None:
     """Learn a sequence model from motion, tables, MIDI, audio, texts or arrays.
 
     Args:
-        data: A file or a folder.
         out: The model file to write.
         max_steps: The most training steps.
         resume: Go on from the checkpoint that an interrupted run left beside the output.
         hidden: Units in a layer (100). Repeat for more layers.
         order: Frames of history. Chosen from the data if left out.
-        device: cpu or cuda.
     """
     from coding.team import Team
     from mien.inference.distributed import joined
 
-    check_output(out, (), data)
+    check_output(out, (), *sources(data, reading))
     checkpoint, sequences = out.with_name(f"{out.name}.checkpoint"), read(data, reading)
     if resume and not checkpoint.exists():
         say(f"note: there is no {checkpoint}, so training starts afresh")

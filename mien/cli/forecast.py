@@ -1,21 +1,33 @@
 from pathlib import Path
 
-from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
+from mien.cli.common import (
+    TABLES,
+    Data,
+    Device,
+    Model,
+    Reading,
+    Seed,
+    check_output,
+    check_rows,
+    read,
+    sequence_model,
+    sources,
+)
 
 QUANTILES = (5, 25, 50, 75, 95)
 
 
 def forecast(
-    model: Path,
-    data: Path,
+    model: Model,
+    data: Data,
     /,
     *,
     steps: int,
     out: Path,
     draws: int = 200,
-    seed: int = 0,
+    seed: Seed = 0,
     reading: Reading | None = None,
-    device: str = "cpu",
+    device: Device = "cpu",
 ) -> None:
     """Forecast each sequence, as a mean and quantiles for every step and channel.
 
@@ -26,25 +38,22 @@ def forecast(
     import numpy as np
     import pandas as pd
 
-    from mien.data.clock import Clock
-    from mien.io.grid import write_table
+    from mien.data.sequences import time_axis
+    from mien.data.time_axis import Times
+    from mien.io.tables import write_table
 
-    check_output(out, TABLES, model, data)
+    check_output(out, TABLES, model, *sources(data, reading))
     fitted = sequence_model(model, device)
     sequences = read(data, reading, fitted)
+    check_rows(out, len(sequences) * steps * sequences.n_channels)
     futures = fitted.forecast(sequences, steps, n_draws=draws, random_state=seed)
-    ahead = np.arange(1, steps + 1)
+    ahead, (axis, times) = np.arange(1, steps + 1), time_axis(sequences)
     table = pd.MultiIndex.from_product(
-        [sequences.ids, ahead, fitted._fitted.schema.columns], names=["id", "step", "channel"]
+        [sequences.ids, ahead, sequences.columns], names=["id", "step", "channel"]
     ).to_frame(index=False)
-    if sequences.times and (clock := sequences.layout.details.get("clock")):
-        table.insert(
-            2,
-            "time",
-            np.concatenate([Clock(*clock).after(times[-1], ahead) for times in sequences.times]).repeat(
-                sequences.n_channels
-            ),
-        )
+    if axis:
+        future = Times.joined([axis.after(own.take(slice(-1, None)), ahead) for own in times])
+        table.insert(2, "time", axis.written(future).repeat(sequences.n_channels))
     quantiles = {
         f"q{level:02}": values.ravel() for level, values in zip(QUANTILES, np.percentile(futures, QUANTILES, axis=1))
     }

@@ -1,36 +1,48 @@
 from collections import Counter
-from pathlib import Path
 
-from mien.cli.common import Reading, read
+from mien.cli.common import Data, Reading, read
+
+MOST_RANGES = 24
 
 
-def inspect(data: Path, /, *, reading: Reading | None = None) -> None:
-    """Show what was understood of a file or folder: sequences, channels, labels and gaps."""
+def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
+    """Show what was understood of a file or folder: sequences, times, labels, gaps and each channel's range.
+
+    Example: mien inspect recordings.csv --id sequence
+    """
     import numpy as np
 
-    from mien.data.schema import Schema
-    from mien.data.sequences import blocks
+    from mien.data.schema import Summary
+    from mien.data.sequences import time_axis
+    from mien.data.time_axis import Times
+    from mien.io.options import listed
 
     sequences = read(data, reading)
-    schema, lengths, layout = Schema.of(sequences, "auto"), sequences.lengths, sequences.layout
+    summary, lengths, layout = Summary(sequences), sequences.lengths, sequences.layout
     frames: Counter = Counter()
     for labels, length in zip(sequences.labels, lengths):
         frames.update(labels if isinstance(labels, np.ndarray) else {labels: int(length)})
-    gaps = sum(int(np.isnan(block).sum()) for array in sequences for _, block in blocks(array))
+    gaps, columns = (lengths.sum() - summary.count).astype(int), sequences.columns
     rate = f", {layout.frame_rate:g} frames a second" if layout.frame_rate else ""
-    print(f"kind       {layout.kind}, {schema.emission} values{rate}")
-    print(f"sequences  {len(sequences):,}: {_some(sequences.ids)}")
+    print(f"kind       {layout.kind}, {summary.natural_emission(layout.kind)} values{rate}")
+    print(f"sequences  {len(sequences):,}: {listed(sequences.ids)}")
     print(f"frames     {lengths.sum():,}, from {lengths.min():,} to {lengths.max():,} a sequence")
-    print(f"channels   {sequences.n_channels:,}, {(~schema.active).sum()} of them constant: {_some(schema.columns)}")
+    axis, times = time_axis(sequences)
+    if axis:
+        ends = Times.joined([part.take(np.array([0, -1])) for part in times])
+        first, last = axis.written(ends.take(np.array([ends.values.argmin(), ends.values.argmax()])))
+        print(f"time       {' and '.join(layout.details['roles']['time'])}, step {axis.step_text()}, {first} to {last}")
+    elif layout.kind == "table":
+        print("time       no column; each row is a step")
+    print(f"channels   {len(columns):,}, {(summary.deviation == 0).sum()} of them constant: {listed(columns)}")
     if layout.covariates:
-        print(f"covariates {_some(list(layout.covariates))}")
-    print(
-        f"labels     {len(schema.classes)}: "
-        f"{_some([f'{label} ({frames[label]:,} frames)' for label in schema.classes], 20)}"
-    )
+        print(f"covariates {listed(layout.covariates)}")
+    counts = [f"{label} ({frames[label]:,} frames)" for label in sequences.classes]
+    print(f"labels     {len(counts)}: {listed(counts, 20) or 'none'}")
     print(f"unlabelled {frames[None]:,} frames")
-    print(f"gaps       {gaps:,} cells ({gaps / lengths.sum() / sequences.n_channels:.1%})")
-
-
-def _some(names: list[str], most: int = 6) -> str:
-    return ", ".join(names[:most] + ["..."] * (len(names) > most)) or "none"
+    print(f"gaps       {gaps.sum():,} cells ({gaps.sum() / lengths.sum() / len(columns):.1%})")
+    shown = columns if layout.kind == "table" and len(columns) <= 10 * MOST_RANGES else columns[:MOST_RANGES]
+    width = max(map(len, shown))
+    print(f"ranges     {'' if shown == columns else f'of the first {len(shown)} channels'}")
+    for name, low, high, count in zip(shown, summary.low, summary.high, gaps):
+        print(f"  {name:{width}}  {low:.10g} to {high:.10g}" + f", {count:,} gap(s)" * bool(count))

@@ -1,17 +1,28 @@
 from pathlib import Path
 
-from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
+from mien.cli.common import (
+    TABLES,
+    Data,
+    Device,
+    Model,
+    Reading,
+    check_output,
+    check_rows,
+    read_source,
+    sequence_model,
+    sources,
+)
 
 
 def label(
-    model: Path,
-    data: Path,
+    model: Model,
+    data: Data,
     /,
     *,
     out: Path,
     per_frame: bool = False,
     reading: Reading | None = None,
-    device: str = "cpu",
+    device: Device = "cpu",
 ) -> None:
     """Label each sequence, or each frame, with a probability.
 
@@ -22,21 +33,15 @@ def label(
     import numpy as np
     import pandas as pd
 
-    from mien.io.grid import write_table
+    from mien.data.sequences import frame_index
+    from mien.io.tables import write_table
 
-    check_output(out, TABLES, model, data)
+    check_output(out, TABLES, model, *sources(data, reading))
     fitted = sequence_model(model, device)
-    sequences = read(data, reading, fitted)
+    sequences = read_source(data, reading, fitted).sequences
+    check_rows(out, sequences.lengths.sum() if per_frame else len(sequences))
     if per_frame:
-        chances = np.concatenate(fitted.segment_proba(sequences))
-        table = pd.DataFrame(
-            {
-                "id": np.repeat(sequences.ids, sequences.lengths),
-                "frame": np.concatenate([np.arange(n) for n in sequences.lengths]),
-            }
-        )
-        if sequences.times:
-            table["time"] = np.concatenate(sequences.times)
+        chances, table = np.concatenate(fitted.segment_proba(sequences)), frame_index(sequences)
     else:
         chances, table = fitted.predict_proba(sequences), pd.DataFrame({"id": sequences.ids})
     write_table(out, table.assign(label=fitted.classes_[chances.argmax(1)], probability=chances.max(1).round(4)))

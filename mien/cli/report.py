@@ -1,18 +1,22 @@
 from pathlib import Path
 
 import mien
-from mien.cli.codes import read_for
-from mien.cli.common import Reading, check_output, read
+from mien.cli.codes.data import code_sources, read_for
+from mien.cli.common import Device, Model, Reading, check_output, read, sources
+from mien.errors import InputError
 
 
-def report(model: Path, data: Path, /, *, out: Path, reading: Reading | None = None, device: str = "cpu") -> None:
+def report(model: Model, data: Path, /, *, out: Path, reading: Reading | None = None, device: Device = "cpu") -> None:
     """Write one HTML page that says how good a model is on this data, with the figures behind it."""
-    check_output(out, (".html", ".htm"), model, data)
     fitted = mien.load(model, device)
-    found = (
-        read(data, reading, fitted)
-        if isinstance(fitted, mien.SequenceModel)
-        else read_for(fitted, data, reading.labels if reading else None)
-    )
+    if isinstance(fitted, mien.SequenceModel):
+        check_output(out, (".html", ".htm"), model, *sources(data, reading))
+        found = read(data, reading, fitted)
+    else:
+        labels = reading.labels if reading else None
+        if reading and reading != Reading(labels=labels):
+            raise InputError("of the options for reading, only --labels applies to images and speech")
+        check_output(out, (".html", ".htm"), model, *code_sources(data, labels))
+        found = read_for(fitted, data, labels)
     mien.plots.report(fitted, found, out, f"{model.name} on {data.name}")
     print(f"wrote {out}")

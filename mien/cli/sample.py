@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import mien
-from mien.cli.common import check_output, read, sequence_model
+from mien.cli.common import Device, Model, check_output, read, sequence_model, sources
 from mien.errors import InputError
+from mien.io import formats
 
 ANIMATIONS = (".gif", ".mp4")
 
 
 def sample(
-    model: Path,
+    model: Model,
     /,
     *,
     out: Path,
@@ -22,7 +23,7 @@ def sample(
     prime: Path | None = None,
     temperature: float | None = None,
     control: list[str] | None = None,
-    device: str = "cpu",
+    device: Device = "cpu",
 ) -> None:
     """Generate a sequence in a style, a blend or a schedule of styles.
 
@@ -34,10 +35,11 @@ def sample(
         temperature: Scales the noise on each frame.
         control: A covariate's value, such as speed=1.5. Repeat for several.
     """
-    from mien.io.writing import SUFFIXES
     from mien.plots import canvas
 
-    check_output(out, (*SUFFIXES, *ANIMATIONS, *canvas.SUFFIXES), model, *filter(None, [prime]))
+    check_output(
+        out, (*formats.writable(), *ANIMATIONS, *canvas.SUFFIXES), model, *(sources(prime, None) if prime else ())
+    )
     fitted, suffix = sequence_model(model, device), out.suffix.lower()
     rate = fitted.layout_.frame_rate
     if (seconds is None) == (frames is None):

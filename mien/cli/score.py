@@ -1,13 +1,12 @@
 import math
 from json import dumps
-from pathlib import Path
 
 import mien
-from mien.cli.common import Reading, read, sequence_model
+from mien.cli.common import Data, Device, Model, Reading, read, sequence_model
 
 
 def score(
-    model: Path, data: Path, /, *, reading: Reading | None = None, json: bool = False, device: str = "cpu"
+    model: Model, data: Data, /, *, reading: Reading | None = None, json: bool = False, device: Device = "cpu"
 ) -> None:
     """Score a model on data, beside simple baselines.
 

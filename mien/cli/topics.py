@@ -2,10 +2,10 @@ from functools import partial
 from pathlib import Path
 
 import mien
-from mien.cli.common import TABLES, Reading, check_output, read, sequence_model
+from mien.cli.common import TABLES, Data, Model, Reading, check_output, read, sequence_model, sources
 
 
-def topics(model: Path, data: Path, /, *, out: Path, reading: Reading | None = None) -> None:
+def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = None) -> None:
     """For word counts: print each hidden unit's top words, and write its use over time.
 
     Args:
@@ -14,18 +14,18 @@ def topics(model: Path, data: Path, /, *, out: Path, reading: Reading | None = N
     import numpy as np
     import pandas as pd
 
-    from mien.io.grid import write_table
+    from mien.data.sequences import frame_index
+    from mien.io.tables import write_table
     from mien.plots import canvas
 
-    check_output(out, (*TABLES, *canvas.SUFFIXES), model, data)
+    check_output(out, (*TABLES, *canvas.SUFFIXES), model, *sources(data, reading))
     fitted = sequence_model(model)
     sequences, words = read(data, reading, fitted), mien.diagnostics.top_words(fitted)
     if out.suffix.lower() in TABLES:
         use = np.concatenate(fitted.transform(sequences))[:, : len(words)].round(3)
         table = pd.DataFrame(use, columns=[f"{unit}: {' '.join(row[:4])}" for unit, row in words.iterrows()])
-        table.insert(0, "time", np.concatenate(sequences.times or [np.arange(n) for n in sequences.lengths]))
-        table.insert(0, "id", np.repeat(sequences.ids, sequences.lengths))
-        write_table(out, table)
+        index = frame_index(sequences)
+        write_table(out, pd.concat([index.id, index.get("time", index.frame).rename("time"), table], axis=1))
     else:
         canvas.save(out, partial(mien.plots.topics, fitted, sequences))
     for unit, row in words.iterrows():

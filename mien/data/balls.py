@@ -1,10 +1,10 @@
 """Videos of bouncing balls, the TSBN paper's simulated data."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
+from mien.data.randomness import Seed, numpy_generator
 from mien.errors import check_limit
 
 BOX = 10.0
@@ -13,10 +13,10 @@ N_BALLS = 3
 SUBSTEPS = 2
 
 
-def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, random_state: Any = 0) -> np.ndarray:
+def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, random_state: Seed = 0) -> np.ndarray:
     """(video, time, size * size) grey values in [0, 1]: three balls that collide elastically in a box."""
     check_limit("generated values", n_videos * n_frames * size**2)
-    rng = np.random.default_rng(random_state)
+    rng = numpy_generator(random_state)
     places, pairs = np.zeros((n_videos, N_BALLS, 2)), list(combinations(range(N_BALLS), 2))
     while (
         crowded := np.any([np.linalg.norm(places[:, i] - places[:, j], axis=1) < 2 * RADIUS for i, j in pairs], 0)

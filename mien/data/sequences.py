@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
+from mien.data.time_axis import TimeAxis, Times
 from mien.errors import InputError, check_limit
 
 Label = str | int
 BLOCK = 2**16
+BY_FRAME = ("arrays", "labels", "covariates", "times", "offsets")
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,11 @@ class Sequences:
     """For each sequence, (1, n) or (time, n)."""
     layout: Layout = field(default_factory=Layout)
     times: list[np.ndarray] | None = None
+    """For each sequence, (time,) numbers or datetimes. Times that came with a zone are in UTC."""
     notes: tuple[str, ...] = ()
-    """What the reader did that the user should know."""
+    """All that the reader guessed, left out or doubted."""
+    offsets: list[np.ndarray] | None = None
+    """Where the times came with a zone: what local time is ahead of `times`."""
 
     def __len__(self) -> int:
         return len(self.arrays)
@@ -53,7 +59,7 @@ class Sequences:
         if isinstance(index, int | np.integer):
             return self.arrays[index]
         rows = np.arange(len(self))[index]
-        lists = {name: getattr(self, name) for name in ("arrays", "ids", "labels", "covariates", "times")}
+        lists = {name: getattr(self, name) for name in ("ids", *BY_FRAME)}
         picked: dict[str, Any] = {name: [part[row] for row in rows] for name, part in lists.items() if part is not None}
         return replace(self, **picked)
 
@@ -65,9 +71,7 @@ class Sequences:
                 e[span] if isinstance(e, np.ndarray) and len(e) > 1 else e for e, span in zip(entries, spans)
             ]
 
-        return replace(
-            self, **{name: parts(getattr(self, name)) for name in ("arrays", "labels", "covariates", "times")}
-        )
+        return replace(self, **{name: parts(getattr(self, name)) for name in BY_FRAME})
 
     @property
     def lengths(self) -> np.ndarray:
@@ -76,6 +80,11 @@ class Sequences:
     @property
     def n_channels(self) -> int:
         return self.arrays[0].shape[1]
+
+    @property
+    def columns(self) -> list[str]:
+        """The channels' names, or their numbers."""
+        return list(self.layout.columns) or list(map(str, range(self.n_channels)))
 
     @property
     def classes(self) -> list[Label]:
@@ -88,13 +97,45 @@ class Sequences:
     def __repr__(self) -> str:
         if not self.arrays:
             return "Sequences(empty)"
+        notes = f"; read its {len(self.notes)} note(s)" if self.notes else ""
         return (
             f"Sequences({len(self)} of kind {self.layout.kind}, {self.lengths.sum():,} frames, "
-            f"{self.n_channels} channels, {len(self.classes)} labels)"
+            f"{self.n_channels} channels, {len(self.classes)} labels{notes})"
         )
 
 
-def layout_of(like: Any) -> Layout | None:
+class _Fitted(Protocol):
+    layout_: Layout
+
+
+HasLayout = _Fitted | Sequences | Layout
+"""A fitted `SequenceModel`, sequences, or the layout of either."""
+
+
+def frame_labels(sequences: Sequences) -> np.ndarray:
+    """The label of every frame, or None, one sequence after another."""
+    return np.concatenate(
+        [np.broadcast_to(np.array(e, object), n) for e, n in zip(sequences.labels, sequences.lengths)]
+    )
+
+
+def time_axis(sequences: Sequences) -> tuple[TimeAxis | None, list[Times]]:
+    """The clock of sequences that came from a table, and each one's times."""
+    clock = sequences.layout.details.get("clock")
+    times = [Times(*pair) for pair in zip(sequences.times or [], sequences.offsets or [None] * len(sequences))]
+    return TimeAxis(*clock) if clock and times else None, times
+
+
+def frame_index(sequences: Sequences) -> pd.DataFrame:
+    """A row for each frame, with the columns id and frame, and time if there are times."""
+    lengths, (axis, times) = sequences.lengths, time_axis(sequences)
+    table = pd.DataFrame({"id": np.repeat(sequences.ids, lengths), "frame": np.concatenate([*map(np.arange, lengths)])})
+    if times:
+        table["time"] = axis.written(Times.joined(times)) if axis else Times.joined(times).values
+    return table
+
+
+def layout_of(like: HasLayout | None) -> Layout | None:
     """The layout of a fitted model or of sequences."""
     layout = getattr(like, "layout_", None) or getattr(like, "layout", like)
     if layout is not None and not isinstance(layout, Layout):
@@ -195,8 +236,12 @@ def _as_labels(entry: Any, place: str, n_frames: int) -> Any:
         return as_label(entry)
     if len(entry) != n_frames:
         raise InputError(f"{place} has {n_frames} frames but {len(entry)} labels")
-    frames = [as_label(label) for label in entry]
-    return frames[0] if len(set(frames)) == 1 else np.array(frames, dtype=object)
+    try:
+        which, distinct = pd.factorize(np.asarray(entry if isinstance(entry, np.ndarray) else list(entry), object))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{place}: a frame's label must be a string or an integer") from error
+    plain = np.array([*map(as_label, distinct), None], object)
+    return plain[which[0]] if len(set(plain[: len(distinct) + (which < 0).any()])) == 1 else plain[which]
 
 
 def as_covariates(entry: Any, place: str, n_frames: int) -> np.ndarray:

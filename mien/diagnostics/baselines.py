@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.linear_model import RidgeCV
 
-from mien.data.sequences import Sequences, as_sequences
-from mien.estimators.labels import accuracy
+from mien.data.sequences import as_sequences
+from mien.diagnostics.labellers import label_errors
+from mien.diagnostics.verdicts import verdict
 from mien.estimators.sequence_model import SequenceModel
 from mien.inference.smoothing import history_of
 
@@ -54,15 +53,16 @@ def against_baselines(model: SequenceModel, sequences: Any, labels: Any = None) 
         "verdict": [],
     }
     if data.lengths.max() > 1:
-        result["prediction_error"] = errors = {name: prediction_error(guess, arrays) for name, guess in guesses.items()}
-        result["verdict"].append(
-            _verdict("predicting the next frame", {name: -error for name, error in errors.items()})
-        )
+        result["prediction_error"] = {name: prediction_error(guess, arrays) for name, guess in guesses.items()}
+        errors = {name: _stretch_errors(guess, arrays) for name, guess in guesses.items()}
+        result["verdict"].append(verdict("predicting the next frame", errors, "stretches"))
     if len(model.classes_) > 1 and data.classes:
-        result["label_accuracy"] = accuracies = _label_accuracy(model, data, filled)
-        result["accuracy"] = accuracies["model"]
-        if len(accuracies) > 1:
-            result["verdict"].append(_verdict("labelling", accuracies))
+        errors, weights = label_errors(model, data, filled)
+        result["label_accuracy"] = {name: float(1 - np.average(e, weights=weights)) for name, e in errors.items()}
+        result["accuracy"] = result["label_accuracy"]["model"]
+        result["verdict"].append(
+            verdict("labelling", errors, "labelled stretches" if weights.max() > 1 else "sequences")
+        )
     return result
 
 
@@ -71,11 +71,10 @@ def with_total(arrays: list[np.ndarray], total: float) -> list[np.ndarray]:
     return [array * total / np.nansum(array, 1, keepdims=True).clip(1e-9) for array in arrays]
 
 
-def _verdict(task: str, merits: dict[str, float]) -> str:
-    ours, others = merits["model"], {name: merit for name, merit in merits.items() if name != "model"}
-    if better := [name for name, merit in others.items() if merit > ours]:
-        return f"The model loses to {' and '.join(better)} at {task}."
-    return f"The model {'ties with the best baseline' if ours in others.values() else 'beats the baselines'} at {task}."
+def _stretch_errors(predictions: list[np.ndarray], arrays: list[np.ndarray]) -> np.ndarray:
+    """The squared error in each of up to 30 stretches, which are long enough to count as independent."""
+    errors = np.concatenate([np.nansum((guess - array)[1:] ** 2, 1) for guess, array in zip(predictions, arrays)])
+    return np.array([part.mean() for part in np.array_split(errors, np.clip(len(errors) // 4, 1, 30))])
 
 
 def _ridge(filled: list[np.ndarray], arrays: list[np.ndarray], order: int) -> list[np.ndarray]:
@@ -96,40 +95,3 @@ def _ridge(filled: list[np.ndarray], arrays: list[np.ndarray], order: int) -> li
         )
         guesses[folds == fold] = ridge.predict(inputs[folds == fold]).reshape(-1, width)
     return np.split(guesses * scale + centre, np.cumsum([len(array) for array in filled])[:-1])
-
-
-def _label_accuracy(model: SequenceModel, data: Sequences, filled: list[np.ndarray]) -> dict[str, float]:
-    """By frame if any sequence has several labels, and by sequence otherwise."""
-    per_frame = any(isinstance(labels, np.ndarray) for labels in data.labels)
-    names = np.concatenate(
-        [np.broadcast_to(np.array(labels, object), len(array)) for labels, array in zip(data.labels, filled)]
-    )
-    found = {
-        "model": accuracy(np.concatenate(model.segment(data)), names)
-        if per_frame
-        else accuracy(model.predict(data), data.labels)
-    }
-    owners = np.arange(len(data)).repeat(data.lengths)
-    known = np.array([name is not None for name in names])
-    features = np.concatenate([np.c_[array, np.abs(np.diff(array, axis=0, prepend=array[:1]))] for array in filled])
-    # Whole sequences are left out, unless that would leave a class with nothing to learn from.
-    several = per_frame or min(data.labels.count(label) for label in data.classes) > 1
-    folds = (
-        owners % N_FOLDS
-        if several and len(data) > 1
-        else np.concatenate([np.arange(n) * N_FOLDS // n for n in data.lengths])
-    )
-    classes, targets = np.unique(names.astype(str), return_inverse=True)
-    scores = np.full((len(names), len(classes)), -30.0)
-    for fold in np.unique(folds):
-        rows = np.flatnonzero(known & (folds != fold))
-        rows = rows[:: 1 + len(rows) // 5000]
-        if len(set(targets[rows])) < 2:
-            return found
-        softmax = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=500, tol=1e-3)).fit(
-            features[rows], targets[rows]
-        )
-        scores[np.ix_(folds == fold, softmax.classes_)] = np.log(softmax.predict_proba(features[folds == fold]) + 1e-9)
-    if not per_frame:
-        scores = np.add.reduceat(scores, np.r_[0, data.lengths.cumsum()[:-1]])
-    return found | {"softmax": accuracy(classes[scores.argmax(1)], names if per_frame else data.labels)}

@@ -12,6 +12,7 @@ from coding.gp import GPClassifier
 from coding.patches import sample_patches
 from coding.whitening import Whitening, normalise_contrast
 from mien.data.pixels import as_pixels, with_colours
+from mien.data.randomness import Seed, numpy_generator
 from mien.errors import InputError
 from mien.estimators.image_classifier import ImageClassifier
 from mien.estimators.image_coder import ImageCoder
@@ -28,7 +29,7 @@ def accuracy_curve(
     beyond: Sequence[int] = (800, 1600, 3200),
     *,
     model: Any = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> pd.DataFrame:
     """Accuracy by number of atoms on a held-out fifth of `data`, extrapolated from the three smallest sizes.
 
@@ -38,7 +39,7 @@ def accuracy_curve(
         raise InputError("a curve needs at least two different sizes")
     speakers = data.speakers if isinstance(data, Speech) and isinstance(data.labels[0], np.ndarray) else []
     held_out = held_out_rows(
-        len(data.ids), 0.2, np.array(speakers) if len(set(speakers)) >= 5 else None, np.random.default_rng(random_state)
+        len(data.ids), 0.2, np.array(speakers) if len(set(speakers)) >= 5 else None, numpy_generator(random_state)
     )
     if not held_out.any():
         raise InputError("a curve needs at least five images or clips")

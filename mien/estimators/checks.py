@@ -23,9 +23,12 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def check_device(device: str) -> None:
     try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"the device {device!r} is not available here: {str(error).splitlines()[0]}") from error
+        # Gaps and running statistics need float64, which Apple's mps lacks.
+        torch.zeros(1, dtype=torch.float64, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
+        raise InputError(
+            f"the device {device!r} is not available here, or lacks float64: {str(error).splitlines()[0]}"
+        ) from error
 
 
 def check_dictionary(coder: Any, n_atoms: int, n_rows: int, rows: str, width: int) -> None:

@@ -216,7 +216,7 @@ class SequenceModel(BaseEstimator):
 
         if n_draws is None:
             return filled(None)
-        rng = np.random.default_rng(random_state)
+        rng = _generators(random_state)[0]
         return [np.stack(draws) for draws in zip(*(filled(rng) for _ in range(check_count("n_draws", n_draws))))]
 
     def transform(self, sequences: Any, labels: Any = None, covariates: Any = None) -> list[np.ndarray]:

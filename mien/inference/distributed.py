@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import torch
 from torch import distributed
 
+from mien.errors import InputError
+
 
 @contextmanager
 def joined(device: str) -> Iterator[str]:
@@ -14,8 +16,13 @@ def joined(device: str) -> Iterator[str]:
     if "WORLD_SIZE" not in os.environ or distributed.is_initialized():
         yield device
         return
+    if absent := [name for name in ("RANK", "MASTER_ADDR", "MASTER_PORT") if name not in os.environ]:
+        if os.environ["WORLD_SIZE"] == "1":
+            yield device
+            return
+        raise InputError(f"WORLD_SIZE is set, but {absent[0]} is not; start with torchrun, or unset WORLD_SIZE")
     if on_gpu := device == "cuda" and torch.cuda.is_available():
-        device = f"cuda:{os.environ['LOCAL_RANK']}"
+        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
         torch.cuda.set_device(device)
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
     try:

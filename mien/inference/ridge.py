@@ -86,79 +86,99 @@ def _trust(piece: np.ndarray, pilot: Autoregression) -> np.ndarray:
 def _fit_complete(pieces: list[np.ndarray], orders: list[int], pilot: Autoregression | None) -> Autoregression:
     """Coefficients come from frames weighted by their errors under `pilot`. Held-out errors are not weighted."""
     width, longest = pieces[0].shape[1], max(orders)
-    grams = _fold_grams(pieces, longest, None)
-    weighted = _fold_grams(pieces, longest, pilot) if pilot else grams
-    total, others = grams.sum(0), weighted.sum(0) - weighted
-    if total[-1, -1] < 2 * N_FOLDS:
+    plain = _fold_roots(pieces, longest, None)
+    weighted = _fold_roots(pieces, longest, pilot) if pilot else plain
+    n_rows = sum(len(piece) - 1 for piece in pieces)
+    if n_rows < 2 * N_FOLDS:
         return fit_filter(pieces, min(orders), ())
-    best: tuple[float, int, np.ndarray] | None = None
+    others = [np.concatenate(weighted[:fold] + weighted[fold + 1 :]) for fold in range(N_FOLDS)]
+    best: tuple[float, int, np.ndarray, np.ndarray] | None = None
     for order in sorted(orders):
-        errors: np.ndarray = np.sum(
-            [_errors(_solutions(rest, order, width), gram, width) for rest, gram in zip(others, grams)], 0
-        )
+        paths = [RidgePath(rest, order, width) for rest in others]
+        errors = np.sum([path.squared_errors(held) for path, held in zip(paths, plain)], 0).clip(1e-12)
         # Each channel takes its strongest penalty that is nearly the best: weak ones extrapolate badly.
         choice = np.where(errors <= SLACK * errors.min(0), np.tile(PENALTIES, 2)[:, None] / errors**0.01, 0).argmax(0)
         loss = np.log(errors[choice, np.arange(width)]).mean()
         if best is not None and loss > best[0] + 0.02:
             break
         if best is None or loss < best[0] - 0.005:
-            best = (loss, order, choice)
+            best = (loss, order, choice, np.concatenate([p.errors(held, choice) for p, held in zip(paths, plain)]))
     assert best is not None
-    _, order, choice = best
-
-    def chosen(gram: np.ndarray) -> np.ndarray:
-        return _solutions(gram, order, width)[choice, :, np.arange(width)].T
-
-    maps = [_error_map(chosen(rest), width) for rest in others]
-    held_out = sum(m.T @ gram[-len(m) :, -len(m) :] @ m for m, gram in zip(maps, grams)) / total[-1, -1]
-    solution = chosen(weighted.sum(0))
-    return _with_errors(pieces, solution[:-1], solution[-1], held_out, total[-1, -1])
+    _, order, choice, left = best
+    slopes, intercept = RidgePath(np.concatenate(weighted), order, width).solution(choice)
+    return _with_errors(pieces, slopes, intercept, left.T @ left / n_rows, n_rows)
 
 
-def _fold_grams(pieces: list[np.ndarray], order: int, pilot: Autoregression | None) -> np.ndarray:
-    """Second moments of [history, frame, 1] in each fold. A fold is the same stretch of every long piece."""
+def _fold_roots(pieces: list[np.ndarray], order: int, pilot: Autoregression | None) -> list[np.ndarray]:
+    """Rows of [history, frame, 1] in each fold, or fewer rows with the same second moments.
+
+    A fold is the same stretch of every long piece.
+    """
     folds: list[list[np.ndarray]] = [[] for _ in range(N_FOLDS)]
     for index, piece in enumerate(pieces):
         rows = np.c_[history_of(piece, order), piece, np.ones(len(piece))]
         rows *= np.sqrt(_trust(piece, pilot))[:, None] if pilot else 1
         for fold, part in enumerate(np.array_split(rows[1:], N_FOLDS)):
             folds[(fold + index * (len(piece) < 40)) % N_FOLDS].append(part)
-    return np.stack([design.T @ design for design in map(np.concatenate, folds)])
+    return [_root(np.concatenate(parts)) for parts in folds]
 
 
-def _solutions(gram: np.ndarray, order: int, width: int) -> np.ndarray:
-    """(candidate, order * width + 1, width) ridge solutions, with the intercept in the last row.
+def _root(rows: np.ndarray) -> np.ndarray:
+    if len(rows) <= rows.shape[1]:
+        return rows
+    spectrum, basis = np.linalg.eigh(rows.T @ rows)
+    return (basis * np.sqrt(spectrum.clip(0))).T
 
-    Half shrink towards zero, and half towards each channel's autoregression on itself alone, which
-    needs far less data than the full one.
+
+class RidgePath:
+    """The ridge regressions of a frame on its history, for every penalty, from one decomposition.
+
+    The first half of the candidates shrink towards zero. The second shrink towards each channel's
+    autoregression on itself alone, which needs far less data than the full one.
     """
-    size = (order + 1) * width + 1
-    gram = gram[-size:, -size:]
-    mean = gram[-1, :-1] / max(gram[-1, -1], 1)
-    centred = gram[:-1, :-1] - gram[-1, -1] * np.outer(mean, mean)
-    inputs, cross = centred[:-width, :-width], centred[:-width, -width:]
-    own = np.zeros_like(cross)
-    for channel in range(width):
-        lags = slice(channel, None, width)
-        own[lags, channel] = np.linalg.solve(inputs[lags, lags] + 1e-2 * np.eye(order), cross[lags, channel])
-    spectrum, basis = np.linalg.eigh(inputs)
-    gains = 1 / (spectrum.clip(0)[:, None] + PENALTIES[:, None, None])
-    slopes = np.concatenate(
-        [start + basis @ (gains * (basis.T @ (cross - inputs @ start))) for start in (0 * own, own)]
-    )
-    return np.concatenate([slopes, (mean[-width:] - mean[:-width] @ slopes)[:, None]], 1)
 
+    def __init__(self, rows: np.ndarray, order: int, width: int) -> None:
+        self.width, self.size = width, (order + 1) * width + 1
+        ones = rows[:, -1]
+        self.mean = ones @ rows[:, -self.size : -1] / max(ones @ ones, 1)
+        inputs, targets = self._centred(rows)
+        lags = inputs.reshape(len(inputs), order, width)
+        grams = np.einsum("nam,nbm->mab", lags, lags) + 1e-2 * np.eye(order)
+        self.own = np.linalg.solve(grams, np.einsum("nam,nm->ma", lags, targets)[..., None])[..., 0].T
+        # The smaller of the two Gram matrices keeps the cost low when channels outnumber frames.
+        if len(inputs) >= inputs.shape[1]:
+            spectrum, self.basis = np.linalg.eigh(inputs.T @ inputs)
+            along = inputs @ self.basis
+        else:
+            spectrum, along = np.linalg.eigh(inputs @ inputs.T)
+            self.basis = inputs.T @ along
+        self.pulls = np.stack([along.T @ left for left in self._left(inputs, targets)])
+        self.gains = 1 / (spectrum.clip(0) + PENALTIES[:, None])
 
-def _error_map(solution: np.ndarray, width: int) -> np.ndarray:
-    """The matrix that takes [history, frame, 1] to the prediction's error."""
-    identity = np.broadcast_to(np.eye(width), (*solution.shape[:-2], width, width))
-    return np.concatenate([-solution[..., :-1, :], identity, -solution[..., -1:, :]], -2)
+    def _centred(self, rows: np.ndarray) -> list[np.ndarray]:
+        return np.split(rows[:, -self.size : -1] - np.outer(rows[:, -1], self.mean), [-self.width], 1)
 
+    def _left(self, inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What each of the two starts leaves of the targets."""
+        return targets, targets - (inputs.reshape(len(inputs), *self.own.shape) * self.own).sum(1)
 
-def _errors(solutions: np.ndarray, gram: np.ndarray, width: int) -> np.ndarray:
-    maps = _error_map(solutions, width)
-    size = maps.shape[1]
-    return (maps * (gram[-size:, -size:] @ maps)).sum(1).clip(1e-12)
+    def squared_errors(self, rows: np.ndarray) -> np.ndarray:
+        """(candidate, channel) sums over these rows."""
+        inputs, targets = self._centred(rows)
+        along = inputs @ self.basis
+        starts = zip(self._left(inputs, targets), self.pulls)
+        return np.array([((left - along * gain @ pull) ** 2).sum(0) for left, pull in starts for gain in self.gains])
+
+    def solution(self, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (order * channel, channel) slopes and the intercept, given a candidate for each channel."""
+        start, penalty = np.divmod(choice, len(PENALTIES))
+        slopes = self.basis @ (self.pulls[start, :, np.arange(self.width)] * self.gains[penalty]).T
+        slopes += np.concatenate([np.diag(taps) for taps in self.own * start])
+        return slopes, self.mean[-self.width :] - self.mean[: -self.width] @ slopes
+
+    def errors(self, rows: np.ndarray, choice: np.ndarray) -> np.ndarray:
+        inputs, targets = self._centred(rows)
+        return targets - inputs @ self.solution(choice)[0]
 
 
 def _with_errors(

@@ -26,7 +26,12 @@ _MERGED = {
 }  # fmt: skip
 FOLDING = {phone: kept for kept, phones in _MERGED.items() for phone in phones.split()}
 WSJ_INDICES = {"train": "tr_s_wv1.ndx", "dev": "si_dt_05.ndx", "test": "si_et_05.ndx"}
+WSJ_HELD_OUT = 200
 TIMIT_PATH = re.compile(r"/(train|test)/dr[1-8]/([fm][a-z]{3}\d)/(s[aix])\d+\.wav$")
+
+
+def is_timit(root: Path) -> bool:
+    return timit_files(files_in(root, [".wav"]), "train") is not None
 
 
 def timit_files(files: list[Path], split: str) -> list[Path] | None:
@@ -50,21 +55,30 @@ def folded(segments: list[Segment]) -> list[Segment]:
 
 
 def wsj_files(root: Path, files: list[Path], split: str) -> list[Path] | None:
-    """None unless `root` holds WSJ0's discs: SI-84 for training, and the Nov92 5k set for testing."""
+    """None unless `root` holds WSJ0's discs: SI-84 for training, and the Nov92 5k set for testing.
+
+    The development set is that of si_dt_05.ndx, or without that index 200 sentences held out of SI-84.
+    """
     indices = {path.name.lower(): path for path in files_in(root, [".ndx"])}
     if not indices.keys() & WSJ_INDICES.values():
         return None
-    if WSJ_INDICES[split] not in indices:
-        raise InputError(f"{root} has no index file {WSJ_INDICES[split]} for the {split} split")
+    holds_out = WSJ_INDICES["dev"] not in indices and split != "test"
+    if (index := WSJ_INDICES["train" if holds_out else split]) not in indices:
+        raise InputError(f"{root} has no index file {index} for the {split} split")
     by_name = {
         "/".join([*file.parts[-3:-1], file.stem]).lower(): file
         for file in sorted(files, key=lambda file: file.suffix.lower() != ".wv1")
     }
     chosen = []
-    for place, line in numbered_lines(indices[WSJ_INDICES[split]]):
+    for place, line in numbered_lines(indices[index]):
         name = "/".join(line.lower().removesuffix(".wv1").split("/")[-3:])
         if not line.startswith(";") and not name.startswith("si_tr_s/401/"):
             if name not in by_name:
                 raise InputError(f"{place} lists {line[:80]}, which is not under {root}")
             chosen.append(by_name[name])
-    return chosen
+    if not holds_out:
+        return chosen
+    # An even spread reaches every speaker. A small part of the corpus holds out a fifth.
+    count = min(WSJ_HELD_OUT, len(chosen) // 5)
+    held_out = {chosen[(2 * k + 1) * len(chosen) // (2 * count)] for k in range(count)}
+    return [file for file in chosen if (file in held_out) == (split == "dev")]

@@ -2,8 +2,7 @@
 
 import os
 import secrets
-import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,12 +11,13 @@ from bs4 import UnicodeDammit
 
 from mien.data.names import natural_order
 from mien.errors import InputError
+from mien.io.options import listed
 
 PathLike = str | os.PathLike[str]
 
 
 def _decoded(data: bytes) -> UnicodeDammit:
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    return UnicodeDammit(data or b" ", user_encodings=["utf-8", "cp1252"])
 
 
 def read_text(path: Path) -> str:
@@ -79,9 +79,22 @@ def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     shown = (
         file
         for file in found
-        if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+        if file.is_file() and not any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(path).parts)
     )
     return sorted(shown, key=natural_order)
+
+
+def is_about_the_data(file: Path) -> bool:
+    return (
+        file.stem.lower() in ("readme", "license", "licence", "copying", "thumbs", "desktop") or file.suffix == ".mien"
+    )
+
+
+def left_out(root: Path, files: Iterable[Path], used: Iterable[Path], what: str) -> list[str]:
+    """A note on the files of a folder that were not read, if there are any."""
+    taken = set(used)
+    names = [name_in(root, file) for file in files if file not in taken and not is_about_the_data(file)]
+    return [f"left out {len(names)} file(s) not read as {what}: {listed(names, 10)}"] if names else []
 
 
 def name_in(root: Path, file: Path) -> str:
@@ -95,17 +108,24 @@ def check_writable(path: PathLike) -> Path:
     if target.is_dir():
         raise InputError(f"{target} is a folder; give a file name")
     try:
-        tempfile.TemporaryFile(dir=target.resolve().parent).close()
+        # Not tempfile: on Windows it tries a denied folder 2^31 times.
+        probe = _beside(target.resolve())
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise InputError(f"{target} cannot be written: {error.strerror}") from error
     return target
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
 
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """A temporary path beside `path`, which replaces it only once it is complete."""
     target = check_writable(path).resolve()
-    partial = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+    partial = _beside(target)
     try:
         yield partial
         with partial.open("rb+") as file:

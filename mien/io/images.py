@@ -1,5 +1,6 @@
 """Images with their labels: folders, .npz and .npy files, and the CIFAR-10 and STL-10 binaries."""
 
+import importlib.util
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -14,13 +15,16 @@ from PIL import ExifTags, Image, ImageOps
 from mien.data.pixels import as_pixels, resized
 from mien.data.sequences import as_label
 from mien.errors import InputError, check_limit, check_memory
-from mien.io.arrays import load_arrays
-from mien.io.files import PathLike, existing, files_in, name_in, read_text, reading
-from mien.io.label_files import labels_for
+from mien.io.files import PathLike, existing, files_in, left_out, name_in, read_text, reading
+from mien.io.formats.arrays import labels_of, load_arrays
+from mien.io.label_files import is_label_file, labels_for
+from mien.io.options import listed
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+HEIC = (".heic", ".heif")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", *HEIC)
 # Patches of 6 pixels suit small images, and the time grows with the area.
 LONGEST_SIDE = 48
+TRAINING_BINARIES = ("data_batch", "train_x", "unlabeled_x")
 CIFAR_RECORD, STL_RECORD = 1 + 3 * 32 * 32, 3 * 96 * 96
 
 
@@ -31,6 +35,8 @@ class Images:
     labels: list[Any]
     """None where unknown."""
     ids: list[str]
+    notes: tuple[str, ...] = ()
+    """All that the reader guessed or left out."""
 
     def __getitem__(self, index: Any) -> "Images":
         """The images that a slice, a list of indices or a mask picks."""
@@ -53,14 +59,20 @@ def read_images(
     root, shape = existing(path), (size, size) if isinstance(size, int) else size
     if shape is not None and min(shape) < 1:
         raise InputError(f"size must be at least 1, not {size}")
-    if pictures := files_in(root, SUFFIXES):
+    notes: list[str] = []
+    if pictures := _without_closed_heic(root, files_in(root, SUFFIXES), notes):
         ids = [name_in(root, file) for file in pictures]
-        return Images(_pictures(pictures, shape), labels_for(root, ids, labels) if labelled else [None] * len(ids), ids)
+        found = labels_for(root, ids, labels, notes) if labelled else [None] * len(ids)
+        others = [file for file in files_in(root) if not is_label_file(file) and not (labels and file.samefile(labels))]
+        notes += left_out(root, others, files_in(root, SUFFIXES), "pictures")
+        return Images(_pictures(pictures, shape, notes), found, ids, tuple(notes))
+    if notes:
+        raise InputError(f"{root}: {notes[0]}")
     if root.suffix.lower() in (".npz", ".npy"):
         images, found = _arrays(root)
-    elif binaries := [
-        f for f in files_in(root, [".bin"]) if f == root or f.name.lower().startswith(("data_batch", "train_x"))
-    ]:
+    elif binaries := [f for f in files_in(root, [".bin"]) if f == root or f.name.lower().startswith(TRAINING_BINARIES)]:
+        if len(binaries) > 1 and binaries[-1].name.lower().startswith("unlabeled"):
+            notes.append(f"also read {binaries[-1].name}, for the dictionary; name {binaries[0].name} to leave it out")
         parts = [(_stl if file.stem.lower().endswith("_x") else _cifar)(file, shape) for file in binaries]
         images, found = np.concatenate([part[0] for part in parts]), [label for part in parts for label in part[1]]
     else:
@@ -68,7 +80,33 @@ def read_images(
             f"{root} holds no images: expected {' '.join(SUFFIXES)}, .npz, .npy or CIFAR-10 or STL-10 .bin files"
         )
     ids = list(map(str, range(len(images))))
-    return Images(resized(images, shape) if shape else images, labels_for(root, ids, labels) if labels else found, ids)
+    return Images(
+        resized(images, shape) if shape else images,
+        labels_for(root, ids, labels, notes) if labels else found,
+        ids,
+        tuple(notes),
+    )
+
+
+def _without_closed_heic(root: Path, files: list[Path], notes: list[str]) -> list[Path]:
+    """HEIC needs an extra. Such files that cannot be opened are left out and noted."""
+    photos = [file for file in files if file.suffix.lower() in HEIC]
+    if photos and importlib.util.find_spec("pillow_heif"):
+        importlib.import_module("pillow_heif").register_heif_opener()
+        closed, cause = [file for file in photos if not _opens(file)], "that cannot be decoded"
+    else:
+        closed, cause = photos, 'that need pip install ".[heic]"'
+    if closed:
+        notes.append(f"left out {len(closed)} HEIC file(s) {cause}: {listed([name_in(root, f) for f in closed], 10)}")
+    return [file for file in files if file not in set(closed)] if closed else files
+
+
+def _opens(path: Path) -> bool:
+    try:
+        with _opened(path):
+            return True
+    except InputError:
+        return False
 
 
 @contextmanager
@@ -79,12 +117,13 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         yield image
 
 
-def _pictures(files: list[Path], shape: tuple[int, int] | None) -> np.ndarray:
+def _pictures(files: list[Path], shape: tuple[int, int] | None, notes: list[str]) -> np.ndarray:
     if shape is None:
         sizes = Counter[tuple[int, int]]()
         for file in files[:: 1 + len(files) // 500]:
             with _opened(file) as image:
-                turned = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+                # Pillow gives a TIFF's size as it will be once upright.
+                turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
                 sizes[image.size if turned else image.size[::-1]] += 1
         usual = sizes.most_common(1)[0][0]
         height, width = (max(min(side, 8), round(side * min(1, LONGEST_SIDE / max(usual)))) for side in usual)
@@ -93,21 +132,34 @@ def _pictures(files: list[Path], shape: tuple[int, int] | None) -> np.ndarray:
         len(files) * shape[0] * shape[1] * 3, f"{len(files):,} images of {shape[0]} by {shape[1]}", "use a smaller size"
     )
     out = np.empty((len(files), *shape, 3), np.uint8)
+    deep, stacks = {}, []
     for index, file in enumerate(files):
         with _opened(file) as image:
+            stacks += [file.name] * (image.format != "MPO" and getattr(image, "n_frames", 1) > 1)
             image.draft(None, (2 * max(shape),) * 2)
-            upright = _as_rgb(ImageOps.exif_transpose(image))
-            out[index] = np.asarray(upright.resize(shape[::-1], Image.Resampling.BILINEAR))
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith(("I", "F")):
+                values = Image.fromarray(np.nan_to_num(np.asarray(upright, np.float32)))
+                deep[index] = np.asarray(values.resize(shape[::-1], Image.Resampling.BILINEAR)), upright.mode == "F"
+            else:
+                out[index] = np.asarray(_on_white(upright).resize(shape[::-1], Image.Resampling.BILINEAR))
+    for floats in {is_float for _, is_float in deep.values()}:
+        rows = [index for index in deep if deep[index][1] == floats]
+        out[rows] = _to_bytes(np.stack([deep[index][0] for index in rows]), floats)[..., None]
+    if stacks:
+        notes.append(f"read only the first page or frame of {len(stacks)} file(s): {listed(stacks)}")
     grey = all((picture == picture[..., :1]).all() for picture in out)
     return out[..., :1].copy() if grey else out
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    """Transparent parts become white. Pillow alone would clip 16-bit and float values."""
-    if image.mode.startswith(("I", "F")):
-        values = np.nan_to_num(np.asarray(image, dtype=np.float64))
-        gain = 1 / 257 if image.mode != "F" else 255 if values.max() <= 1 else 1
-        image = Image.fromarray((values * gain).clip(0, 255).round().astype(np.uint8))
+def _to_bytes(values: np.ndarray, floats: bool) -> np.ndarray:
+    """Deep pictures on one scale: 0 to 1, or the fewest bits that hold them all. Pillow alone would clip them."""
+    values = values.astype(np.float64) - min(0, values.min())
+    top = 1 if floats and values.max() <= 1 else 2 ** max(8, np.ceil(np.log2(values.max() + 1))) - 1
+    return (values * 255 / top).round().astype(np.uint8)
+
+
+def _on_white(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
 
 
@@ -118,8 +170,9 @@ def _arrays(path: Path) -> tuple[np.ndarray, list[Any]]:
         raise InputError(
             f"{path} needs one (image, height, width[, colour]) array, or one named images; it has {', '.join(stored)}"
         )
-    images = as_pixels(stored["images" if "images" in candidates else candidates[0]], str(path))
-    labels = next((stored[name] for name in ("labels", "y", "target") if name in stored), np.full(len(images), None))
+    name = "images" if "images" in candidates else candidates[0]
+    images, keys = as_pixels(stored[name], str(path)), (labels_of(name, stored), "y", "target")
+    labels = next((stored[key] for key in keys if key in stored), np.full(len(images), None))
     if labels.size != len(images):
         raise InputError(f"{path} has {labels.size} labels for {len(images)} images")
     return images, _named(labels.ravel().tolist(), stored.get("class_names", np.array([])).ravel().tolist())

@@ -6,10 +6,11 @@ import pandas as pd
 
 from mien.data.names import name_key
 from mien.errors import InputError
-from mien.io import cells
-from mien.io.arrays import SPLITS
 from mien.io.files import PathLike, existing
-from mien.io.grid import SUFFIXES, read_grid
+from mien.io.formats import TABLE, readable
+from mien.io.formats.arrays import SPLITS
+from mien.io.options import Options, listed, option
+from mien.io.tables import cells, read_grid
 
 FILE_COLUMNS = ("file", "filename", "path", "name", "id", "image", "clip", "sequence")
 UNLABELLED = ("unlabelled", "unlabeled")
@@ -17,17 +18,24 @@ LABEL_COLUMNS = ("label", "style", "class", "activity", "category")
 
 
 def is_label_file(path: Path) -> bool:
-    return path.stem.lower() == "labels" and path.suffix.lower() in SUFFIXES
+    return path.stem.lower() == "labels" and path.suffix.lower() in readable(TABLE)
 
 
-def labels_for(root: Path, names: list[str], given: PathLike | None) -> list[str | None]:
-    """A label or None for each name. `given` takes the place of the folder's own labels.csv."""
+def label_table(root: Path, given: PathLike | None) -> Path | None:
+    """The table that was given, or else the folder's own labels.csv."""
     if given:
-        return _from_table(existing(given), names)
+        return existing(given)
+    return next(filter(is_label_file, sorted(root.iterdir())), None) if root.is_dir() else None
+
+
+def labels_for(
+    root: Path, names: list[str], given: PathLike | None, notes: list[str], columns: tuple[str, ...] = ()
+) -> list[str | None]:
+    """A label or None for each name. `columns` are those of the table of labels to use."""
+    if table := label_table(root, given):
+        return _from_table(table, names, columns, notes)
     if not root.is_dir():
         return [None] * len(names)
-    if table := next(filter(is_label_file, sorted(root.iterdir())), None):
-        return _from_table(table, names)
     tops = [name.partition("/")[0] for name in names]
     folders = [top if (root / top).is_dir() and name_key(top) not in UNLABELLED else None for top in tops]
     found = set(filter(None, folders))
@@ -41,8 +49,8 @@ def _keys(name: str) -> list[str]:
     return [str(path), str(path.parent / path.stem), path.name, path.stem]
 
 
-def _from_table(path: Path, names: list[str]) -> list[str | None]:
-    grid = read_grid(path)
+def _from_table(path: Path, names: list[str], columns: tuple[str, ...], notes: list[str]) -> list[str | None]:
+    grid = read_grid(path, Options(), as_text=True)
     header = list(grid.cells.columns)
     if len(header) < 2:
         raise InputError(f"{path} needs two columns: a file's name and its label")
@@ -52,11 +60,17 @@ def _from_table(path: Path, names: list[str]) -> list[str | None]:
             known.setdefault(key, []).append(index)
     file = next(filter(None, map(grid.find, FILE_COLUMNS)), header[0])
     label = next(filter(None, map(grid.find, LABEL_COLUMNS)), next(name for name in header if name != file))
+    if columns:
+        label = grid.column(columns[0])
+    elif others := [name for name in header if name not in (file, label)]:
+        notes.append(
+            f"took the labels from the column {label} of {path.name}, not {listed(others)}; see {option('label')}"
+        )
     table = grid.cells[[file, label]]
-    if name_key(file) not in FILE_COLUMNS and _keys(file)[0] in known:
+    if grid.heading.lines and name_key(file) not in FILE_COLUMNS and _keys(file)[0] in known:
         table = pd.concat([pd.DataFrame({file: [file], label: [label]}, index=[1]), table])
     found: list[str | None] = [None] * len(names)
-    for row, name, value in zip(table.index, cells.text(table[file]), cells.labels(cells.text(table[label]))):
+    for row, name, value in zip(table.index, cells.text(table[file]), cells.labels(table[label])):
         keys = _keys(name)
         matches = known.get(keys[0]) or known.get(keys[2], [])
         if len(matches) > 1 or (matches and value and found[matches[0]] not in (None, value)):

@@ -3,29 +3,55 @@
 from itertools import zip_longest
 from pathlib import Path
 
+import numpy as np
+
 from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError
-from mien.io.acclaim import read_amc
-from mien.io.bvh import read_bvh
+from mien.io.formats import format_of
+from mien.io.options import Options, option
 from mien.motion.cleaning import starts_with_t_pose
 from mien.motion.features import Rig
-from mien.motion.skeleton import Skeleton
+from mien.motion.skeleton import Clip, Skeleton
 
-FRAME_RATE = 30.0
+FRAME_RATE, HIGHEST_RATE = 30.0, 1000
 
 
-def read_motion(files: dict[str, Path], like: Layout | None, frame_rate: float | None) -> Sequences:
-    rate = (like.frame_rate if like else frame_rate) or FRAME_RATE
+def read_clip(path: Path) -> Clip:
+    found = format_of(path)
+    assert found
+    return found.module.read(path)
+
+
+def content(sequences: Sequences) -> Clip:
+    (frames,) = sequences
+    return as_clip(frames, sequences.layout)
+
+
+def as_clip(frames: np.ndarray, layout: Layout) -> Clip:
+    if layout.kind != "motion" or not layout.frame_rate:
+        raise InputError("BVH and animations need a skeleton: a model or sequences that came from motion files")
+    if not np.isfinite(frames).all():
+        raise InputError("the frames have gaps; fill them with impute first")
+    return Rig.from_layout(layout).clip(frames, layout.frame_rate)
+
+
+def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
+    like = like if like and like.kind == "motion" else None
+    rate = (like.frame_rate if like else options.frame_rate) or FRAME_RATE
+    if options.frame_rate not in (None, rate) or rate > HIGHEST_RATE:
+        allowed = f"{rate:g}, the model's" if like else f"at most {HIGHEST_RATE}"
+        raise InputError(f"{option('frame_rate')} must be {allowed}, not {options.frame_rate:g}")
     rig = Rig.from_layout(like) if like else None
     reference = (rig.skeleton, "the model") if rig else None
     clips, posed, resized = [], [], []
     for name, path in files.items():
-        clip = read_amc(path) if path.suffix.lower() == ".amc" else read_bvh(path)
+        clip = read_clip(path)
         reference = reference or (clip.skeleton, str(path))
         _check_same(clip.skeleton, path, *reference)
         if any(
             max(abs(a - b) for a, b in zip(x.offset, y.offset)) > 1e-2
             for x, y in zip(clip.skeleton[1:], reference[0][1:])
+            if not x.axes("position")
         ):
             resized.append(name)
         if starts_with_t_pose(clip):

@@ -1,106 +1,151 @@
-"""`read_sequences`: choose the reader for a file or folder, and attach labels."""
+"""`read_sequences`: find the files, read them by their format, and attach labels."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from mien.data.sequences import Layout, Sequences, as_sequences, layout_of
+from mien.data.sequences import HasLayout, Layout, Sequences, as_sequences, layout_of
 from mien.errors import InputError
-from mien.io import arrays, audio, grid, midi, motion, texts
-from mien.io.files import PathLike, existing, files_in, name_in
-from mien.io.label_files import is_label_file, labels_for
-from mien.io.tables import Names, Roles, Table
-
-KINDS = {
-    "motion": (".bvh", ".amc"),
-    "music": (".mid", ".midi"),
-    "audio": audio.SUFFIXES,
-    "table": (".csv", ".tsv", ".xlsx", ".parquet"),
-    "array": (".npy", ".npz"),
-    "text": (".txt",),
-}
+from mien.io import formats
+from mien.io.files import PathLike, existing, files_in, is_about_the_data, left_out, name_in, read_text
+from mien.io.formats import TABLE, TEXTS, Format, Kind
+from mien.io.label_files import is_label_file, label_table, labels_for
+from mien.io.options import Names, Options, option
+from mien.io.tables import read_tables
+from mien.io.tables.long import LongTable
 
 
 def read_sequences(
     path: PathLike | pd.DataFrame,
     *,
     labels: PathLike | None = None,
-    like: Any = None,
+    like: HasLayout | None = None,
     id: Names = None,
-    label: str | None = None,
+    label: Names = None,
     time: Names = None,
     covariates: Names = None,
     ignore: Names = None,
     key: str | None = None,
     frame_rate: float | None = None,
+    missing: float | str | Sequence[float | str] | None = None,
+    header: int | Sequence[int] | None = None,
+    first_row: int | None = None,
+    time_format: str | None = None,
+    series_per_row: bool = False,
+    separator: str | None = None,
+    decimal: str | None = None,
+    pedal: bool = True,
 ) -> Sequences:
-    """Read a file, a folder or a DataFrame: motion, tables, MIDI, audio, texts or NumPy arrays.
+    """Read a file, a folder or a DataFrame: motion, tables, .ts series, MIDI, audio, texts or NumPy arrays.
+
+    An option that does not apply to the data is refused.
 
     Args:
+        path: The file, folder or DataFrame.
         labels: A table of file names and labels. Without it, a folder's labels.csv or its subfolders.
-        like: A fitted model or other sequences, whose columns, skeleton, grid and vocabulary to use.
-        id, label, time, covariates, ignore: The columns of a table that are not channels.
-        key: The array to take from a .npz file.
-        frame_rate: Frames a second that motion is resampled to. The default is 30.
+        like: A fitted model or other sequences, whose columns, options, skeleton, grid and vocabulary to use.
+        id: The column or columns of a table that tell sequences apart.
+        label: The column of labels.
+        time: The column of times; a date and a time of day; or a year, a month and so on.
+        covariates: Columns of real side information, without gaps.
+        ignore: Columns to leave out.
+        key: The array to take from a .npz file, or the sheet of a workbook.
+        frame_rate: Frames a second. Motion is resampled to it, or to 30. Of tables and arrays it states the rate.
+        missing: Values that mean a gap, such as -9999. With "", a row of empty cells is a frame.
+        header: The line or lines of names, counted from 1 and joined by a space; 0 for none.
+        first_row: The line where the data starts, counted from 1.
+        time_format: A strptime pattern for the times, such as "%d/%m/%Y %H:%M".
+        series_per_row: Each row is a whole series of one channel, with its label at one end.
+        separator: The character between cells; " " stands for any run of spaces.
+        decimal: The decimal mark, "." or ",".
+        pedal: Whether MIDI's sustain pedal holds notes.
+
+    Returns:
+        The sequences. Their `notes` say what was guessed, left out or doubted.
     """
-    layout, roles = layout_of(like), Roles.of(id, label, time, covariates, ignore)
+    given = {name: value for name, value in locals().items() if name not in ("path", "labels", "like")}
+    return read_source(path, Options.of(**given), labels, layout_of(like)).sequences
+
+
+@dataclass(frozen=True)
+class Source:
+    """Sequences, and for a long table what can write it back."""
+
+    sequences: Sequences
+    table: LongTable | None = None
+
+
+def read_source(
+    path: PathLike | pd.DataFrame, options: Options, labels: PathLike | None, like: Layout | None
+) -> Source:
     if isinstance(path, pd.DataFrame):
-        return as_sequences(Table({"0": grid.grid_of(path)}, roles, layout).sequences)
-    if frame_rate is not None and not 0 < frame_rate <= 1000:
-        raise InputError(f"frame_rate must be above 0 and at most 1000, not {frame_rate}")
-    return read_files(existing(path), roles, labels, layout, key, frame_rate)[0]
-
-
-def read_files(
-    root: Path,
-    roles: Roles,
-    labels: PathLike | None,
-    layout: Layout | None,
-    key: str | None,
-    frame_rate: float | None = None,
-) -> tuple[Sequences, Table | None]:
-    """The sequences, and for tables what can write them back."""
-    (kind, files), table = find_files(root, labels), None
-    own = layout if layout and layout.kind == {"text": "counts"}.get(kind, kind) else None
-    if kind == "table":
-        table = Table({name: grid.read_grid(file) for name, file in files.items()}, roles, layout)
-        found = table.sequences
-    elif roles.names():
-        raise InputError(f"{root} holds {kind} files, which have no named columns to choose from")
-    elif kind == "motion":
-        found = motion.read_motion(files, own, frame_rate)
-    elif kind == "music":
-        found = midi.read_midi(files, own)
-    elif kind == "audio":
-        found = audio.read_audio(files)
-    elif kind == "text":
-        found = texts.read_texts(files, own)
+        _check_options(options, [formats.named("parquet")], "a DataFrame")
+        if labels is not None:
+            raise InputError(f"labels names files, so it does not apply to a DataFrame; give {option('label')}")
+        found, table = read_tables(path, options, like)
+        return Source(as_sequences(found), table)
+    root = existing(path)
+    (kind, files, used), table = find_files(root, labels), None
+    # Beside a table of labels, `label` names a column of that table.
+    columns = options.label if label_table(root, labels) and kind != TABLE else ()
+    _check_options(replace(options, label=()) if columns else options, used, f"{root}, which holds {kind.name} data")
+    if kind == TABLE:
+        found, table = read_tables(files, options, like)
     else:
-        found = arrays.read_arrays(files, key)
-    if kind != "text" and (labels or all(entry is None for entry in found.labels)):
-        found = replace(found, labels=labels_for(root, found.ids, labels))
+        found = kind.module.combine(files, options, like)
+    if labels and kind == TEXTS:
+        raise InputError(f"{root} is read as one sequence of word counts, so it takes no labels")
+    notes = list(found.notes)
+    if kind != TEXTS and (labels or all(entry is None for entry in found.labels)):
+        found = replace(found, labels=labels_for(root, found.ids, labels, notes, columns))
+    others = [file for file in _data_files(root, labels) if file.suffix.lower() not in kind.companions]
+    notes += left_out(root, others, files.values(), f"{kind.name} data")
     try:
-        return as_sequences(found), table
+        return Source(as_sequences(replace(found, notes=tuple(dict.fromkeys(notes)))), table)
     except InputError as error:
         raise InputError(f"{root}: {error}") from error
 
 
-def find_files(root: Path, labels: PathLike | None = None) -> tuple[str, dict[str, Path]]:
-    """The kind of data at `root`, and its files by name. In a mixed folder the commonest kind counts."""
-    kind_of = {suffix: kind for kind, suffixes in KINDS.items() for suffix in suffixes}
-    files = files_in(root, kind_of)
-    if root.is_dir():
-        files = [
-            f
-            for f in files
-            if not is_label_file(f) and f.stem.lower() != "readme" and not (labels and f.samefile(existing(labels)))
-        ]
-    if not files:
-        raise InputError(f"{root} holds no data that can be read as sequences: {' '.join(kind_of)}")
-    counts = Counter(kind_of[file.suffix.lower()] for file in files)
-    kind = max(KINDS, key=lambda kind: counts[kind])
-    chosen = {name_in(root, file): file for file in files if kind_of[file.suffix.lower()] == kind}
-    return "table" if kind == "text" and not root.is_dir() else kind, chosen
+def _check_options(options: Options, used: list[Format], what: str) -> None:
+    if idle := [name for name in options.given() if not any(name in entry.options for entry in used)]:
+        raise InputError(f"{option(idle[0])} does not apply to {what}")
+
+
+def _data_files(root: Path, labels: PathLike | None) -> list[Path]:
+    if not root.is_dir():
+        return [root]
+    given = existing(labels) if labels else None
+    files = (file for file in files_in(root) if not is_label_file(file) and not is_about_the_data(file))
+    return [file for file in files if not (given and file.samefile(given))]
+
+
+def find_files(root: Path, labels: PathLike | None = None) -> tuple[Kind, dict[str, Path], list[Format]]:
+    """The kind of data at `root`, its files by name, and their formats. In a mixed folder the commonest counts."""
+    files = _data_files(root, labels)
+    texts = [file for file in files if file.suffix.lower() in formats.readable(TEXTS)] if root.is_dir() else []
+    prose = set(texts) if texts and _is_prose(texts[0]) else set()
+    found = {file: formats.named("texts") if file in prose else formats.format_of(file) for file in files}
+    known = {file: entry for file, entry in found.items() if entry and file.suffix.lower() in entry.reads}
+    if not known:
+        raise InputError(f"{root} holds no data that can be read as sequences: {' '.join(formats.readable())}")
+    counts = Counter(entry.kind for entry in known.values())
+    kind = max((entry.kind for entry in formats.FORMATS), key=lambda kind: counts[kind])
+    chosen = {file: entry for file, entry in known.items() if entry.kind == kind}
+    return kind, {name_in(root, file): file for file in chosen}, list(set(chosen.values()))
+
+
+def files_read(path: PathLike, labels: PathLike | None) -> list[Path]:
+    """Every file that `read_source` opens."""
+    root = existing(path)
+    kind, files, _ = find_files(root, labels)
+    folders = {file.parent for file in files.values()} if kind.companions else ()
+    beside = [file for folder in folders for file in folder.iterdir() if file.suffix.lower() in kind.companions]
+    return [*files.values(), *beside, *filter(None, [label_table(root, labels)])]
+
+
+def _is_prose(path: Path) -> bool:
+    ending = read_text(path)[-5000:]
+    return sum(map(str.isalpha, ending)) >= sum(map(str.isdigit, ending))

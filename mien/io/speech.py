@@ -9,9 +9,11 @@ import numpy as np
 from mien.data.names import name_key
 from mien.errors import InputError
 from mien.io import alignments as timed
-from mien.io import audio, corpora
+from mien.io import corpora
 from mien.io.files import PathLike, existing, files_in, name_in
+from mien.io.formats import AUDIO, audio, readable
 from mien.io.label_files import labels_for
+from mien.io.options import option
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,6 +24,8 @@ class Speech:
     """For each clip: a label, None, or an object array with a label or None per frame."""
     speakers: list[str]
     ids: list[str]
+    notes: tuple[str, ...] = ()
+    """All that the reader guessed or left out."""
 
     def __getitem__(self, index: Any) -> "Speech":
         """The clips that a slice, a list of indices or a mask picks."""
@@ -35,7 +39,7 @@ class Speech:
 
 
 def read_speech(
-    path: PathLike, *, labels: PathLike | None = None, split: str = "train", labelled: bool = True
+    path: PathLike, *, labels: PathLike | None = None, split: str = "train", labelled: bool = True, fold: bool = True
 ) -> Speech:
     """Read an audio file or a folder of them. A file's speaker is the folder that it is in.
 
@@ -44,28 +48,34 @@ def read_speech(
             alignments beside the audio, or else the folder's labels.csv or its subfolders.
         split: "train", "dev" or "test", when the folder is a copy of TIMIT or WSJ0.
         labelled: False reads the audio alone.
+        fold: Whether TIMIT's 61 phones fold to the usual 39. False keeps the paper's 183 states.
     """
     root, given = existing(path), existing(labels) if labels else None
     if split not in corpora.SPLITS:
         raise InputError(f"split is {split!r}; expected one of {', '.join(corpora.SPLITS)}")
-    files = files_in(root, audio.SUFFIXES)
+    files = files_in(root, readable(AUDIO))
     timit = corpora.timit_files(files, split)
     if root.is_dir():
         files = next(found for found in (timit, corpora.wsj_files(root, files, split), files) if found is not None)
     if not files:
-        raise InputError(f"{root} holds no audio ({' '.join(audio.SUFFIXES)}), or none of the {split} split")
+        raise InputError(f"{root} holds no audio ({' '.join(readable(AUDIO))}), or none of the {split} split")
+    if not fold and timit is None:
+        raise InputError(f"{option('fold')} applies only to TIMIT, and {root} is not laid out like it")
+    notes: list[str] = []
     ids, speakers = [name_in(root, file) for file in files], [str(file.parent) for file in files]
     sources = _alignments(files, root, given) if labelled else None
-    found = labels_for(root, ids, given) if labelled and sources is None else [None] * len(files)
-    speech = Speech([], list(found), speakers, ids)
+    found = labels_for(root, ids, given, notes) if labelled and sources is None else [None] * len(files)
+    speech = Speech([], list(found), speakers, ids, tuple(notes))
+    phones = corpora.folded if timit is not None and fold else list
     for index, file in enumerate(files):
         frames, rate = audio.read_frames(file)
         speech.frames.append(frames)
         if sources:
             source, segments = sources[index]
-            segments = timed.read_alignment(source, rate) if segments is None else segments
-            if source.suffix.lower() != ".states":
-                segments = timed.split_into_states(segments if timit is None else corpora.folded(segments))
+            if segments is None:
+                segments = timed.read_states(source, rate, timed.seconds_of(len(frames)), phones)
+            else:
+                segments = timed.split_into_states(phones(segments))
             speech.labels[index] = timed.frame_labels(segments, len(frames), f"{source} (for {file.name})")
     return speech
 
@@ -83,7 +93,7 @@ def _alignments(
         for path in (path for path in candidates if path.suffix.lower() == suffix):
             if suffix == ".ctm":
                 known |= {name: (path, segments) for name, segments in timed.read_ctm(path).items()}
-            else:
+            elif suffix != ".lab" or not timed.is_transcript(path):
                 known[name_key(f"{path.parent.name}/{path.stem}")] = known[name_key(path.stem)] = path, None
     stems = [name_key(file.stem) for file in files]
     # Speakers may share file names, and then a name alone must not decide.

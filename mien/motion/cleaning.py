@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from mien.data.sequences import Layout, Sequences
+from mien.motion.features import Rig
 from mien.motion.skeleton import Clip
 
 STILL_SHARE = 0.5
@@ -26,14 +27,16 @@ def moving(features: np.ndarray, layout: Layout) -> np.ndarray:
     rate, features = layout.frame_rate or 1.0, np.nan_to_num(features)
     if layout.kind != "motion" or len(features) < 2 * rate:
         return np.ones(len(features), bool)
-
-    def part(word: str) -> np.ndarray:
-        return features[:, [word in name for name in layout.columns]]
-
-    speed = np.linalg.norm(part(" step "), axis=1)
-    bones = sum(np.linalg.norm(joint["offset"]) for joint in layout.details["skeleton"][1:])
+    rig = Rig.from_layout(layout)
+    speed = (
+        np.linalg.norm(features[:, rig.channels(rig.carrier, "position")[rig.ground]], axis=1)
+        if rig.carrier >= 0
+        else 0
+    )
+    bones = sum(np.linalg.norm(joint.offset) for joint in rig.skeleton[1:])
     if np.percentile(speed, 80) * rate <= TRAVEL * bones:
-        speed = np.abs(np.gradient(part(" rotation "), axis=0)).sum(1)
+        turning = [rig.channels(joint, "rotation") for joint in range(len(rig.skeleton)) if joint != rig.carrier]
+        speed = np.abs(np.gradient(features[:, np.concatenate(turning)], axis=0)).sum(1)
     speed = uniform_filter1d(speed, max(1, round(rate / 2)))
     return speed >= STILL_SHARE * np.percentile(speed, 80)
 

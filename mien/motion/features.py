@@ -1,13 +1,15 @@
 """Pose features that do not depend on place or heading, and their inverse."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from mien.data.sequences import Layout
+from mien.motion.hips import STILL, ancestors, descendants, find_hips, mover
 from mien.motion.skeleton import AXES, Clip, Skeleton, skeleton_from_json, skeleton_to_json, up_axis
 
 NO_TURN = 3
@@ -31,42 +33,105 @@ class Rig:
 
     Rotation vectors jump at 180 degrees, which is where some exporters keep a thigh or the hips.
     """
+    in_world: bool = False
+    """Whether the carrier is measured in the world. In model files of version 1 it is measured from its parent."""
+    followers: tuple[int, ...] = ()
+    """Moving joints outside the carrier's tree, such as a second root. They are measured from the ground under it."""
 
     @classmethod
     def of(cls, clips: list[Clip]) -> "Rig":
         skeleton = clips[0].skeleton
         samples = [clip[:: 1 + len(clip) // 200] for clip in clips]
-        free = [
-            i
-            for i, joint in enumerate(skeleton)
-            if len(joint.channels) == 6 and all(_still(s, joint.parent) for s in samples)
-        ]
-        carrier = next((i for i in free if not all(_still(s, i) for s in samples)), free[0] if free else -1)
-        up = up_axis([_in_parent_frame(sample, carrier) for sample in samples])
+        carrier = find_hips(samples)
+        rig = cls(skeleton, carrier, 1, (), carrier >= 0)
+        samples = [rig._lifted(sample) for sample in samples]
+        body = descendants(skeleton, carrier) if carrier >= 0 else range(len(skeleton))
+        up = up_axis([sample.positions()[:, body] for sample in samples])
         shares = (np.concatenate([sample.rotations for sample in samples]) ** 2).mean(0)
         half_turns = np.where(shares[:, 3] < 0.2, shares.argmax(1), NO_TURN)
         if carrier >= 0:
             half_turns[carrier] = 0 if shares[carrier, [up, 3]].sum() < 0.2 else NO_TURN
-        return cls(skeleton, carrier, up, tuple(half_turns.tolist()))
+        followers = [
+            joint
+            for joint in rig._loose()
+            if joint != carrier
+            and any(np.ptp(sample.translations[:, joint], axis=0).max() > STILL for sample in samples)
+        ]
+        return replace(rig, up=up, half_turns=tuple(half_turns.tolist()), followers=tuple(followers))
 
     @classmethod
     def from_layout(cls, layout: Layout) -> "Rig":
         details = layout.details
         return cls(
-            skeleton_from_json(details["skeleton"]), details["carrier"], details["up"], tuple(details["half_turns"])
+            skeleton_from_json(details["skeleton"]),
+            details["carrier"],
+            details["up"],
+            tuple(details["half_turns"]),
+            details.get("in_world", False),
+            tuple(details.get("followers", ())),
         )
 
     def layout(self, frame_rate: float) -> Layout:
-        details: dict[str, Any] = {"carrier": self.carrier, "up": self.up, "half_turns": list(self.half_turns)}
-        return Layout(
-            "motion", self._columns(), (), frame_rate, details | {"skeleton": skeleton_to_json(self.skeleton)}
-        )
+        details = {
+            "carrier": self.carrier,
+            "up": self.up,
+            "half_turns": list(self.half_turns),
+            "in_world": self.in_world,
+            "followers": list(self.followers),
+            "skeleton": skeleton_to_json(self.skeleton),
+        }
+        return Layout("motion", self._columns(), (), frame_rate, details)
 
-    def _parts(self) -> list[tuple[int, str]]:
-        """The joint and the kind of each three features."""
+    @cached_property
+    def parts(self) -> list[tuple[int, str]]:
+        """The joint and the kind, "position" or "rotation", of each three features."""
         return [
-            (i, kind) for i, joint in enumerate(self.skeleton) for kind in ("position", "rotation") if joint.axes(kind)
+            (index, kind)
+            for index, joint in enumerate(self.skeleton)
+            for kind in ("position", "rotation")
+            if joint.axes(kind) or index == self.carrier
         ]
+
+    def channels(self, joint: int, kind: str) -> np.ndarray:
+        """The three features of a joint's "position" or "rotation", or none if it lacks them."""
+        return 3 * self.parts.index((joint, kind)) + np.arange(3) if (joint, kind) in self.parts else np.arange(0)
+
+    @property
+    def ground(self) -> np.ndarray:
+        """The two level axes."""
+        return np.flatnonzero(np.arange(3) != self.up)
+
+    def _loose(self) -> list[int]:
+        """The carrier, and the free joints that hang from a helper above it or from nothing."""
+        above = ancestors(self.skeleton, self.carrier)
+        return [
+            index
+            for index, joint in enumerate(self.skeleton)
+            if joint.parent in (-1, *above)
+            and index not in above
+            and (len(joint.channels) == 6 or index == self.carrier)
+        ]
+
+    def _lifted(self, clip: Clip) -> Clip:
+        """The same motion, with the helpers above the carrier at the origin, so that loose joints are in the world."""
+        above = ancestors(self.skeleton, self.carrier)
+        if not self.in_world or not above:
+            return clip
+        (positions, turns), lifted = clip.in_world(), clip.copy()
+        lifted.translations[:, above], lifted.rotations[:, above] = 0, [0, 0, 0, 1]
+        for joint in self._loose():
+            lifted.translations[:, joint], lifted.rotations[:, joint] = positions[:, joint], turns[joint].as_quat()
+        return lifted
+
+    def _lower(self, clip: Clip) -> None:
+        """Give the helpers their offsets back, and put the travel on a joint that has the channels for it."""
+        places, rest = clip.translations, np.array([joint.offset for joint in self.skeleton])
+        wanted = {joint: places[:, joint].copy() for joint in self._loose()}
+        trunk, moved = [self.carrier, *ancestors(self.skeleton, self.carrier)], mover(self.skeleton, self.carrier)
+        places[:, trunk] = rest[trunk]
+        places[:, moved] += wanted.pop(self.carrier) - rest[trunk].sum(0)
+        for joint, place in wanted.items():
+            places[:, joint] = place - places[:, ancestors(self.skeleton, joint)].sum(1)
 
     def _columns(self) -> tuple[str, ...]:
         names, seen = [], Counter[str]()
@@ -74,7 +139,7 @@ class Rig:
             seen[joint.name] += 1
             names.append(joint.name if seen[joint.name] == 1 else f"{joint.name} ({seen[joint.name]})")
         columns = []
-        for index, kind in self._parts():
+        for index, kind in self.parts:
             words = [f"{kind} {axis}" for axis in AXES]
             if index == self.carrier:
                 words = [f"{'step' if kind == 'position' else 'tilt'} {axis}" for axis in AXES]
@@ -86,15 +151,19 @@ class Rig:
 
     def features(self, clip: Clip) -> np.ndarray:
         """(time, feature). The first frame repeats the second one's step and turn."""
-        parts = {}
-        for index, kind in self._parts():
+        clip, parts = self._lifted(clip), {}
+        if self.carrier >= 0:
+            heading, place = self._headings(clip), clip.translations[:, self.carrier]
+            facing, clip = self.yaw(heading).inv(), clip.copy()
+            for joint in self.followers:
+                clip.translations[:, joint] = facing.apply(clip.translations[:, joint] - self._on_ground(place))
+                clip.rotations[:, joint] = (facing * clip.rotation(joint)).as_quat()
+        for index, kind in self.parts:
             if kind == "position":
                 parts[index, kind] = clip.translations[:, index]
             elif index != self.carrier:
                 parts[index, kind] = _continuous_vectors(self._relative(clip, index))
             else:
-                heading, place = self.headings(clip), clip.translations[:, index]
-                facing = self._yaw(heading).inv()
                 step = facing.apply(np.diff(place, axis=0, prepend=place[:1]))
                 tilt = _continuous_vectors(facing * self._relative(clip, index))
                 tilt[:, self.up] = np.diff(heading, prepend=heading[0])
@@ -104,26 +173,47 @@ class Rig:
                 parts[index, "position"], parts[index, kind] = step, tilt
         return np.concatenate(list(parts.values()), 1)
 
-    def clip(self, features: np.ndarray, frame_rate: float, place: Any = 0.0, heading: float = 0.0) -> Clip:
+    def clip(self, features: np.ndarray, frame_rate: float, place: ArrayLike = 0.0, heading: float = 0.0) -> Clip:
         """The inverse of `features`, for a figure that starts at `place` with `heading`."""
         clip = Clip.at_rest(self.skeleton, len(features), frame_rate)
-        for (index, kind), part in zip(self._parts(), np.split(np.array(features, dtype=float), len(self._parts()), 1)):
+        if self.carrier >= 0:
+            places, headings = self.route(features, place, heading)
+            facing = self.yaw(headings)
+        for (index, kind), part in zip(self.parts, np.split(np.array(features, dtype=float), len(self.parts), 1)):
             if kind == "position":
-                clip.translations[:, index] = part
+                moved = facing.apply(part) + self._on_ground(places) if index in self.followers else part
+                clip.translations[:, index] = places if index == self.carrier else moved
                 continue
-            facing = Rotation.identity()
-            if index == self.carrier:
-                facing = self._yaw(heading + part[:, self.up].cumsum() - part[0, self.up])
-                part[:, self.up] = 0
-                steps, ground = facing.apply(clip.translations[:, index]), np.arange(3) != self.up
-                clip.translations[:, index, ground] = (place + steps.cumsum(0) - steps[0])[:, ground]
-            clip.rotations[:, index] = (facing * Rotation.from_rotvec(part) * self._reference(index)).as_quat()
+            part[:, self.up] *= index != self.carrier
+            turn = Rotation.from_rotvec(part) * self._reference(index)
+            clip.rotations[:, index] = (facing * turn if index in (self.carrier, *self.followers) else turn).as_quat()
+        if self.in_world:
+            self._lower(clip)
         return clip
 
-    def headings(self, clip: Clip) -> np.ndarray:
+    def route(
+        self, features: np.ndarray, place: ArrayLike = 0.0, heading: float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The carrier's (time, 3) places and (time,) headings, from its steps and turns."""
+        steps, turns = (features[:, self.channels(self.carrier, kind)] for kind in ("position", "rotation"))
+        headings = heading + turns[:, self.up].cumsum(dtype=float) - turns[0, self.up]
+        moves = self.yaw(headings).apply(steps)
+        places = place + moves.cumsum(0) - moves[0]
+        places[:, self.up] = steps[:, self.up]
+        return places, headings
+
+    def route_of(self, clip: Clip) -> tuple[np.ndarray, np.ndarray]:
+        """The same from a clip."""
+        clip = self._lifted(clip)
+        return clip.translations[:, self.carrier], self._headings(clip)
+
+    def _headings(self, clip: Clip) -> np.ndarray:
         """The carrier's twist about the up axis in radians, without jumps."""
         quaternions = self._relative(clip, self.carrier).as_quat()
         return np.unwrap(2 * np.arctan2(quaternions[:, self.up], quaternions[:, 3]))
+
+    def _on_ground(self, places: np.ndarray) -> np.ndarray:
+        return places * (np.arange(3) != self.up)
 
     def _reference(self, joint: int) -> Rotation:
         return Rotation.from_quat(np.eye(4)[self.half_turns[joint]])
@@ -131,27 +221,8 @@ class Rig:
     def _relative(self, clip: Clip, joint: int) -> Rotation:
         return clip.rotation(joint) * self._reference(joint).inv()
 
-    def _yaw(self, angles: np.ndarray) -> Rotation:
+    def yaw(self, angles: np.ndarray) -> Rotation:
         return Rotation.from_rotvec(angles[:, None] * np.eye(3)[self.up])
-
-
-def _still(clip: Clip, joint: int) -> bool:
-    """Whether a joint and all above it stay as they are."""
-    while joint >= 0:
-        if (
-            max(np.ptp(clip.translations[:, joint], axis=0).max(), np.ptp(clip.rotations[:, joint], axis=0).max())
-            > 1e-6
-        ):
-            return False
-        joint = clip.skeleton[joint].parent
-    return True
-
-
-def _in_parent_frame(clip: Clip, carrier: int) -> np.ndarray:
-    """Joint positions with the fixed turns above the carrier taken out."""
-    plain = Clip(clip.skeleton, clip.translations, clip.rotations.copy(), clip.frame_rate)
-    plain.rotations[:, : max(carrier, 0)] = [0, 0, 0, 1]
-    return plain.positions()[:, max(carrier, 0) :]
 
 
 def _continuous_vectors(rotations: Rotation) -> np.ndarray:

@@ -63,11 +63,18 @@ class Clip:
     def __getitem__(self, frames: slice) -> "Clip":
         return replace(self, translations=self.translations[frames], rotations=self.rotations[frames])
 
+    def copy(self) -> "Clip":
+        return replace(self, translations=self.translations.copy(), rotations=self.rotations.copy())
+
     def rotation(self, joint: int) -> Rotation:
         return Rotation.from_quat(self.rotations[:, joint])
 
     def positions(self) -> np.ndarray:
         """(time, joint, 3) in the world."""
+        return self.in_world()[0]
+
+    def in_world(self) -> tuple[np.ndarray, list[Rotation]]:
+        """(time, joint, 3) positions, and each joint's rotations."""
         positions = self.translations.copy()
         turns: list[Rotation] = []
         for index, joint in enumerate(self.skeleton):
@@ -75,7 +82,7 @@ class Clip:
             if joint.parent >= 0:
                 positions[:, index] = positions[:, joint.parent] + turns[joint.parent].apply(positions[:, index])
                 turns[index] = turns[joint.parent] * turns[index]
-        return positions
+        return positions, turns
 
     def resampled(self, frame_rate: float) -> "Clip":
         """The clip at another rate, by interpolation between the two nearest frames."""

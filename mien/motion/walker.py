@@ -1,9 +1,10 @@
 """A simple walking figure in three styles, for examples."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from mien.data.randomness import Seed, numpy_generator
 from mien.data.sequences import Sequences
 from mien.motion.channels import from_channels
 from mien.motion.features import Rig
@@ -83,9 +84,9 @@ def _walk(gait: Gait, n_frames: int, rng: np.random.Generator) -> Clip:
     return clip
 
 
-def walking_figures(n_clips: int = 2, seconds: float = 12.0, random_state: Any = 0) -> Sequences:
+def walking_figures(n_clips: int = 2, seconds: float = 12.0, random_state: Seed = 0) -> Sequences:
     """`n_clips` simulated clips in each of the styles march, sneak and stroll."""
-    rng = np.random.default_rng(random_state)
+    rng = numpy_generator(random_state)
     labels = [style for style in GAITS for _ in range(n_clips)]
     clips = [_walk(GAITS[style], round(seconds * FRAME_RATE), rng) for style in labels]
     rig = Rig.of(clips)

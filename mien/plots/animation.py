@@ -2,7 +2,9 @@
 
 import base64
 import io
+import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,8 +14,9 @@ from PIL import Image, ImageColor
 from mien.data.sequences import Layout, layout_of
 from mien.errors import InputError, check_limit, optional
 from mien.estimators.styles import style_weights
+from mien.io.ffmpeg import find_ffmpeg
 from mien.io.files import PathLike, atomic
-from mien.io.writing import as_clip
+from mien.io.motion import as_clip
 from mien.plots import stage
 
 # GIF stores delays in hundredths of a second, so it cannot play at 30 frames a second.
@@ -62,14 +65,19 @@ class Animation:
         )
 
     def _mp4(self, path: Path) -> None:
-        size = next(self._pictures(self._frame_rate)).size
-        writer = optional("imageio_ffmpeg", "video").write_frames(
-            str(path), size, fps=self._frame_rate, macro_block_size=2, output_params=["-preset", "veryfast"]
-        )
-        writer.send(None)
-        for picture in self._pictures(self._frame_rate):
-            writer.send(picture.tobytes())
-        writer.close()
+        width, height = next(self._pictures(self._frame_rate)).size
+        program = find_ffmpeg() or optional("imageio_ffmpeg", "video").get_ffmpeg_exe()
+        source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {self._frame_rate} -i -"
+        coding = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -vcodec libx264 -preset veryfast -pix_fmt yuv420p"
+        command = [program, *source.split(), *coding.split(), f"file:{path}"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as encoder:
+            assert encoder.stdin
+            with suppress(BrokenPipeError):
+                for picture in self._pictures(self._frame_rate):
+                    encoder.stdin.write(picture.tobytes())
+            complaint = encoder.communicate()[1].decode(errors="replace").strip()
+        if encoder.returncode or complaint:
+            raise OSError(f"FFmpeg failed: {complaint.splitlines()[-1] if complaint else encoder.returncode}")
 
 
 def animate(clips: Any, like: Any = None, *, styles: Any = None, size: int = 320) -> Animation:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from mien.data.sequences import as_sequences
 from mien.diagnostics import top_words
 from mien.estimators.sequence_model import SequenceModel
-from mien.io.midi import KEYS
+from mien.io.formats.midi import KEYS
 from mien.plots.canvas import axes, plain
 
 

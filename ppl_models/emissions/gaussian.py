@@ -130,7 +130,9 @@ def _gap_integral(standard: Tensor, inverse_deviation: Tensor, transform: Tensor
     design = design * inverse_deviation.expand_as(standard)[..., partial, :].unsqueeze(-2)
     gram = design.double() @ design.double().mT + torch.diag_embed(1 - is_gap)
     factor = torch.linalg.cholesky_ex(gram).L
-    pull = torch.linalg.solve_triangular(factor, (design @ standard[..., partial, :, None]).double(), upper=False)
+    pull = torch.linalg.solve_triangular(
+        factor, (design @ standard[..., partial, :].unsqueeze(-1)).double(), upper=False
+    )
     gain = 0.5 * (pull**2).sum((-2, -1)) - factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
     total[..., partial] = gain.to(total.dtype)
     return total

@@ -5,11 +5,8 @@ from typing import Any
 from cyclopts import App
 
 from mien.cli.codes import curve, encode, fit, label, score
-from mien.cli.codes.data import read_for
 
 app = App(name="codes", help="Compact codes for images and speech: fit, score, label, encode, curve.")
 _COMMANDS: list[Any] = [fit.fit, score.score, label.label, encode.encode, curve.curve]
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
-
-__all__ = ["app", "read_for"]

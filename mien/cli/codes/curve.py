@@ -2,8 +2,8 @@ from functools import partial
 from pathlib import Path
 
 import mien
-from mien.cli.codes.data import Split, read_any
-from mien.cli.common import TABLES, check_output
+from mien.cli.codes.data import Split, code_sources, read_any
+from mien.cli.common import TABLES, Seed, check_output
 
 
 def curve(
@@ -12,7 +12,7 @@ def curve(
     *,
     out: Path,
     atoms: list[int] | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     labels: Path | None = None,
     size: int | None = None,
     split: Split = "train",
@@ -23,10 +23,10 @@ def curve(
         out: A picture or a table.
         atoms: A size to measure. Repeat for several; 100, 200 and 400 if left out.
     """
-    from mien.io.grid import write_table
+    from mien.io.tables import write_table
     from mien.plots import canvas
 
-    check_output(out, (*canvas.SUFFIXES, *TABLES), data)
+    check_output(out, (*canvas.SUFFIXES, *TABLES), *code_sources(data, labels))
     sizes = atoms or [100, 200, 400]
     table = mien.diagnostics.accuracy_curve(
         read_any(data, labels, size, split), sizes, [max(sizes) * 2**k for k in (1, 2, 3)], random_state=seed

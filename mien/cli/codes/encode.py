@@ -1,11 +1,11 @@
 from pathlib import Path
 
 import mien
-from mien.cli.codes.data import Split, read_for
-from mien.cli.common import check_output
+from mien.cli.codes.data import Split, code_sources, read_for
+from mien.cli.common import Device, Model, check_output
 
 
-def encode(model: Path, data: Path, /, *, out: Path, split: Split = "test", device: str = "cpu") -> None:
+def encode(model: Model, data: Path, /, *, out: Path, split: Split = "test", device: Device = "cpu") -> None:
     """Write features for a classifier of your own: a row for each image, clip or frame.
 
     Args:
@@ -17,7 +17,7 @@ def encode(model: Path, data: Path, /, *, out: Path, split: Split = "test", devi
     from mien.inference.distributed import joined
     from mien.io.features import write_features
 
-    check_output(out, (".npy", ".npz"), model, data)
+    check_output(out, (".npy", ".npz"), model, *code_sources(data))
     with joined(device) as own_device:
         fitted, team = mien.load(model, own_device), Team.current()
         found = read_for(fitted, data, split=split, labelled=False)

@@ -2,8 +2,8 @@ from pathlib import Path
 from typing import Any
 
 import mien
-from mien.cli.codes.data import Split, read_any
-from mien.cli.common import check_output
+from mien.cli.codes.data import Split, code_sources, read_any
+from mien.cli.common import Device, Seed, check_output
 from mien.errors import InputError
 
 
@@ -14,7 +14,7 @@ def fit(
     out: Path,
     atoms: int | None = None,
     pool_from: int | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     labels: Path | None = None,
     flips: bool = False,
     grid: int = 2,
@@ -22,7 +22,8 @@ def fit(
     size: int | None = None,
     raw_speakers: bool = False,
     split: Split = "train",
-    device: str = "cpu",
+    all_phones: bool = False,
+    device: Device = "cpu",
 ) -> None:
     """Learn a dictionary and, if the data has labels, a classifier.
 
@@ -36,21 +37,24 @@ def fit(
         size: Bring images to this many pixels a side.
         raw_speakers: Do not standardise each speaker's frames.
         split: Which part of TIMIT or WSJ0.
+        all_phones: Keep TIMIT's 61 phones, which is 183 states, and do not fold them to 39.
     """
     from coding.team import Team
     from mien.inference.distributed import joined
     from mien.io.speech import Speech
 
-    check_output(out, (), data)
-    found = read_any(data, labels, size, split)
+    check_output(out, (), *code_sources(data, labels))
+    found = read_any(data, labels, size, split, not all_phones)
     with joined(device) as own_device:
         options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True} | (
             {} if atoms is None else {"n_atoms": atoms}
         )
         if isinstance(found, Speech):
-            if pool_from or flips:
-                raise InputError("--pool-from and --flips are for images")
+            if pool_from or flips or (grid, patch_size) != (2, 6):
+                raise InputError("--pool-from, --flips, --grid and --patch-size are for images")
             model: Any = mien.SpeechClassifier(per_speaker=False if raw_speakers else "auto", **options)
+        elif raw_speakers:
+            raise InputError("--raw-speakers is for speech")
         else:
             model = mien.ImageCoder(pool_from=pool_from, grid=grid, patch_size=patch_size, **options)
             if any(label is not None for label in found.labels):

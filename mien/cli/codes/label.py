@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from mien.cli.codes.data import Split, classifier, read_for
-from mien.cli.common import TABLES, check_output
+from mien.cli.codes.data import Split, classifier, code_sources, read_for
+from mien.cli.common import TABLES, Device, Model, check_output
 from mien.errors import InputError
 
 
-def label(model: Path, data: Path, /, *, out: Path, split: Split = "test", device: str = "cpu") -> None:
+def label(model: Model, data: Path, /, *, out: Path, split: Split = "test", device: Device = "cpu") -> None:
     """Label images or clips, or cut speech into labelled segments.
 
     Args:
@@ -15,9 +15,9 @@ def label(model: Path, data: Path, /, *, out: Path, split: Split = "test", devic
     import pandas as pd
 
     from mien.io.alignments import runs, write_textgrid
-    from mien.io.grid import write_table
+    from mien.io.tables import write_table
 
-    check_output(out, (*TABLES, ".textgrid"), model, data)
+    check_output(out, (*TABLES, ".textgrid"), model, *code_sources(data))
     fitted, as_grid = classifier(model, device), out.suffix.lower() == ".textgrid"
     if as_grid and not getattr(fitted, "per_frame_", False):
         raise InputError(f"{out}: a TextGrid needs a model of frame labels; write a table instead")

@@ -2,17 +2,18 @@ from json import dumps
 from pathlib import Path
 
 from mien.cli.codes.data import Split, classifier, read_for
+from mien.cli.common import Device, Model
 
 
 def score(
-    model: Path,
+    model: Model,
     data: Path,
     /,
     *,
     json: bool = False,
     labels: Path | None = None,
     split: Split = "test",
-    device: str = "cpu",
+    device: Device = "cpu",
 ) -> None:
     """Print the accuracy on labelled images, clips or frames.
 

@@ -43,3 +43,5 @@ def test_stl_binaries(tmp_path):
     np.uint8([10, 1]).tofile(tmp_path / "train_y.bin")
     found = mien.read_images(tmp_path)
     assert found.labels == [9, 0] and (found.images == images).all()
+    images.repeat(3, 1).repeat(3, 2).tofile(tmp_path / "unlabeled_X.bin")
+    assert mien.read_images(tmp_path).labels == [9, 0, None, None]

@@ -6,7 +6,8 @@ from scipy.signal import resample_poly
 import mien
 from coding.mfcc import Contexts, mfcc, with_derivatives
 from mien.io.alignments import Segment, write_textgrid
-from mien.io.audio import read_frames
+from mien.io.corpora import wsj_files
+from mien.io.formats.audio import read_frames
 from tests.files import utterance
 from tests.simulated import tones
 
@@ -119,3 +120,15 @@ def test_wsj_indices_with_a_supplied_alignment(tmp_path):
         mien.read_speech(tmp_path / "wsj", labels=tmp_path / "phones.ctm", split=split) for split in ("train", "test")
     ]
     assert [[labels[0] for labels in speech.labels] for speech in found] == [["aa_0"], ["s_0"]]
+
+
+def test_timit_can_keep_its_61_phones(tmp_path):
+    utterance(tmp_path / "train/dr1/fcjf0/sx37.wav", labels=("h#", "q", "ix"), format="NIST")
+    assert mien.read_speech(tmp_path, fold=False).labels[0][[0, 45, -1]].tolist() == ["h#_0", "q_1", "ix_2"]
+
+
+def test_wsj_holds_200_sentences_out_when_it_has_no_index_for_them(tmp_path):
+    names = [f"si_tr_s/011/s{number}" for number in range(1200)]
+    (tmp_path / "tr_s_wv1.ndx").write_text("\n".join(f"11_1_1:wsj0/{name}.wv1" for name in names))
+    training, held_out = (wsj_files(tmp_path, [tmp_path / f"{n}.wv1" for n in names], s) for s in ("train", "dev"))
+    assert (len(training), len(held_out), len({*training, *held_out})) == (1000, 200, 1200)

@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 
 import mien
-from mien.data.clock import Clock
-from mien.io.grid import read_grid, write_table
-from mien.io.tables import Roles, Table
+from mien.data.sequences import time_axis
+from mien.io.options import Options
+from mien.io.reading import read_source
+from mien.io.tables import write_table
+from mien.io.tables.filling import write_filled
 from tests.files import TABLE
 
 HEADER, *ROWS = TABLE.splitlines()
@@ -77,9 +79,8 @@ def test_a_folder_several_ids_and_monthly_steps(tmp_path):
     found = mien.read_sequences(tmp_path, id=["a", "b"], time=["year", "month"], covariates="load")
     assert found.ids == ["north.csv/1/p", "north.csv/1/q", "south.csv/1/p", "south.csv/1/q"]
     np.testing.assert_array_equal(np.c_[found[0], found.covariates[0]], [[1, 5], [2, 6], [np.nan, 6], [3, 7]])
-    assert Clock(*found.layout.details["clock"]).after(found.times[0][-1], np.array([2]))[0] == np.datetime64(
-        "2021-05-01"
-    )
+    axis, times = time_axis(found)
+    assert axis.after(times[0].take([-1]), np.array([2])).values[0] == np.datetime64("2021-05-01")
 
 
 def test_a_blank_line_in_a_single_column_is_a_gap(tmp_path):
@@ -115,8 +116,8 @@ def test_accents_and_spaced_thousands(tmp_path):
 def test_filling_changes_only_the_gaps(tmp_path, encoding):
     text = "Export\r\n" + SEMICOLONS.replace("\n", "\r\n").replace("run", '"run"')
     (tmp_path / "in.csv").write_bytes(text.encode(encoding))
-    table = Table({"in": read_grid(tmp_path / "in.csv")}, Roles(), None)
-    table.write_filled(tmp_path / "out.csv", [np.nan_to_num(array, nan=9.75) for array in table.sequences])
+    table = read_source(tmp_path / "in.csv", Options(), None, None).table
+    write_filled(tmp_path / "out.csv", table, [np.nan_to_num(array, nan=9.75) for array in table.sequences], [])
     assert (tmp_path / "out.csv").read_bytes() == text.replace("walk;;", "walk;9,75;").encode(encoding)
 
 

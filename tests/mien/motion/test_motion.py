@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import mien
-from mien.io.acclaim import read_amc
-from mien.io.bvh import read_bvh, write_bvh
-from mien.io.writing import as_clip
+from mien.io.formats.acclaim import read as read_amc
+from mien.io.formats.bvh import read as read_bvh
+from mien.io.formats.bvh import write as write_bvh
+from mien.io.motion import as_clip
 from mien.motion.cleaning import without_still_ends
 from mien.motion.features import Rig
 from tests.files import AMC, ASF, awkward_bvh
@@ -43,7 +44,9 @@ def test_each_joint_has_its_own_channels_and_order(tmp_path):
 def test_an_awkward_file_goes_through_features_and_back(tmp_path):
     clip = read_bvh(saved(tmp_path, awkward_bvh()[0]))
     rig = Rig.of([clip])
-    write_bvh(tmp_path / "again.bvh", rig.clip(rig.features(clip), 30, clip.translations[0, 0], rig.headings(clip)[0]))
+    write_bvh(
+        tmp_path / "again.bvh", rig.clip(rig.features(clip), 30, clip.translations[0, 0], rig.route_of(clip)[1][0])
+    )
     again = read_bvh(tmp_path / "again.bvh")
     assert again.skeleton == clip.skeleton
     np.testing.assert_allclose(again.positions(), clip.positions(), atol=1e-4)
@@ -70,7 +73,9 @@ def test_z_up_is_found_and_half_turns_do_not_jump(walks):
     features = rig.features(clip)
     assert rig.up == 2 and np.abs(np.diff(features[:, 3:], axis=0)).max() < 0.5
     np.testing.assert_allclose(
-        rig.clip(features, 30, clip.translations[0, 0], rig.headings(clip)[0]).positions(), clip.positions(), atol=1e-8
+        rig.clip(features, 30, clip.translations[0, 0], rig.route_of(clip)[1][0]).positions(),
+        clip.positions(),
+        atol=1e-8,
     )
 
 

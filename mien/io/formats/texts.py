@@ -9,12 +9,13 @@ from sklearn.feature_extraction.text import CountVectorizer
 from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError
 from mien.io.files import read_text
+from mien.io.options import Options
 
 N_WORDS = 2000
 DATE = re.compile(r"(?<!\d)([12]\d{3})(?:[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?)?(?!\d)")
 
 
-def read_texts(files: dict[str, Path], like: Layout | None) -> Sequences:
+def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
     """A frame per file, in the order of the dates in their names. English stop words are left out."""
     dates = {}
     for name, path in files.items():
@@ -25,7 +26,7 @@ def read_texts(files: dict[str, Path], like: Layout | None) -> Sequences:
     counter = CountVectorizer(
         token_pattern=r"\b[^\W\d_]{3,}\b", stop_words="english", min_df=min(2, len(names)), max_features=N_WORDS
     )
-    counter.set_params(vocabulary=like.columns if like else None)
+    counter.set_params(vocabulary=like.columns if like and like.kind == "counts" else None)
     texts = [read_text(files[name]) for name in names]
     try:
         counts = counter.fit_transform(texts).toarray()

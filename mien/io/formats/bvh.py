@@ -12,11 +12,11 @@ from mien.io.files import PathLike, atomic, numbered_lines, numbers
 from mien.motion.channels import from_channels, to_channels
 from mien.motion.skeleton import AXES, Clip, Joint, Skeleton
 
-CHANNELS = {axis + kind for axis in AXES for kind in ("position", "rotation")}
+CHANNELS = {axis + kind for axis in AXES for kind in ("position", "rotation", "scale")}
 Lines = Iterator[tuple[str, str]]
 
 
-def read_bvh(path: Path) -> Clip:
+def read(path: Path) -> Clip:
     lines = numbered_lines(path)
     skeleton = _hierarchy(lines, path)
     n_frames, frame_time = _setting(lines, "frames", path), _setting(lines, "frame time", path)
@@ -31,9 +31,25 @@ def read_bvh(path: Path) -> Clip:
         raise InputError(f"{path}: a frame time of {frame_time:g} seconds is not between 0.0001 and 10")
     # Files round the frame time: 0.033 means 30 frames a second.
     rate = 1 / frame_time
-    return from_channels(
-        skeleton, np.array(rows), round(rate) if math.isclose(rate, round(rate), rel_tol=0.012) else rate
+    rate = round(rate) if math.isclose(rate, round(rate), rel_tol=0.012) else rate
+    return _without_scales(from_channels(skeleton, np.array(rows), rate), np.array(rows), path)
+
+
+def _without_scales(clip: Clip, rows: np.ndarray, path: Path) -> Clip:
+    """A joint's scale, if it is one steady number, goes into the bones below it."""
+    owners = np.array(
+        [i if "scale" in name else -1 for i, joint in enumerate(clip.skeleton) for name in joint.channels]
     )
+    sizes, joints = {-1: 1.0}, []
+    for index, joint in enumerate(clip.skeleton):
+        own, above = rows[:, owners == index], sizes[joint.parent]
+        if own.size and np.ptp(own) > 1e-3 * np.abs(own).max():
+            raise InputError(f"{path}: the scale of {joint.name} changes, or differs by axis; export without scale")
+        sizes[index] = above * (float(own.mean()) if own.size else 1.0)
+        clip.translations[:, index] *= above
+        channels = tuple(name for name in joint.channels if "scale" not in name)
+        joints.append(replace(joint, offset=tuple(above * value for value in joint.offset), channels=channels))
+    return replace(clip, skeleton=tuple(joints))
 
 
 def _hierarchy(lines: Lines, path: Path) -> Skeleton:
@@ -88,7 +104,7 @@ def _setting(lines: Lines, name: str, path: Path) -> float:
     return float(numbers(value.split(), 1, place)[0])
 
 
-def write_bvh(path: PathLike, clip: Clip) -> None:
+def write(path: PathLike, clip: Clip) -> None:
     lines = ["HIERARCHY"]
     open_joints: list[int] = []
 

@@ -1,7 +1,6 @@
 """Audio files as MFCC frames."""
 
 import io
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,9 +9,10 @@ import numpy as np
 from coding import mfcc
 from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError, check_limit, optional
+from mien.io.ffmpeg import find_ffmpeg
 from mien.io.files import reading
+from mien.io.options import Options
 
-SUFFIXES = (".wav", ".flac", ".sph", ".wv1", ".ogg", ".mp3")
 COLUMNS = ("log energy", *(f"mfcc {index}" for index in range(1, mfcc.N_STATIC)))
 
 
@@ -32,22 +32,26 @@ def read_frames(path: Path) -> tuple[np.ndarray, int]:
             samples = sound.read(dtype="float32")
     if not np.isfinite(samples).all():
         raise InputError(f"{path} has samples that are not finite")
+    if samples.ndim == 2 and len(samples):
+        # Channels in opposite phase would cancel in the mix, so each takes the sign that agrees with the loudest.
+        agreement = samples.T @ samples[:, (samples**2).sum(0).argmax()]
+        samples = samples * np.where(agreement < -0.2 * agreement.max(), -1, 1).astype(samples.dtype)
     return mfcc.mfcc(samples, rate), rate
 
 
 def _unshortened(path: Path) -> io.BytesIO:
-    if program := shutil.which("ffmpeg"):
+    if program := find_ffmpeg():
         source = ["-f", "nistsphere", "-i", f"file:{path.resolve()}"]
         command = [program, "-nostdin", "-v", "error", *source, "-f", "wav", "-"]
         done = subprocess.run(command, capture_output=True, check=False)
         if not done.returncode:
             return io.BytesIO(done.stdout)
     raise InputError(
-        f"{path} is compressed with Shorten, and FFmpeg is missing or could not decode it; "
-        f"convert it with: sph2pipe -f wav {path.name} {path.stem}.wav"
+        f"{path} is compressed with Shorten, and FFmpeg is missing or could not decode it; install the extra video, "
+        f"or convert it with: sph2pipe -f wav {path.name} {path.stem}.wav"
     )
 
 
-def read_audio(files: dict[str, Path]) -> Sequences:
+def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
     layout = Layout("audio", COLUMNS, (), mfcc.RATE / mfcc.HOP)
     return Sequences([read_frames(path)[0] for path in files.values()], list(files), [None] * len(files), layout=layout)

@@ -1,6 +1,8 @@
 """Acclaim skeletons (ASF) and motions (AMC), as in the CMU database."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +13,10 @@ from mien.errors import InputError, check_limit
 from mien.io.files import numbered_lines, numbers
 from mien.motion.skeleton import AXES, Clip, Joint
 
-# The format does not state one.
+# Unless the file states one.
 FRAME_RATE = 120.0
 TURNS = ("Zrotation", "Yrotation", "Xrotation")
+PLACES = ("Xposition", "Yposition", "Zposition")
 Fields = dict[str, list[str]]
 
 
@@ -22,8 +25,16 @@ class Bone(NamedTuple):
     axis: Rotation
     freedoms: list[str]
 
+    @property
+    def stretches(self) -> bool:
+        return "L" in self.freedoms
 
-def read_amc(path: Path) -> Clip:
+    @property
+    def slides(self) -> bool:
+        return any(freedom[0] == "T" for freedom in self.freedoms)
+
+
+def read(path: Path) -> Clip:
     """The skeleton is the folder's only ASF file, or the one whose name this file's starts with."""
     found = [file for file in path.parent.iterdir() if file.suffix.lower() == ".asf" and not file.name.startswith(".")]
     named = [file for file in found if path.stem.lower().startswith(file.stem.lower())]
@@ -32,26 +43,43 @@ def read_amc(path: Path) -> Clip:
             f"{path} needs its skeleton: put one .asf file beside it, or name one as the clip's name starts"
         )
     joints, bones, degrees = _read_asf(max(named or found, key=lambda file: len(file.stem)))
-    frames, degrees = _read_frames(path, bones, degrees)
-    clip = Clip.at_rest(tuple(joints), len(frames), FRAME_RATE)
+    frames, degrees, rate = _read_frames(path, bones, degrees)
+    clip = Clip.at_rest(tuple(joints), len(frames), rate)
     for index, joint in enumerate(joints):
-        if joint.is_end or not (bone := bones[joint.name]).freedoms:
+        if joint.name not in bones or not (bone := bones[joint.name]).freedoms:
             continue
         values, turn = np.array([frame[joint.name] for frame in frames]), Rotation.identity()
         for freedom, column in zip(bone.freedoms, values.T):
             if freedom[0] == "R":
                 turn = Rotation.from_euler(freedom[1], column[:, None], degrees=degrees) * turn
-            elif freedom[0] == "T" and not index:
-                clip.translations[:, 0, AXES.index(freedom[1])] = column
-        clip.rotations[:, index] = (bone.axis * turn * bone.axis.inv()).as_quat()
+            elif freedom[0] == "T":
+                along = np.eye(3)[AXES.index(freedom[1])]
+                clip.translations[:, index] += np.outer(column, bone.axis.apply(along) if index else along)
+            else:
+                below = [child for child, other in enumerate(joints) if other.parent == index]
+                clip.translations[:, below] += np.outer(column, bone.vector / (np.linalg.norm(bone.vector) or 1))[
+                    :, None
+                ]
+        # The root's axis is its orientation, which turns the whole figure.
+        clip.rotations[:, index] = (bone.axis * turn * bone.axis.inv() if index else bone.axis * turn).as_quat()
     return clip
 
 
-def _read_frames(path: Path, bones: dict[str, Bone], degrees: bool) -> tuple[list[dict[str, np.ndarray]], bool]:
-    frames: list[dict[str, np.ndarray]] = []
+def _lines(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """The words of each line. Comments are dropped, and commas and brackets count as spaces."""
     for place, line in numbered_lines(path):
-        name, *words = line.split()
-        if name[0] in ":#":
+        if words := re.sub(r"[()]|,(?!\d)|(?<!\d),", " ", line.partition("#")[0]).split():
+            yield place, words
+
+
+def _read_frames(path: Path, bones: dict[str, Bone], degrees: bool) -> tuple[list[dict[str, np.ndarray]], bool, float]:
+    frames: list[dict[str, np.ndarray]] = []
+    rate = FRAME_RATE
+    for place, (name, *words) in _lines(path):
+        if name.upper() == ":SAMPLES-PER-SECOND":
+            if not 0.1 <= (rate := float(numbers(words, 1, place)[0])) <= 1e4:
+                raise InputError(f"{place}: {rate:g} samples a second is not between 0.1 and 10,000")
+        elif name[0] == ":":
             degrees = {":DEGREES": True, ":RADIANS": False}.get(name.upper(), degrees)
         elif name.isdigit() and not words:
             frames.append({})
@@ -64,15 +92,14 @@ def _read_frames(path: Path, bones: dict[str, Bone], degrees: bool) -> tuple[lis
     for number, frame in enumerate(frames, 1):
         if absent := [name for name, bone in bones.items() if bone.freedoms and name not in frame]:
             raise InputError(f"{path} is cut off or incomplete: frame {number} has no values for {absent[0]}")
-    return frames, degrees
+    return frames, degrees, rate
 
 
 def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
     sections: dict[str, Fields] = defaultdict(dict)
     records: list[tuple[str, Fields]] = []
     section = ""
-    for place, line in numbered_lines(path):
-        key, *words = line.split()
+    for place, (key, *words) in _lines(path):
         if key[0] == ":":
             section = key.lower()
         elif section == ":bonedata" and key.lower() == "begin":
@@ -80,7 +107,7 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
             check_limit("joints", len(records), place)
         elif section == ":bonedata" and records:
             records[-1][1][key.lower()] = words
-        elif key[0] != "#" and words:
+        elif words:
             sections[section].setdefault(key if section == ":hierarchy" else key.lower(), []).extend(words)
     degrees, root = not "".join(sections[":units"].get("angle", [])).lower().startswith("rad"), sections[":root"]
     if not root or not records or not sections[":hierarchy"]:
@@ -99,14 +126,19 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
         check_limit("levels of joints", depth, path)
         if name not in bones or any(joint.name == name for joint in joints):
             raise InputError(f"{path}: the hierarchy names {name!r} twice, or it is not a bone")
-        index, places = len(joints), () if joints else ("Xposition", "Yposition", "Zposition")
-        joints.append(Joint(name, parent, tuple(offset.tolist()), places + TURNS))
+        index, bone = len(joints), bones[name]
+        moves = parent < 0 or bone.slides or bones[joints[parent].name].stretches
+        joints.append(Joint(name, parent, tuple(offset.tolist()), PLACES * moves + TURNS))
         for child in sections[":hierarchy"].get(name, []):
-            add(child, index, bones[name].vector, depth + 1)
-        if len(joints) == index + 1:
-            joints.append(Joint("", index, tuple(bones[name].vector.tolist()), (), True))
+            add(child, index, bone.vector, depth + 1)
+        if len(joints) == index + 1 and bone.stretches:
+            # An end site cannot move, so the tip of a bone that stretches is a joint.
+            joints.append(Joint(f"{name} tip", index, tuple(bone.vector.tolist()), PLACES))
+            joints.append(Joint("", index + 1, (0.0, 0.0, 0.0), (), True))
+        elif len(joints) == index + 1:
+            joints.append(Joint("", index, tuple(bone.vector.tolist()), (), True))
 
-    add("root", -1, np.zeros(3), 1)
+    add("root", -1, numbers(root.get("position", ["0"] * 3), 3, f"{path}, position"), 1)
     return joints, bones, degrees
 
 

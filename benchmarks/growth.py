@@ -1,0 +1,64 @@
+"""How reading and the start of a fit grow with their input. These need no data."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from datasets import command, show, timed
+
+import mien
+
+RNG = np.random.default_rng(0)
+PEAK = """
+import sys, mien, pandas
+def megabytes(name):
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(name)) / 1e3
+read, before = mien.read_sequences, megabytes("VmRSS")
+read(sys.argv[1])
+print(megabytes("VmHWM") - before)
+"""
+
+
+def columns(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        path, seconds = Path(scratch) / "wide.csv", {}
+        for width in (400, 4000):
+            pd.DataFrame(RNG.normal(size=(5, width))).add_prefix("x").to_csv(path, index=False)
+            seconds[width] = timed(lambda: mien.read_sequences(path), 3)[1]
+    show("400 and 4,000 columns", narrow_s=seconds[400], wide_s=seconds[4000], ratio=seconds[4000] / seconds[400])
+
+
+def channels(folder):
+    def start(width):
+        data = [RNG.normal(size=(300, width)).cumsum(0)]
+        return timed(lambda: mien.SequenceModel(max_steps=0, progress=False).fit(data), 2)[1]
+
+    narrow, wide = start(30), start(300)
+    show("30 and 300 channels of 300 frames", narrow_s=narrow, wide_s=wide, ratio=wide / narrow)
+
+
+def rows(folder):
+    """Memory is the peak above that of the imports, on Linux."""
+    numbers = pd.DataFrame(RNG.normal(size=(10**6, 7)).round(4)).add_prefix("x")
+    tables = {
+        "dates": numbers.assign(time=pd.date_range("2020", periods=10**6, freq="s")),
+        "seconds, ids, labels and gaps": numbers.mask(RNG.random(numbers.shape) < 0.01).assign(
+            time=(np.arange(10**6) % 10**4 / 100),
+            id=np.arange(10**6) // 10**4,
+            label=np.array(["walk", "run", "sit"])[np.arange(10**6) // 3000 % 3],
+        ),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "long.csv"
+        for name, table in tables.items():
+            table.to_csv(path, index=False)
+            ours, theirs = (timed(lambda read=read: read(path), 3)[1] for read in (mien.read_sequences, pd.read_csv))
+            peak, size = float(subprocess.check_output([sys.executable, "-c", PEAK, path])), path.stat().st_size / 1e6
+            show(f"a million rows with {name}", seconds=ours, of_pandas=ours / theirs, mb=size, of_size=peak / size)
+
+
+if __name__ == "__main__":
+    command([columns, channels, rows])

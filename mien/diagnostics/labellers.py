@@ -1,0 +1,78 @@
+"""Simple classifiers to set a model's labels beside. Each is cross-validated on the data being scored."""
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from mien.data.names import name_key
+from mien.data.sequences import Sequences, frame_labels
+from mien.estimators.sequence_model import SequenceModel
+
+N_FOLDS = 5
+MOST_FRAMES = 5000
+MOST_COMPARED_CELLS = 4000
+
+
+def label_errors(
+    model: SequenceModel, data: Sequences, filled: list[np.ndarray]
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each method's share of wrong labels in each case, and the cases' weights.
+
+    A case is a labelled sequence or, where labels change in time, a stretch with one label. `filled` has no gaps.
+    """
+    names, starts = frame_labels(data), np.r_[0, data.lengths.cumsum()[:-1]]
+    per_frame = any(isinstance(labels, np.ndarray) for labels in data.labels)
+    edges = np.union1d(starts, np.flatnonzero(names[1:] != names[:-1]) + 1)
+    owners = np.arange(len(edges)).repeat(np.diff(edges, append=len(names)))
+    keys = np.array(["" if name is None else name_key(name) for name in names[edges]])
+    known, (classes, truth) = keys != "", np.unique(keys, return_inverse=True)
+    ours = np.concatenate(model.segment(data)) if per_frame else model.predict(data).repeat(data.lengths)
+    distinct, which = np.unique(ours.astype(str), return_inverse=True)
+    positions = {key: index for index, key in enumerate(classes)}
+    guesses = {"model": np.array([positions.get(name_key(name), -1) for name in distinct])[which]}
+    guesses["commonest class"] = np.full(
+        len(names), np.bincount(truth[known], np.bincount(owners)[known] ** per_frame).argmax()
+    )
+    # Each class's cases are dealt out to the folds in turn, so that no fold takes a class away from the others.
+    folds = np.empty(len(edges), int)
+    for label in range(len(classes)):
+        folds[truth == label] = np.arange((truth == label).sum()) % N_FOLDS
+    if len(set(truth[known & (folds > 0)])) > 1:
+        guesses |= _fitted(filled, owners, np.where(known, truth, -1), folds, per_frame)
+    sizes = np.bincount(owners)
+    errors = {name: (np.bincount(owners, guess != truth[owners]) / sizes)[known] for name, guess in guesses.items()}
+    return errors, sizes[known] ** per_frame
+
+
+def _fitted(
+    filled: list[np.ndarray], owners: np.ndarray, truth: np.ndarray, folds: np.ndarray, per_frame: bool
+) -> dict[str, np.ndarray]:
+    """The softmax's and the nearest neighbour's class for every frame."""
+    features = np.concatenate([np.c_[array, np.abs(np.diff(array, axis=0, prepend=array[:1]))] for array in filled])
+    scale = features.std(0) + 1e-12
+    points = features / scale if per_frame else _resampled(filled, scale[: filled[0].shape[1]])
+    of_point = owners if per_frame else np.arange(len(filled))
+    scores, nearest = np.full((len(owners), truth.max() + 1), -30.0), np.zeros(len(points), int)
+    for fold in np.unique(folds):
+        taught = (truth >= 0) & (folds != fold)
+        rows, held = _thinned(np.flatnonzero(taught[owners])), folds[owners] == fold
+        softmax = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=500, tol=1e-3))
+        softmax.fit(features[rows], truth[owners[rows]])
+        scores[np.ix_(held, softmax.classes_)] = np.log(softmax.predict_proba(features[held]) + 1e-9)
+        rows, held = _thinned(np.flatnonzero(taught[of_point])), folds[of_point] == fold
+        nearest[held] = truth[of_point[rows[pairwise_distances_argmin(points[held], points[rows])]]]
+    if not per_frame:
+        scores, nearest = np.add.reduceat(scores, np.flatnonzero(np.diff(owners, prepend=-1)))[owners], nearest[owners]
+    return {"nearest neighbour": nearest, "softmax": scores.argmax(1)}
+
+
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return rows[:: 1 + len(rows) // MOST_FRAMES]
+
+
+def _resampled(arrays: list[np.ndarray], scale: np.ndarray) -> np.ndarray:
+    """Sequences stretched to one length, as rows."""
+    length = max(1, min(int(np.median(list(map(len, arrays)))), MOST_COMPARED_CELLS // len(scale)))
+    return np.stack([(a[np.linspace(0, len(a) - 1, length).round().astype(int)] / scale).ravel() for a in arrays])

@@ -1,0 +1,83 @@
+"""The registry of file formats. A format's module loads on first use, so that help can list them quickly.
+
+A format's module has `read(path, options, like)` for one file, and `write(path, content)` if it is written.
+Its kind's module has `combine(files, options, like)`, which makes `Sequences` of what `read` gives, and
+`content(sequences)`, which makes what `write` takes.
+"""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+_COLUMNS = ("id", "label", "time", "covariates", "ignore", "missing", "time_format", "frame_rate", "series_per_row")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Formats whose files can be read together."""
+
+    name: str
+    home: str
+    companions: tuple[str, ...] = ()
+    """Suffixes of the files that its readers open beside their own."""
+
+    @property
+    def module(self) -> ModuleType:
+        return importlib.import_module(f"mien.io.{self.home}")
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    """Its module in this package."""
+    kind: Kind
+    reads: tuple[str, ...]
+    writes: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    """The reading options that apply to it. Any other is refused."""
+    most_rows: int | None = None
+
+    @property
+    def module(self) -> ModuleType:
+        return importlib.import_module(f"{__name__}.{self.name}")
+
+
+MOTION, TABLE = Kind("motion", "motion", (".asf",)), Kind("table", "tables")
+MUSIC, AUDIO = Kind("music", "formats.midi"), Kind("audio", "formats.audio")
+SERIES, ARRAY, TEXTS = Kind("series", "formats.ts"), Kind("array", "formats.arrays"), Kind("counts", "formats.texts")
+
+_DELIMITED, _LINES = (".csv", ".tsv", ".txt", ".dat"), ("header", "first_row")
+# In a folder with as many files of one kind as of another, the earlier kind is read.
+FORMATS = (
+    Format("bvh", MOTION, (".bvh",), (".bvh",), ("frame_rate",)),
+    Format("acclaim", MOTION, (".amc",), (), ("frame_rate",)),
+    Format("midi", MUSIC, (".mid", ".midi", ".rmi"), (".mid", ".midi"), ("pedal",)),
+    Format("audio", AUDIO, (".wav", ".flac", ".sph", ".wv1", ".ogg", ".mp3")),
+    Format("delimited", TABLE, _DELIMITED, _DELIMITED, (*_COLUMNS, *_LINES, "separator", "decimal")),
+    Format("xlsx", TABLE, (".xlsx",), (".xlsx",), (*_COLUMNS, *_LINES, "decimal", "key"), 1_048_575),
+    Format("parquet", TABLE, (".parquet",), (".parquet",), (*_COLUMNS, "decimal")),
+    Format("ts", SERIES, (".ts",), (), ("missing", "frame_rate")),
+    Format("arrays", ARRAY, (".npy", ".npz"), (".npy", ".npz"), ("key", "missing", "frame_rate", "series_per_row")),
+    Format("texts", TEXTS, (".txt",)),
+)
+
+
+def named(name: str) -> Format:
+    return next(entry for entry in FORMATS if entry.name == name)
+
+
+def format_of(path: Path | str) -> Format | None:
+    """The first format with this file's suffix."""
+    suffix = Path(path).suffix.lower()
+    return next((entry for entry in FORMATS if suffix in entry.reads + entry.writes), None)
+
+
+def readable(*kinds: Kind) -> tuple[str, ...]:
+    """The suffixes that are read, of these kinds or of all."""
+    return tuple(dict.fromkeys(s for entry in FORMATS if not kinds or entry.kind in kinds for s in entry.reads))
+
+
+def writable(*kinds: Kind) -> tuple[str, ...]:
+    """The suffixes that are written, of these kinds or of all."""
+    return tuple(s for entry in FORMATS if not kinds or entry.kind in kinds for s in entry.writes)

@@ -1,0 +1,161 @@
+"""Excel workbooks. A formula is read as the value that was saved with it."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from xml.dom import minidom
+
+import pandas as pd
+
+from mien.data.names import name_key
+from mien.data.sequences import Layout
+from mien.errors import InputError, optional
+from mien.io.files import PathLike, atomic, reading
+from mien.io.formats import named
+from mien.io.formats.arrays import FAILURES
+from mien.io.formats.delimited import empty_rows
+from mien.io.options import Options, listed, option
+from mien.io.tables.cells import decimal_mark
+from mien.io.tables.grid import Grid
+from mien.io.tables.header import OPENING_LINES, find_heading
+
+MOST_COLUMNS = 16_384
+
+
+@contextmanager
+def _opened(path: Path, values: bool = True) -> Iterator[Any]:
+    load = optional("openpyxl", "tables").load_workbook
+    with (
+        reading(path, *FAILURES, LookupError, TypeError, AttributeError),
+        warnings.catch_warnings(action="ignore"),
+        closing(load(path, read_only=True, data_only=values)) as book,
+    ):
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()
+        yield book
+
+
+def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
+    """The sheet that `key` names, or the first with anything on it."""
+    with _opened(path) as book:
+        sheets = [sheet for sheet in book.worksheets if any(c is not None for row in sheet.values for c in row)]
+        chosen = [sheet for sheet in sheets if options.key is None or name_key(sheet.title) == name_key(options.key)]
+        if not chosen and options.key:
+            raise InputError(f"{path} has no sheet {options.key!r}; it has {listed(book.sheetnames, 20)}")
+        cells = [list(row) for row in chosen[0].iter_rows()] if chosen else []
+    rows = {number: [cell.value for cell in row] for number, row in enumerate(cells, 1)}
+    width = max((index + 1 for row in rows.values() for index, cell in enumerate(row) if cell is not None), default=0)
+    _check_formulas(path, chosen[0].title if chosen else book.sheetnames[0], cells)
+    rows = {number: (row + [None] * width)[:width] for number, row in rows.items()}
+    last = OPENING_LINES + max(options.first_row or 0, *options.header, 0)
+    opening = {n: ["" if cell is None else str(cell).strip() for cell in row] for n, row in rows.items() if n <= last}
+    heading = replace(find_heading(opening, str(path), options, like), sheet=chosen[0].title)
+    if len(sheets) > 1 and not options.key:
+        heading.notes.append(f"read the sheet {heading.sheet} of {len(sheets)}; {option('key')} names another")
+    body = {number: row for number, row in rows.items() if number >= heading.first_row}
+    blank = [number for number, row in body.items() if all(cell in (None, "") for cell in row)]
+    skipped = empty_rows(list(body), [], blank, width == 1 or "" in options.missing, heading)
+    table = pd.DataFrame(list(body.values()), list(body), dtype=object).drop(skipped).infer_objects()
+    words = (cell for row in list(body.values())[:OPENING_LINES] for cell in row if isinstance(cell, str))
+    return Grid.of(table, str(path), heading, decimal=options.decimal or decimal_mark(words, ""))
+
+
+def _check_formulas(path: Path, sheet: str, cells: list[list[Any]]) -> None:
+    unsaved = [
+        cell for row in cells for cell in row if cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
+    ]
+    if unsaved:
+        with _opened(path, values=False) as book:
+            formulas = {cell.coordinate for row in book[sheet].iter_rows() for cell in row if cell.data_type == "f"}
+        if found := [cell.coordinate for cell in unsaved if cell.coordinate in formulas]:
+            raise InputError(
+                f"{path}, cell {found[0]}: its formulas have no saved values; open it in a spreadsheet and save it"
+            )
+
+
+def can_patch(grid: Grid, path: Path) -> bool:
+    return True
+
+
+def patch(path: Path, grid: Grid, changes: dict[str, pd.Series], notes: list[str]) -> int:
+    """Copy the workbook with new numbers in some cells. openpyxl would drop its charts and its formulas' values."""
+    letter = optional("openpyxl.utils", "tables").get_column_letter
+    with _opened(Path(grid.source)) as book:
+        part = book[grid.heading.sheet]._worksheet_path
+    with zipfile.ZipFile(grid.source) as source, atomic(path) as partial, zipfile.ZipFile(partial, "w") as copy:
+        sheet = minidom.parseString(source.read(part))
+        written = [
+            _set_cell(sheet, rows, letter(grid.cells.columns.get_loc(name) + 1), int(row), value)
+            for rows in [_numbered_rows(sheet, letter)]
+            for name, values in changes.items()
+            for row, value in values.items()
+        ]
+        for member in source.infolist():
+            copy.writestr(member, sheet.toxml("utf-8") if member.filename == part else source.read(member))
+    if not all(written):
+        notes.append(f"{written.count(False)} gap(s) hold formulas, which were left as they are")
+    return sum(written)
+
+
+def _numbered_rows(sheet: minidom.Document, letter: Any) -> dict[int, minidom.Element]:
+    """The sheet's rows. Some programs leave out the references of rows and cells, so those are added."""
+    rows, number = {}, 0
+    for row in sheet.getElementsByTagNameNS("*", "row"):
+        number = int(row.getAttribute("r") or number + 1)
+        row.setAttribute("r", str(number))
+        rows[number] = row
+        for index, cell in enumerate(row.getElementsByTagNameNS("*", "c"), 1):
+            cell.setAttribute("r", cell.getAttribute("r") or f"{letter(index)}{number}")
+    return rows
+
+
+def _set_cell(sheet: minidom.Document, rows: dict[int, minidom.Element], column: str, row: int, value: float) -> bool:
+    """False if the cell holds a formula."""
+    data = sheet.getElementsByTagNameNS("*", "sheetData")[0] if row not in rows else None
+    prefix = next(iter(rows.values())).tagName.removesuffix("row")
+    if data:
+        rows[row] = sheet.createElement(f"{prefix}row")
+        rows[row].setAttribute("r", str(row))
+        data.insertBefore(rows[row], rows.get(min((number for number in rows if number > row), default=0)))
+    reference, cells = f"{column}{row}", rows[row].getElementsByTagName(f"{prefix}c")
+    later = [cell for cell in cells if (len(r := cell.getAttribute("r")), r) >= (len(reference), reference)]
+    old = later[0] if later and later[0].getAttribute("r") == reference else None
+    if old and old.getElementsByTagName(f"{prefix}f"):
+        return False
+    cell = sheet.createElement(f"{prefix}c")
+    cell.setAttribute("r", reference)
+    cell.appendChild(sheet.createElement(f"{prefix}v")).appendChild(sheet.createTextNode(repr(value)))
+    rows[row].insertBefore(cell, later[0] if later else None)
+    if old:
+        cell.setAttribute("s", old.getAttribute("s") or "0")
+        rows[row].removeChild(old)
+    return True
+
+
+def write(path: PathLike, table: pd.DataFrame) -> None:
+    if len(table) > (named("xlsx").most_rows or 0) or table.shape[1] > MOST_COLUMNS:
+        raise InputError(f"{path}: a table of shape {table.shape} does not fit a sheet; write .csv or .parquet")
+    openpyxl = optional("openpyxl", "tables")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: Any) -> Any:
+        # Excel has no zones, and keeps 15 digits of a number.
+        if getattr(value, "tzinfo", None) or (isinstance(value, int) and abs(value) > 2**53):
+            value = value.isoformat() if hasattr(value, "tzinfo") else str(value)
+        if not isinstance(value, str | bytes | list | dict | pd.Period):
+            return None if pd.isna(value) else value
+        escaped = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", lambda found: f"_x{ord(found[0]):04X}_", str(value))
+        words = openpyxl.cell.WriteOnlyCell(sheet, escaped)
+        words.data_type = "s"
+        return words
+
+    with atomic(path) as partial:
+        for row in [table.columns, *table.astype(object).itertuples(index=False)]:
+            sheet.append(list(map(cell, row)))
+        book.save(partial)

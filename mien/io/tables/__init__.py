@@ -1,0 +1,114 @@
+"""Tables as sequences. A format's reader gives a `Grid`; its columns get roles; what was read is checked."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mien.data.sequences import Layout, Sequences, frame_index
+from mien.errors import InputError
+from mien.io.files import PathLike
+from mien.io.formats import TABLE, format_of, writable
+from mien.io.options import LAYOUT, ROLES, Options, listed
+from mien.io.tables.grid import Grid, column_key
+from mien.io.tables.long import LongTable, no_channels
+from mien.io.tables.roles import find_channels, guessed_roles, remembered_roles
+from mien.io.tables.wide import series_on_rows, with_label_column
+
+
+def read_grid(path: Path, options: Options, like: Layout | None = None, as_text: bool = False) -> Grid:
+    """With `as_text`, no cell of a text file is turned into a number."""
+    found = format_of(path)
+    if not found or found.kind != TABLE:
+        raise InputError(f"{path} is not a table: expected one of {' '.join(writable(TABLE))}")
+    return found.module.read(path, options, like, as_text)
+
+
+def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
+    return read_tables(files, options, like)[0]
+
+
+def read_tables(
+    files: dict[str, Path] | pd.DataFrame, options: Options, like: Layout | None
+) -> tuple[Sequences, LongTable | None]:
+    """The sequences, and what knows the row of each frame."""
+    told = like.details.get("options", {}) if like else {}
+    given, options = options, options.over({name: value for name, value in told.items() if name not in LAYOUT})
+    notes: list[str] = []
+    if isinstance(files, pd.DataFrame):
+        grids = {"0": Grid.of_frame(files, decimal=options.decimal)}
+    else:
+        empty = [name for name, file in files.items() if not file.stat().st_size and len(files) > 1]
+        grids = {name: read_grid(file, options, like) for name, file in files.items() if name not in empty}
+        notes += [f"left out empty file(s): {listed(empty)}"] * bool(empty)
+    if not grids:
+        raise InputError(f"every table is empty: {listed(list(files))}")
+    main = _main_grid(grids, like)
+    for name in (name for role in ROLES for name in getattr(given, role)):
+        main.column(name)
+    notes += main.heading.notes
+    has_roles = like is not None and "roles" in like.details
+    roles = remembered_roles(main, options, like, notes) if like and has_roles else guessed_roles(main, options, notes)
+    if roles.series_per_row:
+        roles = roles if has_roles else with_label_column(main, roles, notes)
+        return series_on_rows(grids, roles, options.frame_rate or (like and like.frame_rate) or None, notes), None
+    if like and not has_roles:
+        roles = _without(roles, like.columns, given)
+    channels = (like and like.columns) or find_channels(main, roles, notes)
+    if not channels:
+        raise no_channels(main)
+    others = [name for name, grid in grids.items() if grid is not main and not _fits(grid, channels)]
+    notes += [f"left out table(s) with other columns: {listed(others)}"] * bool(others)
+    grids = {name: grid for name, grid in grids.items() if name not in others}
+    if not like:
+        known = {*map(column_key, main.cells.columns)}
+        extra = {name for grid in grids.values() for name in grid.cells if column_key(name) not in known}
+        notes += [f"left out columns that {main.source} lacks: {listed(sorted(extra))}"] * bool(extra)
+    table = LongTable(grids, roles, channels, like, notes)
+    return table.sequences, table
+
+
+def _without(roles: Options, channels: tuple[str, ...], given: Options) -> Options:
+    """A model's channels never take a role that was only guessed."""
+    keys = set(map(column_key, channels))
+    guessed = [role for role in ROLES if role not in given.given()]
+    return replace(roles, **{r: tuple(n for n in getattr(roles, r) if column_key(n) not in keys) for r in guessed})  # type: ignore[arg-type]
+
+
+def _main_grid(grids: dict[str, Grid], like: Layout | None) -> Grid:
+    """The first table of the set of columns that holds most numbers, or that a model reads."""
+    groups: dict[frozenset[str], list[Grid]] = {}
+    for grid in grids.values():
+        groups.setdefault(frozenset(map(column_key, grid.cells.columns)), []).append(grid)
+
+    def size(group: list[Grid]) -> tuple[bool, int]:
+        n_numeric = sum(dtype.kind in "fiub" for dtype in group[0].cells.dtypes)
+        return not like or _fits(group[0], like.columns), n_numeric * sum(len(grid.cells) for grid in group)
+
+    largest = max(groups, key=lambda columns: size(groups[columns]))
+    # Where some tables have a column or two more, those that all of them have are read.
+    shared = [columns for columns in groups if columns <= largest and 2 * len(columns) > len(largest)]
+    return groups[largest if like else min(shared, key=len)][0]
+
+
+def _fits(grid: Grid, channels: tuple[str, ...]) -> bool:
+    """Whether a table is meant to be read with these channels. If it then lacks one, that is an error."""
+    return 2 * sum(grid.find(name) is not None for name in channels) > len(channels)
+
+
+def content(sequences: Sequences) -> pd.DataFrame:
+    """One long table: id, time and channels. A single unnamed sequence has its channels alone."""
+    table = pd.DataFrame(np.concatenate(sequences.arrays), columns=sequences.columns)
+    if sequences.ids == [""]:
+        return table
+    front = frame_index(sequences).drop(columns="frame")
+    return pd.concat([front.drop(columns=table.columns, errors="ignore"), table], axis=1)
+
+
+def write_table(path: PathLike, table: pd.DataFrame) -> None:
+    """Write CSV, TSV, xlsx or Parquet, with numbers to full precision. Text stays text in a spreadsheet."""
+    found = format_of(Path(path))
+    if not found or found.kind != TABLE:
+        raise InputError(f"{path}: a table is written as one of {', '.join(writable(TABLE))}")
+    found.module.write(path, table)

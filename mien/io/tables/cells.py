@@ -1,0 +1,124 @@
+"""The cells of a column as text, numbers or labels."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from mien.data.names import name_key
+from mien.errors import InputError
+from mien.io.options import Options, option
+from mien.io.tables.grid import Grid
+
+SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#num!"}
+MISSING = {"", "na", "n/a", "nan", "null", "none", "<na>", "nat", "-", "--", "?"} | SPREADSHEET_ERRORS
+DECIMAL_COMMA = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"
+THOUSANDS = {mark: rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?" for mark, other in (",.", ".,")}
+
+
+def text(column: pd.Series) -> pd.Series:
+    """Stripped text, with whole numbers as integers and "" for what is empty."""
+    if column.dtype.kind == "f" and not (column.dropna() % 1).any() and not column.abs().max() > 2**62:
+        column = column.astype("Int64")
+    if pd.api.types.infer_dtype(column) == "bytes":
+        column = column.str.decode("utf-8", "replace")
+    if not isinstance(column.dtype, pd.StringDtype):
+        column = column.astype(object).where(column.notna(), "").astype(str)
+    return column.fillna("").str.strip()
+
+
+def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each cell's place among the column's different texts, and those. Only they are turned into text."""
+    if column.dtype == object:
+        return pd.factorize(text(column))
+    which, values = pd.factorize(column, use_na_sentinel=False)
+    merged, words = pd.factorize(text(pd.Series(values)))
+    return merged.astype(np.int32)[which], words
+
+
+def decimal_mark(words: Iterable[str], separator: str) -> str | None:
+    """The mark that these cells prove to be the decimal one, if they prove either."""
+    marked = [re.sub(r"\s", "", word) for word in words if "," in word or "." in word]
+    commas = [word for word in marked if re.fullmatch(DECIMAL_COMMA, word)]
+    if any(separator == ";" or not re.fullmatch(THOUSANDS[","], word) for word in commas):
+        return ","
+    return "." if any(re.fullmatch(r"[-+]?[\d,]*\.\d+([eE][-+]?\d+)?", word) for word in marked) else None
+
+
+def numbers(grid: Grid, name: str, options: Options) -> np.ndarray | None:
+    """A column with NaN in its gaps, or None if it is text. Text among numbers is an error."""
+    column = grid.cells[name]
+    if column.dtype.kind in "fiub":
+        values = column.to_numpy(float, na_value=np.nan)
+    elif (values := _from_text(grid, name, options)) is None:
+        return None
+    if fills := options.missing_numbers():
+        values = np.where(is_fill(values, fills), np.nan, values)
+    if np.isinf(values).any():
+        raise InputError(
+            f"{grid.place(column.index[np.isinf(values)][0])}, column {name}: the value is infinite; "
+            f"if it means a gap, give {option('missing', 'inf')}"
+        )
+    return values
+
+
+def is_fill(values: np.ndarray, fills: list[float]) -> np.ndarray:
+    """Huge fill values are printed to any number of digits, so they need only be near."""
+    return np.any([np.isclose(values, fill, 1e-2 if abs(fill) > 1e19 else 1e-7, 0) for fill in fills], 0)
+
+
+def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
+    column = grid.cells[name]
+    if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column) in ("bytes", "period", "unknown-array"):
+        return None
+    which, distinct = pd.factorize(text(column))
+    if len(distinct) > 1000 and not _looks_numeric(distinct[:: len(distinct) // 500]):
+        return None
+    words = pd.Series(distinct).str.normalize("NFKC").str.lower().str.replace("\u2212", "-")
+    gaps = words.isin(MISSING | set(map(name_key, options.missing))).to_numpy()
+    words = words.replace({"true": "1", "false": "0"}).str.replace(r"(\d)[ '](?=\d{3}\b)", r"\1", regex=True)
+    mark = options.decimal or decimal_mark(words, grid.separator)
+    # 1.020 beside decimal commas is a thousand and twenty, unless another cell of its column says otherwise.
+    if mark != "," and grid.decimal == "," and words[words.str.contains(r"\d\.")].str.fullmatch(THOUSANDS["."]).all():
+        mark = ","
+    if (mark := mark or grid.decimal) is None and (unclear := words.str.fullmatch(DECIMAL_COMMA)).any():
+        raise InputError(
+            f"{grid.place(column.index[unclear.to_numpy()[which]][0])}: in {words[unclear].iloc[0]!r} the comma could "
+            f"mark decimals or thousands; give {option('decimal', ',')} or {option('decimal', '.')}"
+        )
+    thousands = "." if mark == "," else ","
+    words = words.mask(words.str.fullmatch(THOUSANDS[thousands]), words.str.replace(thousands, ""))
+    values = np.array([_number(word) for word in (words.str.replace(",", ".") if mark == "," else words)])
+    values, wrong = np.where(gaps, np.nan, values)[which], (np.isnan(values) & ~gaps)[which]
+    if wrong.sum() > (~np.isnan(values)).sum():
+        return None
+    if wrong.any():
+        row, word = column.index[wrong][0], distinct[which[wrong][0]]
+        advice = f"if it means a gap, give {option('missing', word[:40])}"
+        if row == column.index[0] and grid.heading.lines:
+            advice += f"; if the data starts later, give {option('first_row')}"
+        raise InputError(f"{grid.place(row)}, column {name}: {word[:40]!r} is not a number; {advice}")
+    return values
+
+
+def _looks_numeric(words: Iterable[str]) -> bool:
+    return any(re.fullmatch(r"[-+\u2212]?[\d\s.,']+([eE][-+]?\d+)?", word) for word in words)
+
+
+def _number(word: str) -> float:
+    try:
+        return np.nan if "_" in word else float(word)
+    except ValueError:
+        return np.nan
+
+
+def labels(column: pd.Series, options: Options | None = None) -> np.ndarray:
+    """Labels, with None where unknown. Spellings that differ in letter case become the commonest, and 1.0 is 1."""
+    which, words = distinct_texts(column)
+    unknown = ["", "nan", "n/a", "#n/a", "?", *map(name_key, options.missing if options else ())]
+    spellings: dict[str, str | None] = dict.fromkeys(unknown)
+    plain = [re.sub(r"^(-?\d+)[.,]0*$", r"\1", word) for word in pd.Series(words).str.normalize("NFC")]
+    for index in np.argsort(-np.bincount(which), kind="stable"):
+        spellings.setdefault(name_key(plain[index]), plain[index])
+    return np.array([None if word == "NA" else spellings[name_key(word)] for word in plain], dtype=object)[which]

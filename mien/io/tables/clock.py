@@ -1,0 +1,105 @@
+"""The time columns of a table."""
+
+import re
+import zoneinfo
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mien.data import time_text
+from mien.data.time_axis import ELAPSED, QUARTER, TimeAxis, Times, zoned
+from mien.errors import InputError
+from mien.io.options import Options, option
+from mien.io.tables import cells
+from mien.io.tables.grid import Grid
+
+SECONDS_IN = {"ms": 1e-3, "millis": 1e-3, "us": 1e-6, "μs": 1e-6, "micros": 1e-6, "ns": 1e-9, "nanos": 1e-9, "min": 60}
+
+
+class Clock(NamedTuple):
+    """The times of all of a file's rows, with the fields of `TimeAxis` that their spelling gives."""
+
+    times: Times
+    spelling: str = ""
+    zone: str | None = None
+
+
+def read_clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | None = None) -> Clock:
+    """From one column, a date beside a time, or a year, a month and so on. `known` is a model's axis."""
+    place = f"{grid.source}, column {names[0]}"
+    try:
+        clock = _clock(grid, names, options, known)
+    except time_text.AmbiguousDates as error:
+        first, second = error.patterns
+        raise InputError(
+            f"{place}: dates such as {cells.text(grid.cells[names[0]]).iloc[-1]!r} could be day first or month first; "
+            f"give {option('time_format', first)} or {second!r}"
+        ) from None
+    except (ValueError, OverflowError, re.error) as error:
+        raise error if isinstance(error, InputError) else InputError(f"{place}: {error}") from None
+    if (unread := pd.isna(clock.times.values)).any():
+        row = grid.cells.index[unread][0]
+        found = " ".join(cells.text(grid.cells.loc[[row], name]).iloc[0] for name in names)
+        cause = "is not a time that mien knows" if unread.all() else "is not a time like those of the other rows"
+        raise InputError(
+            f"{grid.place(row)}, column {names[0]}: {found[:60]!r} {cause}; give its pattern as "
+            f"{option('time_format')}, or take the rows as they come with {option('ignore', names[0])}"
+        )
+    return clock
+
+
+def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | None) -> Clock:
+    column, pattern = grid.cells[names[0]], options.time_format
+    if len(names) == 1 and isinstance(column.dtype, pd.PeriodDtype):
+        return Clock(Times(column.dt.start_time.to_numpy()), QUARTER * column.dt.freq.name.startswith("Q"))
+    if len(names) == 1 and column.dtype.kind == "m":
+        return Clock(Times(column.dt.total_seconds().to_numpy()), ELAPSED)
+    if len(names) == 1 and column.dtype.kind == "M":
+        index = pd.DatetimeIndex(column)
+        return Clock(zoned(index), zone=str(index.tz) if str(index.tz) in zoneinfo.available_timezones() else None)
+    plain = Options(decimal=options.decimal)
+    parts = [None if pattern or _is_spelled(grid.cells[name]) else cells.numbers(grid, name, plain) for name in names]
+    numbers = [part for part in parts if part is not None]
+    if len(numbers) == len(names) == 1:
+        if np.isnan(numbers[0]).any() or (known and known.unit == "number" and column.dtype.kind != "i"):
+            return Clock(Times(numbers[0]))
+        exact = column.to_numpy(np.int64) if column.dtype.kind == "i" else numbers[0]
+        return Clock(*time_text.from_numbers(exact, packed=not known or known.unit != "number"))
+    if len(numbers) == len(names) and not (numbers[0] > 9999).any():
+        return Clock(time_text.from_parts(numbers))
+    words = [_words(grid.cells[name]) for name in names]
+    joined = words[0].str.cat(words[1:], sep=" ") if len(words) > 1 else words[0]
+    # A pattern for the date alone leaves the clock beside it to be read as usual.
+    if pattern and not re.search("%[HIXc]", pattern) and joined.iloc[:20].str.contains(r"\d:\d\d").any():
+        return Clock(*time_text.from_text(joined, likely=pattern))
+    return Clock(*time_text.from_text(joined, pattern, known.spelling if known else ""))
+
+
+def _words(column: pd.Series) -> pd.Series:
+    return column.dt.strftime("%Y-%m-%d").fillna("") if column.dtype.kind == "M" else cells.text(column)
+
+
+def _is_spelled(column: pd.Series) -> bool:
+    """Whether a column holds dates or clock times, which must not be read as numbers."""
+    if column.dtype.kind in "fiub":
+        return False
+    return bool(cells.text(column.iloc[:20]).str.contains(r"\d[-/:]\d|\d\.\d+\.\d|[A-DF-Za-df-z]").mean() > 0.5)
+
+
+def at_rate(axis: TimeAxis, series: list[Times], rate: float, name: str, source: str) -> TimeAxis:
+    """The axis with the step that a user's frame rate gives."""
+    steps = np.concatenate([np.diff(axis.positions(times)) for times in series])
+    if not steps.any():
+        return axis
+    named = [SECONDS_IN[word] for word in re.findall(r"[^\W\d_]+", name.casefold()) if word in SECONDS_IN]
+    units = (named or [1, 1e-3, 1e-6, 1e-9]) if axis.unit == "number" else [1] * (axis.unit == "second")
+    least, most = min(axis.step, steps[steps > 0].min()), max(axis.step, steps.mean())
+    if fitting := [1 / rate / unit for unit in units if least / 1.25 <= 1 / rate / unit <= 1.25 * most]:
+        return axis._replace(step=min(fitting, key=lambda step: abs(np.log(step / axis.step))))
+    if axis.unit == "number" and axis.step == 1 and not named and not axis.spelling:
+        return axis  # The column counts frames.
+    raise InputError(
+        f"{source}, column {name}: the rows are {axis.step_text()} apart, which is not {rate:g} a second, and tables "
+        f"are not resampled; leave out {option('frame_rate')}, or add {option('ignore', name)}"
+    )

@@ -1,0 +1,124 @@
+"""One check of what was read. Each doubt names its cause, and the option that settles it."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from mien.errors import InputError, check_limit
+from mien.io.options import listed, option
+from mien.io.tables.grid import Grid
+
+# Squares of larger values overflow float32, in which the networks compute.
+HUGE = 1e19
+USUAL_FILLS = re.compile(r"-?9{2,}(\.9+)?|-?3276[78]|65535|-?214748364[78]|4294967295")
+MOST_LEADING_ROWS = 5
+# Past this many invented gaps for each row, and a million in all, a time is surely wrong.
+MOST_GAPS_A_ROW = 1000
+
+
+def about_columns(grid: Grid, columns: dict[str, np.ndarray], are_new: bool) -> list[str]:
+    """Doubts about a file's channels, given in the order of its rows. They are not new if a model chose them."""
+    rows = grid.cells.index
+    notes = fill_values(columns, lambda row: grid.place(rows[row]))
+    if count := _far_rows(columns):
+        notes.append(
+            f"{grid.place(rows[0])}: the first {count} row(s) lie far from all the others; if they are names or "
+            f"settings, give {option('first_row', int(rows[count]))}"
+            + f", or {option('header', int(rows[0]))}"
+            * (not grid.heading.lines and count == 1)
+        )
+    if not are_new:
+        return notes
+    if rising := [name for name, values in columns.items() if _counts_up(values)]:
+        notes.append(
+            f"the channel(s) {listed(rising)} only count up; if that is a clock or a row number, give "
+            f"{option('time', rising[0])} or {option('ignore', rising[0])}"
+        )
+    if _has_a_series_on_each_row(columns):
+        notes.append(f"if each row of {grid.source} is a series of its own, give {option('series_per_row', True)}")
+    return notes
+
+
+def fill_values(columns: dict[str, np.ndarray], place: Callable[[int], str]) -> list[str]:
+    """A note for each value that looks like a logger's mark for a gap. One too large to compute with is refused."""
+    found: dict[float, list[str]] = {}
+    for name, values in columns.items():
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        for value in {low, high}:
+            if value == value and _stands_apart(values, value, low, high):
+                if abs(value) > HUGE:
+                    raise InputError(
+                        f"{place(int((values == value).argmax()))}, column {name}: {value:.8g} is a fill value, "
+                        f"not a measurement; give {option('missing', float(f'{value:.8g}'))}"
+                    )
+                found.setdefault(value, []).append(name)
+    return [
+        f"{value:.10g} in {listed(names)} looks like a fill value; if it means a gap, give "
+        f"{option('missing', int(value) if value.is_integer() else float(value))}"
+        for value, names in list(found.items())[:3]
+    ]
+
+
+def _stands_apart(values: np.ndarray, value: float, low: float, high: float) -> bool:
+    usual, same = USUAL_FILLS.fullmatch(f"{value:.10g}") is not None, values == value
+    if not usual and abs(value) <= HUGE and (not value or same.sum() < 3):
+        return False
+    rest = values[~same & ~np.isnan(values)]
+    if not len(rest):
+        return usual or abs(value) > 1e35
+    distance, spread = np.abs(rest - value).min(), np.ptp(rest)
+    if usual or abs(value) > HUGE:
+        return bool(distance > spread or value < 0 <= rest.min())
+    varied = len(np.unique(rest[:1000])) >= 10
+    return bool(varied and (distance > 5 * spread or (value <= -1 and rest.min() >= 0 and distance > spread / 20)))
+
+
+def _far_rows(columns: dict[str, np.ndarray]) -> int:
+    """How many leading rows lie outside what all later rows span, in most channels."""
+    values = np.stack([column[:2000] for column in columns.values()], 1)
+    for count in range(min(MOST_LEADING_ROWS, len(values) - 3), 0, -1):
+        low, high = np.fmin.reduce(values[count:]), np.fmax.reduce(values[count:])
+        beyond = np.fmax(low - values[:count], values[:count] - high) / np.where(high > low, high - low, np.nan)
+        if (beyond > 2).mean(1).min() > 0.5 and (beyond > 10).mean(1).max() > 0.5:
+            return count
+    return 0
+
+
+def _counts_up(values: np.ndarray) -> bool:
+    steps = np.diff(values[:2000])
+    return bool(len(steps) >= 4 and steps[0] > 0 and (np.abs(steps - steps[0]) <= 0.02 * steps[0]).mean() > 0.9)
+
+
+def _has_a_series_on_each_row(columns: dict[str, np.ndarray]) -> bool:
+    """Many columns whose names only count, and a column of classes at one end or a smooth run along each row."""
+    if len(columns) < 8 or len({re.sub(r"[\d.]+", "", name) for name in list(columns)[1:-1]}) > 1:
+        return False
+    values = np.nan_to_num(np.stack([column[:200] for column in columns.values()], 1))
+    whole = ~(values % 1).any(0)
+    if whole[1:-1].any() or len(values) < 2:
+        return False
+    return bool(whole[0] or whole[-1] or runs_along_rows(values[:, 1:-1]))
+
+
+def runs_along_rows(values: np.ndarray) -> bool:
+    """Whether neighbours in a row are far more alike than neighbours in a column, as in a series."""
+    if min(values.shape) < 2:
+        return False
+    along, down = (np.abs(np.diff(np.nan_to_num(values[:200]) * 1.0, axis=axis)).mean() for axis in (1, 0))
+    return bool(along < 0.7 * down)
+
+
+def about_gaps(n_invented: float, n_rows: int, width: int, place: str, time: str) -> list[str]:
+    """`n_invented` frames would stand for skipped time steps. `place` is where the longest pause ends."""
+    advice = (
+        f"if these are separate recordings, give {option('id')}; if the step is wrong, {option('frame_rate')}; "
+        f"to take the rows as they come, {option('ignore', time)}"
+    )
+    check_limit("cells filled in for skipped time steps", n_invented * width, place)
+    cause = f"{place}: skipped time steps would be {n_invented:,.0f} gaps among {n_rows:,} rows"
+    if n_invented > max(1e6, MOST_GAPS_A_ROW * n_rows):
+        raise InputError(f"{cause}; mend that time, or {advice}")
+    if n_invented > n_rows:
+        return [f"{cause.replace('would be', 'are')}; {advice}"]
+    return [f"{n_invented:,.0f} skipped time step(s) are treated as gaps"] if n_invented else []

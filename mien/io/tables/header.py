@@ -1,0 +1,159 @@
+"""Finding the line of names and the first row of data among a file's opening rows."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import accumulate
+
+from mien.data.sequences import Layout
+from mien.errors import InputError
+from mien.io.options import Options, listed, option
+from mien.io.tables.cells import MISSING
+from mien.io.tables.grid import Heading, column_key
+from mien.io.tables.roles import USUAL_NAMES
+
+Rows = dict[int, list[str]]
+"""Stripped cells by line number."""
+
+OPENING_LINES = 300
+# A number, a date or a time.
+VALUE = re.compile(r"(?i)[-+\u2212]?(inf|[.,]?\d[\d\s:.,'/+\-TZE]*)|true|false")
+UNIT = re.compile(r"(?i)[(\[].*[)\]]|.*[/%°^²µ].*|[mnuk]?(s|m|g|v|a|w|hz|pa)|sec|deg\w*( [cf])?|rad|volts?|[cfk-]|cm")
+# Fewer rows of numbers than this, with no names above them, may be settings in a preamble.
+SHORTEST_RUN = 3
+
+
+def find_heading(rows: Rows, source: str, options: Options, like: Layout | None) -> Heading:
+    """Options come first, then a line that holds a model's columns, then what the model was told, then the rows."""
+    rows = {line: cells for line, cells in rows.items() if any(cells)}
+    if not rows:
+        raise InputError(f"{source} is empty")
+    lines, first_row = options.header, options.first_row
+    if like and like.columns and not lines and not first_row:
+        told = Options.of(**like.details.get("options", {}))
+        lines = _line_with(rows, like.columns) if any(not name.isdigit() for name in like.columns) else ()
+        if not lines or lines == told.header:
+            lines, first_row = told.header, told.first_row
+    if absent := [line for line in lines if line and line not in rows]:
+        raise InputError(f"{source}, line {absent[0]} is empty or past the end, so it cannot be the header")
+    body = {line: cells for line, cells in rows.items() if line >= (first_row or max(lines, default=0) + 1)}
+    if not body:
+        raise InputError(f"{source} has no rows of data")
+    shape = Shape(body)
+    start = next(iter(body)) if first_row else shape.first_data(body, named=any(lines))
+    above = {line: cells for line, cells in rows.items() if line < start}
+    if not lines:
+        worded = {line: cells for line, cells in above.items() if not all(map(_is_value, filter(None, cells)))}
+        lines = shape.names_among(worded if first_row else above) or (
+            (start,) if not first_row and shape.is_names(body[start]) else ()
+        )
+        start = next((line for line in rows if line > start), start + 1) if start in lines else start
+    lines = tuple(filter(None, lines))
+    names = _joined([rows[line] for line in lines]) if lines else list(map(str, range(shape.width)))
+    notes = []
+    if left_out := [line for line in above if line not in lines and not options.first_row and not options.header]:
+        notes.append(
+            f"left out line(s) {listed(left_out)} above the data; {option('header')} and {option('first_row')} "
+            "say where the names and the data are"
+        )
+    if not lines and not options.header and not like:
+        notes.append(f"found no names, so the columns are numbered from 0; {option('header')} gives their line")
+    # With one column, blank lines below the names are gaps.
+    return Heading(
+        names, lines, start if first_row or left_out or len(names) > 1 or not lines else lines[-1] + 1, notes
+    )
+
+
+class Shape:
+    """What the rows of data look like, going by the later half of the opening rows."""
+
+    def __init__(self, body: Rows) -> None:
+        typical = list(body.values())[len(body) // 2 :][-40:]
+        self.width = Counter(map(len, typical)).most_common(1)[0][0]
+        typical = [cells for cells in typical if len(cells) == self.width]
+        self.numeric = [
+            index for index, cells in enumerate(zip(*typical)) if sum(map(_is_value, cells)) > sum(map(_is_text, cells))
+        ]
+        self.used = max((index + 1 for index, cells in enumerate(zip(*typical)) if any(cells)), default=0)
+
+    def _is_data(self, cells: list[str]) -> bool:
+        own = [cells[index] for index in self.numeric if index < len(cells)]
+        return len(cells) >= self.used and sum(map(_is_value, own)) > sum(map(_is_text, own))
+
+    def _is_full(self, cells: list[str]) -> bool:
+        """Whether a row is as wide as the data and mostly filled. An index may lack its name."""
+        filled = len(cells) - cells.count("")
+        return len(cells) >= self.used and not any(cells[self.width :]) and filled + (not cells[0]) > self.used / 2
+
+    def first_data(self, body: Rows, named: bool) -> int:
+        lines, rows = list(body), list(body.values())
+        if not self.numeric:
+            return next((line for line in lines if self._is_full(body[line])), lines[0])
+        data = [self._is_data(cells) for cells in rows]
+        for index, cells in enumerate(rows):
+            before = rows[index - 1]
+            follows_names = named if not index else self._is_full(before) and not data[index - 1]
+            # Below the names, a row of nothing but gaps is data too.
+            blank = len(cells) >= self.used and not any(_is_text(cells[i]) for i in self.numeric) and index > 0
+            if (follows_names and (data[index] or blank)) or all(data[index : index + SHORTEST_RUN]):
+                return lines[index]
+        return lines[0]
+
+    def is_names(self, cells: list[str]) -> bool:
+        """Whether the first row that looks like data is a header, some of whose names are numbers."""
+        numbers = [cell for cell in cells if _is_value(cell)]
+        counted = numbers == [str(index) for index in range(len(numbers))] and len(numbers) >= self.used - 1
+        usual = {name for names in USUAL_NAMES.values() for name in names}
+        worded = any(_is_text(cells[index]) for index in self.numeric if index < len(cells))
+        return not self.numeric or counted or worded or any(column_key(cell) in usual for cell in cells)
+
+    def names_among(self, above: Rows) -> tuple[int, ...]:
+        """The line with a different name for every column, or the few lines that give that together."""
+        full = [line for line, cells in above.items() if self._is_full(cells)]
+        worded = [line for line in full if not _mostly(above[line], UNIT) and not _mostly(above[line], VALUE)]
+        lines = worded or full[-1:]
+        # Only the lines next to the data count. Others are a title, or settings.
+        while len(lines) > 1 and lines[-1] - lines[0] >= len([line for line in full if lines[0] <= line <= lines[-1]]):
+            lines = lines[1:]
+        distinct = [line for line in lines if _all_differ(above[line][: self.used])]
+        if distinct:
+            # In a narrow table a title fills a row too. In a wide one, what follows the names describes them.
+            return (distinct[-1 if self.used <= 2 else 0],)
+        for count in (2, 3):
+            block = tuple(range(lines[-1] - count + 1, lines[-1] + 1)) if lines else ()
+            parts = [above.get(line, []) for line in block]
+            if parts and all(parts) and len(set(filter(None, parts[0]))) > 1 and _all_differ(_joined(parts)):
+                return block
+        return tuple(lines[-1:])
+
+
+def _line_with(rows: Rows, columns: Collection[str]) -> tuple[int, ...]:
+    wanted = set(map(column_key, columns))
+    return next(((line,) for line, cells in rows.items() if wanted <= set(map(column_key, cells))), ())
+
+
+def _joined(lines: list[list[str]]) -> list[str]:
+    """A name above the last line also stands for the empty cells to its right."""
+    width = max(map(len, lines))
+    padded = [cells + [""] * (width - len(cells)) for cells in lines]
+    spread = [list(accumulate(cells, lambda left, cell: cell or left)) for cells in padded[:-1]]
+    names = [" ".join(filter(None, parts)) for parts in zip(*spread, padded[-1])]
+    return [name if any(parts) else "" for name, parts in zip(names, zip(*padded))]
+
+
+def _all_differ(names: list[str]) -> bool:
+    given = list(filter(None, names))
+    return len(set(given)) == len(given)
+
+
+def _mostly(cells: list[str], pattern: re.Pattern[str]) -> bool:
+    given = list(filter(None, cells))
+    return sum(bool(pattern.fullmatch(cell)) for cell in given) > len(given) / 2
+
+
+def _is_value(cell: str) -> bool:
+    return bool(VALUE.fullmatch(cell))
+
+
+def _is_text(cell: str) -> bool:
+    return cell.lower() not in MISSING and not _is_value(cell)

@@ -1,0 +1,178 @@
+"""Long tables as sequences: a row is a frame."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mien.data.sequences import Layout, Sequences
+from mien.data.time_axis import TimeAxis, Times
+from mien.errors import InputError
+from mien.io.options import REMEMBERED, ROLES, Options, listed, option
+from mien.io.tables import cells, doubts
+from mien.io.tables.clock import Clock, at_rate, read_clock
+from mien.io.tables.grid import Grid
+from mien.io.tables.pieces import Piece, pieces_of
+
+
+class LongTable:
+    """Reads grids into `sequences`, and remembers the row of every frame."""
+
+    def __init__(
+        self, grids: dict[str, Grid], roles: Options, channels: tuple[str, ...], like: Layout | None, notes: list[str]
+    ) -> None:
+        self.grids, self.roles, self.channels, self.notes = grids, roles, channels, notes
+        self.known = TimeAxis(*like.details["clock"]) if like and like.details.get("clock") else None
+        clocks = {name: self._clock(grid) for name, grid in grids.items()}
+        self.pieces = [
+            piece
+            for name, grid in grids.items()
+            for piece in pieces_of(grid, name, f"{name}/" * (len(grids) > 1), roles, clocks[name], notes)
+        ]
+        self.axis = self._axis([clock for clock in clocks.values() if clock]) if roles.time else None
+        self.frames = self._frames()
+        self.sequences = self._sequences(roles.frame_rate or (like and like.frame_rate) or None, doubting=not like)
+
+    def _clock(self, grid: Grid) -> Clock | None:
+        names = [grid.column(name) for name in self.roles.time]
+        return read_clock(grid, names, self.roles, self.known) if names else None
+
+    def _axis(self, clocks: list[Clock]) -> TimeAxis:
+        source, known = self.pieces[0].grid.source, self.known
+        kinds = {(clock.times.values.dtype.kind == "M", clock.times.offsets is None) for clock in clocks}
+        if len(kinds) > 1 or (known and (known.unit != "number") != kinds.pop()[0]):
+            raise InputError(
+                f"{source}: the times are dates in one of the tables or the model, and in another "
+                "they are numbers or lack the zone"
+            )
+        series = [piece.times for piece in self.pieces if piece.times]
+        axis = TimeAxis.of(series)._replace(spelling=clocks[0].spelling, zone=clocks[0].zone)
+        if self.roles.frame_rate:
+            axis = at_rate(axis, series, self.roles.frame_rate, self.roles.time[0], source)
+        if not known:
+            return axis
+        known = known._replace(spelling=axis.spelling, zone=axis.zone)
+        steps = np.concatenate([np.diff(known.positions(times)) for times in series]) / known.step
+        usual = np.mean(steps[steps <= 3 * np.percentile(steps, 25)]) if len(steps) else 1
+        if not 0.7 < usual < 1.6:
+            taken = "each row is taken as one of its steps" if usual < 1 else "the steps between the rows are gaps"
+            self.notes.append(f"this table's step is {axis.step_text()}, the model's {known.step_text()}; {taken}")
+        return axis if usual <= 0.7 else known
+
+    def _frames(self) -> list[np.ndarray]:
+        if not self.axis:
+            return [np.arange(len(piece.rows)) for piece in self.pieces]
+        frames = [self.axis.frames(piece.times) for piece in self.pieces if piece.times]
+        pauses = [np.diff(own, prepend=0) for own in frames]
+        piece, pause = max(zip(self.pieces, pauses), key=lambda pair: pair[1].max())
+        place = f"{piece.grid.place(piece.grid.cells.index[piece.rows[pause.argmax()]])}, after the longest pause"
+        n_rows, width = sum(map(len, frames)), len(self.channels) + len(self.roles.covariates)
+        n_invented = sum(own[-1] + 1 for own in frames) - n_rows
+        self.notes += doubts.about_gaps(n_invented, n_rows, width, place, self.roles.time[0])
+        return [own.astype(np.int64) for own in frames]
+
+    def _columns(self, grid: Grid, names: tuple[str, ...]) -> dict[str, np.ndarray]:
+        columns = {name: cells.numbers(grid, grid.column(name), self.roles) for name in names}
+        if words := [name for name, column in columns.items() if column is None]:
+            raise InputError(f"{grid.source}, column {words[0]}: expected numbers, found text")
+        return {name: column for name, column in columns.items() if column is not None}
+
+    def _covariates(self, grid: Grid) -> np.ndarray:
+        columns = self._columns(grid, self.roles.covariates)
+        for name, column in columns.items():
+            if np.isnan(column).any():
+                place = grid.place(grid.cells.index[np.isnan(column)][0])
+                raise InputError(f"{place}: the covariate {name} is empty; covariates cannot have gaps")
+        return np.reshape(list(columns.values()), (len(columns), len(grid.cells))).T
+
+    def _by_grid(self) -> Iterator[tuple[Grid, list[tuple[Piece, np.ndarray]]]]:
+        groups: dict[int, list[tuple[Piece, np.ndarray]]] = {}
+        for piece, frames in zip(self.pieces, self.frames):
+            groups.setdefault(id(piece.grid), []).append((piece, frames))
+        return ((group[0][0].grid, group) for group in groups.values())
+
+    def _sequences(self, frame_rate: float | None, doubting: bool) -> Sequences:
+        arrays, labels, covariates, times = [], [], [], []
+        for grid, group in self._by_grid():
+            columns, controls = self._columns(grid, self.channels), self._covariates(grid)
+            self.notes += doubts.about_columns(grid, columns, doubting)
+            label = grid.find(self.roles.label[0]) if self.roles.label else None
+            names = cells.labels(grid.cells[label], self.roles) if label else None
+            values = np.array(list(columns.values())).T
+            for piece, frames in group:
+                # A skipped step has no values, and the label and covariates of the row before it.
+                latest = _latest(frames)
+                rows = piece.rows if len(latest) == len(frames) else piece.rows[latest]
+                if rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
+                    arrays.append(values[rows[0] : rows[-1] + 1])
+                else:
+                    arrays.append(values[rows])
+                    arrays[-1][frames[latest] != np.arange(len(latest))] = np.nan
+                labels.append(None if names is None else names[rows])
+                covariates.append(controls[rows])
+                times += [self._times(piece, frames, latest)] if piece.times else []
+        details = {
+            "roles": self.roles.stored(ROLES),
+            "options": self.roles.stored([name for name in REMEMBERED if name in self.roles.given()]),
+            "clock": self.axis and list(self.axis),
+        }
+        offsets = [part.offsets for part in times if part.offsets is not None]
+        return Sequences(
+            arrays,
+            [piece.name for piece in self.pieces],
+            labels,
+            covariates if self.roles.covariates else None,
+            Layout("table", self.channels, self.roles.covariates, frame_rate, details),
+            [part.values for part in times] or None,
+            tuple(self.notes),
+            offsets or None,
+        )
+
+    def _times(self, piece: Piece, frames: np.ndarray, latest: np.ndarray) -> Times:
+        assert self.axis and piece.times
+        if len(latest) == len(frames):
+            return Times(piece.times.local) if piece.local else piece.times
+        times, since = piece.times.take(latest), np.arange(len(latest)) - frames[latest]
+        if since.any():
+            skipped = self.axis.after(times.take(since > 0), since[since > 0])
+            times = times._replace(values=times.values.astype(np.result_type(times.values, skipped.values)))
+            for own, part in zip(times, skipped):
+                if own is not None:
+                    own[since > 0] = part
+        return Times(times.local) if piece.local else times
+
+    def changes(self, filled: list[np.ndarray]) -> dict[str, pd.Series]:
+        """For a single file: each channel's new values, by the row of the gap that they fill."""
+        grid, rows = self.pieces[0].grid, np.concatenate([piece.rows for piece in self.pieces])
+        old, new = (
+            np.concatenate([array[frames] for array, frames in zip(arrays, self.frames)])
+            for arrays in (self.sequences.arrays, filled)
+        )
+        return {
+            grid.column(name): pd.Series(values[gaps], grid.cells.index[rows[gaps]])
+            for name, values, gaps in zip(self.channels, new.T, np.isnan(old).T)
+            if gaps.any()
+        }
+
+    def other_columns(self) -> pd.DataFrame:
+        """A row for each frame, with the cells of every column that is neither a channel nor a time."""
+        parts = []
+        for grid, group in self._by_grid():
+            rest = grid.cells.drop(columns=[grid.column(name) for name in (*self.channels, *self.roles.time)])
+            parts.append(rest.iloc[np.concatenate([piece.rows[_latest(frames)] for piece, frames in group])])
+        return pd.concat(parts, ignore_index=True)
+
+
+def _latest(frames: np.ndarray) -> np.ndarray:
+    """For every frame up to the last, the position of the latest one among `frames`."""
+    if frames[-1] == len(frames) - 1:
+        return frames
+    return np.repeat(np.arange(len(frames)), np.diff(frames, append=frames[-1] + 1))
+
+
+def no_channels(grid: Grid) -> InputError:
+    advice = f"; if that is not how it is laid out, give {option('separator')} or {option('header')}"
+    return InputError(
+        f"{grid.source} has no column of numbers; it has {listed(list(grid.cells.columns), 40)}"
+        + advice * bool(grid.separator)
+    )
