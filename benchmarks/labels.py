@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 
 import mien
 from mien.diagnostics.predictive import calibration_error
-from mien.inference.ridge import interpolated
+from mien.linear.ridge import interpolated
 
 SEEDS = (0, 1, 2)
 

@@ -5,7 +5,7 @@ from datasets import command, mocap10, show, stacked, timed, weather
 from sklearn.linear_model import Ridge
 
 import mien
-from mien.inference.smoothing import history_of
+from mien.linear.smoothing import history_of
 from mien.motion.cleaning import without_still_ends
 
 PAPER = {"order": 1, "autoregressive": True, "coupled": False}

@@ -12,11 +12,12 @@ from datasets import command, show, timed
 
 import mien
 from coding.team import Team
-from mien.data.schema import Schema
 from mien.data.sequences import as_sequences
 from mien.data.windows import Corpus
-from mien.inference.distributed import joined
-from mien.inference.recipe import Recipe
+from mien.families import measure
+from mien.training.fit import new_trainer
+from mien.training.initialise import initialise
+from mien.training.processes import joined
 
 RNG = np.random.default_rng(0)
 
@@ -39,7 +40,7 @@ def _step(device, labelled=True, **options):
     """Milliseconds for a training step on ten styles of 69 channels, and for exchanging its gradients."""
     data = as_sequences(RNG.standard_normal((20, 300, 69)), [*range(10), *(range(10) if labelled else [None] * 10)])
     choices = mien.SequenceModel(order=6, autoregressive=False, device=device, **options)._choices()
-    trainer = Recipe(Corpus(data, Schema.of(data, "auto")), None, choices, 0, Team.current()).trainer
+    trainer = new_trainer(initialise(Corpus(data, measure(data, None)), None, choices, 0), choices, 0, Team.current())
     gradients = torch.zeros(sum(parameter.numel() for parameter in trainer.parameters))
     with pyro.validation_enabled(False):
         seconds = np.median([timed(trainer.step)[1] for _ in range(60)])

@@ -133,15 +133,21 @@ class GPClassifier:
 
     @torch.no_grad()
     def latent_draws(self, rows: np.ndarray, n_draws: int = 100) -> np.ndarray:
-        """(draw, row, class) logits from the posterior."""
+        """(draw, row, class) logits from the joint posterior at (row, input) `rows`."""
         with pyro.get_param_store().scope(self._store):
-            mean, variance = (part.T.numpy() for part in self.model_(_tensor(rows)))
-        return mean + np.sqrt(variance) * np.random.default_rng(self.seed).standard_normal(
-            (n_draws, 1, len(self.classes_))
-        )
+            mean, covariance = self.model_(_tensor(rows), full_cov=True)
+        spectrum, basis = torch.linalg.eigh(covariance)
+        noise = _tensor(np.random.default_rng(self.seed).standard_normal((*mean.shape, n_draws)))
+        return (mean[..., None] + basis * spectrum.clamp(min=0).sqrt()[:, None] @ noise).permute(2, 1, 0).numpy()
 
+    @torch.no_grad()
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
-        chances = torch.tensor(self.latent_draws(rows)).softmax(-1).mean(0).clamp(min=1e-300)
+        """(row, class) probabilities."""
+        with pyro.get_param_store().scope(self._store):
+            mean, variance = (part.T for part in self.model_(_tensor(rows)))
+        # All rows share their noise, so that a row's result does not depend on the others.
+        noise = _tensor(np.random.default_rng(self.seed).standard_normal((100, 1, len(self.classes_))))
+        chances = (mean + variance.sqrt() * noise).softmax(-1).mean(0).clamp(min=1e-300)
         return (self.sharpness_ * chances.log()).softmax(-1).numpy()
 
     def predict(self, rows: np.ndarray) -> np.ndarray:

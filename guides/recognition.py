@@ -10,9 +10,8 @@ from guides.baseline import Baseline
 from ppl_models import Architecture, Batch
 from ppl_models.batch import lagged
 from ppl_models.layers import CENTRE, bernoulli_log_prob, layer_stack, units_and_pasts, units_before
-from ppl_models.network import uniform
 from ppl_models.scan import scan
-from ppl_models.site import SequenceSite
+from ppl_models.site import SequenceSite, uniform
 
 
 class Recognition(nn.Module):
@@ -36,7 +35,7 @@ class Recognition(nn.Module):
         ]
         self.layers = layer_stack(shape, inputs, generator)
         self.baseline = Baseline(shape, generator)
-        centred = shape.emission == "gaussian" and shape.n_classes > 0 and not shape.learns_from_history
+        centred = shape.is_real and shape.n_classes > 0 and not shape.learns_from_history
         self.register_buffer("centres", torch.zeros(centred * shape.n_side, (1 + shape.order) * shape.n_channels))
 
     def forward(self, batch: Batch) -> None:

@@ -1,9 +1,12 @@
 """The choices that fix the shape of a model."""
 
 from dataclasses import dataclass
+from typing import Any
 
-EMISSIONS = ("gaussian", "bernoulli", "count")
-AUTOREGRESSIONS = ("none", "damped", "shared", "styled")
+from ppl_models.autoregression import AUTOREGRESSIONS, Autoregression
+
+EMISSIONS: dict[str, Any] = {}
+"""Subclasses of `Emission` by name. One enters by `class Laplace(RealEmission, name="laplace")`."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,17 @@ class Architecture:
     - "damped": through a fixed low-pass filter only.
     - "shared": through the prior, and through one map to the emission's mean for all styles.
     - "styled": through the prior, the mean and the variance, all by style, as in the papers.
+
+    Args:
+        n_channels: Values in a frame.
+        n_hidden: Binary units in each layer, lowest first.
+        n_classes: Labels, or 0.
+        n_covariates: Real numbers of side information.
+        n_factors: Factors of each styled weight matrix. None gives one dense matrix for each entry of the side.
+        order: Frames of history.
+        emission: A name in `ppl_models.emissions.BY_NAME`.
+        autoregression: One of the four above.
+        coupled: Whether the channels of a frame depend on each other, given the hidden units.
     """
 
     n_channels: int
@@ -32,14 +46,13 @@ class Architecture:
     coupled: bool = False
 
     def __post_init__(self) -> None:
-        if self.emission not in EMISSIONS:
-            raise ValueError(f"emission is {self.emission!r}; expected one of {EMISSIONS}")
-        if self.autoregression not in AUTOREGRESSIONS:
-            raise ValueError(f"autoregression is {self.autoregression!r}; expected one of {AUTOREGRESSIONS}")
-        if self.emission == "count" and self.coupled:
-            raise ValueError("count emissions cannot be coupled: a multinomial already ties its channels")
-        if self.emission != "gaussian" and self.autoregression == "damped":
-            raise ValueError("a damped autoregression needs Gaussian emissions")
+        for name, known in (("emission", EMISSIONS), ("autoregression", AUTOREGRESSIONS)):
+            if getattr(self, name) not in known:
+                raise ValueError(f"{name} is {getattr(self, name)!r}; expected one of {', '.join(known)}")
+        if self.coupled and not EMISSIONS[self.emission].can_couple:
+            raise ValueError(f"{self.emission} emissions cannot be coupled: they already tie their channels")
+        if self.past.poles and not self.is_real:
+            raise ValueError(f"a {self.autoregression} autoregression needs real-valued emissions, such as Gaussian")
         sizes = {"n_channels": self.n_channels, "order": self.order, "n_hidden": min(self.n_hidden, default=0)}
         for name, size in (sizes | {"n_factors": 1 if self.n_factors is None else self.n_factors}).items():
             if size < 1:
@@ -47,6 +60,7 @@ class Architecture:
 
     @property
     def n_side(self) -> int:
+        """The length of the side information."""
         return 1 + self.n_classes + self.n_covariates
 
     @property
@@ -57,4 +71,14 @@ class Architecture:
     @property
     def learns_from_history(self) -> bool:
         """Whether learned weights of the generative model read past frames."""
-        return self.autoregression in ("shared", "styled")
+        return self.past.learned
+
+    @property
+    def past(self) -> Autoregression:
+        """What reads the past frames."""
+        return AUTOREGRESSIONS[self.autoregression]
+
+    @property
+    def is_real(self) -> bool:
+        """Whether frames are real numbers, with a linear prediction under the network."""
+        return EMISSIONS[self.emission].support == "real"

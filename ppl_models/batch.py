@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import pyro
 import torch
 from torch import Tensor
@@ -25,6 +27,18 @@ class Frames:
     """(..., channel): the linear prediction of a Gaussian frame."""
     spread: Tensor | None = None
     """(..., channel): that prediction's standard error."""
+    dropout: Tensor | None = None
+    """(..., order * channel) factors on the history, during training only."""
+
+
+class Context(NamedTuple):
+    """What lies around a batch's frames."""
+
+    before: np.ndarray
+    """(sequence, order, channel): the frames before the first."""
+    starts: np.ndarray
+    stops: np.ndarray
+    """The real rows of each sequence, counted from the first of `before`."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,12 @@ class Batch:
     """The weighted sum of log p(y) over that plate."""
     label_log_guide: Tensor | None = None
     """The weighted sum of log q(y | v) over that plate, less any reward for known labels."""
+    context: Context | None = None
+    is_observed: bool = True
+
+    def unobserved(self) -> "Batch":
+        """The batch for which the model draws whole new sequences, with these lengths, labels and covariates."""
+        return replace(self, is_observed=False)
 
     @property
     def shape(self) -> torch.Size:

@@ -1,5 +1,6 @@
 """Layers of binary units, and the prior over them."""
 
+from collections.abc import Callable
 from typing import cast
 
 import torch
@@ -90,16 +91,20 @@ class Prior(nn.Module):
             drawn.insert(0, on - CENTRE)
         return drawn
 
-    def draw(self, batch: Batch, shape: torch.Size) -> Tensor:
-        """Draw a hidden sequence with the batch's real frames as history."""
+    def draw(self, batch: Batch, shape: torch.Size, history: Callable[[int, Tensor], Tensor] | None = None) -> Tensor:
+        """Draw hidden sequences of `shape` (..., sequence, time), with the batch's real frames as history.
+
+        Or `history(t, units)` gives frame t's, having drawn the frame before from the lowest layer's `units`.
+        """
         pasts = [
             before.expand(*shape[:-1], -1, -1).flatten(-2).unsqueeze(-2) for before in units_before(batch, self.shape)
         ]
-        side = batch.side.expand(*shape, -1)
-        steps = []
+        side, steps = batch.side.expand(*shape, -1), []
+        drawn = pasts
         for t in range(shape[-1]):
             noise = torch.rand(*shape[:-1], 1, self.shape.n_units).to(side)
-            drawn = self.draw_given([batch.frames.history[:, t : t + 1], *pasts], side[..., t : t + 1, :], noise)
+            frames = history(t, drawn[0]) if history else batch.frames.history[..., t : t + 1, :]
+            drawn = self.draw_given([frames, *pasts], side[..., t : t + 1, :], noise)
             pasts = [pushed(past, now) for past, now in zip(pasts, drawn)]
             steps.append(torch.cat(drawn, -1) + CENTRE)
         return torch.cat(steps, -2)

@@ -1,27 +1,29 @@
 """The generative model, p(v, h | y)."""
 
 import numpy as np
-import pyro
 import torch
 from numpy.typing import ArrayLike
 from torch import Generator, Tensor, nn
 
 from ppl_models import emissions
 from ppl_models.architecture import Architecture
-from ppl_models.batch import Batch
+from ppl_models.batch import Batch, Context
 from ppl_models.layers import CENTRE, Prior
-from ppl_models.site import SequenceSite, strip_provenance
-
-
-def uniform(shape: tuple[int, ...], like: Tensor, generator: Generator | None = None) -> Tensor:
-    """Numbers strictly between 0 and 1, drawn on the CPU so that a seed means the same on any device."""
-    return torch.rand(shape, generator=generator).clamp_(min=2**-25).to(like)
+from ppl_models.pyro_program import Run
 
 
 class TSBN(nn.Module):
     """A temporal sigmoid belief network: plain, conditional or factored, of any depth.
 
-    Calling it on a batch runs the Pyro model, with the sites "hidden" and "values".
+        h_t ~ Bernoulli(sigmoid(W1(y) h_past + W3(y) v_past + B y))
+        v_t ~ emission(W2(y) h_t + W4(y) v_past + C y),   W(y) = Wa diag(Wb y) Wc
+
+    Calling it on a batch runs the Pyro model, with the sites "hidden" and "values". On
+    `batch.unobserved()` it draws both, each frame from those drawn before it.
+
+    Args:
+        shape: The sizes and links.
+        generator: Draws the first weights.
     """
 
     label_log_prior: Tensor
@@ -34,25 +36,7 @@ class TSBN(nn.Module):
         self.register_buffer("label_log_prior", torch.zeros(shape.n_classes).log_softmax(0))
 
     def forward(self, batch: Batch) -> None:
-        if batch.label_log_prior is not None:
-            pyro.factor("label_prior", batch.label_log_prior)
-        with batch.plates():
-            chain = SequenceSite(
-                batch.shape,
-                self.shape.n_units,
-                draw=lambda shape: self.prior.draw(batch, shape),
-                score=lambda hidden: self.prior.log_prob(hidden, batch),
-            )
-            hidden, parents = strip_provenance(pyro.sample("hidden", chain))
-            units, frames, width = self.lowest(hidden), batch.frames, self.shape.n_channels
-            values = SequenceSite(
-                batch.shape,
-                width,
-                draw=lambda shape: self.emission.draw(units, frames, batch.side, uniform((*shape, width), units)),
-                score=lambda _: self.emission.log_prob(units, frames, batch.side),
-                parents=parents,
-            )
-            pyro.sample("values", values, obs=frames.values)
+        Run(self.prior, self.emission, batch).sample()
 
     def lowest(self, hidden: Tensor) -> Tensor:
         """The centred states of the layer that the emission reads."""
@@ -106,4 +90,5 @@ class TSBN(nn.Module):
         padded[~real] = 0
         side = self.side(labels, covariates)
         mask = torch.as_tensor(real[:, order:], device=side.device)
-        return Batch(self.emission.frames(padded, starts, stops), mask, side.expand(n_sequences, -1, -1))
+        frames, around = self.emission.frames(padded, starts, stops), Context(padded[:, :order], starts, stops)
+        return Batch(frames, mask, side.expand(n_sequences, -1, -1), context=around)

@@ -7,9 +7,9 @@ import torch
 from torch import Generator, Tensor
 
 from ppl_models.compiled_sampling import CompiledChains
-from ppl_models.emissions import Bernoulli, Gaussian
 from ppl_models.layers import pushed
-from ppl_models.network import TSBN, uniform
+from ppl_models.network import TSBN
+from ppl_models.site import uniform
 
 NOISE_CELLS = 2**20
 
@@ -38,30 +38,48 @@ def generate(
     grace: int = 0,
     generator: Generator | None = None,
     compiled: bool = True,
+    mirrored: bool = False,
 ) -> Tensor:
     """Draw (chain, time, channel) frames under (chain, time, n_side) side information.
 
-    `temperature` scales the emission's noise. `damping` weighs the frame k steps back by damping^k
-    in the emission, which multiplies the roots of its autoregression by that factor. The first
-    `grace` frames are not damped.
+    Args:
+        model: The generative model.
+        side: From `model.side`, expanded to the chains and frames wanted.
+        past: Where the chains stand. Without it they start blank.
+        temperature: Scales the emission's noise.
+        damping: The emission weighs the frame k steps back by damping^k, which multiplies the roots
+            of its autoregression by that factor.
+        grace: This many first frames are not damped.
+        generator: The source of noise. Without it, torch's global one.
+        compiled: False runs the plain torch loop.
+        mirrored: Each second chain gets the opposite noise of the one before, which steadies their mean.
     """
     shape = model.shape
     n_chains, n_frames, _ = side.shape
     past = Past.blank(model, n_chains) if past is None else past
-    fade = (
-        (damping ** torch.arange(shape.order, 0, -1, dtype=torch.float64)).repeat_interleave(shape.n_channels).to(side)
-    )
-    fast = compiled and side.device.type == "cpu" and type(model.emission) in (Gaussian, Bernoulli)
-    chains = (CompiledChains if fast else PlainChains)(model, [past.frames, *past.layers], temperature)
+    chains, fade = start_chains(model, past, temperature, compiled), fading(model, damping)
     width = shape.n_units + shape.n_channels
     step = max(1, NOISE_CELLS // (n_chains * width))
     values = side.new_empty(n_chains, n_frames, shape.n_channels)
     for start, stop in pairwise(sorted({*range(0, n_frames, step), min(grace, n_frames), n_frames})):
         noise = uniform((n_chains, stop - start, width), side, generator)
+        if mirrored:
+            noise[1::2] = (1 - noise[:-1:2]).clamp(max=1 - 2**-24)
         values[:, start:stop] = chains.advance(
             side[:, start:stop], noise, fade if start >= grace else torch.ones_like(fade)
         )
     return values
+
+
+def start_chains(model: TSBN, past: Past, temperature: float, compiled: bool = True) -> "CompiledChains | PlainChains":
+    fast = compiled and past.frames.device.type == "cpu" and model.emission.compiled()
+    return (CompiledChains if fast else PlainChains)(model, [past.frames, *past.layers], temperature)
+
+
+def fading(model: TSBN, damping: float) -> Tensor:
+    """(order * channel,) factors on a flat history."""
+    lags = torch.arange(model.shape.order, 0, -1, dtype=torch.float64)
+    return (damping**lags).repeat_interleave(model.shape.n_channels).to(model.label_log_prior)
 
 
 class PlainChains:
@@ -69,6 +87,9 @@ class PlainChains:
 
     def __init__(self, model: TSBN, pasts: list[Tensor], temperature: float) -> None:
         self.model, self.temperature = model, temperature
+        self.restart(pasts)
+
+    def restart(self, pasts: list[Tensor]) -> None:
         self.pasts = [past.unsqueeze(1) for past in pasts]
 
     def advance(self, side: Tensor, noise: Tensor, fade: Tensor) -> Tensor:

@@ -7,7 +7,12 @@ import torch
 from pyro.distributions import TorchDistribution, constraints
 from pyro.distributions.score_parts import ScoreParts
 from pyro.ops.provenance import ProvenanceTensor, extract_provenance, track_provenance
-from torch import Tensor
+from torch import Generator, Tensor
+
+
+def uniform(shape: tuple[int, ...], like: Tensor, generator: Generator | None = None) -> Tensor:
+    """Numbers strictly between 0 and 1, drawn on the CPU so that a seed means the same on any device."""
+    return torch.rand(shape, generator=generator).clamp_(min=2**-25).to(like)
 
 
 class _Cost(ProvenanceTensor):
@@ -46,9 +51,16 @@ class SequenceSite(TorchDistribution):
     ) -> None:
         super().__init__(batch_shape, torch.Size([width]), validate_args=False)
         self.draw, self.score, self.parents = draw, score, parents
+        self.kept: list[Tensor] = []
 
     def expand(self, batch_shape: Any, _instance: Any = None) -> "SequenceSite":
-        return SequenceSite(torch.Size(batch_shape), self.event_shape[0], self.draw, self.score, self.parents)
+        wider = SequenceSite(torch.Size(batch_shape), self.event_shape[0], self.draw, self.score, self.parents)
+        wider.kept = self.kept
+        return wider
+
+    def keep_score(self, value: Tensor) -> None:
+        """Score a value now. Pyro asks only after the model has returned, when sampled weights are gone."""
+        self.kept[:] = value, self.score(value)
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
         with torch.no_grad():
@@ -59,7 +71,7 @@ class SequenceSite(TorchDistribution):
 
     def score_parts(self, value: Tensor) -> ScoreParts:  # type: ignore[override]
         bare, names = strip_provenance(value)
-        log_prob = self.score(bare)
+        log_prob = self.kept[1] if self.kept and self.kept[0] is bare else self.score(bare)
         log_prob = log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
         cost, others = strip_provenance(log_prob)
         # On a class plate the weights q(y | v) must see this site's entropy, or their gradient is biased.

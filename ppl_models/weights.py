@@ -19,6 +19,8 @@ class DenseLinear(nn.Module):
     With `n_side=1` the map ignores side information.
     """
 
+    wide_parameters = decayed_parameters = ("weight",)
+
     def __init__(self, n_in: int, n_out: int, n_side: int, generator: Generator | None = None) -> None:
         super().__init__()
         self.weight = normal_parameter(n_side, n_out, n_in, std=1e-3, generator=generator)
@@ -40,6 +42,8 @@ class DenseLinear(nn.Module):
 
 class FactoredLinear(nn.Module):
     """A linear map whose weights depend on side information: Wa diag(Wb y) Wc."""
+
+    wide_parameters, decayed_parameters = ("to_factors",), ("from_factors",)
 
     def __init__(self, n_in: int, n_out: int, n_side: int, n_factors: int, generator: Generator | None = None) -> None:
         super().__init__()

@@ -15,6 +15,9 @@ VARIANTS = {
     "coupled gaussian": {"coupled": True, "order": 2},
     "bernoulli": {"emission": "bernoulli", "n_factors": None},
     "coupled bernoulli": {"emission": "bernoulli", "coupled": True},
+    "student": {"emission": "student_t"},
+    "coupled student": {"emission": "student_t", "coupled": True},
+    "keyboard": {"emission": "keyboard", "order": 2},
     "count": {"emission": "count"},
     "two layers": {"n_hidden": (1, 1), "order": 2},
     "hidden Markov": {"autoregression": "none"},
@@ -27,13 +30,16 @@ def tiny_pair(seed=0, size=0.5, **options):
     pair = Pair(shape, generator).double()
     for parameter in pair.parameters():
         parameter.data = size * torch.randn(parameter.shape, generator=generator, dtype=torch.float64)
+    for name in ("tail", "second", "readout"):
+        if hasattr(pair.model.emission, name):
+            getattr(pair.model.emission, name).data *= 0.2
     return pair
 
 
 def tiny_values(pair, n_sequences=1, n_frames=3, seed=0):
     rng, size = np.random.default_rng(seed), (n_sequences, n_frames, pair.shape.n_channels)
-    return {"gaussian": rng.normal(size=size), "bernoulli": rng.integers(2, size=size), "count": rng.poisson(2, size)}[
-        pair.shape.emission
+    return {"real": rng.normal(size=size), "binary": rng.integers(2, size=size), "count": rng.poisson(2, size)}[
+        pair.model.emission.support
     ].astype(float)
 
 

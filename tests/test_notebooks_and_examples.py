@@ -28,3 +28,12 @@ def test_an_example_raises_its_objective(name, monkeypatch, capsys):
     objectives = [float(value) for value in re.findall(r"a frame (-?[\d.]+)", printed)]
     assert objectives[-1] > objectives[0] + 5
     assert name == "svi" or printed.endswith("labels right 100%\n")
+
+
+def test_a_prior_on_the_style_weights_gives_a_wider_posterior_for_the_rarer_style(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["prior_on_styles", "--steps", "200"])
+    with pyro.get_param_store().scope():
+        level = runpy.run_path(str(ROOT / "examples" / "prior_on_styles.py"))["posterior"].level[0]
+    common, rare = level.sel(style="common"), level.sel(style="rare")
+    assert (rare - common).mean("draw").values == pytest.approx([2, 0], abs=0.5)
+    assert rare.std("draw").mean() > 1.5 * common.std("draw").mean()

@@ -4,6 +4,7 @@ from typing import Literal
 import mien
 from mien.cli.common import Data, Device, Reading, Seed, check_output, read, say, sources
 
+# The arguments that checkpoints record for these names.
 AUTOREGRESSIONS = {"styled": True, "none": False}
 
 
@@ -18,7 +19,7 @@ def fit(
     resume: bool = False,
     hidden: list[int] | None = None,
     order: int | None = None,
-    emission: Literal["auto", "gaussian", "bernoulli", "count"] = "auto",
+    emission: Literal["auto", "gaussian", "bernoulli", "count", "student_t", "keyboard"] = "auto",
     autoregression: Literal["auto", "styled", "shared", "damped", "none"] = "auto",
     device: Device = "cpu",
 ) -> None:
@@ -32,7 +33,7 @@ def fit(
         order: Frames of history. Chosen from the data if left out.
     """
     from coding.team import Team
-    from mien.inference.distributed import joined
+    from mien.training.processes import joined
 
     check_output(out, (), *sources(data, reading))
     checkpoint, sequences = out.with_name(f"{out.name}.checkpoint"), read(data, reading)

@@ -12,8 +12,8 @@ def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
     """
     import numpy as np
 
-    from mien.data.schema import Summary
     from mien.data.sequences import time_axis
+    from mien.data.summary import Summary
     from mien.data.time_axis import Times
     from mien.io.options import listed
 

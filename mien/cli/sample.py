@@ -79,7 +79,7 @@ def _entry(text: str, rate: float, known: list[str]) -> tuple[float, Any]:
 def _controls(texts: list[str] | None, model: Any) -> list[float] | None:
     if not texts:
         return None
-    schema = model._fitted.schema
+    schema = model.fitted_.schema
     values = dict(
         zip(schema.layout.covariates or map(str, range(len(schema.covariate_centre))), schema.covariate_centre)
     )

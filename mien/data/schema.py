@@ -8,6 +8,7 @@ import numpy as np
 from mien.data.names import name_key
 from mien.data.sequences import Label, Layout, Sequences, blocks
 from mien.errors import InputError, check_limit
+from ppl_models.emissions import BY_NAME
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,7 @@ class Schema:
     covariate_scale: np.ndarray
 
     @classmethod
-    def of(cls, sequences: Sequences, emission: str) -> "Schema":
-        """Measure the sequences in one pass. `emission` may be "auto"."""
-        summary = Summary(sequences)
-        if emission == "auto":
-            emission = summary.natural_emission(sequences.layout.kind)
-        centre, scale = np.zeros(sequences.n_channels), np.ones(sequences.n_channels)
-        if emission == "gaussian":
-            centre, scale = summary.mean, summary.deviation
-            if not scale.any():
-                raise InputError("every channel is constant, so there is nothing to learn")
+    def of(cls, sequences: Sequences, emission: str, centre: np.ndarray, scale: np.ndarray) -> "Schema":
         classes = sequences.classes
         check_limit("classes", len(classes))
         covariates = np.concatenate(sequences.covariates or [np.zeros((1, 0))])
@@ -108,58 +100,15 @@ class Schema:
             raise InputError(
                 f"found the channel {found!r} where the model has {expected!r}; read the file with like=model"
             )
-        if self.emission == "gaussian":
+        low, high = BY_NAME[self.emission].bounds
+        if (low, high) == (-np.inf, np.inf):
             return
         for name, array in zip(sequences.ids, sequences):
             for start, block in blocks(array):
-                wrong = (block < 0) | (block > 1 if self.emission == "bernoulli" else False)
+                wrong = (block < low) | (block > high)
                 if wrong.any():
                     frame, channel = np.argwhere(wrong)[0]
                     raise InputError(
                         f"sequence {name}, frame {start + frame}, channel {channel}: "
                         f"{block[frame, channel]:g} is not a possible {self.emission} value"
                     )
-
-
-class Summary:
-    """Per-channel statistics of the observed cells."""
-
-    def __init__(self, sequences: Sequences) -> None:
-        width = sequences.n_channels
-        self.count, self.mean, squares = np.zeros((3, width))
-        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
-        self.whole, self.zeros = True, 0
-        for array in sequences:
-            for _, block in blocks(array):
-                seen = ~np.isnan(block)
-                # Merging centred sums keeps raw sensor values with a large offset exact.
-                count = seen.sum(0)
-                mean = np.nansum(block, 0) / np.maximum(count, 1)
-                share = count / np.maximum(self.count + count, 1)
-                squares += np.nansum((block - mean) ** 2, 0) + (mean - self.mean) ** 2 * self.count * share
-                self.mean += (mean - self.mean) * share
-                self.count += count
-                self.low = np.fmin(self.low, np.fmin.reduce(block))
-                self.high = np.fmax(self.high, np.fmax.reduce(block))
-                self.whole = self.whole and not (block[seen] % 1).any()
-                self.zeros += int((block == 0).sum())
-        if not self.count.all():
-            empty = int(np.argmin(self.count))
-            name = sequences.layout.columns[empty] if sequences.layout.columns else empty
-            raise InputError(f"channel {name} has no value in any sequence; leave it out")
-        # In motion, rounding in the file leaves noise of about this size on joints that never move.
-        noise = 1e-4 if sequences.layout.kind == "motion" else 1e-12 * np.abs(self.mean)
-        deviation = np.sqrt(squares / self.count)
-        self.deviation = np.where(deviation > noise, deviation, 0.0)
-        self.mean = np.where(self.low == self.high, self.low, self.mean)
-
-    def natural_emission(self, kind: str) -> str:
-        if kind == "counts":
-            return "count"
-        if self.whole and self.low.min() >= 0:
-            if self.high.max() <= 1:
-                return "bernoulli"
-            # Raw sensor readings are whole numbers too; word counts are many and often zero.
-            if len(self.count) >= 50 and self.zeros > 0.2 * self.count.sum() and (self.low == 0).mean() > 0.7:
-                return "count"
-        return "gaussian"

@@ -122,7 +122,9 @@ def frame_labels(sequences: Sequences) -> np.ndarray:
 def time_axis(sequences: Sequences) -> tuple[TimeAxis | None, list[Times]]:
     """The clock of sequences that came from a table, and each one's times."""
     clock = sequences.layout.details.get("clock")
-    times = [Times(*pair) for pair in zip(sequences.times or [], sequences.offsets or [None] * len(sequences))]
+    times = [
+        Times(own, sequences.offsets[i] if sequences.offsets else None) for i, own in enumerate(sequences.times or [])
+    ]
     return TimeAxis(*clock) if clock and times else None, times
 
 

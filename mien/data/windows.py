@@ -9,6 +9,8 @@ from mien.data.schema import Schema
 from mien.data.sequences import Sequences
 from ppl_models import TSBN, Batch
 
+SAMPLE_CELLS, SAMPLE_FRAMES, LONGEST_PIECE = 2_000_000, 30_000, 2048
+
 Spans = np.ndarray
 """(n, 3) integers: sequence, first frame, end frame."""
 
@@ -131,3 +133,13 @@ def hold_out(corpus: Corpus, spans: Spans, rng: np.random.Generator) -> tuple[Sp
     training, held_out = spans.copy(), spans.copy()
     training[:, 2] = held_out[:, 1] = spans[:, 2] - lengths // 10
     return training, held_out[lengths >= 10]
+
+
+def frame_budget(corpus: Corpus) -> int:
+    """How many frames a closed form is fitted to."""
+    return max(200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale)))
+
+
+def even_pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
+    """An even sample of the data of bounded size, as encoded (time, channel) arrays."""
+    return [corpus.values(*span) for span in tiles(spans, LONGEST_PIECE, frame_budget(corpus))]

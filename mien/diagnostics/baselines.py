@@ -9,7 +9,7 @@ from mien.data.sequences import as_sequences
 from mien.diagnostics.labellers import label_errors
 from mien.diagnostics.verdicts import verdict
 from mien.estimators.sequence_model import SequenceModel
-from mien.inference.smoothing import history_of
+from mien.linear.smoothing import history_of
 
 N_FOLDS = 5
 MAX_FRAMES = 10_000
@@ -37,10 +37,10 @@ def against_baselines(model: SequenceModel, sequences: Any, labels: Any = None) 
     A model file does not hold its training data, so the ridge autoregression and the softmax are
     fitted to these sequences, by five-fold cross-validation.
     """
-    data, schema = as_sequences(sequences, labels), model._fitted.schema
+    data, schema = as_sequences(sequences, labels), model.fitted_.schema
     predictions = model.predict_next(data)
     arrays = [np.asarray(array, dtype=float) for array in data]
-    if schema.emission == "count":
+    if model.pair_.model.emission.has_fixed_total:
         arrays = with_total(arrays, predictions[0][0].sum())
     filled = [carried_forward(array, schema.centre) for array in arrays]
     guesses = {"model": predictions, "last frame": [np.r_[array[:1], array[:-1]] for array in filled]}

@@ -12,8 +12,8 @@ from mien.diagnostics import findings, predictive
 from mien.diagnostics.baselines import with_total
 from mien.errors import InputError
 from mien.estimators.sequence_model import SequenceModel
+from mien.fitted import Fitted
 from mien.inference import posterior, scoring
-from mien.inference.fitted import Fitted
 from mien.io.inference_data import pareto_k
 
 MAX_SEQUENCES, MAX_FRAMES, MAX_CELLS = 40, 3000, 500_000
@@ -49,11 +49,12 @@ def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
     """Run every check, on at most 40 of the sequences and 3,000 frames. Use data that the model has not seen."""
     whole, rng = as_sequences(sequences, labels), np.random.default_rng(0)
     data = _part(whole)
-    corpus, fitted = model._corpus(data), model._fitted
+    fitted = model.fitted_
+    corpus = Corpus(data, fitted.schema)
     corpus, schema = scoring.with_likely_labels(fitted, corpus), fitted.schema
     draws = posterior.draws(fitted, corpus, N_DRAWS)
     real = [schema.encode(np.asarray(array, dtype=float)) for array in data]
-    if schema.emission == "count":
+    if fitted.pair.model.emission.has_fixed_total:
         real = [np.floor(array + rng.random(array.shape)) for array in with_total(real, draws[0]["values"][0, 0].sum())]
     ranks = np.concatenate(
         [predictive.pit(schema.encode(part["values"]), array, rng) for part, array in zip(draws, real)]
@@ -108,7 +109,7 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
     if len(model.classes_) < 2 or not data.classes:
         return np.zeros((0, 0)), np.zeros(0, int)
     data = data[:: 1 + int(data.lengths.sum()) // 20_000]
-    labels = model._corpus(data).labels
+    labels = Corpus(data, model.fitted_.schema).labels
     if all(len(indices) == 1 for indices in labels):
         chances, truth = model.predict_proba(data), np.concatenate(labels)
     else:
@@ -120,8 +121,11 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
 def compare(models: dict[str, SequenceModel], sequences: Any, labels: Any = None) -> pd.DataFrame:
     """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences."""
     data = as_sequences(sequences, labels)
-    if len({(model._fitted.schema.emission, model._fitted.schema.active.tobytes()) for model in models.values()}) != 1:
-        raise InputError("scores compare only between models with one emission and the same varying channels")
+    if (
+        len({(model.pair_.model.emission.support, model.fitted_.schema.active.tobytes()) for model in models.values()})
+        != 1
+    ):
+        raise InputError("scores compare only between models of one kind of value and the same varying channels")
     scores, lengths = pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}), data.lengths
     table = pd.DataFrame()
     for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):

@@ -80,6 +80,6 @@ def nystrom_metric(coder: ImageCoder, images: Any) -> np.ndarray:
 
 
 def gp_to_arviz(classifier: GPClassifier, rows: np.ndarray, n_draws: int = 200) -> Any:
-    """The posterior of a GP classifier's logits at these rows. Each row's draws follow its own marginal."""
+    """The posterior of a GP classifier's logits at these rows, drawn jointly."""
     groups = {"posterior": {"logit": classifier.latent_draws(rows, n_draws)[None]}}
     return inference_data(groups, {"class": list(map(str, classifier.classes_))}, {"logit": ["row", "class"]})

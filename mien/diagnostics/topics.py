@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from mien.estimators.sequence_model import SequenceModel
-from mien.inference.running import side_of
+from mien.inference.generation import side_of
 
 
 def top_words(model: SequenceModel, n_words: int = 10) -> pd.DataFrame:
     """For each unit of the lowest layer, the channels that it raises most, with common ones favoured."""
-    network, schema = model.pair_.model, model._fitted.schema
-    side = side_of(network, np.exp(model._fitted.log_prior), np.zeros(network.shape.n_covariates))
+    network, schema = model.pair_.model, model.fitted_.schema
+    side = side_of(network, np.exp(model.fitted_.log_prior), np.zeros(network.shape.n_covariates))
     weights = network.emission.location.links["units"].matrix(side).numpy(force=True)
     rates = (side @ network.emission.location.bias).softmax(0).numpy(force=True)
     merits = (weights - rates @ weights) * rates[:, None] ** 0.25

@@ -1,16 +1,14 @@
 """The estimator for sequences."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from coding.team import Team
-from mien.data.schema import Schema
 from mien.data.sequences import Layout, Sequences, as_covariates, as_sequences
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
@@ -18,15 +16,18 @@ from mien.estimators import sequence_storage as storage
 from mien.estimators.checks import check_choice, check_count, check_device
 from mien.estimators.stored import label_array, stored_parameters
 from mien.estimators.styles import style_weights
-from mien.inference import filling, labelling, posterior, running, scoring
-from mien.inference.choices import Choices
-from mien.inference.fitted import Fitted
-from mien.inference.recipe import recipes
-from mien.inference.training import Trainer
+from mien.families import measure
+from mien.fitted import Fitted
+from mien.inference import generation, imputation, labelling, posterior, scoring
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
 from mien.io.model_file import Arrays, write_model
 from mien.motion.cleaning import without_still_ends
+from mien.training.defaults import Choices
+from mien.training.fit import Run, fit
+from ppl_models import Batch
+from ppl_models.autoregression import AUTOREGRESSIONS
+from ppl_models.emissions import BY_NAME
 
 
 class SequenceModel(BaseEstimator):
@@ -85,45 +86,19 @@ class SequenceModel(BaseEstimator):
         `validation` is sequences, or a tuple (sequences, labels[, covariates]); without it a tenth of
         the data is held out. Training keeps its state in the file `checkpoint`, and `resume` goes on from it.
         """
-        choices, team = self._choices(), Team.current()
-        path = None if checkpoint is None else check_writable(checkpoint)
+        choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
         data = without_still_ends(as_sequences(sequences, labels, covariates))
-        schema = Schema.of(data, self.emission)
+        schema = measure(data, None if self.emission == "auto" else self.emission, self.coupled is True)
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
             held_out = Corpus(as_sequences(*(validation if isinstance(validation, tuple) else (validation,))), schema)
-        seed = team.seed(self.random_state)
-        states: list[Any] = []
-        if path:
-            settings = replace(choices, device=""), self.emission, None if self.random_state is None else seed
-            run = storage.fingerprint([corpus, held_out] if held_out else [corpus], settings)
-            if resume and path.exists():
-                seed, states = storage.read_checkpoint(path, run)
-        stages = recipes(corpus, held_out, choices, seed, team)
-        for recipe, state in zip(stages, states):
-            recipe.trainer.restore(*state)
-
-        def after_check(trainer: Trainer) -> None:
-            bar.set_postfix(elbo=trainer.progress.history[-1]["training"], refresh=False)
-            bar.update(trainer.progress.step - bar.n)
-            if path and team.leads:
-                storage.save_checkpoint(path, [recipe.trainer for recipe in stages], run)
-
-        networks = []
-        for title, recipe in zip(("training", "training the sampler"), stages):
-            total, done = recipe.trainer.settings.max_steps, recipe.trainer.progress.step
-            with tqdm(
-                desc=title, total=total, initial=done, unit="step", disable=not (self.progress and team.leads)
-            ) as bar:
-                networks.append(recipe.finish(after_check))
-                bar.total = bar.n
-        self._adopt(replace(networks[0], sampler=networks[1] if len(networks) > 1 else None))
+        self._adopt(fit(corpus, held_out, choices, Run(self.emission, self.random_state, self.progress, path, resume)))
         return self
 
     def predict_next(self, sequences: Any, labels: Any = None, covariates: Any = None) -> list[np.ndarray]:
         """A (time, channel) array per sequence. Row t is the mean of frame t given the frames before it."""
         corpus = self._corpus(sequences, labels, covariates)
-        return [corpus.schema.decode(frames) for frames in scoring.next_frames(self._fitted, corpus)]
+        return [corpus.schema.decode(frames) for frames in scoring.next_frames(self.fitted_, corpus)]
 
     def forecast(
         self,
@@ -140,7 +115,7 @@ class SequenceModel(BaseEstimator):
 
         Labels and covariates keep their last values, unless `future_covariates` has an entry per sequence.
         """
-        corpus, fitted = self._corpus(sequences, labels, covariates), self._fitted
+        corpus, fitted = self._corpus(sequences, labels, covariates), self.fitted_
         n_rows, width = len(corpus.lengths), len(corpus.schema.scale)
         check_limit(
             "generated values", n_rows * check_count("n_draws", n_draws) * check_count("n_steps", n_steps) * width
@@ -149,15 +124,15 @@ class SequenceModel(BaseEstimator):
             raise InputError(f"there are {len(future_covariates)} future_covariates for {n_rows} sequences")
         rng, generator = _generators(random_state)
         draws = np.empty((n_rows, n_draws, n_steps, width))
-        for row, chances in enumerate(running.last_labels(fitted, corpus)):
+        for row, chances in enumerate(generation.last_labels(fitted, corpus)):
             controls = (
                 corpus.covariates[row][-1:]
                 if future_covariates is None
                 else self._controls(future_covariates[row], n_steps)
             )
-            side = running.side_of(fitted.pair.model, running.draw_labels(chances, n_draws, rng), controls)
+            side = generation.side_of(fitted.pair.model, generation.draw_labels(chances, n_draws, rng), controls)
             draws[row] = corpus.schema.decode(
-                running.onward(fitted, corpus, row, side.expand(-1, n_steps, -1), 1.0, generator)
+                generation.onward(fitted, corpus, row, side.expand(-1, n_steps, -1), 1.0, generator)
             )
         return draws
 
@@ -169,7 +144,7 @@ class SequenceModel(BaseEstimator):
         check_choice("bound", bound, bounds)
         corpus = self._corpus(sequences, labels, covariates)
         return np.array(
-            [bounds[bound](w) for w in scoring.log_weights(self._fitted, corpus, check_count("n_draws", n_draws))]
+            [bounds[bound](w) for w in scoring.log_weights(self.fitted_, corpus, check_count("n_draws", n_draws))]
         )
 
     def score(self, sequences: Any, labels: Any = None, covariates: Any = None) -> float:
@@ -180,7 +155,7 @@ class SequenceModel(BaseEstimator):
     def predict_proba(self, sequences: Any, covariates: Any = None) -> np.ndarray:
         """(sequence, class) probabilities, in the order of `classes_`."""
         corpus = self._unlabelled(sequences, covariates)
-        return labelling.sequence_probabilities(self._fitted, corpus)
+        return labelling.sequence_probabilities(self.fitted_, corpus)
 
     def predict(self, sequences: Any, covariates: Any = None) -> np.ndarray:
         """A label per sequence."""
@@ -191,7 +166,7 @@ class SequenceModel(BaseEstimator):
         """(time, class) probabilities per sequence, with labels that tend to persist."""
         corpus = self._unlabelled(sequences, covariates)
         return labelling.frame_probabilities(
-            self._fitted, corpus, self._fitted.tuning.switch_rate or labelling.RARE_SWITCH
+            self.fitted_, corpus, self.fitted_.tuning.switch_rate or labelling.RARE_SWITCH
         )
 
     def segment(self, sequences: Any, covariates: Any = None) -> list[np.ndarray]:
@@ -211,7 +186,7 @@ class SequenceModel(BaseEstimator):
         corpus = self._corpus(sequences, labels, covariates)
 
         def filled(rng: np.random.Generator | None) -> list[np.ndarray]:
-            guesses = map(corpus.schema.decode, filling.fill_gaps(self._fitted, corpus, rng))
+            guesses = map(corpus.schema.decode, imputation.fill_gaps(self.fitted_, corpus, rng))
             return [np.where(np.isnan(array), guess, array) for array, guess in zip(corpus.arrays, guesses)]
 
         if n_draws is None:
@@ -222,7 +197,7 @@ class SequenceModel(BaseEstimator):
     def transform(self, sequences: Any, labels: Any = None, covariates: Any = None) -> list[np.ndarray]:
         """(time, unit) posterior means of the hidden units per sequence, lowest layer first."""
         corpus = self._corpus(sequences, labels, covariates)
-        return scoring.unit_means(self._fitted, corpus)
+        return scoring.unit_means(self.fitted_, corpus)
 
     def sample(
         self,
@@ -247,13 +222,13 @@ class SequenceModel(BaseEstimator):
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
         """
         check_is_fitted(self)
-        fitted = self._fitted.sampler or self._fitted
-        schema = self._fitted.schema
+        fitted = self.fitted_.sampler or self.fitted_
+        schema = self.fitted_.schema
         count = 1 if n_chains is None else n_chains
         check_limit(
             "generated values", check_count("n_frames", n_frames) * check_count("n_chains", count) * len(schema.scale)
         )
-        temperature = running.usual_temperature(fitted) if temperature is None else temperature
+        temperature = generation.usual_temperature(fitted) if temperature is None else temperature
         if not 0 <= temperature < np.inf:
             raise InputError(f"temperature must be zero or more, not {temperature}")
         rng, generator = _generators(random_state)
@@ -267,27 +242,35 @@ class SequenceModel(BaseEstimator):
             )
             past = self._corpus(without_still_ends(clip), [None], held)
         if style is None:
-            chances = running.last_labels(self._fitted, past)[0] if past else np.exp(fitted.log_prior)
-            weights = running.draw_labels(chances, count, rng)
+            chances = generation.last_labels(self.fitted_, past)[0] if past else np.exp(fitted.log_prior)
+            weights = generation.draw_labels(chances, count, rng)
         else:
             weights = style_weights(schema, style, n_frames, (schema.layout.frame_rate or 30) if ramp is None else ramp)
-        side = running.side_of(fitted.pair.model, weights, controls).expand(count, n_frames, -1)
+        side = generation.side_of(fitted.pair.model, weights, controls).expand(count, n_frames, -1)
         if past is None:
-            frames = schema.decode(running.from_scratch(fitted, side, temperature, generator))
+            frames = schema.decode(generation.from_scratch(fitted, side, temperature, generator))
         else:
-            frames = schema.decode(running.onward(fitted, past, 0, side, temperature, generator))
+            frames = schema.decode(generation.onward(fitted, past, 0, side, temperature, generator))
         return frames[0] if n_chains is None else frames
+
+    def batch(self, sequences: Any, labels: Any = None, covariates: Any = None) -> Batch:
+        """The sequences, scaled and padded as `pair_.model` and `pair_.guide` expect them.
+
+        `fitted_.schema.decode` takes frames back to the data's units.
+        """
+        corpus = self._corpus(sequences, labels, covariates)
+        return corpus.batch(self.pair_.model, corpus.whole())
 
     def to_arviz(self, sequences: Any, labels: Any = None, covariates: Any = None, *, n_draws: int = 50) -> Any:
         """Hidden states, labels, predictive draws and importance weights, as the installed ArviZ holds them."""
         data = as_sequences(sequences, labels, covariates)
         corpus = self._corpus(data)
-        return inference_data(*posterior.export(self._fitted, corpus, data.ids, check_count("n_draws", n_draws)))
+        return inference_data(*posterior.export(self.fitted_, corpus, data.ids, check_count("n_draws", n_draws)))
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `mien.load` reads."""
         check_is_fitted(self)
-        document, arrays = storage.pack(self._fitted)
+        document, arrays = storage.pack(self.fitted_)
         write_model(path, "sequence", document | {"parameters": self.get_params()}, arrays)
 
     @classmethod
@@ -297,13 +280,14 @@ class SequenceModel(BaseEstimator):
         return model
 
     def _adopt(self, fitted: Fitted) -> None:
-        self._fitted, self.classes_ = fitted, label_array(fitted.schema.classes)
+        self.fitted_, self.classes_ = fitted, label_array(fitted.schema.classes)
         self.pair_, self.history_ = fitted.pair, fitted.history
+        self.sampler_ = (fitted.sampler or fitted).pair
         self.layout_: Layout = fitted.schema.layout
 
     def _choices(self) -> Choices:
-        check_choice("emission", self.emission, ("auto", "gaussian", "bernoulli", "count"))
-        check_choice("autoregressive", self.autoregressive, ("auto", True, False, "shared", "damped"))
+        check_choice("emission", self.emission, ("auto", *BY_NAME))
+        check_choice("autoregressive", self.autoregressive, ("auto", True, False, *AUTOREGRESSIONS))
         check_choice("coupled", self.coupled, ("auto", True, False))
         check_choice("label_features", self.label_features, ("auto", "levels", "codes"))
         for size in self.n_hidden if isinstance(self.n_hidden, tuple | list) else [self.n_hidden]:
@@ -318,7 +302,7 @@ class SequenceModel(BaseEstimator):
 
     def _corpus(self, sequences: Any, labels: Any = None, covariates: Any = None) -> Corpus:
         check_is_fitted(self)
-        return Corpus(as_sequences(sequences, labels, covariates), self._fitted.schema)
+        return Corpus(as_sequences(sequences, labels, covariates), self.fitted_.schema)
 
     def _unlabelled(self, sequences: Any, covariates: Any) -> Corpus:
         data = as_sequences(sequences, None, covariates)
@@ -329,7 +313,7 @@ class SequenceModel(BaseEstimator):
 
     def _controls(self, covariates: Any, n_frames: int) -> np.ndarray:
         """Encoded (time or 1, n) covariates for a free run."""
-        schema = self._fitted.schema
+        schema = self.fitted_.schema
         if covariates is None:
             return np.zeros((1, len(schema.covariate_centre)))
         if len(schema.covariate_centre) == 1:

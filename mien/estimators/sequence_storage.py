@@ -1,33 +1,37 @@
-"""A fitted sequence model, or one in training, as the contents of a model file."""
+"""A fitted sequence model as the contents of a model file. Its stored keys are all written here."""
 
-import zlib
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from mien.data.schema import Schema
-from mien.data.sequences import Layout, blocks
-from mien.data.windows import Corpus
+from mien.data.sequences import Layout
 from mien.errors import InputError
-from mien.inference.choices import check_size
-from mien.inference.fitted import Fitted, Tuning
-from mien.inference.training import Trainer
-from mien.io.model_file import Arrays, read_model, under, unpacking, write_model
+from mien.fitted import Fitted, Tuning
+from mien.io.model_file import Arrays, under
+from mien.training.defaults import check_size
 from ppl_models import Architecture
+from ppl_models.emissions import BY_NAME
 
+ARCHITECTURE = (
+    "n_channels", "n_hidden", "n_classes", "n_covariates", "n_factors", "order", "emission", "autoregression", "coupled"
+)  # fmt: skip
+LAYOUT = ("kind", "columns", "covariates", "frame_rate", "details")
+TUNING = ("damping", "classifier_weight", "evidence_weight", "switch_rate")
 SCALING = ("centre", "scale", "covariate_centre", "covariate_scale")
+
+
+def _named(record: object, keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: getattr(record, key) for key in keys}
 
 
 def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     schema = fitted.schema
     document: dict[str, Any] = {
-        "architecture": asdict(fitted.pair.shape),
-        "layout": asdict(schema.layout),
+        "architecture": _named(fitted.pair.shape, ARCHITECTURE),
+        "layout": _named(schema.layout, LAYOUT),
         "classes": schema.classes,
-        "tuning": asdict(fitted.tuning),
+        "tuning": _named(fitted.tuning, TUNING),
         "history": fitted.history,
     }
     arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
@@ -40,6 +44,8 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
 
 def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     sizes, layout = document["architecture"], document["layout"]
+    if sizes["emission"] not in BY_NAME:
+        raise InputError(f"it needs the emission {sizes['emission']!r}; import the module that defines it first")
     shape = Architecture(**sizes | {"n_hidden": tuple(sizes["n_hidden"])})
     weights = {name: torch.tensor(array, device=device) for name, array in under("weights.", arrays).items()}
     # The outline has no storage, so sizes that the file merely claims cost nothing.
@@ -52,43 +58,3 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     tuning = Tuning(**document["tuning"])
     sampler = unpack(document["sampler"], under("sampler.", arrays), device) if "sampler" in document else None
     return Fitted(pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler)
-
-
-def fingerprint(corpora: list[Corpus], settings: object) -> int:
-    """A number that changes with the data or the settings of a run."""
-    total = zlib.crc32(repr(settings).encode())
-    for corpus in corpora:
-        for array, labels, covariates in zip(corpus.arrays, corpus.labels, corpus.covariates):
-            total = zlib.crc32(labels.tobytes() + covariates.tobytes(), total)
-            for _, block in blocks(array):
-                total = zlib.crc32(np.ascontiguousarray(block).data, total)
-    return total
-
-
-def save_checkpoint(path: Path, trainers: list[Trainer], run: int) -> None:
-    states = [trainer.state() for trainer in trainers]
-    arrays = {
-        f"{index}.{name}": tensor.numpy(force=True)
-        for index, (tensors, _) in enumerate(states)
-        for name, tensor in tensors.items()
-    }
-    write_model(
-        path,
-        "checkpoint",
-        {"run": run, "seed": trainers[0].settings.seed, "progress": [progress for _, progress in states]},
-        arrays,
-    )
-
-
-def read_checkpoint(path: Path, run: int) -> tuple[int, list[tuple[dict[str, torch.Tensor], dict[str, Any]]]]:
-    """The seed of an interrupted run, and each trainer's tensors and progress."""
-    document, arrays = read_model(path)
-    if document.get("kind") != "checkpoint" or document.get("run") != run:
-        raise InputError(
-            f"{path} is from a run with other data or settings; repeat those, or start afresh without resuming"
-        )
-    with unpacking(path):
-        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-        return document["seed"], [
-            (under(f"{index}.", tensors), progress) for index, progress in enumerate(document["progress"])
-        ]

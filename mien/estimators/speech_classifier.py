@@ -12,13 +12,13 @@ from coding.encoder import code_plain, code_rows
 from coding.mfcc import Contexts, with_derivatives
 from coding.streaming import fit_streaming
 from coding.team import Team
-from mien.errors import InputError, check_memory
+from mien.errors import check_memory
 from mien.estimators.checks import check_count
 from mien.estimators.frame_coder import N_ROWS, FrameCoder
 from mien.estimators.labels import accuracy, check_two_classes, class_indices, held_out_rows
 from mien.estimators.linear_svm import LinearSVM
 from mien.estimators.stored import Stored
-from mien.io.speech import Speech
+from mien.io.speech import Speech, flat_labels
 
 BLOCK = 4096
 CLIP_PARTS = 3
@@ -62,7 +62,7 @@ class SpeechClassifier(Stored):
         seed = team.seed(self.random_state)
         rng = np.random.default_rng(seed)
         self.per_frame_ = any(isinstance(labels, np.ndarray) for labels in speech.labels)
-        classes, indices = class_indices(labels := self._truth(speech), len(labels))
+        classes, indices = class_indices(labels := flat_labels(speech, self.per_frame_), len(labels))
         del labels
         check_two_classes(classes)
         contexts = self._contexts(speech)
@@ -101,7 +101,7 @@ class SpeechClassifier(Stored):
 
     def score(self, speech: Speech) -> float:
         """The accuracy on the frames or clips that have a label."""
-        return accuracy(self._flat_predictions(speech), self._truth(speech))
+        return accuracy(self._flat_predictions(speech), flat_labels(speech, self.per_frame_))
 
     def _flat_predictions(self, speech: Speech) -> np.ndarray:
         check_is_fitted(self)
@@ -109,20 +109,6 @@ class SpeechClassifier(Stored):
 
     def _by_clip(self, rows: np.ndarray, speech: Speech) -> Any:
         return np.split(rows, np.cumsum([len(frames) for frames in speech.frames])[:-1]) if self.per_frame_ else rows
-
-    def _truth(self, speech: Speech) -> list[Any]:
-        if any(label is not None and isinstance(label, np.ndarray) != self.per_frame_ for label in speech.labels):
-            raise InputError(
-                f"the model labels {'frames' if self.per_frame_ else 'whole clips'}, "
-                f"but this data's labels are of the other kind"
-            )
-        if not self.per_frame_:
-            return speech.labels
-        return [
-            label
-            for frames, labels in zip(speech.frames, speech.labels)
-            for label in ([None] * len(frames) if labels is None else labels)
-        ]
 
     def _contexts(self, speech: Speech) -> Contexts:
         contexts = Contexts([len(frames) for frames in speech.frames], map(with_derivatives, speech.frames))

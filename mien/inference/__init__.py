@@ -1,1 +1,1 @@
-"""The NVIL objective, training, bounds, labelling, gap filling and free runs."""
+"""Questions put to a trained model, and the objective that trains it."""

@@ -8,10 +8,11 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from guides import Pair
-from guides.classifier import REACH
+from guides.features import REACH
 from mien.data.windows import Corpus, Spans, label_runs, tiles
-from mien.inference import chains, sweep
-from mien.inference.fitted import Fitted
+from mien.fitted import Fitted
+from mien.inference import sweep
+from mien.linear import chains
 
 # One odd frame should not outvote the rest.
 LARGEST_DOUBT = 20.0

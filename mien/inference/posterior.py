@@ -8,8 +8,8 @@ from torch import Generator
 
 from mien.data.windows import Corpus
 from mien.errors import check_limit
-from mien.inference import running, scoring, sweep
-from mien.inference.fitted import Fitted
+from mien.fitted import Fitted
+from mien.inference import generation, scoring, sweep
 
 DIMENSIONS = {
     "hidden": ["sequence", "time", "unit"],
@@ -38,7 +38,7 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
         chosen = (levels > scoring.class_posterior(fitted, evidence).cumsum(1)[:, :-1]).sum(-1)
         known = corpus.frame_labels(row, 0, len(time))
         labels = np.where(known >= 0, known, chosen)
-        side = running.side_of(fitted.pair.model, labels[..., None] == np.arange(n_classes), corpus.covariates[row])
+        side = generation.side_of(fitted.pair.model, labels[..., None] == np.arange(n_classes), corpus.covariates[row])
         totals = terms.sum(-1, dtype=np.float64) + scoring.log_prior(fitted, terms.shape[1])
         shares = softmax(totals.mean(0))
         picked = chosen[:, 0]
@@ -48,7 +48,7 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
                 "label": labels,
                 "values": schema.decode(frames[each[:, None], ahead, time]),
                 "free_running": schema.decode(
-                    running.from_scratch(sampler, side, running.usual_temperature(sampler), generator)
+                    generation.from_scratch(sampler, side, generation.usual_temperature(sampler), generator)
                 ),
                 "log_weight": totals[each, picked]
                 - np.log(shares[picked].clip(1e-300))

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from mien.data.windows import Corpus
-from mien.inference import chains, sweep
-from mien.inference.fitted import Fitted
+from mien.fitted import Fitted
+from mien.inference import sweep
 from mien.inference.labelling import frame_probabilities
+from mien.linear import chains
 
 N_DRAWS = 8
 

@@ -10,9 +10,8 @@ from torch import Generator, Tensor
 from guides import Pair
 from mien.data.windows import Corpus
 from ppl_models import Batch
-from ppl_models.emissions import Gaussian
 from ppl_models.layers import CENTRE, units_and_pasts
-from ppl_models.network import uniform
+from ppl_models.site import uniform
 
 CHUNK = 128
 CELLS = 2**23
@@ -29,7 +28,7 @@ def sweep(pair: Pair, corpus: Corpus, measure: Measure, n_draws: int, seed: int 
     All sequences get the same noise, so a result does not depend on what else is in the call.
     """
     shape, spans = pair.shape, corpus.whole()
-    per_frame = (shape.order + 2) * (shape.n_units + shape.n_channels)
+    per_frame = (shape.order + 2) * (shape.n_units + shape.n_channels) + pair.model.emission.working_cells()
     results: list[list[np.ndarray]] = [[] for _ in spans]
     unknown = corpus.has_unknown(spans)
     for by_class in (False, True):
@@ -102,7 +101,7 @@ def _units_from_prior(pair: Pair, batch: Batch, hidden: Tensor, seed: int, soft:
 def next_means(pair: Pair, batch: Batch, hidden: Tensor, seed: int) -> tuple[Tensor, ...]:
     """The one-step predictive mean, and the evidence where classes have to be weighed."""
     emission = pair.model.emission
-    units = _units_from_prior(pair, batch, hidden, seed, soft=isinstance(emission, Gaussian))
+    units = _units_from_prior(pair, batch, hidden, seed, soft=pair.shape.is_real)
     noise = shared_noise(hidden.shape[:-1], pair.shape.n_channels, hidden, seed + 1)
     means = emission.mean(units, batch.frames, batch.side, noise).mean(0, keepdim=True)
     return means, *(evidence(pair, batch, hidden, seed) if hidden.shape[1] > 1 else [means[..., 0] * 0])

@@ -49,8 +49,8 @@ def read_states(
         if len(words) < 3:
             raise InputError(f"{place}: expected two numbers and a label, found {' '.join(words)[:60]!r}")
         first, second = numbers(words[:2], 2, place)
-        span = (first, second) if header is None else (segments[-1].end if segments else 0.0, first)
-        segments.append(Segment(*span, words[2]))
+        start, end = (first, second) if header is None else (segments[-1].end if segments else 0.0, first)
+        segments.append(Segment(start, end, words[2]))
         if not 0 <= segments[-1].start <= segments[-1].end:
             raise InputError(f"{place}: the segment ends before it starts")
     unit = _units_a_second(segments, path, sample_rate, seconds) if header is None and segments else 1

@@ -31,7 +31,8 @@ class Speech:
         """The clips that a slice, a list of indices or a mask picks."""
         rows = np.atleast_1d(np.arange(len(self.ids))[index])
         parts: list[Any] = [self.frames, self.labels, self.speakers, self.ids]
-        return Speech(*([part[row] for row in rows] for part in parts))
+        frames, labels, speakers, ids = ([part[row] for row in rows] for part in parts)
+        return Speech(frames, labels, speakers, ids)
 
     def __repr__(self) -> str:
         n_frames = sum(map(len, self.frames))
@@ -110,3 +111,18 @@ def _alignments(
             f"expected {' '.join(timed.SUFFIXES)} or a .ctm entry"
         )
     return [entry for entry in found if entry]
+
+
+def flat_labels(speech: Speech, per_frame: bool) -> list[Any]:
+    """The label of every frame, or of every clip."""
+    if any(label is not None and isinstance(label, np.ndarray) != per_frame for label in speech.labels):
+        raise InputError(
+            f"the model labels {'frames' if per_frame else 'whole clips'}, but this data's labels are of the other kind"
+        )
+    if not per_frame:
+        return speech.labels
+    return [
+        label
+        for frames, labels in zip(speech.frames, speech.labels)
+        for label in ([None] * len(frames) if labels is None else labels)
+    ]

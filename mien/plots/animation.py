@@ -99,7 +99,7 @@ def animate(clips: Any, like: Any = None, *, styles: Any = None, size: int = 320
     captions = [[str(name)] * len(motion) for name, motion in zip(names or [""] * len(motions), motions)]
     for index, style in enumerate(styles or ()):
         if style is not None:
-            weights = style_weights(like._fitted.schema, style, len(motions[index]), motions[index].frame_rate)
+            weights = style_weights(like.fitted_.schema, style, len(motions[index]), motions[index].frame_rate)
             captions[index] = [_caption(row, like.classes_) for row in weights]
     return Animation(
         [stage.Stage(motion, layout.details["carrier"], size) for motion in motions], captions, motions[0].frame_rate

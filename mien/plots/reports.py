@@ -13,6 +13,7 @@ from mien.diagnostics import findings
 from mien.estimators.image_coder import ImageCoder
 from mien.estimators.sequence_model import SequenceModel
 from mien.io.files import PathLike, atomic, check_writable
+from mien.io.speech import flat_labels
 from mien.plots import checks as figures
 from mien.plots import codes, sequences
 from mien.plots.page import Page
@@ -60,7 +61,7 @@ def _sequence_page(model: SequenceModel, data: Any, title: str) -> Page:
             page.figure(partial(figure, checks))
     if len(checks.label_truth):
         _label_section(page, checks.label_chances, checks.label_truth, model.classes_)
-    if model.pair_.shape.emission == "count":
+    if model.pair_.model.emission.has_fixed_total:
         page.section("Topics", "The words that each hidden unit raises most, and when it is on.")
         page.figure(partial(sequences.topics, model, data), wide=True)
         page.table(diagnostics.top_words(model).agg(" ".join, axis=1).to_frame("words"))
@@ -78,7 +79,7 @@ def _codes_page(model: Any, data: Any, title: str) -> Page:
     if coder is not model and any(label is not None for label in data.labels):
         chances, labels = model.predict_proba(data), data.labels
         if isinstance(chances, list):
-            chances, labels = np.concatenate(chances), model._truth(data)
+            chances, labels = np.concatenate(chances), flat_labels(data, True)
         positions = {name_key(label): index for index, label in enumerate(model.classes_)}
         truth = np.array([positions.get(name_key(label), -1) for label in labels])
         chances, truth = chances[truth >= 0], truth[truth >= 0]

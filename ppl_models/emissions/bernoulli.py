@@ -3,15 +3,18 @@
 from torch import Tensor
 
 from ppl_models.batch import Frames
-from ppl_models.emissions.base import DiscreteEmission
+from ppl_models.emissions.base import Compiled, DiscreteEmission
 from ppl_models.layers import bernoulli_log_prob
+from ppl_models.packed import flat
 
 
-class Bernoulli(DiscreteEmission):
+class Bernoulli(DiscreteEmission, name="bernoulli"):
     """Bernoulli channels. When coupled, each also reads the channels before it in its frame.
 
     A gap is read as its channel's mean rate. Values between 0 and 1 are scored by cross-entropy.
     """
+
+    support, bounds = "binary", (0, 1)
 
     def start_from(self, values: Tensor) -> None:
         rate = (values.nansum(0) + 0.5) / ((~values.isnan()).sum(0) + 1)
@@ -42,6 +45,14 @@ class Bernoulli(DiscreteEmission):
         if self.coupling is not None:
             logits = self._chain(logits.expand_as(thresholds), thresholds)
         return (logits > thresholds).to(logits.dtype)
+
+    def compiled(self) -> Compiled | None:
+        if not self._keeps(Bernoulli, "draw", "features"):
+            return None
+        empty = flat(self.centre[:0])
+        return Compiled(
+            flat(self.centre), empty, empty, empty if self.coupling is None else flat(self.coupling.tril(-1).T)
+        )
 
     def _chain(self, logits: Tensor, thresholds: Tensor) -> Tensor:
         """Draw channel by channel, and return the logit that each was drawn from."""

@@ -8,12 +8,13 @@ from ppl_models.batch import Frames
 from ppl_models.emissions.base import DiscreteEmission
 
 
-class Count(DiscreteEmission):
+class Count(DiscreteEmission, name="count"):
     """A multinomial over channels, given the total of the frame's observed cells.
 
     Totals are not modelled: predictions and draws have the training data's mean total.
     """
 
+    can_couple, has_fixed_total = False, True
     total: Tensor
 
     def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:

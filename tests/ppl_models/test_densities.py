@@ -20,9 +20,9 @@ def test_prior_and_guide_sum_to_one_and_the_bound_holds(variant):
     assert exact_elbo(pair, batch) < log_p.sum(-1).logsumexp(0)
 
 
-@pytest.mark.parametrize("coupled", [False, True])
-def test_binary_sequences_sum_to_one(coupled):
-    pair = tiny_pair(emission="bernoulli", coupled=coupled, n_channels=2)
+@pytest.mark.parametrize(("emission", "coupled"), [("bernoulli", False), ("bernoulli", True), ("keyboard", False)])
+def test_binary_sequences_sum_to_one(emission, coupled):
+    pair = tiny_pair(emission=emission, coupled=coupled, n_channels=2)
     batches = (pair.model.batch(np.reshape(bits, (1, 2, 2)), [0]) for bits in product([0.0, 1.0], repeat=4))
     assert sum(enumerate_terms(pair, batch)[0].sum(-1).exp().sum().item() for batch in batches) == pytest.approx(1)
 
@@ -62,15 +62,16 @@ def test_counts_are_multinomial():
 
 
 @pytest.mark.parametrize("coupled", [False, True])
+@pytest.mark.parametrize("emission", ["gaussian", "student_t"])
 @torch.no_grad()
-def test_a_gap_is_integrated_out(coupled):
-    pair, grid = tiny_pair(coupled=coupled), np.linspace(-30, 30, 3001)
+def test_a_gap_is_integrated_out(emission, coupled):
+    pair, grid = tiny_pair(emission=emission, coupled=coupled), np.sinh(np.linspace(-9, 9, 8001))
     hidden, values = all_states(pair, 2)[5], np.repeat(tiny_values(pair, n_frames=2), len(grid), 0)
     values[:, 1, 1] = grid
     density = pair.model.log_joint(hidden, pair.model.batch(values, [0]))[:, 1].exp()
     values[:, 1, 1] = np.nan
     marginal = pair.model.log_joint(hidden, pair.model.batch(values[:1], [0]))[0, 1].exp()
-    assert marginal.item() == pytest.approx(np.trapezoid(density, grid), rel=1e-6)
+    assert marginal.item() == pytest.approx(np.trapezoid(density, grid), rel=1e-5)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

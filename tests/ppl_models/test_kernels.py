@@ -41,10 +41,10 @@ def test_the_scan_equals_a_plain_loop(n_units, order, factored, per_frame):
     assert torch.equal(scan(link, margin, side, before), scan_plain(link, margin, side, before))
 
 
-@pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "count"])
+@pytest.mark.parametrize("variant", [name for name in VARIANTS if name not in ("count", "keyboard")])
 def test_the_compiled_sampler_equals_a_plain_loop(variant):
     model = tiny_pair(size=0.3, **VARIANTS[variant]).model
-    if model.shape.emission == "gaussian":
+    if model.shape.is_real:
         model.emission.dynamics.coefficients.fill_(0.1)
         model.emission.dynamics.whitening[2, 0] = 0.4
     side = model.side([[0, 1] * 10] * 3)
@@ -63,10 +63,10 @@ def test_the_compiled_sampler_equals_a_plain_loop(variant):
     torch.testing.assert_close(*runs)
 
 
-@pytest.mark.parametrize("options", [{"coupled": True}, {"n_hidden": (1, 1), "order": 2}])
+@pytest.mark.parametrize("options", [{"coupled": True}, {"emission": "keyboard"}, {"n_hidden": (1, 1), "order": 2}])
 @torch.no_grad()
 def test_binary_samples_follow_the_density(options):
-    pair = tiny_pair(emission="bernoulli", n_channels=2, size=0.9, **options)
+    pair = tiny_pair(n_channels=2, size=0.9, **{"emission": "bernoulli"} | options)
     draws = generate(pair.model, pair.model.side([1]).expand(40_000, 2, -1), generator=torch.Generator().manual_seed(0))
     for bits in product([0.0, 1.0], repeat=4):
         exact = enumerate_terms(pair, pair.model.batch(np.reshape(bits, (1, 2, 2)), [1]))[0].sum(-1).exp().sum()

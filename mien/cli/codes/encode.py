@@ -14,8 +14,8 @@ def encode(model: Model, data: Path, /, *, out: Path, split: Split = "test", dev
     import numpy as np
 
     from coding.team import Team
-    from mien.inference.distributed import joined
     from mien.io.features import write_features
+    from mien.training.processes import joined
 
     check_output(out, (".npy", ".npz"), model, *code_sources(data))
     with joined(device) as own_device:

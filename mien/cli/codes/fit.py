@@ -40,8 +40,8 @@ def fit(
         all_phones: Keep TIMIT's 61 phones, which is 183 states, and do not fold them to 39.
     """
     from coding.team import Team
-    from mien.inference.distributed import joined
     from mien.io.speech import Speech
+    from mien.training.processes import joined
 
     check_output(out, (), *code_sources(data, labels))
     found = read_any(data, labels, size, split, not all_phones)

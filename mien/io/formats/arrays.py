@@ -5,6 +5,7 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -45,13 +46,19 @@ def load_arrays(path: Path) -> Stored:
 
 def read(path: Path, options: Options, like: Layout | None) -> Sequences:
     """Each 2-D array is a sequence, unless NAME_lengths cuts it into several. A 3-D array is several."""
-    stored, found, labels, notes = load_arrays(path), {}, [], []
+    stored, found, labels, notes = load_arrays(path), dict[str, np.ndarray](), list[Any](), list[str]()
     usable = _usable(stored, path, options.key)
     for name, array in usable.items():
         given, lengths = stored.get(labels_of(name, stored) or ""), stored.get(f"{name}_lengths", stored.get("lengths"))
         given = None if given is array else given
         prefix, rows = f"{name}/" * (len(usable) > 1), options.series_per_row
-        if array.ndim == 2 and lengths is None and name[:1] in "Xx" and np.shape(given)[:1] == array.shape[:1]:
+        if (
+            array.ndim == 2
+            and lengths is None
+            and name[:1] in "Xx"
+            and given is not None
+            and given.shape[:1] == array.shape[:1]
+        ):
             rows = rows or doubts.runs_along_rows(array)
             taken = "a series" if rows else f"a frame; if it is a series, give {option('series_per_row', True)}"
             notes += [f"took each row of {name} as {taken}"] * (not options.series_per_row)
@@ -66,7 +73,7 @@ def read(path: Path, options: Options, like: Layout | None) -> Sequences:
             parts = list(array if array.ndim == 3 else array[..., None] if rows else array[None])
         found |= {name: parts[0]} if array.shape == parts[0].shape else {f"{prefix}{i}": p for i, p in enumerate(parts)}
         labels += _labels(given, parts, f"{path}, the labels of {name}") if len(usable) == 1 else [None] * len(parts)
-    if np.shape(stored.get("labels"))[:1] == (len(found),) and len(usable) > 1:
+    if np.shape(stored.get("labels", 0))[:1] == (len(found),) and len(usable) > 1:
         labels = stored["labels"].tolist()
     elif 1 < len(found) <= MOST_NAMED_STYLES and not re.search(r"\d", "".join(found)):
         labels = list(found)
@@ -74,10 +81,12 @@ def read(path: Path, options: Options, like: Layout | None) -> Sequences:
     if not options.key and (rest := [n for n in stored if n not in usable and stored[n].dtype.kind == "f"]):
         rest = [name for name in rest if name not in ("times", "year", *(labels_of(own, stored) for own in usable))]
         notes += [f"left out the array(s) {listed(rest)} of {path}"] * bool(rest)
-    names = next((key for key in ("vocab", "columns") if np.shape(stored.get(key)) == arrays[0].shape[1:]), None)
+    names = next((key for key in ("vocab", "columns") if np.shape(stored.get(key, 0)) == arrays[0].shape[1:]), None)
     layout = Layout("counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ())
     times = [
-        stored[key] for key in ("times", "year") if len(arrays) == 1 and np.shape(stored.get(key)) == (len(arrays[0]),)
+        stored[key]
+        for key in ("times", "year")
+        if len(arrays) == 1 and np.shape(stored.get(key, 0)) == (len(arrays[0]),)
     ]
     return Sequences(arrays, list(found), labels, layout=layout, times=times[:1] or None, notes=tuple(notes))
 

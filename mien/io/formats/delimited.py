@@ -139,7 +139,7 @@ def _checked_lines(
     """The line of each row, and the lines that hold no frame. pandas alone would pad short rows and merge others."""
     width, first = len(heading.names), heading.first_row
     needed = max((index + 1 for index, name in enumerate(heading.names) if name), default=0)
-    lines, skipped, blank = [], [], []
+    lines, skipped, blank = [], list[int](), list[int]()
     for line, end, cells in _records(io.StringIO(data.decode(), newline=""), separator, source, first):
         lines.append(line)
         if not "".join(cells).strip():

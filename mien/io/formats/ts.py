@@ -60,7 +60,7 @@ def _series(channels: list[str], place: str) -> np.ndarray:
 
 def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
     check_one_split(files)
-    arrays, ids, labels, notes = [], [], [], []
+    arrays, ids, labels, notes = list[np.ndarray](), [], list[str | None](), list[str]()
     for name, path in files.items():
         own, names, more = read(path, options, like)
         ids += [f"{name}/" * (len(files) > 1) + str(index) for index in range(len(own))]

@@ -37,7 +37,7 @@ def series_on_rows(grids: dict[str, Grid], roles: Options, frame_rate: float | N
     arrays, ids, labels = [], [], []
     for name, grid in grids.items():
         columns = [cells.numbers(grid, column, roles) for column in find_channels(grid, roles, notes)]
-        values = np.reshape(columns, (len(columns), len(grid.cells))).T  # type: ignore[arg-type]
+        values = np.array(columns).reshape(len(columns), len(grid.cells)).T
         if (empty := np.isnan(values).all(1)).any():
             raise InputError(f"{grid.place(grid.cells.index[empty][0])} has no numbers")
         places = grid.cells.index.repeat(len(columns))

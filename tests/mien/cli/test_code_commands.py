@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 import mien
-from mien.io.alignments import read_states
+from mien.io.alignments import _textgrid
 from tests.files import utterance
 from tests.simulated import digits
 
@@ -36,7 +36,7 @@ def test_speech_frames(run):
     assert json.loads(run("codes score m.mien test --json"))["accuracy"] > 0.5
     for name in ("segments.csv", "segments.TextGrid"):
         run(f"codes label m.mien test --out {name}")
-    table, grid = pd.read_csv("segments.csv"), read_states(Path("segments.TextGrid"), 16000, 1.0, [])
+    table, grid = pd.read_csv("segments.csv"), _textgrid(Path("segments.TextGrid"))
     assert table.label.tolist() == [segment.label for segment in grid] and table.label[0].startswith("aa")
     np.testing.assert_allclose(table.start[1:], table.end[:-1])
     assert "88 rows of 60 features" in run("codes encode m.mien test --out codes.npy")

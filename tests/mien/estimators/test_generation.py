@@ -7,7 +7,7 @@ import torch
 import mien
 from mien.data.windows import Corpus
 from mien.estimators.styles import style_weights
-from mien.inference.amplitude import restore_range
+from mien.training.sampler.amplitude import restore_range
 from tests.simulated import quick
 
 
@@ -42,7 +42,7 @@ def test_schedules_and_blends(walker, walks):
 
 
 def test_a_ramp_is_smooth_and_convex(walker):
-    weights = style_weights(walker._fitted.schema, [(0, "march"), (10, {"sneak": 3, "stroll": 1})], 60, 30)
+    weights = style_weights(walker.fitted_.schema, [(0, "march"), (10, {"sneak": 3, "stroll": 1})], 60, 30)
     np.testing.assert_allclose(weights[[9, 39]], [[1, 0, 0], [0, 0.75, 0.25]])
     assert np.abs(np.diff(weights, axis=0)).max() < 0.051 and np.allclose(weights.sum(1), 1)
 
@@ -77,7 +77,7 @@ def test_balls_keep_their_ink_and_move():
 def test_lost_range_is_restored_around_the_same_mean(walker, walks):
     model = copy.deepcopy(walker)
     legs = [name.endswith("Thigh rotation X") for name in walks.layout.columns]
-    sampler = model._fitted.sampler
+    sampler = model.fitted_.sampler
     with torch.no_grad():
         sampler.pair.model.emission.location.links["units"].weight.mul_(0.7)
     before = model.sample(3000, walks.labels[0], random_state=0)[:, legs]

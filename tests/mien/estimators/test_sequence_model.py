@@ -5,7 +5,7 @@ import torch
 from sklearn.base import clone
 
 import mien
-from mien.inference.training import Trainer
+from mien.training.trainer import Trainer
 from tests.simulated import autoregression, quick, styled_series
 
 
@@ -45,7 +45,7 @@ def test_scores_are_in_the_users_units(series):
 
 def test_one_seed_gives_one_result_and_models_share_nothing(series):
     state, first = torch.random.get_rng_state(), quick().fit(*series)
-    other, second = quick(n_hidden=3, random_state=1).fit(*series), clone(first).fit(*series)
+    other, second = quick(random_state=1).fit(*series), clone(first).fit(*series)
     assert same_weights(first, second) and not same_weights(first, other)
     assert torch.equal(state, torch.random.get_rng_state()) and not list(pyro.get_param_store().keys())
     np.testing.assert_array_equal(first.sample(9, random_state=3), second.sample(9, random_state=3))

@@ -8,9 +8,10 @@ from scipy.special import log_softmax
 from scipy.stats import multivariate_normal
 
 from mien.data.windows import tiles_by_label
-from mien.inference import chains, discriminant, sweep
-from mien.inference.ridge import fit_ridge
-from mien.inference.smoothing import history_of, smooth
+from mien.inference import sweep
+from mien.linear import chains, discriminant
+from mien.linear.ridge import fit_ridge
+from mien.linear.smoothing import history_of, smooth
 from tests.exact import enumerate_terms
 from tests.simulated import autoregression, quick
 

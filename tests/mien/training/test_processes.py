@@ -8,7 +8,7 @@ import numpy as np
 import mien
 from mien.cli import main
 from mien.io.model_file import read_model
-from tests.mien.inference.on_every_rank import learn
+from tests.mien.training.on_every_rank import learn
 from tests.simulated import autoregression, digits
 
 
@@ -28,7 +28,7 @@ def test_two_processes_stay_identical_and_match_one(tmp_path):
         "2",
     ]
     done = subprocess.run(
-        [*launch, "-m", "tests.mien.inference.on_every_rank", tmp_path],
+        [*launch, "-m", "tests.mien.training.on_every_rank", tmp_path],
         cwd=Path(__file__).parents[3],
         capture_output=True,
         text=True,

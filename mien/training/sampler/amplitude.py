@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from mien.data.windows import Corpus, label_runs, tiles_by_label
-from mien.inference import running
-from mien.inference.fitted import Fitted
-from mien.inference.ridge import interpolated
-from ppl_models.emissions import Gaussian
+from mien.fitted import Fitted
+from mien.inference import generation
+from mien.linear.ridge import interpolated
+from ppl_models.emissions import RealEmission
 
 N_CHAINS, N_FRAMES = 4, 600
 LARGEST_GAIN = 1.6
@@ -27,7 +27,7 @@ def restore_range(fitted: Fitted, corpus: Corpus, seed: int) -> None:
     """
     model, n_classes = fitted.pair.model, fitted.pair.shape.n_classes
     emission = model.emission
-    assert isinstance(emission, Gaussian)
+    assert isinstance(emission, RealEmission)
     spans = tiles_by_label(corpus, np.concatenate(label_runs(corpus, corpus.whole())), 1024, 30_000)
     spans = spans[spans[:, 2] - spans[:, 1] > 1]
     labels = np.array([corpus.frame_labels(*span)[0] for span in spans], np.int64)
@@ -40,8 +40,8 @@ def restore_range(fitted: Fitted, corpus: Corpus, seed: int) -> None:
         side = sides[torch.arange(N_CHAINS * N_FRAMES) % len(sides)].view(N_CHAINS, N_FRAMES, -1)
         # The units do not read frames, so both runs have the same ones and differ by the noise alone.
         calm, noisy = (
-            running.from_scratch(fitted, side, temperature, torch.Generator().manual_seed(seed))
-            for temperature in (0.0, running.DAMPED_TEMPERATURE)
+            generation.from_scratch(fitted, side, temperature, torch.Generator().manual_seed(seed))
+            for temperature in (0.0, generation.DAMPED_TEMPERATURE)
         )
         real = [interpolated(corpus.values(*span)) for span in own]
         wanted = _variances(real) * np.array([[1], [LARGEST_SPEED**2]]) - _variances(list(noisy - calm))

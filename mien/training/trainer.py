@@ -21,6 +21,9 @@ from ppl_models import Batch
 MAX_SUMMED_CLASSES = 16
 N_SAMPLED_CLASSES = 2
 HELD_OUT_FRAMES = 6000
+FULL_RATE_INPUTS = 100
+# For weights that only correct a closed form, which a full step would undo.
+SLOW_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,11 @@ class Trainer:
         noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])
         # All classes of a window share its noise, which steadies the comparison between them.
         batch = replace(batch, noise=self.pair.model.emission.tensor(noise))
+        if rate := self.pair.model.emission.dropout:
+            size = (batch.mask.shape[1], batch.frames.history.shape[-1])
+            kept = np.stack([np.random.default_rng([seed, 1]).random(size, np.float32) > rate for seed in seeds])
+            factors = self.pair.model.emission.tensor(kept) / (1 - rate)
+            batch = replace(batch, frames=replace(batch.frames, dropout=factors))
         if spans is self.labelled and not len(self.unlabelled):
             return batch
         sampled = self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
@@ -198,22 +206,18 @@ class Trainer:
 
 def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:
     """Adam moves every weight equally far, so maps with many inputs get smaller steps."""
+    slow, generative = set(pair.model.emission.slow_parameters()), set(pair.model.modules())
+    labelling = set(pair.classifier.parameters() if pair.classifier else ())
     groups: dict[tuple[float, float], list[Tensor]] = {}
-    for name, parameter in pair.named_parameters():
-        role, gain, decay = name.rsplit(".", 1)[-1], 1.0, 0.0
-        if role in ("weight", "to_factors", "coupling"):
-            gain = min(1.0, (100 / parameter.shape[-1]) ** 0.5)
-        if name.startswith("model.") and role in ("weight", "from_factors", "coupling"):
-            decay = settings.weight_decay
-        if (
-            pair.shape.emission == "gaussian"
-            and name.startswith("model.emission")
-            and (".history." in name or role == "coupling")
-        ):
-            gain *= 0.1
-        if name.startswith("classifier."):
-            gain = 0.1
-        groups.setdefault((gain, decay), []).append(parameter)
+    for module in pair.modules():
+        for name, parameter in module.named_parameters(recurse=False):
+            gain = 1.0
+            if name in getattr(module, "wide_parameters", ()):
+                gain = min(1.0, (FULL_RATE_INPUTS / parameter.shape[-1]) ** 0.5)
+            if parameter in slow or parameter in labelling:
+                gain *= SLOW_GAIN
+            decays = module in generative and name in getattr(module, "decayed_parameters", ())
+            groups.setdefault((gain, settings.weight_decay * decays), []).append(parameter)
     return [
         {"params": members, "peak": gain * settings.learning_rate, "weight_decay": decay}
         for (gain, decay), members in groups.items()

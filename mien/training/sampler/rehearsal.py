@@ -14,7 +14,7 @@ from guides import Pair
 from mien.data.windows import Corpus, label_runs, tiles_by_label
 from mien.motion.cleaning import moving
 from ppl_models.layers import CENTRE, bernoulli_log_prob, pushed, units_and_pasts
-from ppl_models.network import uniform
+from ppl_models.site import uniform
 
 N_FRAMES = 12_000
 N_DRAWS = 4

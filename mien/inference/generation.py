@@ -7,16 +7,14 @@ import torch
 from torch import Generator, Tensor
 
 from mien.data.windows import Corpus
+from mien.fitted import Fitted
 from mien.inference import sweep
-from mien.inference.fitted import Fitted
 from mien.inference.scoring import beliefs
 from ppl_models import TSBN, generate
-from ppl_models.emissions import Gaussian
 from ppl_models.layers import CENTRE, pushed
-from ppl_models.network import uniform
 from ppl_models.sampling import Past
+from ppl_models.site import uniform
 
-BURN_IN = 60
 # Noise that is independent from frame to frame shows as shaking.
 DAMPED_TEMPERATURE = 0.7
 TAIL = 64
@@ -33,13 +31,13 @@ def side_of(model: TSBN, weights: np.ndarray, covariates: np.ndarray) -> Tensor:
 
 
 def usual_temperature(fitted: Fitted) -> float:
-    return DAMPED_TEMPERATURE if fitted.pair.shape.autoregression == "damped" else 1.0
+    return DAMPED_TEMPERATURE if fitted.pair.shape.past.runs_free else 1.0
 
 
 def from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Generator) -> np.ndarray:
-    """Encoded (chain, time, channel) frames. Gaussian chains first run unseen, to leave the mean pose."""
+    """Encoded (chain, time, channel) frames. Real-valued chains first run unseen, to leave the mean pose."""
     model = fitted.pair.model
-    skipped = BURN_IN if isinstance(model.emission, Gaussian) else 0
+    skipped = model.emission.burn_in
     side = torch.cat([side[:, :1].expand(-1, skipped, -1), side], 1)
     frames = generate(model, side, temperature=temperature, damping=fitted.tuning.damping, generator=generator)
     return frames[:, skipped:].numpy(force=True)
@@ -57,12 +55,8 @@ def onward(
     hidden = pair.guide.draw(batch, uniform((*batch.shape, shape.n_units), side, generator))[:, 0] - CENTRE
     recent = torch.nn.functional.pad(hidden, (0, 0, shape.order, 0))[:, -shape.order :]
     frames = batch.frames
-    last = (frames.values if isinstance(emission, Gaussian) else frames.current)[:, -1]
-    history = (
-        last.repeat(1, shape.order)
-        if length == 1 and isinstance(emission, Gaussian)
-        else pushed(frames.history[:, -1], last)
-    )
+    last = emission.remembered(frames)[:, -1]
+    history = last.repeat(1, shape.order) if length == 1 and shape.is_real else pushed(frames.history[:, -1], last)
     past = Past(history.expand(len(side), -1), tuple(part.flatten(1) for part in recent.split(shape.n_hidden, -1)))
     options = {"temperature": temperature, "damping": fitted.tuning.damping}
     return generate(pair.model, side, past, grace=UNDAMPED_STEPS, generator=generator, **options).numpy(force=True)  # type: ignore[arg-type]
@@ -93,11 +87,11 @@ def find_damping(model: TSBN, peak: float) -> float:
     largest standardised value in the data.
     """
     shape = model.shape
-    if not isinstance(model.emission, Gaussian) or not shape.learns_from_history:
+    if not shape.is_real or not shape.learns_from_history:
         return 1.0
     labels = np.eye(shape.n_classes)[:: 1 + shape.n_classes // 16] if shape.n_classes else np.zeros((1, 0))
     side = side_of(model, labels[:, None], np.zeros(shape.n_covariates))
-    most = min(1.0, LARGEST_ROOT / _largest_root(model, side if shape.autoregression == "styled" else side[:1]))
+    most = min(1.0, LARGEST_ROOT / _largest_root(model, side if shape.past.by_style else side[:1]))
     side = side.expand(-1, max(600, 3000 // len(side)), -1)
     for damping in (most, *(value for value in DAMPINGS if value < most)):
         frames = generate(model, side, damping=damping, generator=Generator().manual_seed(0))

@@ -8,7 +8,7 @@ import numpy as np
 
 import mien
 from mien.cli import main
-from mien.inference.distributed import joined
+from mien.training.processes import joined
 from tests.simulated import digits, quick, styled_series
 
 

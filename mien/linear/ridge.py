@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.inference.smoothing import history_of, smooth
+from mien.linear.smoothing import history_of, smooth
 
 N_FOLDS = 4
 PENALTIES = 10.0 ** np.arange(-2.5, 4.1, 0.5)

@@ -1,71 +1,41 @@
-"""The parts of a model that are fitted in closed form: autoregression, rates, discriminant and label prior."""
+"""What is fitted to the labels in closed form: the discriminant, the label prior and each class's moments."""
 
 import numpy as np
 import torch
 
-from coding.dictionary import learn_atoms
-from coding.whitening import Whitening
 from guides import Pair
-from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles, tiles_by_label
-from mien.inference.discriminant import fit_discriminant
-from mien.inference.ridge import Autoregression, fit_filter, fit_ridge, interpolated
-from ppl_models import TSBN
-from ppl_models.emissions import DiscreteEmission, Gaussian
-
-SAMPLE_CELLS = 2_000_000
-SAMPLE_FRAMES = 30_000
-# The damped variant's filter. At 30 frames a second it passes a stride and stops frame-to-frame shake.
-FILTER_POLES = (0.7, 0.7)
-
-
-def _budget(corpus: Corpus) -> int:
-    return max(200, min(SAMPLE_FRAMES, SAMPLE_CELLS // len(corpus.schema.scale)))
+from mien.data.windows import (
+    LONGEST_PIECE,
+    Corpus,
+    Spans,
+    frame_budget,
+    label_runs,
+    span_lengths,
+    tiles,
+    tiles_by_label,
+)
+from mien.linear.discriminant import fit_discriminant
+from mien.linear.ridge import interpolated
 
 
 def _sample(corpus: Corpus, spans: Spans, window: int) -> Spans:
-    return tiles(spans, window, _budget(corpus))
-
-
-def sample_pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
-    """An even sample of the data of bounded size, as encoded (time, channel) arrays."""
-    return [corpus.values(*span) for span in _sample(corpus, spans, 2048)]
-
-
-def fit_dynamics(pieces: list[np.ndarray], autoregression: str, orders: list[int], seed: int) -> Autoregression:
-    if autoregression in ("none", "damped"):
-        return fit_filter(pieces, orders[0], FILTER_POLES if autoregression == "damped" else ())
-    return fit_ridge(pieces, orders, np.random.default_rng(seed))
-
-
-def set_dynamics(model: TSBN, fit: Autoregression) -> None:
-    assert isinstance(model.emission, Gaussian)
-    model.emission.dynamics.load_state_dict({name: torch.as_tensor(array) for name, array in fit._asdict().items()})
-
-
-def set_rates(model: TSBN, pieces: list[np.ndarray]) -> None:
-    assert isinstance(model.emission, DiscreteEmission)
-    model.emission.start_from(model.emission.tensor(np.concatenate(pieces)))
+    return tiles(spans, window, frame_budget(corpus))
 
 
 def _clips(corpus: Corpus, spans: Spans, switching: bool) -> tuple[Spans, np.ndarray]:
     """Pieces with one label each, known or not. Every class gets its part of the sample."""
     known, unknown = label_runs(corpus, spans)
-    labelled = tiles_by_label(corpus, known, 256, _budget(corpus))
+    labelled = tiles_by_label(corpus, known, 256, frame_budget(corpus))
     clips = np.concatenate([labelled, _sample(corpus, unknown, 24 if switching else 128)])
     return clips, np.array([corpus.frame_labels(*span)[0] for span in clips])
 
 
 @torch.no_grad()
-def set_label_atoms(pair: Pair, corpus: Corpus, spans: Spans, seed: int) -> None:
-    """Learn the dictionary of windows whose codes the classifier reads."""
-    classifier = pair.classifier
-    assert classifier is not None
-    batches = (corpus.batch(pair.model, span[None]) for span in _sample(corpus, spans, 2048))
-    windows = np.concatenate([classifier.windows(batch)[0].numpy(force=True) for batch in batches])
-    whitening = Whitening.of(windows, 1.0)
-    atoms = learn_atoms(whitening(windows), len(classifier.offsets), rng=np.random.default_rng(seed))
-    for buffer, array in zip((classifier.atoms, classifier.offsets), whitening.fold(atoms)):
-        buffer.copy_(torch.as_tensor(array))
+def set_features(pair: Pair, corpus: Corpus, spans: Spans, seed: int) -> None:
+    """Let the classifier's features learn their dictionaries."""
+    assert pair.classifier is not None
+    batches = (corpus.batch(pair.model, span[None]) for span in _sample(corpus, spans, LONGEST_PIECE))
+    pair.classifier.fit_features(batches, np.random.default_rng(seed))
 
 
 @torch.no_grad()

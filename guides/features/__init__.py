@@ -1,0 +1,9 @@
+"""What q(y | v) reads around each frame. A feature is one file, and one entry of `FEATURES`."""
+
+from guides.features.base import REACH, Feature
+from guides.features.levels import Levels
+from guides.features.window_codes import WindowCodes
+
+FEATURES: dict[str, type[Feature]] = {"levels": Levels, "codes": WindowCodes}
+
+__all__ = ["FEATURES", "REACH", "Feature"]

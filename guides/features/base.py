@@ -1,0 +1,32 @@
+"""What every feature provides."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from torch import Tensor, nn
+from torch.nn import functional
+
+REACH = 3
+
+
+class Feature(nn.Module):
+    """`width` numbers for each frame, from the 7 frames around it. `n_atoms` sizes a dictionary, if it has one."""
+
+    width: int
+
+    def __init__(self, n_channels: int, n_atoms: int) -> None:
+        super().__init__()
+
+    def fit(self, pieces: Iterable[tuple[Tensor, Tensor]], rng: np.random.Generator) -> None:
+        """Learn without labels, from pairs of values and masks."""
+
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        """(sequence, time, width) from (sequence, time, channel). Frames outside `mask` are never read."""
+        raise NotImplementedError
+
+
+def local_mean(values: Tensor, weights: Tensor) -> Tensor:
+    def total(x: Tensor) -> Tensor:
+        return functional.pad(x, (0, 0, REACH, REACH)).unfold(1, 2 * REACH + 1, 1).sum(-1)
+
+    return total(values * weights) / total(weights).clamp(min=1)

@@ -1,0 +1,23 @@
+"""Counts, such as words in a document."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mien.families.base import Family, batch_of, unit_means
+from mien.fitted import Fitted
+
+
+class Counts(Family):
+    autoregression = "none"
+
+    @torch.no_grad()
+    def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+        """A missing count is its expected share of the total that the frame's other counts imply."""
+        model, missing = fitted.pair.model, np.isnan(values)
+        batch = batch_of(fitted, values, side)
+        units = model.lowest(unit_means(fitted, batch))
+        expected = model.emission.mean(units, batch.frames, side, units)[0].double().numpy(force=True)
+        seen = (expected * ~missing).sum(1, keepdims=True)
+        expected *= np.divide(np.nansum(values, 1, keepdims=True), seen, out=np.ones_like(seen), where=seen > 0)
+        return np.where(missing, expected if rng is None else rng.poisson(expected), values)

@@ -1,0 +1,115 @@
+"""Real numbers: standardised, started from a ridge autoregression, and smoothed through gaps."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mien.data.summary import Summary
+from mien.data.windows import Corpus, even_pieces
+from mien.errors import InputError
+from mien.families.base import Family, Start, batch_of, half_length, unit_means
+from mien.fitted import Fitted
+from mien.linear.ridge import Autoregression, fit_filter, fit_ridge, interpolated
+from mien.linear.smoothing import smooth
+from ppl_models import TSBN, Architecture
+from ppl_models.emissions import BY_NAME, RealEmission
+
+ORDERS = (1, 2, 3, 4, 6, 8, 12)
+MAX_RIDGE_INPUTS = 1000
+# Without a learned autoregression the units alone carry the phase, which takes this many frames to read.
+UNLEARNED_ORDER = 6
+N_ROUNDS = 2
+# A class's frames are far from independent, so their spread counts as a weak belief about each one.
+ANCHOR_WEIGHT = 0.04
+# Nats a frame and channel. With less to gain from correlation, heavy tails are better left to each channel.
+WORTH_COUPLING = 0.1
+
+
+class Real(Family):
+    autoregression, most_channels = "shared", 4000
+
+    def scaling(self, summary: Summary) -> tuple[np.ndarray, np.ndarray]:
+        if not summary.deviation.any():
+            raise InputError("every channel is constant, so there is nothing to learn")
+        return summary.mean, summary.deviation
+
+    def orders(self, shape: Architecture, corpus: Corpus) -> list[int]:
+        longest = half_length(corpus)
+        if not shape.past.learned:
+            return [min(longest, UNLEARNED_ORDER)]
+        return [n for n in ORDERS if n == 1 or (n <= longest and n * shape.n_channels <= MAX_RIDGE_INPUTS)]
+
+    def couples(self, shape: Architecture, corpus: Corpus) -> bool:
+        if shape.past.poles or not super().couples(shape, corpus):
+            return False
+        if not BY_NAME[shape.emission].coupling_ties_tails:
+            return True
+        whitening = fit_ridge(even_pieces(corpus, corpus.whole()), [1], np.random.default_rng(0)).whitening
+        return bool(np.log(whitening.diagonal()).mean() > WORTH_COUPLING)
+
+    def settings(self, shape: Architecture, n_frames: int) -> dict[str, float]:
+        if shape.past.learned:
+            # The network only corrects a good linear prediction, so it is held back hard, and less with more data.
+            return {"weight_decay": min(1.0, 5000 / n_frames)}
+        # Hidden units carry all the dynamics here, and they go on improving after the held-out score stalls.
+        return {"patience": 10}
+
+    def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
+        if shape.past.learned:
+            fit = fit_ridge(pieces, orders, np.random.default_rng(seed))
+        else:
+            fit = fit_filter(pieces, orders[0], shape.past.poles)
+        return replace(shape, order=fit.order), partial(_set_dynamics, fit)
+
+    def refit(self, model: TSBN, pieces: list[np.ndarray], seed: int) -> None:
+        if model.shape.past.learned:
+            self.start(model.shape, pieces, [model.shape.order], seed)[1](model)
+
+    @torch.no_grad()
+    def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+        """Given the hidden units the model is linear and Gaussian, so smoothing alternates with the guide."""
+        model, missing = fitted.pair.model, np.isnan(values)
+        emission = model.emission
+        assert isinstance(emission, RealEmission)
+        whitening, mixing = emission.matrices()
+        scale, filled = emission.dynamics.scale[-1], interpolated(values)
+        coefficients = emission.dynamics.coefficients
+        if "history" in emission.location.links:
+            learned = emission.location.links["history"].matrix(side[0].mean(0))
+            coefficients = coefficients + torch.linalg.solve(whitening, learned).T * scale
+        transform = mixing @ whitening / scale
+        # Units are only read off frames that were seen whole: guessed cells would look too predictable.
+        trusted = emission.tensor(~missing.any(1))[:, None]
+        for last_round in np.arange(N_ROUNDS) == N_ROUNDS - 1:
+            batch = batch_of(fitted, filled, side)
+            units, frames = model.lowest(unit_means(fitted, batch)), batch.frames
+            units = trusted * units + (1 - trusted) * (trusted * units).sum(1, keepdim=True) / trusted.sum().clamp(
+                min=1
+            )
+            location, log_variance = emission.moments(units, frames, side)
+            assert frames.spread is not None
+            offsets = emission.to_values(location, frames) - frames.history @ coefficients
+            # One weight for a whole frame: the network's variances of single cells fill gaps worse.
+            weights = torch.exp(-0.5 * log_variance.mean(-1, keepdim=True)).expand_as(location)
+            weights = weights * (scale / frames.spread).median(-1, keepdim=True).values
+            arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
+            filled = smooth(values, missing, *arrays, _anchors(fitted, side, len(values)), rng if last_round else None)  # type: ignore[call-arg, arg-type]
+        return filled
+
+
+def _set_dynamics(fit: Autoregression, model: TSBN) -> None:
+    assert isinstance(model.emission, RealEmission)
+    model.emission.dynamics.load_state_dict({name: torch.as_tensor(array) for name, array in fit._asdict().items()})
+
+
+def _anchors(fitted: Fitted, side: Tensor, n_frames: int) -> tuple[np.ndarray, np.ndarray] | None:
+    if not fitted.spread.size:
+        return None
+    n_classes = fitted.pair.shape.n_classes
+    weights = side[0, :, 1 : 1 + n_classes].numpy(force=True) if n_classes else np.ones((1, 1))
+    covariance = np.tensordot(weights.mean(0), fitted.spread.astype(np.float64), 1)
+    means = np.broadcast_to(weights @ fitted.means, (n_frames, len(covariance)))
+    return means, ANCHOR_WEIGHT * np.linalg.inv(covariance)

@@ -1,0 +1,1 @@
+"""Closed forms: ridge autoregression, long memory, smoothing, label chains and the discriminant."""

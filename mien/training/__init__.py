@@ -1,0 +1,1 @@
+"""A fit: initialise in closed form, train by NVIL, finalise."""

@@ -1,0 +1,54 @@
+"""A run in training, as a file that it can go on from."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mien.data.sequences import blocks
+from mien.data.windows import Corpus
+from mien.errors import InputError
+from mien.io.model_file import read_model, under, unpacking, write_model
+from mien.training.trainer import Trainer
+
+
+def fingerprint(corpora: list[Corpus], settings: object) -> int:
+    """A number that changes with the data or the settings of a run."""
+    total = zlib.crc32(repr(settings).encode())
+    for corpus in corpora:
+        for array, labels, covariates in zip(corpus.arrays, corpus.labels, corpus.covariates):
+            total = zlib.crc32(labels.tobytes() + covariates.tobytes(), total)
+            for _, block in blocks(array):
+                total = zlib.crc32(np.ascontiguousarray(block).data, total)
+    return total
+
+
+def save_checkpoint(path: Path, trainers: list[Trainer], run: int) -> None:
+    states = [trainer.state() for trainer in trainers]
+    arrays = {
+        f"{index}.{name}": tensor.numpy(force=True)
+        for index, (tensors, _) in enumerate(states)
+        for name, tensor in tensors.items()
+    }
+    write_model(
+        path,
+        "checkpoint",
+        {"run": run, "seed": trainers[0].settings.seed, "progress": [progress for _, progress in states]},
+        arrays,
+    )
+
+
+def read_checkpoint(path: Path, run: int) -> tuple[int, list[tuple[dict[str, torch.Tensor], dict[str, Any]]]]:
+    """The seed of an interrupted run, and each trainer's tensors and progress."""
+    document, arrays = read_model(path)
+    if document.get("kind") != "checkpoint" or document.get("run") != run:
+        raise InputError(
+            f"{path} is from a run with other data or settings; repeat those, or start afresh without resuming"
+        )
+    with unpacking(path):
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        return document["seed"], [
+            (under(f"{index}.", tensors), progress) for index, progress in enumerate(document["progress"])
+        ]

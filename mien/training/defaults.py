@@ -1,0 +1,83 @@
+"""What "auto" stands for: a model's shape and its training settings, chosen from the data."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from guides import Pair
+from mien.data.windows import Corpus
+from mien.errors import InputError, check_limit
+from mien.families import family_of
+from mien.training.trainer import Settings
+from ppl_models import Architecture
+from ppl_models.emissions import BY_NAME
+
+MAX_CODED_CHANNELS = 256
+LABEL_ATOMS = 100
+# A step of this size keeps two cores busy, and this many of them take a minute or two.
+WINDOW, FRAMES_A_STEP, MOST_STEPS = 32, 512, 4000
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The arguments of `SequenceModel` that shape a fit."""
+
+    n_hidden: int | tuple[int, ...]
+    n_factors: int | None
+    order: int | str
+    autoregressive: bool | str
+    coupled: bool | str
+    max_steps: int | None
+    discount: float
+    label_features: str
+    device: str
+
+
+def check_size(shape: Architecture, n_atoms: int) -> Pair:
+    """Refuse a model past the limits. Returns its outline, which takes no memory."""
+    check_limit("hidden units", shape.n_units)
+    check_limit("layers", len(shape.n_hidden))
+    check_limit("frames of history", shape.order)
+    with torch.device("meta"):
+        outline = Pair(shape, None, n_atoms)
+    check_limit("weights", sum(tensor.numel() for tensor in outline.state_dict().values()))
+    return outline
+
+
+def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[int]]:
+    """The shape that "auto" stands for, and the orders to choose among."""
+    schema, family = corpus.schema, family_of(corpus.schema.emission)
+    width = int(schema.active.sum())
+    if width > family.most_channels:
+        raise InputError(f"{width:,} real-valued channels is past the limit of {family.most_channels:,}")
+    spellings: dict[bool | str, str] = {True: "styled", False: "none", "auto": family.autoregression}
+    autoregression = spellings.get(choices.autoregressive, str(choices.autoregressive))
+    n_hidden = tuple(int(size) for size in np.atleast_1d(choices.n_hidden))
+    sides = len(schema.classes), len(schema.covariate_centre)
+    try:
+        shape = Architecture(width, n_hidden, *sides, choices.n_factors, 1, schema.emission, autoregression)
+        coupled = choices.coupled
+        if coupled == "auto":
+            coupled = BY_NAME[schema.emission].can_couple and family.couples(shape, corpus)
+        orders = family.orders(shape, corpus) if isinstance(choices.order, str) else [choices.order]
+        check_limit("frames of history", orders[0])
+        return replace(shape, order=orders[0], coupled=bool(coupled)), orders
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def label_atoms(shape: Architecture, choices: Choices) -> int:
+    """How many atoms code windows for the classifier."""
+    helps = shape.is_real and shape.n_channels <= MAX_CODED_CHANNELS
+    coded = helps if choices.label_features == "auto" else choices.label_features == "codes"
+    return LABEL_ATOMS if coded and shape.n_classes else 0
+
+
+def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, seed: int) -> Settings:
+    window, n_frames = int(min(WINDOW, corpus.lengths.max())), int(corpus.lengths.sum())
+    batch_size = int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4
+    changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
+    steps = MOST_STEPS if choices.max_steps is None else choices.max_steps
+    return replace(Settings(steps, seed, batch_size, window, discount=choices.discount), **changes)

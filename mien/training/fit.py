@@ -1,0 +1,67 @@
+"""A whole fit, with its checkpoints and progress bars."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from coding.team import Team
+from mien.data.randomness import Seed
+from mien.data.windows import Corpus
+from mien.fitted import Fitted
+from mien.training import checkpoints
+from mien.training.defaults import Choices, training_settings
+from mien.training.finalise import finalise
+from mien.training.initialise import Start, initialise
+from mien.training.sampler.motion import needs_sampler, start_sampler
+from mien.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Run:
+    """What shapes a run but not its model. `emission` and `random_state` are as the user gave them."""
+
+    emission: str
+    random_state: Seed
+    progress: bool
+    checkpoint: Path | None
+    resume: bool
+
+
+def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -> Fitted:
+    """Initialise, train and finalise the model, and its sampler if it needs one."""
+    team = Team.current()
+    seed, path, states = team.seed(run.random_state), run.checkpoint, list[Any]()
+    if path:
+        settings = replace(choices, device=""), run.emission, None if run.random_state is None else seed
+        fingerprint = checkpoints.fingerprint([corpus, validation] if validation else [corpus], settings)
+        if run.resume and path.exists():
+            seed, states = checkpoints.read_checkpoint(path, fingerprint)
+    starts = [initialise(corpus, validation, choices, seed)]
+    if needs_sampler(corpus, choices):
+        starts.append(start_sampler(starts[0], choices, seed))
+    trainers = [new_trainer(start, choices, seed, team) for start in starts]
+    for trainer, state in zip(trainers, states):
+        trainer.restore(*state)
+
+    def after_check(trainer: Trainer) -> None:
+        bar.set_postfix(elbo=trainer.progress.history[-1]["training"], refresh=False)
+        bar.update(trainer.progress.step - bar.n)
+        if path and team.leads:
+            checkpoints.save_checkpoint(path, trainers, fingerprint)
+
+    networks, hidden = [], not (run.progress and team.leads)
+    for title, start, trainer in zip(("training", "training the sampler"), starts, trainers):
+        total, done = trainer.settings.max_steps, trainer.progress.step
+        with tqdm(desc=title, total=total, initial=done, unit="step", disable=hidden) as bar:
+            trainer.run(after_check)
+            networks.append(finalise(start, trainer))
+            bar.total = bar.n
+    return replace(networks[0], sampler=networks[1] if len(networks) > 1 else None)
+
+
+def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Trainer:
+    pair = start.fitted.pair
+    settings = training_settings(pair.shape, start.taught, choices, seed)
+    return Trainer(pair, start.taught, start.spans, start.held_out, settings, team)

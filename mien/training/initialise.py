@@ -1,0 +1,58 @@
+"""The first stage of a fit: a new model at its closed-form start."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from guides import Pair
+from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_pieces, hold_out, tiles
+from mien.families import family_of
+from mien.fitted import Fitted, Tuning
+from mien.inference import labelling, scoring
+from mien.training import classifier
+from mien.training.defaults import Choices, architecture, check_size, label_atoms
+
+
+@dataclass
+class Start:
+    """A model before training, and how its data is divided."""
+
+    fitted: Fitted
+    corpus: Corpus
+    taught: Corpus
+    """The corpus as training sees it."""
+    spans: Spans
+    held_out: tuple[Corpus, Spans]
+    is_split: bool
+    """Whether `held_out` was taken from the corpus."""
+    clips: Spans
+    labels: np.ndarray
+    """Pieces of the corpus, and the given or guessed class of each."""
+
+
+def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int) -> Start:
+    shape, orders = architecture(corpus, choices)
+    spans, switch_rate = corpus.whole(), labelling.switch_rate(corpus)
+    held_out = (corpus, spans[:0]) if validation is None else (validation, validation.whole())
+    # Free runs go on improving long after the held-out bound has peaked, so a model made for them holds nothing out.
+    is_split = validation is None and not shape.past.runs_free
+    if is_split:
+        spans, held = hold_out(corpus, spans, np.random.default_rng(seed))
+        held_out = corpus, held
+    shape, set_start = family_of(shape.emission).start(shape, even_pieces(corpus, spans), orders, seed)
+    n_atoms = label_atoms(shape, choices)
+    check_size(shape, n_atoms)
+    pair = Pair(shape, torch.Generator().manual_seed(seed), n_atoms).to(choices.device)
+    set_start(pair.model)
+    clips = tiles(corpus.whole(), LONGEST_PIECE, SAMPLE_FRAMES)
+    labels = np.zeros(len(clips), np.int64)
+    if shape.n_classes:
+        classifier.set_features(pair, corpus, spans, seed)
+        clips, labels = classifier.set_classifier(pair, corpus, spans, switch_rate > 0)
+        if len(pair.guide.centres):
+            classifier.set_style_centres(pair, corpus, clips, labels)
+    fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate))
+    # With no early stop it would learn a few labelled clips by heart, so it takes the classifier's labels.
+    taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free else corpus
+    return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels)

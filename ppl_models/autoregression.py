@@ -1,0 +1,26 @@
+"""The ways in which past frames reach the present."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Autoregression:
+    """What reads the past frames."""
+
+    learned: bool = False
+    """Whether the prior and the emission's mean do."""
+    by_style: bool = False
+    """Whether the mean does so by style, and the variance too."""
+    poles: tuple[float, ...] = ()
+    """Those of a fixed low-pass filter on each channel."""
+    runs_free: bool = False
+    """Whether the model is made for sampling, and so is trained to the end and then on its own free runs."""
+
+
+AUTOREGRESSIONS = {
+    "none": Autoregression(),
+    # At 30 frames a second this filter passes a stride and stops frame-to-frame shake.
+    "damped": Autoregression(poles=(0.7, 0.7), runs_free=True),
+    "shared": Autoregression(learned=True),
+    "styled": Autoregression(learned=True, by_style=True),
+}

@@ -1,0 +1,167 @@
+"""What emissions of real numbers share: a linear prediction, and a location and a scale around it."""
+
+import numpy as np
+import torch
+from torch import Generator, Tensor, nn
+
+from ppl_models.architecture import Architecture
+from ppl_models.batch import Frames, lagged
+from ppl_models.dynamics import LinearDynamics
+from ppl_models.emissions.base import Compiled, Emission
+from ppl_models.packed import flat
+from ppl_models.weights import Affine, styled_linear
+
+# A soft bound on the log variance: flat stretches cannot collapse it, nor free runs blow it up.
+LOG_VARIANCE_BOUND = 8.0
+
+
+class RealEmission(Emission):
+    """v = linear prediction + spread * (location + exp(log variance / 2) * noise).
+
+    A subclass gives the noise's `log_density` and `standard_noise`. One that sets `can_couple`
+    also gives `coupled_log_prob`: there the errors are whitened, and mixed by a learned I + L.
+    """
+
+    support, can_couple, burn_in = "real", False, 60
+
+    def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:
+        super().__init__(shape, generator)
+        width = shape.n_channels
+        inputs = {"units": shape.n_hidden[0]}
+        if shape.past.by_style:
+            inputs["history"] = shape.order * width
+        links = {name: styled_linear(n_in, width, shape, generator) for name, n_in in inputs.items()}
+        self.log_variance = Affine(width, shape.n_side, links)
+        self.dynamics = LinearDynamics(width, shape.order)
+
+    def frames(self, values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> Frames:
+        order = self.shape.order
+        gaps = np.isnan(values)
+        values = values.copy()
+        added = self.dynamics.fill(values, starts, stops) if gaps.any() else None
+        for row, start in zip(values, starts):
+            row[:start] = row[start]
+        filled = self.tensor(values)
+        history = lagged(filled[:, order:], filled[:, :order])
+        n_before = torch.as_tensor(np.arange(order, values.shape[1]) - starts[:, None], device=filled.device)
+        # The first frame stands in for missing history, but must not predict itself.
+        history[:, 0] *= n_before[:, :1] > 0
+        spread = self.dynamics.scale[n_before.clamp(max=order)]
+        if added is not None:
+            spread = (spread**2 + self.tensor(added[:, order:])).sqrt()
+        expected = self.dynamics(history)
+        errors = (filled[:, order:] - expected) / spread
+        if self.shape.coupled:
+            errors = errors @ self.dynamics.whitening.T
+        observed = self.tensor(~gaps[:, order:]).bool() if gaps[:, order:].any() else None
+        return Frames(filled[:, order:], observed, errors, history, expected, spread)
+
+    def features(self, values: Tensor) -> Tensor:
+        return values
+
+    def following(self, history: Tensor) -> Frames:
+        expected = self.dynamics(history)
+        return Frames(expected, None, expected, history, expected, self.dynamics.scale[-1])
+
+    def moments(self, units: Tensor, frames: Frames, side: Tensor) -> tuple[Tensor, Tensor]:
+        """Location and log variance, in the units of `frames.current`."""
+        raw = self.log_variance(side, units=units, history=frames.history)
+        location = self.location(side, units=units, history=frames.history)
+        return location, LOG_VARIANCE_BOUND * torch.tanh(raw / LOG_VARIANCE_BOUND)
+
+    def matrices(self) -> tuple[Tensor, Tensor]:
+        """The whitening in use and I + L, both lower triangular."""
+        identity = torch.eye(self.shape.n_channels).to(self.dynamics.whitening)
+        if self.coupling is None:
+            return identity, identity
+        return self.dynamics.whitening, identity + self.coupling.tril(-1)
+
+    def log_density(self, noise: Tensor) -> Tensor:
+        """The log-density of each cell of (..., channel) noise of unit scale."""
+        raise NotImplementedError
+
+    def standard_noise(self, noise: Tensor) -> Tensor:
+        """The quantiles of that density at uniform (..., channel) numbers."""
+        raise NotImplementedError
+
+    def coupled_log_prob(self, distance: Tensor, n_observed: Tensor | int) -> Tensor:
+        """The log-density of spherical noise in `n_observed` dimensions, at a squared `distance` from zero."""
+        raise NotImplementedError
+
+    def log_prob(self, units: Tensor, frames: Frames, side: Tensor) -> Tensor:
+        assert frames.spread is not None
+        location, log_variance = self.moments(units, frames, side)
+        errors, log_spread = frames.current - location, frames.spread.log()
+        inverse_deviation = torch.exp(-0.5 * log_variance)
+        if self.coupling is None:
+            cells = self.log_density(errors * inverse_deviation) - 0.5 * log_variance - log_spread
+            return (cells if frames.observed is None else cells * frames.observed).sum(-1)
+        whitening, mixing = self.matrices()
+        standard = errors @ mixing.T * inverse_deviation
+        distance, log_volume = standard.square().sum(-1), 0.5 * log_variance.sum(-1) - whitening.diagonal().log().sum()
+        if frames.observed is None:
+            return self.coupled_log_prob(distance, self.shape.n_channels) - log_volume - log_spread.sum(-1)
+        shorter, narrower = _without_gaps(standard, inverse_deviation, mixing @ whitening, ~frames.observed)
+        total = self.coupled_log_prob((distance - shorter).clamp(min=0), frames.observed.sum(-1).to(distance))
+        return (total - log_volume - narrower - (log_spread * frames.observed).sum(-1)) * frames.observed.any(-1)
+
+    def mean(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor) -> Tensor:
+        return self.to_values(self.location(side, units=units, history=frames.history), frames)
+
+    def draw(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
+        location, log_variance = self.moments(units, frames, side)
+        errors = temperature * torch.exp(0.5 * log_variance) * self.standard_noise(noise)
+        if self.coupling is not None:
+            errors = _solve_lower(self.matrices()[1], errors)
+        return self.to_values(location + errors, frames)
+
+    def to_values(self, errors: Tensor, frames: Frames) -> Tensor:
+        """Undo the whitening, the spread and the linear prediction."""
+        assert frames.expected is not None and frames.spread is not None
+        if self.coupling is not None:
+            errors = _solve_lower(self.dynamics.whitening, errors)
+        return frames.expected + frames.spread * errors
+
+    def remembered(self, frames: Frames) -> Tensor:
+        return frames.values
+
+    def slow_parameters(self) -> list[nn.Parameter]:
+        links = [affine.links["history"] for affine in (self.location, self.log_variance) if "history" in affine.links]
+        return [p for link in links for p in link.parameters()] + ([] if self.coupling is None else [self.coupling])
+
+    def compiled(self) -> Compiled | None:
+        if not self._keeps(RealEmission, "draw", "moments", "to_values", "features", "following"):
+            return None
+        dynamics, empty = self.dynamics, flat(self.dynamics.intercept[:0])
+        whitening, mixing = self.matrices()
+        colouring = flat(torch.linalg.inv(mixing), torch.linalg.inv(whitening)) if self.shape.coupled else empty
+        linear = flat(dynamics.coefficients.T) if dynamics.coefficients.any() else empty
+        return Compiled(flat(dynamics.intercept), linear, flat(dynamics.scale[-1]), colouring)
+
+
+def _solve_lower(matrix: Tensor, rows: Tensor) -> Tensor:
+    flat = rows.reshape(-1, rows.shape[-1])
+    return torch.linalg.solve_triangular(matrix.T, flat, upper=True, left=False).reshape(rows.shape)
+
+
+def _without_gaps(
+    standard: Tensor, inverse_deviation: Tensor, transform: Tensor, missing: Tensor
+) -> tuple[Tensor, Tensor]:
+    """What integrating out each frame's missing cells takes from its squared distance, and adds to its log volume."""
+    shorter, narrower = standard.new_zeros(standard.shape[:-1]), standard.new_zeros(standard.shape[:-1])
+    partial = missing.any(-1) & ~missing.all(-1)
+    if not partial.any():
+        return shorter, narrower
+    is_gap, channels = missing[partial].to(standard.dtype).sort(dim=-1, descending=True, stable=True)
+    widest = int(is_gap.sum(-1).max())
+    is_gap, channels = is_gap[:, :widest], channels[:, :widest]
+    design = transform.T[channels] * is_gap[..., None]
+    design = design * inverse_deviation.expand_as(standard)[..., partial, :].unsqueeze(-2)
+    gram = design.double() @ design.double().mT + torch.diag_embed(1 - is_gap)
+    factor = torch.linalg.cholesky_ex(gram).L
+    pull = torch.linalg.solve_triangular(
+        factor, (design @ standard[..., partial, :].unsqueeze(-1)).double(), upper=False
+    )
+    shorter[..., partial] = (pull**2).sum((-2, -1)).to(standard.dtype)
+    narrower[..., partial] = factor.diagonal(dim1=-2, dim2=-1).log().sum(-1).to(standard.dtype)
+    return shorter, narrower
