@@ -8,6 +8,8 @@ from coding.team import Team
 from coding.threads import in_threads, kernel
 
 METHODS = ("omp", "kmeans", "random")
+# Starting threads takes longer than matching this many rows.
+FEW_ROWS = 3000
 
 
 def learn_atoms(
@@ -45,6 +47,8 @@ def learn_atoms(
 def assigned_sums(rows: np.ndarray, atoms: np.ndarray, signed: bool = False) -> np.ndarray:
     """For each atom, the sum of the rows that it matches best: weighted by the product for OMP-1, plain for K-means."""
     columns = np.ascontiguousarray(atoms.T)
+    if len(rows) <= FEW_ROWS:
+        return _sums(rows, columns, signed).astype(np.float64)
     parts = in_threads(lambda part: _sums(rows[part], columns, signed), len(rows), 32 * CHUNK)
     return sum(parts, np.zeros(atoms.shape))
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from mien.estimators.linear_svm import LinearSVM as LinearSVM
     from mien.estimators.loading import load as load
     from mien.estimators.sequence_model import SequenceModel as SequenceModel
+    from mien.estimators.series_classifier import SeriesClassifier as SeriesClassifier
+    from mien.estimators.series_coder import SeriesCoder as SeriesCoder
     from mien.estimators.speech_classifier import SpeechClassifier as SpeechClassifier
     from mien.io.images import Images as Images
     from mien.io.images import read_images as read_images
@@ -38,6 +40,8 @@ _HOMES = {
     "InputError": "errors",
     "LinearSVM": "estimators.linear_svm",
     "SequenceModel": "estimators.sequence_model",
+    "SeriesClassifier": "estimators.series_classifier",
+    "SeriesCoder": "estimators.series_coder",
     "Sequences": "data.sequences",
     "bouncing_balls": "data.balls",
     "load": "estimators.loading",

@@ -6,6 +6,7 @@ import numpy as np
 
 from guides import Pair
 from mien.data.schema import Schema
+from mien.linear.series import SeriesVote
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Fitted:
     history: list[dict[str, float]] = field(default_factory=list)
     sampler: "Fitted | None" = None
     """A second network that does the sampling, where the one that predicts best runs free badly."""
+    series: SeriesVote | None = None
 
     @property
     def log_prior(self) -> np.ndarray:

@@ -38,3 +38,11 @@ def tones(pitches, rate=16000, seconds=0.3, seed=0):
     time = np.arange(round(rate * seconds)) / rate
     signal = np.concatenate([0.3 * np.sin(2 * np.pi * pitch * time) for pitch in pitches])
     return signal + 0.003 * np.random.default_rng(seed).standard_normal(len(signal))
+
+
+def bumps(count, seed):
+    """(case, time) series whose classes differ only in which of two bumps comes first."""
+    rng, time, labels = np.random.default_rng(seed), np.arange(90), np.array(["up", "down"] * (count // 2))
+    first = rng.uniform(20, 35, (count, 1))
+    shape = np.exp(-(((time - first) / 5) ** 2)) - np.exp(-(((time - first - 30) / 5) ** 2))
+    return np.where(labels == "up", 1, -1)[:, None] * shape + 0.1 * rng.standard_normal(shape.shape), labels

@@ -26,7 +26,7 @@ Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     labels: Path | None = None
-    """A table of file names and labels, in place of the folder's labels.csv."""
+    """A table of file names and labels, in place of the folder's labels.csv. For speech, also alignments."""
     id: list[str] | None = None
     """A column that tells sequences apart. Repeat for several."""
     label: list[str] | None = None
@@ -79,7 +79,7 @@ def known_to(model: "mien.SequenceModel", sequences: "mien.Sequences") -> "mien.
     return replace(sequences, labels=[blank(labels) for labels in sequences.labels])
 
 
-def read_source(data: Path, reading: Reading | None, model: "mien.SequenceModel | None") -> "Source":
+def read_source(data: Path, reading: Reading | None, model: "mien.SequenceModel | mien.SeriesCoder | None") -> "Source":
     """Read, and say the notes."""
     from mien.io import reading as files
     from mien.io.options import Options

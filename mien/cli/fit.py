@@ -21,9 +21,12 @@ def fit(
     order: int | None = None,
     emission: Literal["auto", "gaussian", "bernoulli", "count", "student_t", "keyboard"] = "auto",
     autoregression: Literal["auto", "styled", "shared", "damped", "none"] = "auto",
+    regimes: int = 0,
     device: Device = "cpu",
 ) -> None:
     """Learn a sequence model from motion, tables, MIDI, audio, texts or arrays.
+
+    Example: mien fit walks --out walks.mien
 
     Args:
         out: The model file to write.
@@ -31,6 +34,9 @@ def fit(
         resume: Go on from the checkpoint that an interrupted run left beside the output.
         hidden: Units in a layer (100). Repeat for more layers.
         order: Frames of history. Chosen from the data if left out.
+        emission: The distribution of a frame. student_t suits sensors with spikes.
+        autoregression: How past frames reach the present.
+        regimes: Find this many persistent styles in the unlabelled frames.
     """
     from coding.team import Team
     from mien.training.processes import joined
@@ -48,6 +54,7 @@ def fit(
             max_steps=max_steps,
             random_state=seed,
             device=own_device,
+            n_regimes=regimes,
         )
         try:
             model.fit(sequences, checkpoint=checkpoint, resume=resume)

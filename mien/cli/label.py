@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 from mien.cli.common import (
@@ -26,8 +27,10 @@ def label(
 ) -> None:
     """Label each sequence, or each frame, with a probability.
 
+    Example: mien label m.mien new.csv --per-frame --out labels.csv
+
     Args:
-        out: A table with the columns id, label and probability.
+        out: A table with the columns id, label and probability, or a picture of the first sequence.
         per_frame: A row for each frame, with its frame and time too.
     """
     import numpy as np
@@ -35,10 +38,15 @@ def label(
 
     from mien.data.sequences import frame_index
     from mien.io.tables import write_table
+    from mien.plots import canvas, regimes
 
-    check_output(out, TABLES, model, *sources(data, reading))
+    check_output(out, (*TABLES, *canvas.SUFFIXES), model, *sources(data, reading))
     fitted = sequence_model(model, device)
     sequences = read_source(data, reading, fitted).sequences
+    if out.suffix.lower() in canvas.SUFFIXES:
+        canvas.save(out, partial(regimes, fitted, sequences))
+        print(f"wrote {out}")
+        return
     check_rows(out, sequences.lengths.sum() if per_frame else len(sequences))
     if per_frame:
         chances, table = np.concatenate(fitted.segment_proba(sequences)), frame_index(sequences)

@@ -3,7 +3,6 @@ from pathlib import Path
 import mien
 from mien.cli.codes.data import code_sources, read_for
 from mien.cli.common import Device, Model, Reading, check_output, read, sources
-from mien.errors import InputError
 
 
 def report(model: Model, data: Path, /, *, out: Path, reading: Reading | None = None, device: Device = "cpu") -> None:
@@ -13,10 +12,7 @@ def report(model: Model, data: Path, /, *, out: Path, reading: Reading | None = 
         check_output(out, (".html", ".htm"), model, *sources(data, reading))
         found = read(data, reading, fitted)
     else:
-        labels = reading.labels if reading else None
-        if reading and reading != Reading(labels=labels):
-            raise InputError("of the options for reading, only --labels applies to images and speech")
-        check_output(out, (".html", ".htm"), model, *code_sources(data, labels))
-        found = read_for(fitted, data, labels)
+        check_output(out, (".html", ".htm"), model, *code_sources(data, reading))
+        found = read_for(fitted, data, reading)
     mien.plots.report(fitted, found, out, f"{model.name} on {data.name}")
     print(f"wrote {out}")

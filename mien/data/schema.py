@@ -46,6 +46,10 @@ class Schema:
         return self.scale > 0
 
     @property
+    def support(self) -> str:
+        return BY_NAME[self.emission].support
+
+    @property
     def columns(self) -> list[str]:
         return list(self.layout.columns) or [str(index) for index in range(len(self.scale))]
 

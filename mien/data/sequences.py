@@ -6,7 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from mien.data.names import name_key
 from mien.data.time_axis import TimeAxis, Times
 from mien.errors import InputError, check_limit
 
@@ -73,6 +75,21 @@ class Sequences:
 
         return replace(self, **{name: parts(getattr(self, name)) for name in BY_FRAME})
 
+    def in_order_of(self, columns: Sequence[str]) -> "Sequences":
+        """The channels that `columns` name, in that order. Without names on both sides nothing changes."""
+        ours = self.layout.columns
+        if not columns or not ours or tuple(columns) == ours:
+            return self
+        places = {name_key(name): index for index, name in enumerate(ours)} | {name: i for i, name in enumerate(ours)}
+        if lacking := [name for name in columns if name not in places and name_key(name) not in places]:
+            raise InputError(
+                f"the model has the channel {lacking[0]!r}, which is not among {', '.join(ours[:6])}"
+                f"{', ...' * (len(ours) > 6)}; read files with like=model"
+            )
+        order = [places[name if name in places else name_key(name)] for name in columns]
+        layout = replace(self.layout, columns=tuple(columns))
+        return replace(self, arrays=[array[:, order] for array in self.arrays], layout=layout)
+
     @property
     def lengths(self) -> np.ndarray:
         return np.array([len(array) for array in self.arrays])
@@ -110,6 +127,14 @@ class _Fitted(Protocol):
 
 HasLayout = _Fitted | Sequences | Layout
 """A fitted `SequenceModel`, sequences, or the layout of either."""
+
+
+SequenceData = Sequences | np.ndarray | pd.DataFrame | Sequence[ArrayLike | pd.DataFrame]
+"""What `read_sequences` gives, a list of (time, channel) arrays or DataFrames, one DataFrame, or one 3-D array."""
+Labels = Sequence[Label | Sequence[Label | None] | None] | np.ndarray | pd.Series | None
+"""For each sequence a label, None for unknown, or one of those for each frame."""
+Covariates = Sequence[ArrayLike] | np.ndarray | None
+"""For each sequence, (n,) or (time, n) real numbers."""
 
 
 def frame_labels(sequences: Sequences) -> np.ndarray:

@@ -13,10 +13,13 @@ from coding.patches import sample_patches
 from coding.whitening import Whitening, normalise_contrast
 from mien.data.pixels import as_pixels, with_colours
 from mien.data.randomness import Seed, numpy_generator
+from mien.data.sequences import Sequences
 from mien.errors import InputError
 from mien.estimators.image_classifier import ImageClassifier
 from mien.estimators.image_coder import ImageCoder
 from mien.estimators.labels import held_out_rows
+from mien.estimators.series_classifier import SeriesClassifier
+from mien.estimators.series_coder import SeriesCoder
 from mien.estimators.speech_classifier import SpeechClassifier
 from mien.io.images import Images
 from mien.io.inference_data import inference_data
@@ -24,7 +27,7 @@ from mien.io.speech import Speech
 
 
 def accuracy_curve(
-    data: Images | Speech,
+    data: Images | Speech | Sequences,
     sizes: Sequence[int] = (100, 200, 400),
     beyond: Sequence[int] = (800, 1600, 3200),
     *,
@@ -33,7 +36,7 @@ def accuracy_curve(
 ) -> pd.DataFrame:
     """Accuracy by number of atoms on a held-out fifth of `data`, extrapolated from the three smallest sizes.
 
-    `model` is an unfitted `ImageClassifier` or `SpeechClassifier` whose other settings to use.
+    `model` is an unfitted `ImageClassifier`, `SpeechClassifier` or `SeriesClassifier` whose other settings to use.
     """
     if len(set(sizes)) < 2:
         raise InputError("a curve needs at least two different sizes")
@@ -42,8 +45,10 @@ def accuracy_curve(
         len(data.ids), 0.2, np.array(speakers) if len(set(speakers)) >= 5 else None, numpy_generator(random_state)
     )
     if not held_out.any():
-        raise InputError("a curve needs at least five images or clips")
-    if model is None:
+        raise InputError("a curve needs at least five images, clips or series")
+    if model is None and isinstance(data, Sequences):
+        model = SeriesClassifier(SeriesCoder(random_state=random_state))
+    elif model is None:
         model = (
             SpeechClassifier(random_state=random_state)
             if isinstance(data, Speech)

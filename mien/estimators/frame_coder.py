@@ -77,6 +77,11 @@ class FrameCoder(TransformerMixin, Stored):
         check_memory(4 * len(X) * book.n_codes, f"the codes of {len(X):,} rows", "transform them in batches")
         return code_rows(X, book, self.device)
 
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """A name for each code, such as atom7+. `input_features` is not used."""
+        check_is_fitted(self)
+        return np.array([f"atom{a}{side}" for side in "+-"[: 1 + self.two_sided] for a in range(self.n_atoms)], object)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]

@@ -93,7 +93,7 @@ class ImageClassifier(ClassifierMixin, Stored):
         """(image, class), in the order of `classes_`."""
         check_is_fitted(self)
         images, coder = as_pixels(images), self.coder_
-        views = [coder._encoder(view) for view in (images, images[:, :, ::-1])[: 1 + self.flips]]
+        views = [coder.encoder(view) for view in (images, images[:, :, ::-1])[: 1 + self.flips]]
         return np.concatenate(
             [
                 self.svm_.predict_proba(sum(encode(rows) for encode in views) / len(views))

@@ -113,10 +113,18 @@ class ImageCoder(TransformerMixin, Stored):
             f"the features of {len(images):,} images",
             "transform them in batches, or use fewer atoms",
         )
-        out, encode = np.empty((len(images), self.n_outputs), np.float32), self._encoder(images)
+        out, encode = np.empty((len(images), self.n_outputs), np.float32), self.encoder(images)
         for rows in self._slices(len(images), "encoding"):
             out[rows] = encode(rows)
         return out
+
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """A name for each feature, such as cell0_atom7+. `input_features` is not used."""
+        check_is_fitted(self)
+        cells, sides = range(int(np.prod(self._pooling.grid))), "+-"[: 1 + self.two_sided]
+        return np.array(
+            [f"cell{c}_atom{a}{side}" for c in cells for side in sides for a in range(self.n_atoms)], object
+        )
 
     @property
     def n_outputs(self) -> int:
@@ -132,10 +140,14 @@ class ImageCoder(TransformerMixin, Stored):
         down, across = np.broadcast_to(self.grid, 2).tolist()
         return Pooling(self.patch_size, (down, across), self.pooling == "max")
 
-    def _encoder(self, images: np.ndarray) -> Callable[[Any], np.ndarray]:
-        """From rows to their features. The scale of the pixels is judged once, on all the images."""
-        gain = self._gain(images)
-        return lambda rows: self._features(images[rows], gain)
+    def encoder(self, images: Any) -> Callable[[np.ndarray | slice], np.ndarray]:
+        """A function from indices of `images` to their features, for more features than memory holds.
+
+        The scale of the pixels is judged once, on all the images.
+        """
+        pixels = as_pixels(images)
+        gain = self._gain(pixels)
+        return lambda rows: self._features(pixels[rows], gain)
 
     def _slices(self, n_images: int, title: str) -> Iterator[slice]:
         step = int(np.clip(BATCH_CELLS * self.n_atoms // (self.n_outputs * len(self.atoms_)), 16, 2048))

@@ -9,12 +9,15 @@ from mien.estimators.image_classifier import ImageClassifier
 from mien.estimators.image_coder import ImageCoder
 from mien.estimators.linear_svm import LinearSVM
 from mien.estimators.sequence_model import SequenceModel
+from mien.estimators.series_classifier import SeriesClassifier
+from mien.estimators.series_coder import SeriesCoder
 from mien.estimators.speech_classifier import SpeechClassifier
 from mien.io.files import PathLike
 from mien.io.model_file import read_model, unpacking
 
 KINDS: dict[str, Any] = {"sequence": SequenceModel} | {
-    kind._kind: kind for kind in (ImageCoder, FrameCoder, LinearSVM, ImageClassifier, SpeechClassifier)
+    kind._kind: kind
+    for kind in (ImageCoder, FrameCoder, LinearSVM, ImageClassifier, SpeechClassifier, SeriesCoder, SeriesClassifier)
 }
 
 

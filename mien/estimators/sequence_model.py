@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from coding.team import Team
@@ -14,6 +15,7 @@ from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.estimators import sequence_storage as storage
 from mien.estimators.checks import check_choice, check_count, check_device
+from mien.estimators.splitting import can_stratify
 from mien.estimators.stored import label_array, stored_parameters
 from mien.estimators.styles import style_weights
 from mien.families import measure
@@ -25,6 +27,7 @@ from mien.io.model_file import Arrays, write_model
 from mien.motion.cleaning import without_still_ends
 from mien.training.defaults import Choices
 from mien.training.fit import Run, fit
+from mien.training.regimes import with_regimes
 from ppl_models import Batch
 from ppl_models.autoregression import AUTOREGRESSIONS
 from ppl_models.emissions import BY_NAME
@@ -65,11 +68,12 @@ class SequenceModel(BaseEstimator):
         *,
         discount: float = 0.0,
         label_features: str = "auto",
+        n_regimes: int = 0,
     ) -> None:
         self.n_hidden, self.n_factors, self.order, self.emission = n_hidden, n_factors, order, emission
         self.autoregressive, self.coupled, self.max_steps = autoregressive, coupled, max_steps
         self.random_state, self.device, self.progress = random_state, device, progress
-        self.discount, self.label_features = discount, label_features
+        self.discount, self.label_features, self.n_regimes = discount, label_features, n_regimes
 
     def fit(
         self,
@@ -89,6 +93,7 @@ class SequenceModel(BaseEstimator):
         choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
         data = without_still_ends(as_sequences(sequences, labels, covariates))
         schema = measure(data, None if self.emission == "auto" else self.emission, self.coupled is True)
+        schema = with_regimes(schema, choices.n_regimes)
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
             held_out = Corpus(as_sequences(*(validation if isinstance(validation, tuple) else (validation,))), schema)
@@ -273,6 +278,12 @@ class SequenceModel(BaseEstimator):
         document, arrays = storage.pack(self.fitted_)
         write_model(path, "sequence", document | {"parameters": self.get_params()}, arrays)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if can_stratify():
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
         model = cls(**stored_parameters(document)).set_params(device=device)
@@ -298,7 +309,8 @@ class SequenceModel(BaseEstimator):
         if not 0 <= self.discount <= 1:
             raise InputError(f"discount must be between 0 and 1, not {self.discount}")
         check_device(self.device)
-        return Choices(**{field.name: getattr(self, field.name) for field in fields(Choices)})
+        given = {field.name: getattr(self, field.name) for field in fields(Choices)}
+        return Choices(**given | {"n_regimes": check_count("n_regimes", self.n_regimes or 0, 0)})
 
     def _corpus(self, sequences: Any, labels: Any = None, covariates: Any = None) -> Corpus:
         check_is_fitted(self)

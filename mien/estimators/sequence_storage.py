@@ -9,6 +9,7 @@ from mien.data.sequences import Layout
 from mien.errors import InputError
 from mien.fitted import Fitted, Tuning
 from mien.io.model_file import Arrays, under
+from mien.linear.series import SeriesCodes, SeriesVote
 from mien.training.defaults import check_size
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
@@ -18,6 +19,7 @@ ARCHITECTURE = (
 )  # fmt: skip
 LAYOUT = ("kind", "columns", "covariates", "frame_rate", "details")
 TUNING = ("damping", "classifier_weight", "evidence_weight", "switch_rate")
+SERIES_VOTE = ("weights", "bias", "lengths", "local_share")
 SCALING = ("centre", "scale", "covariate_centre", "covariate_scale")
 
 
@@ -25,17 +27,28 @@ def _named(record: object, keys: tuple[str, ...]) -> dict[str, Any]:
     return {key: getattr(record, key) for key in keys}
 
 
+def layout_record(layout: Layout) -> dict[str, Any]:
+    return _named(layout, LAYOUT)
+
+
+def layout_from(record: dict[str, Any]) -> Layout:
+    return Layout(**record | {name: tuple(record[name]) for name in ("columns", "covariates")})
+
+
 def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     schema = fitted.schema
     document: dict[str, Any] = {
         "architecture": _named(fitted.pair.shape, ARCHITECTURE),
-        "layout": _named(schema.layout, LAYOUT),
+        "layout": layout_record(schema.layout),
         "classes": schema.classes,
         "tuning": _named(fitted.tuning, TUNING),
         "history": fitted.history,
     }
     arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
     arrays |= {f"scaling.{name}": getattr(schema, name) for name in SCALING}
+    if fitted.series:
+        vote = fitted.series.codes.arrays() | _named(fitted.series, SERIES_VOTE)
+        arrays |= {f"series.{name}": array for name, array in vote.items()}
     if fitted.sampler:
         document["sampler"], more = pack(fitted.sampler)
         arrays |= {f"sampler.{name}": array for name, array in more.items()}
@@ -43,7 +56,7 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
 
 
 def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
-    sizes, layout = document["architecture"], document["layout"]
+    sizes, layout = document["architecture"], layout_from(document["layout"])
     if sizes["emission"] not in BY_NAME:
         raise InputError(f"it needs the emission {sizes['emission']!r}; import the module that defines it first")
     shape = Architecture(**sizes | {"n_hidden": tuple(sizes["n_hidden"])})
@@ -51,10 +64,14 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     # The outline has no storage, so sizes that the file merely claims cost nothing.
     pair = check_size(shape, len(weights.get("classifier.offsets", ())))
     pair.load_state_dict(weights, assign=True)
-    layout = Layout(**layout | {name: tuple(layout[name]) for name in ("columns", "covariates")})
     schema = Schema(layout, shape.emission, document["classes"], **under("scaling.", arrays))
     if schema.active.sum() != shape.n_channels or len(schema.classes) != shape.n_classes:
         raise ValueError("its channels or labels do not match its weights")
     tuning = Tuning(**document["tuning"])
     sampler = unpack(document["sampler"], under("sampler.", arrays), device) if "sampler" in document else None
-    return Fitted(pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler)
+    fitted = Fitted(
+        pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler
+    )
+    if vote := under("series.", arrays):
+        fitted.series = SeriesVote(SeriesCodes.from_arrays(vote, shape.n_channels), *(vote[key] for key in SERIES_VOTE))
+    return fitted

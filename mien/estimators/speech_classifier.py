@@ -147,10 +147,10 @@ class SpeechClassifier(Stored):
 
     def _batches(self, speech: Speech) -> Iterator[np.ndarray]:
         count = sum(map(len, speech.frames)) if self.per_frame_ else len(speech.frames)
-        return map(self._encoder(speech), np.array_split(np.arange(count), 1 + count // BLOCK))
+        return map(self.encoder(speech), np.array_split(np.arange(count), 1 + count // BLOCK))
 
-    def _encoder(self, speech: Speech) -> Callable[[np.ndarray], np.ndarray]:
-        """From the indices of frames, or of clips, to what the classifier reads."""
+    def encoder(self, speech: Speech) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from indices of the frames or clips of `speech` to what the classifier reads."""
         contexts, book = self._contexts(speech), self.coder_.codebook_
         if self.per_frame_:
             return lambda rows: code_rows(contexts[rows], book, self.device)

@@ -26,6 +26,8 @@ class Stored(BaseEstimator):
             name: value for name, value in self.get_params(deep=False).items() if not isinstance(value, Stored)
         }
         document = {"parameters": parameters} | {name: getattr(self, f"{name}_") for name in self._values}
+        if hasattr(self, "feature_names_in_"):
+            document["feature_names_in"] = self.feature_names_in_.tolist()
         arrays = {name: getattr(self, f"{name}_") for name in self._arrays}
         for name in self._parts:
             document[name], own = getattr(self, f"{name}_")._pack()
@@ -40,6 +42,8 @@ class Stored(BaseEstimator):
             setattr(model, f"{name}_", arrays[name])
         for name in cls._values:
             setattr(model, f"{name}_", label_array(document[name]) if name == "classes" else document[name])
+        if "feature_names_in" in document:
+            model.feature_names_in_ = np.array(document["feature_names_in"], object)
         for name, kind in cls._parts.items():
             setattr(model, f"{name}_", kind._restore(document[name], under(f"{name}.", arrays), device))
         model._check_restored()

@@ -53,7 +53,7 @@ class Real(Family):
     def settings(self, shape: Architecture, n_frames: int) -> dict[str, float]:
         if shape.past.learned:
             # The network only corrects a good linear prediction, so it is held back hard, and less with more data.
-            return {"weight_decay": min(1.0, 5000 / n_frames)}
+            return {"weight_decay": min(1.0, 5000 / n_frames), "least_gain": 0.015, "patience": 3}
         # Hidden units carry all the dynamics here, and they go on improving after the held-out score stalls.
         return {"patience": 10}
 

@@ -42,9 +42,13 @@ def votes(pair: Pair, corpus: Corpus) -> list[np.ndarray]:
     found = []
     for row, (evidence,) in enumerate(sweep.sweep(pair, blind, sweep.evidence, 2)):
         both = np.stack([classifier_logits(pair, blind, row), evidence[0].T], -1).astype(np.float64)
-        behind = both - both.max(1, keepdims=True)
-        found.append(-LARGEST_DOUBT * np.log1p(-behind / LARGEST_DOUBT))
+        found.append(behind(both))
     return found
+
+
+def behind(scores: np.ndarray) -> np.ndarray:
+    """How far each class of (time, class, ...) scores is below the best, with large distances shrunk."""
+    return -LARGEST_DOUBT * np.log1p((scores.max(1, keepdims=True) - scores) / LARGEST_DOUBT)
 
 
 def _weights(fitted: Fitted) -> np.ndarray:
@@ -53,8 +57,17 @@ def _weights(fitted: Fitted) -> np.ndarray:
 
 def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
     """(sequence, class). Labels that the corpus has are not read."""
-    scores = np.stack([part.mean(0) for part in votes(fitted.pair, corpus)]) @ _weights(fitted)
-    return softmax(scores + fitted.log_prior, axis=1)
+    spans, vote = corpus.whole(), fitted.series
+    scores, shares = np.tile(fitted.log_prior, (len(spans), 1)), np.ones(len(spans))
+    if vote:
+        rows = np.flatnonzero(vote.applies(corpus.lengths))
+        shares[rows] = vote.local_share
+        for part in np.array_split(rows, -(-len(rows) // 1024)) if len(rows) else ():
+            scores[part] += vote.codes([corpus.values(*span) for span in spans[part]]) @ vote.weights + vote.bias
+    if shares.any():
+        local = np.stack([part.mean(0) for part in votes(fitted.pair, corpus.cut(spans[shares > 0]))])
+        scores[shares > 0] += shares[shares > 0, None] * (local @ _weights(fitted))
+    return softmax(scores, axis=1)
 
 
 def frame_probabilities(fitted: Fitted, corpus: Corpus, rate: float | None = None) -> list[np.ndarray]:

@@ -35,3 +35,15 @@ def _filtered(scores: np.ndarray, prior: np.ndarray, rate: float) -> np.ndarray:
         joint = np.exp(joint - joint.max())
         beliefs[t + 1] = (1 - rate) * joint / joint.sum() + rate * prior
     return beliefs
+
+
+@kernel
+def likeliest_path(scores: np.ndarray, cost: float) -> np.ndarray:
+    """(time,) classes with the greatest total of (time, class) scores, less `cost` for each change."""
+    totals, path = scores.copy(), np.empty(len(scores), np.int64)
+    for t in range(1, len(scores)):
+        totals[t] += np.maximum(totals[t - 1], totals[t - 1].max() - cost)
+    path[-1] = totals[-1].argmax()
+    for t in range(len(scores) - 2, -1, -1):
+        path[t] = path[t + 1] if totals[t, path[t + 1]] >= totals[t].max() - cost else totals[t].argmax()
+    return path

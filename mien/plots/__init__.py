@@ -15,7 +15,7 @@ from mien.plots.checks import (
 )
 from mien.plots.codes import atoms, curve, metric
 from mien.plots.reports import report
-from mien.plots.sequences import piano_roll, topics
+from mien.plots.sequences import piano_roll, regimes, topics
 
 __all__ = [
     "Animation",
@@ -30,6 +30,7 @@ __all__ = [
     "pareto_k",
     "piano_roll",
     "pit",
+    "regimes",
     "report",
     "signal_variance",
     "spectrum",

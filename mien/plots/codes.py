@@ -5,13 +5,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from coding.nystrom import diagonal_share
+from coding.series import TAPS
 from mien.estimators.frame_coder import FrameCoder
 from mien.estimators.image_coder import ImageCoder
+from mien.estimators.series_coder import SeriesCoder
 from mien.plots.canvas import DATA, MODEL, axes
 
 
-def atoms(coder: ImageCoder | FrameCoder, ax: Axes | None = None, n_atoms: int = 160) -> Axes:
-    """The first atoms: as patches for images, and as rows for vectors."""
+def atoms(coder: ImageCoder | FrameCoder | SeriesCoder, ax: Axes | None = None, n_atoms: int = 160) -> Axes:
+    """The first `n_atoms` atoms of `coder`: patches for images, rows for vectors and curves for series."""
+    if isinstance(coder, SeriesCoder):
+        return _series_atoms(coder, axes(ax, title="Atoms of series", ylabel="frames spanned", xticks=[]), n_atoms)
     shown = coder.atoms_[:n_atoms] / np.abs(coder.atoms_[:n_atoms]).max(1, keepdims=True)
     ax = axes(ax, title=f"{len(shown)} of {len(coder.atoms_):,} atoms")
     if isinstance(coder, FrameCoder):
@@ -26,6 +30,18 @@ def atoms(coder: ImageCoder | FrameCoder, ax: Axes | None = None, n_atoms: int =
         interpolation="nearest",
     )
     ax.set_axis_off()
+    return ax
+
+
+def _series_atoms(coder: SeriesCoder, ax: Axes, n_atoms: int) -> Axes:
+    """A row for each dilation, from its view of normalised windows."""
+    book = coder.codes_.book
+    views = np.flatnonzero((book.floors > 0) & (book.channels[:, 0] < len(coder.mean_)))
+    dilations, firsts = np.unique(book.dilations[views], return_index=True)
+    for row, view in enumerate(views[firsts]):
+        for column, taps in enumerate(book.filters[view, :TAPS].T[: max(1, min(12, n_atoms // len(firsts)))]):
+            ax.plot(column + np.linspace(0, 0.8, TAPS), row + 0.4 * taps / (np.abs(taps).max() or 1), color=MODEL, lw=1)
+    ax.set_yticks(range(len(dilations)), map(str, dilations * (TAPS - 1) + 1))
     return ax
 
 

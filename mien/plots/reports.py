@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from mien import diagnostics
 from mien.data.names import name_key
 from mien.data.sequences import as_sequences
 from mien.diagnostics import findings
+from mien.diagnostics.verdicts import LEVEL
 from mien.estimators.image_coder import ImageCoder
 from mien.estimators.sequence_model import SequenceModel
 from mien.io.files import PathLike, atomic, check_writable
@@ -61,6 +63,9 @@ def _sequence_page(model: SequenceModel, data: Any, title: str) -> Page:
             page.figure(partial(figure, checks))
     if len(checks.label_truth):
         _label_section(page, checks.label_chances, checks.label_truth, model.classes_)
+    if model.n_regimes or model.fitted_.tuning.switch_rate:
+        page.section("Labels over time")
+        page.figure(partial(sequences.regimes, model, data), wide=True)
     if model.pair_.model.emission.has_fixed_total:
         page.section("Topics", "The words that each hidden unit raises most, and when it is on.")
         page.figure(partial(sequences.topics, model, data), wide=True)
@@ -85,7 +90,12 @@ def _codes_page(model: Any, data: Any, title: str) -> Page:
         chances, truth = chances[truth >= 0], truth[truth >= 0]
     if len(truth):
         right, common = np.mean(chances.argmax(1) == truth), np.bincount(truth).max() / len(truth)
-        outcome, calibrated = "beats" if right > common else "does not beat", findings.labels(chances, truth)
+        outcome, calibrated = (
+            "beats"
+            if stats.binomtest(round(right * len(truth)), len(truth), common, "greater").pvalue < LEVEL
+            else "does not beat",
+            findings.labels(chances, truth),
+        )
         summary.append(
             f"The model gets {right:.1%} of {len(truth):,} labels right, "
             f"which {outcome} always giving the commonest ({common:.1%})."

@@ -1,15 +1,17 @@
-"""Pictures of music and of word counts."""
+"""Pictures of music, word counts and regimes."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from mien.data.sequences import as_sequences
+from mien.data.sequences import SequenceData, as_sequences
 from mien.diagnostics import top_words
 from mien.estimators.sequence_model import SequenceModel
 from mien.io.formats.midi import KEYS
-from mien.plots.canvas import axes, plain
+from mien.plots.canvas import DATA, axes, plain
 
 
 def piano_roll(frames: np.ndarray, ax: Axes | None = None) -> Axes:
@@ -33,4 +35,22 @@ def topics(model: SequenceModel, sequences: Any, ax: Axes | None = None, n_units
     if data.times:
         ticks = np.unique(np.linspace(0, len(use) - 1, 6).astype(int))
         ax.set_xticks(ticks, [plain(time)[:10] for time in data.times[0][ticks]])
+    return ax
+
+
+def regimes(model: SequenceModel, sequences: SequenceData, ax: Axes | None = None, n_channels: int = 4) -> Axes:
+    """The first `n_channels` channels of the first of `sequences`, coloured by `model`'s label for each frame."""
+    data = as_sequences(sequences)[:1]
+    found, values = model.segment_proba(data)[0].argmax(1), np.asarray(data[0][:, :n_channels], float)
+    ax, colours = axes(ax, xlabel="frame", title=plain(data.ids[0])), colormaps["tab20"]
+    spread = np.nanmax(values, 0) - np.nanmin(values, 0)
+    ax.plot((values - np.nanmean(values, 0)) / spread.clip(1e-12) - np.arange(len(spread)), color=DATA, lw=0.7)
+    ax.set_yticks(-np.arange(len(spread)), map(plain, data.columns[:n_channels]))
+    edges = np.r_[0, np.flatnonzero(np.diff(found)) + 1, len(found)]
+    for label in np.unique(found):
+        spans = [(start - 0.5, stop - start) for start, stop in pairwise(edges) if found[start] == label]
+        name, colour = plain(model.classes_[label]), colours((2 * label + label // 10) % 20)
+        ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), color=colour, alpha=0.4, lw=0, label=name)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+    ax.margins(x=0)
     return ax

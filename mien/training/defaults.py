@@ -1,6 +1,6 @@
 """What "auto" stands for: a model's shape and its training settings, chosen from the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class Choices:
     discount: float
     label_features: str
     device: str
+    n_regimes: int = field(default=0, repr=False)
+    """Left out of the repr, which older checkpoints have in their fingerprints."""
 
 
 def check_size(shape: Architecture, n_atoms: int) -> Pair:
@@ -79,5 +81,7 @@ def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, see
     window, n_frames = int(min(WINDOW, corpus.lengths.max())), int(corpus.lengths.sum())
     batch_size = int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4
     changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
-    steps = MOST_STEPS if choices.max_steps is None else choices.max_steps
-    return replace(Settings(steps, seed, batch_size, window, discount=choices.discount), **changes)
+    changes |= BY_NAME[shape.emission].settings(n_frames)
+    if choices.max_steps is not None:
+        changes["max_steps"] = choices.max_steps
+    return replace(Settings(MOST_STEPS, seed, batch_size, window, discount=choices.discount), **changes)

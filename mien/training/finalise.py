@@ -13,6 +13,7 @@ from mien.training import classifier
 from mien.training.initialise import Start
 from mien.training.sampler.amplitude import restore_range
 from mien.training.sampler.rehearsal import rehearse
+from mien.training.series_vote import fit_series_vote
 from mien.training.trainer import Trainer
 
 MAX_REHEARSAL_STEPS = 2000
@@ -32,6 +33,8 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
         if shape.n_classes:
             clips, labels = classifier.set_classifier(pair, corpus, corpus.whole(), fitted.tuning.switch_rate > 0)
         family_of(shape.emission).refit(pair.model, pieces, seed)
+    if start.reads_shapes:
+        fitted.series = fit_series_vote(fitted, corpus, seed)
     if shape.past.runs_free:
         rehearse(pair, start.taught, min(MAX_REHEARSAL_STEPS, trainer.progress.step // 2), seed)
         if not shape.coupled:

@@ -35,7 +35,8 @@ def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -
     seed, path, states = team.seed(run.random_state), run.checkpoint, list[Any]()
     if path:
         settings = replace(choices, device=""), run.emission, None if run.random_state is None else seed
-        fingerprint = checkpoints.fingerprint([corpus, validation] if validation else [corpus], settings)
+        more = (choices.n_regimes,) * (choices.n_regimes > 0)
+        fingerprint = checkpoints.fingerprint([corpus, validation] if validation else [corpus], settings + more)
         if run.resume and path.exists():
             seed, states = checkpoints.read_checkpoint(path, fingerprint)
     starts = [initialise(corpus, validation, choices, seed)]

@@ -12,6 +12,7 @@ from mien.fitted import Fitted, Tuning
 from mien.inference import labelling, scoring
 from mien.training import classifier
 from mien.training.defaults import Choices, architecture, check_size, label_atoms
+from mien.training.regimes import with_found_labels
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Start:
 
     fitted: Fitted
     corpus: Corpus
+    """With the labels of any regimes that were found. The closed forms are fitted to it."""
     taught: Corpus
     """The corpus as training sees it."""
     spans: Spans
@@ -29,10 +31,15 @@ class Start:
     clips: Spans
     labels: np.ndarray
     """Pieces of the corpus, and the given or guessed class of each."""
+    reads_shapes: bool
+    """Whether codes of whole sequences get a vote on labels."""
 
 
 def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int) -> Start:
     shape, orders = architecture(corpus, choices)
+    given = corpus
+    if choices.n_regimes:
+        corpus = with_found_labels(corpus, choices.n_regimes, seed)
     spans, switch_rate = corpus.whole(), labelling.switch_rate(corpus)
     held_out = (corpus, spans[:0]) if validation is None else (validation, validation.whole())
     # Free runs go on improving long after the held-out bound has peaked, so a model made for them holds nothing out.
@@ -54,5 +61,6 @@ def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed
             classifier.set_style_centres(pair, corpus, clips, labels)
     fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate))
     # With no early stop it would learn a few labelled clips by heart, so it takes the classifier's labels.
-    taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free else corpus
-    return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels)
+    taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free else given
+    reads_shapes = n_atoms > 0 and not choices.n_regimes
+    return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels, reads_shapes)

@@ -39,6 +39,8 @@ class Settings:
     check_every: int = 100
     patience: int = 5
     """Checks without a better held-out score before training stops."""
+    least_gain: float = 0.0
+    """Training also stops when `patience` checks gain less than this share of 1 nat plus all the gain so far."""
 
 
 @dataclass
@@ -138,7 +140,7 @@ class Trainer:
             kept = np.stack([np.random.default_rng([seed, 1]).random(size, np.float32) > rate for seed in seeds])
             factors = self.pair.model.emission.tensor(kept) / (1 - rate)
             batch = replace(batch, frames=replace(batch.frames, dropout=factors))
-        if spans is self.labelled and not len(self.unlabelled):
+        if self.pair.classifier is None or not self.settings.alpha:
             return batch
         sampled = self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
         return self.pair.with_labels(batch, self.settings.alpha, sampled)
@@ -153,6 +155,12 @@ class Trainer:
         progress.finished = progress.step - progress.best_step >= max(
             settings.patience * settings.check_every, progress.best_step // 4
         )
+        earlier = [
+            entry["held_out"] for entry in progress.history[: max(0, len(progress.history) + 1 - settings.patience)]
+        ]
+        if earlier and settings.least_gain and progress.best_score is not None:
+            gained, lately = progress.best_score - earlier[0], progress.best_score - max(earlier)
+            progress.finished |= lately < settings.least_gain * (1 + gained)
         variance = float(self.pair.guide.baseline.variance)
         held_out = math.nan if score is None else score
         progress.history.append(

@@ -108,6 +108,11 @@ class Emission(nn.Module):
         """Those that only correct a good start, and so take small steps."""
         return []
 
+    @classmethod
+    def settings(cls, n_frames: int) -> dict[str, float]:
+        """Changes to the trainer's settings for data of this size, such as "learning_rate" or "weight_decay"."""
+        return {}
+
     def working_cells(self) -> int:
         """Numbers that scoring one frame holds at once, beyond the frame's own."""
         return 0

@@ -26,7 +26,7 @@ class Keyboard(Bernoulli, name="keyboard"):
     So a chord or a step learned in one key is known in all.
     """
 
-    can_couple, dropout, usual_order = False, 0.3, 8
+    can_couple, dropout, usual_order = False, 0.7, 8
     wide_parameters, decayed_parameters = (), ("from_near", "from_below", "second", "keys")
     span: Tensor
     """The first and the end key that the network runs on. Keys that training never came near have only their bias."""
@@ -50,6 +50,11 @@ class Keyboard(Bernoulli, name="keyboard"):
         super().start_from(values)
         if len(used := values.nansum(0).nonzero()):
             self.span.copy_(torch.tensor([used.min() - 2, used.max() + 3]).clamp(0, self.shape.n_channels))
+
+    @classmethod
+    def settings(cls, n_frames: int) -> dict[str, float]:
+        # The dense map learns pieces by heart unless held back. About 50 passes, or ten minutes, are enough.
+        return {"weight_decay": min(0.5, 5000 / n_frames), "max_steps": min(max(n_frames // 10, 600), 3000)}
 
     def working_cells(self) -> int:
         return self.shape.n_channels * WIDTH

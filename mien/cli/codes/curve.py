@@ -2,35 +2,37 @@ from functools import partial
 from pathlib import Path
 
 import mien
-from mien.cli.codes.data import Split, code_sources, read_any
-from mien.cli.common import TABLES, Seed, check_output
+from mien.cli.codes.data import CodeData, Split, code_sources, read_any
+from mien.cli.common import TABLES, Reading, Seed, check_output
 
 
 def curve(
-    data: Path,
+    data: CodeData,
     /,
     *,
     out: Path,
     atoms: list[int] | None = None,
     seed: Seed = 0,
-    labels: Path | None = None,
+    reading: Reading | None = None,
     size: int | None = None,
     split: Split = "train",
 ) -> None:
     """Measure held-out accuracy at small dictionary sizes, and extrapolate to larger ones.
 
+    Example: mien codes curve photos --out curve.png
+
     Args:
         out: A picture or a table.
-        atoms: A size to measure. Repeat for several; 100, 200 and 400 if left out.
+        atoms: A size to measure. Repeat for several; 100, 200 and 400 if left out, or 4, 8 and 16 for series.
+        size: Bring images to this many pixels a side.
     """
     from mien.io.tables import write_table
     from mien.plots import canvas
 
-    check_output(out, (*canvas.SUFFIXES, *TABLES), *code_sources(data, labels))
-    sizes = atoms or [100, 200, 400]
-    table = mien.diagnostics.accuracy_curve(
-        read_any(data, labels, size, split), sizes, [max(sizes) * 2**k for k in (1, 2, 3)], random_state=seed
-    )
+    check_output(out, (*canvas.SUFFIXES, *TABLES), *code_sources(data, reading))
+    found = read_any(data, reading, size, split)
+    sizes = atoms or ([4, 8, 16] if isinstance(found, mien.Sequences) else [100, 200, 400])
+    table = mien.diagnostics.accuracy_curve(found, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], random_state=seed)
     if out.suffix.lower() in TABLES:
         write_table(out, table.reset_index())
     else:

@@ -1,31 +1,62 @@
-"""Images or speech, whichever a path or a model calls for."""
+"""Images, speech or series, whichever a path or a model calls for."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
 
 import mien
-from mien.cli.common import say_notes
+from mien.cli.common import Reading, read, read_source, say_notes, sources
 from mien.errors import InputError
-from mien.io.formats import AUDIO, readable
+from mien.io.formats import AUDIO, MOTION, SERIES, TABLE, readable
 
-Split = Literal["train", "dev", "test"]
+Split = Annotated[Literal["train", "dev", "test"], Parameter(help="Which part of TIMIT or WSJ0.")]
+CodeData = Annotated[Path, Parameter(help="Images, audio or series: a folder or a file.")]
 
 
-def code_sources(data: Path, labels: Path | None = None) -> list[Path]:
+def code_sources(data: Path, reading: Reading | None = None) -> list[Path]:
     """Every file that reading images or speech from `data` may open."""
     from mien.io import alignments, images
     from mien.io.files import existing, files_in
     from mien.io.label_files import is_label_file
 
+    if holds_series(data):
+        return sources(data, reading)
+    labels = reading.labels if reading else None
     known = (*readable(AUDIO), *images.SUFFIXES, *alignments.SUFFIXES, ".ctm", ".ndx", ".bin")
     found = [file for root in (data, labels) if root for file in files_in(existing(root))]
     return [data, *filter(None, [labels]), *(f for f in found if f.suffix.lower() in known or is_label_file(f))]
 
 
-def read_any(data: Path, labels: Path | None, size: int | None, split: str, fold: bool = True) -> Any:
+def holds_series(data: Path) -> bool:
+    """Whether the data is tables, .ts files, motion, or arrays of (series, time)."""
+    from mien.io import images
+    from mien.io.files import existing, files_in
+    from mien.io.formats.arrays import load_arrays
+
+    root = existing(data)
+    if root.is_file() and root.suffix.lower() in (".npy", ".npz"):
+        return max((array.ndim for array in load_arrays(root).values()), default=0) == 2
+    others = files_in(root, (*readable(AUDIO), *images.SUFFIXES, ".bin")) if root.is_dir() else []
+    return not others and any(file.suffix.lower() in readable(TABLE, SERIES, MOTION) for file in files_in(root))
+
+
+def only_labels(reading: Reading | None) -> Path | None:
+    labels = reading.labels if reading else None
+    if reading and reading != Reading(labels=labels):
+        raise InputError("of the options for reading, only --labels applies to images and speech")
+    return labels
+
+
+def read_any(data: Path, reading: Reading | None, size: int | None, split: str, fold: bool = True) -> Any:
     from mien.io import images
     from mien.io.files import existing, files_in
 
+    if holds_series(data) or (reading and reading != Reading(labels=reading.labels)):
+        if size or not fold:
+            raise InputError("--size and --all-phones do not apply to series")
+        return read(data, reading)
+    labels = only_labels(reading)
     files = files_in(existing(data), (*readable(AUDIO), *images.SUFFIXES))
     if sum(file.suffix.lower() in readable(AUDIO) for file in files) > len(files) / 2:
         if size:
@@ -41,10 +72,13 @@ def _noted(found: Any) -> Any:
     return found
 
 
-def read_for(model: Any, data: Path, labels: Path | None = None, split: str = "test", labelled: bool = True) -> Any:
+def read_for(model: Any, data: Path, reading: Reading | None = None, split: str = "test", labelled: bool = True) -> Any:
     from mien.io.corpora import FOLDING, is_timit
 
     coder = getattr(model, "coder_", model)
+    if isinstance(coder, mien.SeriesCoder):
+        return read_source(data, reading, coder).sequences
+    labels = only_labels(reading)
     if isinstance(model, mien.SpeechClassifier):
         # A model that knows phones which folding would merge was trained on all 61.
         fold = not any(str(label).rpartition("_")[0] in FOLDING for label in model.classes_) or not is_timit(data)
@@ -52,11 +86,11 @@ def read_for(model: Any, data: Path, labels: Path | None = None, split: str = "t
     if isinstance(coder, mien.ImageCoder):
         height, width, _ = coder.image_shape_
         return _noted(mien.read_images(data, labels=labels, size=(height, width), labelled=labelled))
-    raise InputError(f"this is a {type(model).__name__}, not a model of images or speech")
+    raise InputError(f"this is a {type(model).__name__}, not a model of images, speech or series")
 
 
 def classifier(path: Path, device: str) -> Any:
     model = mien.load(path, device)
-    if isinstance(model, mien.ImageCoder):
+    if isinstance(model, mien.ImageCoder | mien.SeriesCoder):
         raise InputError(f"{path} was fitted without labels, so it can only encode")
     return model

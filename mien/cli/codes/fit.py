@@ -3,7 +3,7 @@ from typing import Any
 
 import mien
 from mien.cli.codes.data import Split, code_sources, read_any
-from mien.cli.common import Device, Seed, check_output
+from mien.cli.common import Device, Reading, Seed, check_output
 from mien.errors import InputError
 
 
@@ -15,7 +15,7 @@ def fit(
     atoms: int | None = None,
     pool_from: int | None = None,
     seed: Seed = 0,
-    labels: Path | None = None,
+    reading: Reading | None = None,
     flips: bool = False,
     grid: int = 2,
     patch_size: int = 6,
@@ -27,34 +27,39 @@ def fit(
 ) -> None:
     """Learn a dictionary and, if the data has labels, a classifier.
 
+    Example: mien codes fit photos --flips --out photos.mien
+
     Args:
-        data: Images or audio: a folder, a .npz file, CIFAR-10 or STL-10 binaries, or a copy of TIMIT or WSJ0.
-        atoms: 200 for images and 1600 for speech if left out.
+        data: Images, audio or series: a folder, a .npz, .ts or table file, CIFAR-10, STL-10, TIMIT or WSJ0.
+        atoms: If left out, 200 for images, 1600 for speech, and 32 a view for series.
         pool_from: Learn this many atoms for images, and keep the best.
-        labels: A table of file names and labels, a CTM file or a folder of alignments.
         flips: Also learn from mirrored images.
         grid: Pooling cells per side.
         size: Bring images to this many pixels a side.
         raw_speakers: Do not standardise each speaker's frames.
-        split: Which part of TIMIT or WSJ0.
+        out: The model file to write.
+        patch_size: Pixels along a patch's side.
         all_phones: Keep TIMIT's 61 phones, which is 183 states, and do not fold them to 39.
     """
     from coding.team import Team
     from mien.io.speech import Speech
     from mien.training.processes import joined
 
-    check_output(out, (), *code_sources(data, labels))
-    found = read_any(data, labels, size, split, not all_phones)
+    check_output(out, (), *code_sources(data, reading))
+    found = read_any(data, reading, size, split, not all_phones)
     with joined(device) as own_device:
         options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True} | (
             {} if atoms is None else {"n_atoms": atoms}
         )
+        if not isinstance(found, mien.Images) and (pool_from or flips or (grid, patch_size) != (2, 6)):
+            raise InputError("--pool-from, --flips, --grid and --patch-size are for images")
         if isinstance(found, Speech):
-            if pool_from or flips or (grid, patch_size) != (2, 6):
-                raise InputError("--pool-from, --flips, --grid and --patch-size are for images")
             model: Any = mien.SpeechClassifier(per_speaker=False if raw_speakers else "auto", **options)
         elif raw_speakers:
             raise InputError("--raw-speakers is for speech")
+        elif isinstance(found, mien.Sequences):
+            model = mien.SeriesCoder(random_state=seed).set_params(**{} if atoms is None else {"n_atoms": atoms})
+            model = mien.SeriesClassifier(model) if found.classes else model
         else:
             model = mien.ImageCoder(pool_from=pool_from, grid=grid, patch_size=patch_size, **options)
             if any(label is not None for label in found.labels):

@@ -1,12 +1,23 @@
 from pathlib import Path
 
-from mien.cli.codes.data import Split, classifier, code_sources, read_for
-from mien.cli.common import TABLES, Device, Model, check_output
+from mien.cli.codes.data import CodeData, Split, classifier, code_sources, read_for
+from mien.cli.common import TABLES, Device, Model, Reading, check_output
 from mien.errors import InputError
 
 
-def label(model: Model, data: Path, /, *, out: Path, split: Split = "test", device: Device = "cpu") -> None:
-    """Label images or clips, or cut speech into labelled segments.
+def label(
+    model: Model,
+    data: CodeData,
+    /,
+    *,
+    out: Path,
+    split: Split = "test",
+    reading: Reading | None = None,
+    device: Device = "cpu",
+) -> None:
+    """Label images, series or clips, or cut speech into labelled segments.
+
+    Example: mien codes label photos.mien new_photos --out labels.csv
 
     Args:
         out: A table with id, label and probability, and for segments start and end. Or a TextGrid, with a
@@ -17,11 +28,11 @@ def label(model: Model, data: Path, /, *, out: Path, split: Split = "test", devi
     from mien.io.alignments import runs, write_textgrid
     from mien.io.tables import write_table
 
-    check_output(out, (*TABLES, ".textgrid"), model, *code_sources(data))
+    check_output(out, (*TABLES, ".textgrid"), model, *code_sources(data, reading))
     fitted, as_grid = classifier(model, device), out.suffix.lower() == ".textgrid"
     if as_grid and not getattr(fitted, "per_frame_", False):
         raise InputError(f"{out}: a TextGrid needs a model of frame labels; write a table instead")
-    found = read_for(fitted, data, split=split, labelled=False)
+    found = read_for(fitted, data, reading, split, labelled=False)
     chances = fitted.predict_proba(found)
     if not isinstance(chances, list):
         write_table(

@@ -1,26 +1,27 @@
 from json import dumps
-from pathlib import Path
 
-from mien.cli.codes.data import Split, classifier, read_for
-from mien.cli.common import Device, Model
+from mien.cli.codes.data import CodeData, Split, classifier, read_for
+from mien.cli.common import Device, Model, Reading
 
 
 def score(
     model: Model,
-    data: Path,
+    data: CodeData,
     /,
     *,
     json: bool = False,
-    labels: Path | None = None,
+    reading: Reading | None = None,
     split: Split = "test",
     device: Device = "cpu",
 ) -> None:
-    """Print the accuracy on labelled images, clips or frames.
+    """Print the accuracy on labelled images, series, clips or frames.
+
+    Example: mien codes score photos.mien new_photos
 
     Args:
         json: Print JSON with the key accuracy, from 0 to 1.
     """
     fitted = classifier(model, device)
-    found = read_for(fitted, data, labels, split)
+    found = read_for(fitted, data, reading, split)
     accuracy = fitted.score(found)
     print(dumps({"accuracy": accuracy}) if json else f"accuracy {accuracy:.2%} on {found!r}")

@@ -7,7 +7,7 @@ import pandas as pd
 import mien
 from mien.io.alignments import _textgrid
 from tests.files import utterance
-from tests.simulated import digits
+from tests.simulated import bumps, digits
 
 
 def test_images(run):
@@ -49,3 +49,17 @@ def test_speech_clips_for_codes_and_for_sequences(run):
     run("codes fit train --atoms 20 --out m.mien")
     assert json.loads(run("codes score m.mien test --json"))["accuracy"] == 1
     assert "10 of kind audio, 580 frames, 13 channels, 2 labels" in run("fit train --out s.mien --max-steps 5")
+
+
+def test_series(run):
+    for name, seed in (("train", 0), ("test", 1)):
+        lines = [",".join(map(str, row)) + f":{label}" for row, label in zip(*bumps(20, seed))]
+        Path(f"{name}.ts").write_text("@problemName bumps\n@classLabel true up down\n@data\n" + "\n".join(lines))
+    run("codes fit train.ts --atoms 4 --out m.mien")
+    assert json.loads(run("codes score m.mien test.ts --json"))["accuracy"] > 0.9
+    run("codes label m.mien test.ts --out labels.csv")
+    assert pd.read_csv("labels.csv").label[:2].tolist() == ["up", "down"]
+    assert "20 rows of 512 features" in run("codes encode m.mien test.ts --out codes.npy")
+    assert "extrapolated" in run("codes curve train.ts --out curve.png")
+    run("report m.mien test.ts --out report.html")
+    assert "Atoms of series" in Path("report.html").read_text()

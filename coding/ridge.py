@@ -1,0 +1,74 @@
+"""A ridge classifier tuned by leave-one-out, which also learns from unlabelled rows."""
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from sklearn.linear_model import RidgeCV
+
+from coding.svm import Linear, calibrate
+from coding.team import Team
+
+# As shares of a row's squared length. Leave-one-out on a few rows favours weaker ones than new rows do.
+PENALTIES = np.geomspace(0.01, 3, 6)
+USUAL_SHARPNESS = 6.0
+MOST_IN_GRAPH = 2000
+N_NEIGHBOURS, SPREADING = 5, 0.9
+TEMPERATURE = 0.1
+# How firmly guesses are held to the labelled rows' class shares: 1 is exactly, 0 not at all.
+BALANCE = 0.95
+
+
+def fit_ridge_classifier(rows: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[Linear, np.ndarray]:
+    """From standardised (row, feature) values and class indices, with -1 for unknown.
+
+    Also gives the labelled rows' leave-one-out (row, class) scores.
+    """
+    known, size = labels >= 0, float(np.mean(rows**2)) * rows.shape[1] + 1e-9
+    targets = np.eye(n_classes)[labels[known]]
+    ridge = RidgeCV(size * PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
+    ridge.fit(rows[known].astype(float), targets)
+    left_out = ridge.cv_results_[..., np.abs(size * PENALTIES - ridge.alpha_).argmin()]
+    has_twin, sharpness = targets.sum(0)[labels[known]] > 1, USUAL_SHARPNESS
+    if has_twin.any():
+        scores, truth = torch.tensor(left_out[has_twin]), torch.tensor(labels[known][has_twin]).long()
+        sharpness = calibrate(scores, truth, Team())[1]
+    if not known.all() and known.sum() < MOST_IN_GRAPH / 2:
+        others = np.flatnonzero(~known)[:: 1 + (~known).sum() // (MOST_IN_GRAPH - known.sum())]
+        rows = np.r_[rows[known], rows[others]].astype(float)
+        ridge = RidgeCV([max(ridge.alpha_, 0.1 * size)]).fit(rows, _guessed(rows, targets))
+    weights, bias = ridge.coef_.T.astype(np.float32), ridge.intercept_.astype(np.float32)
+    return Linear(weights, bias, float(ridge.alpha_), sharpness), left_out
+
+
+def _guessed(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(row, class) chances, where the first rows have `targets`. Rows are alike by angle, and along chains of rows."""
+    n_known, angles = len(targets), _unit_diagonal(rows @ rows.T)
+    distances = (2 - 2 * angles).clip(1e-9) + np.diag(np.full(len(rows), np.inf))
+    nearest = np.sort(distances, 1)[:, : min(N_NEIGHBOURS, len(rows) - 1)]
+    reach = np.sqrt(nearest[:, nearest.shape[1] // 2])
+    graph = np.exp(-distances / np.outer(reach, reach)) * (distances <= nearest[:, -1:])
+    graph = np.maximum(graph, graph.T)
+    degrees = np.sqrt(graph.sum(1) + 1e-30)
+    kernel = angles + _unit_diagonal(np.linalg.inv(np.eye(len(rows)) - SPREADING * graph / np.outer(degrees, degrees)))
+    kernel = kernel[:, :n_known] - kernel[:, :n_known].mean(1, keepdims=True)
+    kernel -= kernel[:n_known].mean(0)
+    shares = targets.mean(0)
+    scores = kernel @ np.linalg.solve(kernel[:n_known] + 0.01 * np.eye(n_known), targets - shares) + shares
+    chances = np.r_[targets, _balanced(scores, shares)[n_known:]]
+    # Each guess is then made again from all the other rows, which mends those that the graph led astray.
+    inverse = np.linalg.inv(angles + 1 + 0.1 * np.eye(len(rows)))
+    return np.r_[targets, _balanced(chances - inverse @ chances / inverse.diagonal()[:, None], shares)[n_known:]]
+
+
+def _unit_diagonal(gram: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(gram.diagonal() + 1e-30)
+    return gram / np.outer(lengths, lengths)
+
+
+def _balanced(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A class whose few labelled rows are typical would otherwise swallow its neighbours."""
+    shifts = np.zeros(len(shares))
+    for _ in range(30):
+        chances = softmax(scores / TEMPERATURE + shifts, axis=1)
+        shifts = BALANCE * (shifts + np.log((shares + 1e-9) / (chances.mean(0) + 1e-9)))
+    return chances

@@ -1,0 +1,66 @@
+"""Whole series to labels."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from coding.ridge import fit_ridge_classifier
+from mien.data.sequences import Labels, SequenceData, Sequences
+from mien.errors import InputError
+from mien.estimators.labels import accuracy, check_two_classes, class_indices
+from mien.estimators.linear_svm import LinearSVM
+from mien.estimators.series_coder import SeriesCoder, as_series
+from mien.estimators.stored import Stored
+
+
+class SeriesClassifier(ClassifierMixin, Stored):
+    """A `SeriesCoder` and a ridge classifier. Series whose label is None help both.
+
+    Args:
+        coder: The unfitted coder, if not the default one.
+    """
+
+    _kind, _values = "series_classifier", ("classes",)
+    _parts: ClassVar[dict[str, type[Stored]]] = {"coder": SeriesCoder, "linear": LinearSVM}
+
+    def __init__(self, coder: SeriesCoder | None = None) -> None:
+        self.coder = coder
+
+    def fit(self, series: SequenceData, labels: Labels = None) -> Self:
+        """Learn from `series`, in a form that `SeriesCoder` takes, and one of `labels` or None for each."""
+        data = _labelled(series, labels)
+        self.classes_, indices = class_indices(data.labels, len(data))
+        check_two_classes(self.classes_)
+        self.coder_ = clone(self.coder or SeriesCoder())
+        linear = fit_ridge_classifier(self.coder_.fit_transform(data), indices, len(self.classes_))[0]
+        self.linear_ = LinearSVM()._adopt(linear, self.classes_)
+        return self
+
+    def predict_proba(self, series: SequenceData) -> np.ndarray:
+        """(case, class) probabilities of `series`, in the order of `classes_`."""
+        check_is_fitted(self)
+        data = as_series(series)
+        parts = (self.coder_.transform(data[start : start + 2048]) for start in range(0, len(data), 2048))
+        return np.concatenate([self.linear_.predict_proba(part) for part in parts])
+
+    def predict(self, series: SequenceData) -> np.ndarray:
+        """A label for each of `series`."""
+        best = self.predict_proba(series).argmax(1)
+        return self.classes_[best]
+
+    def score(self, series: SequenceData, labels: Labels = None) -> float:
+        """The accuracy on those of `series` whose `labels` are known."""
+        data = _labelled(series, labels)
+        return accuracy(self.predict(data), data.labels)
+
+    def _check_restored(self) -> None:
+        self.coder = clone(self.coder_)
+
+
+def _labelled(series: SequenceData, labels: Labels) -> Sequences:
+    data = as_series(series, labels)
+    if any(isinstance(entry, np.ndarray) for entry in data.labels):
+        raise InputError("codes of series take one label for each series; for labels that change, use SequenceModel")
+    return data

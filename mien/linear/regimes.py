@@ -1,0 +1,88 @@
+"""Persistent regimes without labels: k-means on level and movement, then Viterbi training of autoregressions."""
+
+import warnings
+
+import numpy as np
+from scipy import linalg
+from scipy.ndimage import uniform_filter1d
+from sklearn.cluster import KMeans
+
+from mien.linear.chains import likeliest_path
+from mien.linear.smoothing import history_of
+
+MOST_DIMENSIONS, MOST_LAGS = 16, 6
+WINDOWS = (15, 15, 31, 31, 63, 127)
+N_ROUNDS = 8
+# Nats. Neighbouring frames are not independent given the regime, so a switch must earn far more than log(1 / rate).
+SWITCH_COST = 40.0
+# Past this many frames a regime the cost grows, or the phases of one long cycle would pass for regimes.
+USUAL_SHARE = 300
+
+
+def find_regimes(
+    pieces: list[np.ndarray], given: list[np.ndarray], n_given: int, n_regimes: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """A class for each frame of standardised (time, channel) pieces without gaps.
+
+    `given` has each frame's class below `n_given`, which is kept, or -1. New classes follow the given ones.
+    """
+    pieces, known = _reduced(pieces), np.concatenate(given)
+    ends, width, n_classes = np.cumsum(list(map(len, pieces))), pieces[0].shape[1], n_given + n_regimes
+    order, targets = int(np.clip(12 // width, 1, MOST_LAGS)), np.concatenate(pieces)
+    inputs = np.concatenate([history_of(np.r_[piece[:1], piece], order)[1:] for piece in pieces])
+    inputs, cost = np.c_[inputs, np.ones(len(inputs))], SWITCH_COST * max(1, ends[-1] / n_classes / USUAL_SHARE) ** 0.5
+    best, best_score = known, -np.inf
+    for window in WINDOWS:
+        labels = _clustered(pieces, window, known, n_given, n_regimes, rng)
+        for _ in range(N_ROUNDS):
+            scores = _log_likelihoods(inputs, targets, labels, n_classes)
+            scores[(known[:, None] >= 0) & (known[:, None] != np.arange(n_classes))] = -1e9
+            before, labels = labels, np.concatenate([likeliest_path(s, cost) for s in np.split(scores, ends[:-1])])
+            if (before == labels).all():
+                break
+        score = scores[np.arange(len(labels)), labels].sum() - cost * np.count_nonzero(np.diff(labels))
+        if score > best_score:
+            best, best_score = labels, score
+    by_size = np.argsort(np.argsort(-np.bincount(best, minlength=n_classes)[n_given:], kind="stable"))
+    return np.split(np.r_[np.arange(n_given), n_given + by_size][best], ends[:-1])
+
+
+def _reduced(pieces: list[np.ndarray]) -> list[np.ndarray]:
+    if pieces[0].shape[1] <= MOST_DIMENSIONS:
+        return pieces
+    axes = np.linalg.eigh(np.cov(np.concatenate(pieces).T))[1][:, -MOST_DIMENSIONS:]
+    return [piece @ axes for piece in pieces]
+
+
+def _clustered(
+    pieces: list[np.ndarray], window: int, known: np.ndarray, n_given: int, n_regimes: int, rng: np.random.Generator
+) -> np.ndarray:
+    def features(piece: np.ndarray) -> np.ndarray:
+        both = uniform_filter1d(np.c_[piece, np.diff(piece, axis=0, prepend=piece[:1]) ** 2], window, axis=0)
+        return np.c_[both[:, : piece.shape[1]], 0.5 * np.log(both[:, piece.shape[1] :].clip(0) + 1e-4)]
+
+    rows = np.concatenate(list(map(features, pieces)))
+    with warnings.catch_warnings(action="ignore"):
+        means = KMeans(n_given + n_regimes, n_init=2, random_state=int(rng.integers(2**31)))
+        clusters = means.fit(rows[:: 1 + len(rows) // 5000]).predict(rows)
+    # Each given class takes the cluster that holds most of it, and the other clusters are the new regimes.
+    names = np.full(n_given + n_regimes, -1)
+    for label in range(n_given):
+        names[np.where(names < 0, np.bincount(clusters[known == label], minlength=len(names)), -1).argmax()] = label
+    names[names < 0] = n_given + np.arange(n_regimes)
+    return np.where(known >= 0, known, names[clusters])
+
+
+def _log_likelihoods(inputs: np.ndarray, targets: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """(frame, class), under each class's autoregression, which is shrunk towards the pooled one."""
+    width, ridge = targets.shape[1], np.eye(inputs.shape[1])
+    targets = targets - inputs @ np.linalg.solve(inputs.T @ inputs + 1e-3 * ridge, inputs.T @ targets)
+    pooled, scores = targets.T @ targets / len(targets) + 1e-6 * np.eye(width), np.empty((len(targets), n_classes))
+    for label in range(n_classes):
+        own = labels == label
+        errors = targets - inputs @ np.linalg.solve(inputs[own].T @ inputs[own] + ridge, inputs[own].T @ targets[own])
+        root = np.linalg.cholesky((errors[own].T @ errors[own] + (width + 2) * pooled) / (own.sum() + width + 2))
+        distances = (linalg.solve_triangular(root, errors.T, lower=True) ** 2).sum(0)
+        # Student's t, so that one jolt does not start a regime.
+        scores[:, label] = -(8 + width) / 2 * np.log1p(distances / 8) - np.log(root.diagonal()).sum()
+    return scores

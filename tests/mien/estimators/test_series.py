@@ -1,0 +1,82 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+
+import mien
+from mien.linear.chains import likeliest_path
+from tests.simulated import autoregression, bumps, quick
+
+
+def test_codes_in_a_pipeline_take_rows_gaps_and_unequal_lengths():
+    (rows, labels), (new, truth) = bumps(30, 0), bumps(30, 1)
+    model = make_pipeline(mien.SeriesCoder(8, random_state=0), RidgeClassifier(100)).fit(rows, labels)
+    new[:, 11] = np.nan
+    assert np.mean(model.predict([row[index % 5 :] for index, row in enumerate(new)]) == truth) > 0.9
+    assert len(set(model[0].get_feature_names_out())) == model[0].transform(pd.DataFrame(new)).shape[1] == 1024
+    with pytest.raises(mien.InputError, match="has 1 channel"):
+        model[0].transform(np.zeros((2, 30, 2)))
+
+
+@pytest.mark.parametrize("model", [mien.SeriesClassifier(), quick()], ids=["codes", "sequence model"])
+def test_shapes_are_told_apart_from_few_labels_and_after_saving(model, tmp_path):
+    (rows, labels), (new, truth) = bumps(30, 0), bumps(40, 1)
+    model.fit(list(rows), [*labels[:6], *[None] * 24]).save(tmp_path / "m.mien")
+    assert np.mean(model.predict(list(new)) == truth) > 0.9
+    np.testing.assert_allclose(mien.load(tmp_path / "m.mien").predict_proba(list(new)), model.predict_proba(list(new)))
+
+
+def test_the_likeliest_path_is_the_best_of_all():
+    scores = np.random.default_rng(3).normal(size=(6, 3)) * 2
+    best = max(
+        product(range(3), repeat=6), key=lambda p: scores[range(6), p].sum() - 1.5 * np.count_nonzero(np.diff(p))
+    )
+    assert tuple(likeliest_path(scores, 1.5)) == best
+
+
+def switching(seed):
+    rng, truth = np.random.default_rng(seed), np.tile([0, 1, 2], 3)
+    kinds = [(0.95, 0.3, 0), (-0.5, 1, 0), (0.5, 0.5, 4)]
+    return np.concatenate(
+        [kinds[k][2] + kinds[k][1] * autoregression(rng, 80, kinds[k][0]) for k in truth]
+    ), truth.repeat(80)
+
+
+def test_regimes_are_found_and_held_out_scores_prefer_enough_of_them():
+    (frames, _), (new, truth) = switching(0), switching(1)
+    models = {count: quick(n_regimes=count, max_steps=150).fit([frames]) for count in (1, 3)}
+    assert adjusted_rand_score(truth, models[3].segment([new])[0]) > 0.85
+    assert mien.diagnostics.compare(models, [new]).index[0] == 3
+    high = models[3].predict([new[170:230]])[0]
+    assert models[3].sample(200, high, random_state=0).mean() > 2
+    assert len(mien.plots.regimes(models[3], [new]).collections) == 3
+
+
+def test_regimes_beside_given_labels():
+    frames, truth = switching(0)
+    model = quick(n_regimes=2).fit([frames], [["slow"] * 80 + [None] * 640])
+    found = model.segment([frames])[0]
+    assert list(model.classes_) == ["slow", "regime_0", "regime_1"] and np.mean(found[truth == 0] == "slow") > 0.9
+    with pytest.raises(mien.InputError, match="too few for 2 regimes"):
+        quick(n_regimes=2).fit([frames], ["slow"])
+
+
+def test_cross_validation_is_stratified_where_it_can_be(series):
+    model, (sequences, labels) = quick(max_steps=0, label_features="levels"), series
+    for scoring in ("accuracy", "roc_auc"):
+        assert cross_val_score(model, sequences, labels, cv=2, scoring=scoring).min() > 0.9
+    partly, by_frame = ["calm", None, "wild"] * 4, [["calm"] * 9 + ["wild"] * (len(a) - 9) for a in sequences]
+    for awkward in (partly, by_frame):
+        assert (cross_val_score(model, sequences, awkward, cv=2) < 0).all()
+
+
+def test_saving_keeps_the_names_of_inputs(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=list("abc"))
+    mien.FrameCoder(4).fit(table).save(tmp_path / "m.mien")
+    coder = mien.load(tmp_path / "m.mien").set_output(transform="pandas")
+    assert list(coder.feature_names_in_) == list("abc") and coder.transform(table).columns[-1] == "atom3-"
