@@ -1,6 +1,7 @@
 """Labelling whole series and finding regimes, beside MiniRocket (aeon) and hmmlearn."""
 
 import numpy as np
+import torch
 from datasets import command, show, timed
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.metrics import adjusted_rand_score
@@ -29,7 +30,7 @@ def _minirocket(training, labels, test, seed):
         return np.stack([np.pad(array[:longest].T, ((0, 0), (0, max(0, longest - len(array))))) for array in data])
 
     known, longest = np.array([label is not None for label in labels]), training.lengths.max()
-    model = MiniRocketClassifier(random_state=seed, n_jobs=2)
+    model = MiniRocketClassifier(random_state=seed, n_jobs=torch.get_num_threads())
     return model.fit(padded(training[known]), np.array(labels)[known].astype(str)).predict(padded(test))
 
 

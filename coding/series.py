@@ -1,6 +1,6 @@
 """Pooled threshold codes of whole series, from short windows at several dilations."""
 
-from itertools import product
+from itertools import cycle, product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,12 @@ from coding.dictionary import learn_atoms
 from coding.threads import in_threads, kernel
 from coding.whitening import Whitening
 
-TAPS, N_DILATIONS = 9, 8
+TAPS, N_DILATIONS = 9, 32
 N_WINDOWS, N_ROUNDS = 3000, 4
 # In standard deviations of a view's responses.
 THRESHOLD = 0.5
 # A window is divided by the root of its variance plus this share of the usual one, so flat stretches stay flat.
-CONTRAST_SHARE = 0.1
+CONTRAST_SHARE = 0.003
 # With several channels, a view reads up to this many, and there are up to this many views of each kind.
 MOST_CHANNELS, MOST_GROUPS = 3, 4
 TILE = 256
@@ -50,7 +50,9 @@ def learn_series_book(series: list[np.ndarray], n_atoms: int, rng: np.random.Gen
     lengths, width = np.array(list(map(len, series))), series[0].shape[1]
     widest = max(1.0, (np.median(lengths) - 1) / (TAPS - 1))
     groups = min(width, MOST_GROUPS)
-    views = list(product(np.geomspace(1, widest, N_DILATIONS).astype(int), (0, 1), (False, True), range(groups)))
+    kinds = cycle(product((0, 1), (False, True)))
+    dilations = np.geomspace(1, widest, N_DILATIONS).round().astype(int)
+    views = [(dilation, *kind) for dilation, kind in zip(dilations, kinds) for _ in range(groups)]
     slots, turns = min(width, MOST_CHANNELS), rng.permutation(width)
     book = SeriesBook(
         np.array([view[0] for view in views]),
@@ -63,7 +65,7 @@ def learn_series_book(series: list[np.ndarray], n_atoms: int, rng: np.random.Gen
     used, owners = np.unique(owners, return_inverse=True)
     values, lengths = np.concatenate([_with_steps(series[row]) for row in used], 1), lengths[used]
     starts = (lengths.cumsum() - lengths)[owners, None]
-    for index, (dilation, differenced, normalised, _) in enumerate(views):
+    for index, (dilation, differenced, normalised) in enumerate(views):
         # Channels take turns to lead a view, so that none is left out by chance.
         turns = rng.permutation(width) if index % width == 0 else turns
         first = turns[index % width]

@@ -8,6 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mien.data.balls import bouncing_balls as bouncing_balls
+    from mien.data.randomness import Seed as Seed
+    from mien.data.sequences import Covariates as Covariates
+    from mien.data.sequences import Labels as Labels
+    from mien.data.sequences import Layout as Layout
+    from mien.data.sequences import SequenceData as SequenceData
     from mien.data.sequences import Sequences as Sequences
     from mien.errors import InputError as InputError
     from mien.estimators.frame_coder import FrameCoder as FrameCoder
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
     from mien.estimators.series_classifier import SeriesClassifier as SeriesClassifier
     from mien.estimators.series_coder import SeriesCoder as SeriesCoder
     from mien.estimators.speech_classifier import SpeechClassifier as SpeechClassifier
+    from mien.estimators.stream import Stream as Stream
+    from mien.estimators.styles import Style as Style
     from mien.io.images import Images as Images
     from mien.io.images import read_images as read_images
     from mien.io.reading import read_sequences as read_sequences
@@ -43,6 +50,13 @@ _HOMES = {
     "SeriesClassifier": "estimators.series_classifier",
     "SeriesCoder": "estimators.series_coder",
     "Sequences": "data.sequences",
+    "Stream": "estimators.stream",
+    "Covariates": "data.sequences",
+    "Labels": "data.sequences",
+    "Layout": "data.sequences",
+    "Seed": "data.randomness",
+    "SequenceData": "data.sequences",
+    "Style": "estimators.styles",
     "bouncing_balls": "data.balls",
     "load": "estimators.loading",
     "read_images": "io.images",

@@ -1,12 +1,16 @@
 """A trained sequence model: the networks, and what was measured around them."""
 
-from dataclasses import dataclass, field
+import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from guides import Pair
 from mien.data.schema import Schema
 from mien.linear.series import SeriesVote
+from mien.motion.gait import Gait
+from ppl_models.emissions import RealEmission
 
 
 @dataclass
@@ -20,6 +24,10 @@ class Tuning:
     """How far q(y | v) and the ELBO per frame count towards a label."""
     switch_rate: float = 0.0
     """The chance that the label changes from one frame to the next."""
+    linear_forecasts: bool = False
+    """Whether forecasts leave the trained network out, since it did not improve them on held-out data."""
+    usual_surprise: list[float] = field(default_factory=list)
+    """The surprise of held-out frames at 101 evenly spaced ranks."""
 
 
 @dataclass
@@ -35,6 +43,23 @@ class Fitted:
     sampler: "Fitted | None" = None
     """A second network that does the sampling, where the one that predicts best runs free badly."""
     series: SeriesVote | None = None
+    gait: Gait | None = None
+    """For a figure that can travel."""
+
+    @cached_property
+    def linear(self) -> "Fitted":
+        """A model of real values without what training added to its linear start."""
+        pair = copy.deepcopy(self.pair)
+        emission = pair.model.emission
+        assert isinstance(emission, RealEmission)
+        for parameter in (*emission.location.parameters(), *emission.log_variance.parameters(), emission.coupling):
+            if parameter is not None:
+                parameter.data.zero_()
+        return replace(self, pair=pair)
+
+    @property
+    def forecaster(self) -> "Fitted":
+        return self.linear if self.tuning.linear_forecasts else self
 
     @property
     def log_prior(self) -> np.ndarray:

@@ -19,7 +19,7 @@ class DenseLinear(nn.Module):
     With `n_side=1` the map ignores side information.
     """
 
-    wide_parameters = decayed_parameters = ("weight",)
+    wide_parameters = decayed_parameters = by_side = ("weight",)
 
     def __init__(self, n_in: int, n_out: int, n_side: int, generator: Generator | None = None) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class DenseLinear(nn.Module):
 class FactoredLinear(nn.Module):
     """A linear map whose weights depend on side information: Wa diag(Wb y) Wc."""
 
-    wide_parameters, decayed_parameters = ("to_factors",), ("from_factors",)
+    wide_parameters, decayed_parameters, by_side = ("to_factors",), ("from_factors",), ("gates",)
 
     def __init__(self, n_in: int, n_out: int, n_side: int, n_factors: int, generator: Generator | None = None) -> None:
         super().__init__()
@@ -74,6 +74,9 @@ def styled_linear(n_in: int, n_out: int, shape: Architecture, generator: Generat
 
 class Affine(nn.Module):
     """A bias plus one linear map for each named input, all under side information."""
+
+    by_side = ("bias",)
+    """The parameters that have a row for each entry of the side information."""
 
     def __init__(self, n_out: int, n_side: int, links: dict[str, Linear]) -> None:
         super().__init__()

@@ -3,13 +3,29 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
 from mien import __version__
-from mien.cli import codes, demo, fit, forecast, impute, inspect, label, report, sample, score, topics
+from mien.cli import (
+    codes,
+    demo,
+    fit,
+    forecast,
+    impute,
+    inspect,
+    label,
+    report,
+    restyle,
+    sample,
+    score,
+    surprise,
+    topics,
+)
+from mien.cli.common import say_notes
 from mien.errors import InputError
 
 app = App(
@@ -26,9 +42,11 @@ _COMMANDS: list[Any] = [
     fit.fit,
     score.score,
     sample.sample,
+    restyle.restyle,
     label.label,
     forecast.forecast,
     impute.impute,
+    surprise.surprise,
     topics.topics,
     report.report,
 ]
@@ -43,7 +61,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say_notes([str(message)])
+            app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"mien: {error}", file=sys.stderr)

@@ -15,10 +15,12 @@ from mien.io import formats
 if TYPE_CHECKING:
     from mien.io.reading import Source
 
-TABLES = formats.writable(formats.TABLE)
+TABLES, MOTIONS = formats.writable(formats.TABLE), formats.writable(formats.MOTION)
+PICTURES = (".png", ".pdf", ".svg", ".jpg")
 Data = Annotated[Path, Parameter(help=f"A file or a folder: {' '.join(formats.readable())}")]
 Model = Annotated[Path, Parameter(help="A model file that fit wrote.")]
 Device = Annotated[str, Parameter(help="cpu or cuda.")]
+Unit = Annotated[float | None, Parameter(help="For .glb, the metres in a unit of the motion, such as 0.01.")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 
 
@@ -30,7 +32,7 @@ class Reading:
     id: list[str] | None = None
     """A column that tells sequences apart. Repeat for several."""
     label: list[str] | None = None
-    """The column of labels. Empty cells are unknown."""
+    """The column of labels. Empty cells are unknown. Repeat for several, such as action and style."""
     time: list[str] | None = None
     """The column of times or dates. Repeat for a date and a time of day, or for year, month and so on."""
     covariate: list[str] | None = None

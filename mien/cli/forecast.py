@@ -1,6 +1,8 @@
+from functools import partial
 from pathlib import Path
 
 from mien.cli.common import (
+    PICTURES,
     TABLES,
     Data,
     Device,
@@ -10,11 +12,11 @@ from mien.cli.common import (
     check_output,
     check_rows,
     read,
+    say,
     sequence_model,
     sources,
 )
-
-QUANTILES = (5, 25, 50, 75, 95)
+from mien.errors import InputError
 
 
 def forecast(
@@ -25,28 +27,47 @@ def forecast(
     steps: int,
     out: Path,
     draws: int = 200,
+    future: Path | None = None,
+    channel: list[str] | None = None,
     seed: Seed = 0,
     reading: Reading | None = None,
     device: Device = "cpu",
 ) -> None:
     """Forecast each sequence, as a mean and quantiles for every step and channel.
 
+    Example: mien forecast m.mien load.csv --steps 96 --out next.png
+
     Args:
         steps: How many frames ahead.
-        out: A table with the columns id, step, channel, mean and q05 to q95.
+        out: A table with the columns id, step, channel, mean and q05 to q95; or .png for a picture.
+        draws: How many continuations the quantiles come from.
+        future: A table of the covariates' known values, with a row for each step.
+        channel: A channel to draw in the picture. Repeat for several.
     """
     import numpy as np
     import pandas as pd
 
     from mien.data.sequences import time_axis
     from mien.data.time_axis import Times
+    from mien.estimators.data_frames import QUANTILES, Given
     from mien.io.tables import write_table
+    from mien.io.tables.future import read_future
+    from mien.plots import canvas, series
 
-    check_output(out, TABLES, model, *sources(data, reading))
+    check_output(out, (*TABLES, *PICTURES), model, future, *sources(data, reading))
+    if channel and out.suffix.lower() not in PICTURES:
+        raise InputError("--channel chooses what a picture shows; a table has every channel")
     fitted = sequence_model(model, device)
     sequences = read(data, reading, fitted)
     check_rows(out, len(sequences) * steps * sequences.n_channels)
-    futures = fitted.forecast(sequences, steps, n_draws=draws, random_state=seed)
+    known = future and read_future(future, sequences, steps)
+    if sequences.covariates and not future:
+        say("note: the covariates are held at their last values; --future gives those that you know")
+    futures = fitted.forecast(sequences, steps, n_draws=draws, future_covariates=known, random_state=seed)
+    if out.suffix.lower() in PICTURES:
+        canvas.save(out, partial(series.fan, Given(sequences), futures[0], channels=channel))
+        print(f"wrote {out}" + f": sequence {sequences.ids[0]} of {len(sequences)}" * (len(sequences) > 1))
+        return
     ahead, (axis, times) = np.arange(1, steps + 1), time_axis(sequences)
     table = pd.MultiIndex.from_product(
         [sequences.ids, ahead, sequences.columns], names=["id", "step", "channel"]

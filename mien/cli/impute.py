@@ -1,26 +1,84 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import mien
 from mien.cli import common
-from mien.cli.common import TABLES, Data, Device, Model, Reading
+from mien.cli.common import MOTIONS, PICTURES, TABLES, Data, Device, Model, Reading, Unit
+from mien.cli.motion import read_take, write_motion
+from mien.errors import InputError
 from mien.io import formats
 
 
-def impute(model: Model, data: Data, /, *, out: Path, reading: Reading | None = None, device: Device = "cpu") -> None:
-    """Fill the gaps. A table comes back as it was, with only its empty cells changed.
+def impute(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    out: Path,
+    gap: list[str] | None = None,
+    joint: list[str] | None = None,
+    unit: Unit = None,
+    reading: Reading | None = None,
+    device: Device = "cpu",
+) -> None:
+    """Fill the gaps. A table or a clip comes back as it was, with only its gaps changed.
 
-    Example: mien impute m.mien new.csv --out filled.csv
+    Example: mien impute walks.mien my_take.bvh --gap 40:100 --out mended.bvh
 
     Args:
-        out: A table, or .npz or .npy for arrays.
+        out: A table, .npz or .npy; .bvh or .glb for motion; or .png for a picture of the longest gap.
+        gap: For motion, A:B makes frames A to B - 1 anew, counted from 0 in the file. Repeat for several.
+        joint: Limit the gaps to this joint. Repeat for several.
     """
+    from mien.plots import canvas
+
+    kinds, suffix = formats.writable(formats.TABLE, formats.ARRAY, formats.MOTION), out.suffix.lower()
+    common.check_output(out, (*kinds, *PICTURES), model, *common.sources(data, reading))
+    if joint and not gap:
+        raise InputError("--joint limits a gap, so it needs --gap A:B")
+    if (gap or unit is not None) and suffix not in MOTIONS:
+        raise InputError(f"--gap and --unit are for motion, so the output must end in {' or '.join(MOTIONS)}")
+    fitted = common.sequence_model(model, device)
+    if suffix in MOTIONS:
+        _mend(fitted, data, reading, [_span(text) for text in gap or []], joint or [], out, unit)
+    elif suffix in PICTURES:
+        canvas.save(out, partial(mien.plots.gaps, fitted, common.read(data, reading, fitted)))
+        print(f"wrote {out}")
+    else:
+        _fill(fitted, data, reading, out)
+
+
+def _span(text: str) -> tuple[int, int]:
+    start, _, stop = text.partition(":")
+    if not (start.strip().isdecimal() and stop.strip().isdecimal()):
+        raise InputError(f"--gap takes two frame numbers, as in 40:100; found {text!r}")
+    return int(start), int(stop)
+
+
+def _mend(
+    fitted: "mien.SequenceModel",
+    data: Path,
+    reading: Reading | None,
+    spans: list[tuple[int, int]],
+    joints: list[str],
+    out: Path,
+    unit: float | None,
+) -> None:
+    from mien.io.takes import Take
+
+    take = Take(data, fitted.layout_)
+    take.add_gaps(spans, joints)
+    write_motion(out, take.mended(fitted.impute(read_take(take, reading, fitted))[0]), unit)
+    print(f"wrote {out}: {0 if take.clip.gaps is None else take.clip.gaps.any(1).sum():,} frames mended")
+
+
+def _fill(fitted: "mien.SequenceModel", data: Path, reading: Reading | None, out: Path) -> None:
     import numpy as np
 
     from mien.io.tables.filling import write_filled, write_joined
     from mien.io.writing import write_all
 
-    common.check_output(out, formats.writable(formats.TABLE, formats.ARRAY), model, *common.sources(data, reading))
-    fitted = common.sequence_model(model, device)
     source, notes = common.read_source(data, reading, fitted), list[str]()
     common.check_rows(out, source.sequences.lengths.sum())
     filled = replace(source.sequences, arrays=fitted.impute(common.known_to(fitted, source.sequences)))

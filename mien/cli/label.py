@@ -2,6 +2,7 @@ from functools import partial
 from pathlib import Path
 
 from mien.cli.common import (
+    PICTURES,
     TABLES,
     Data,
     Device,
@@ -40,10 +41,10 @@ def label(
     from mien.io.tables import write_table
     from mien.plots import canvas, regimes
 
-    check_output(out, (*TABLES, *canvas.SUFFIXES), model, *sources(data, reading))
+    check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
     fitted = sequence_model(model, device)
     sequences = read_source(data, reading, fitted).sequences
-    if out.suffix.lower() in canvas.SUFFIXES:
+    if out.suffix.lower() in PICTURES:
         canvas.save(out, partial(regimes, fitted, sequences))
         print(f"wrote {out}")
         return

@@ -1,10 +1,13 @@
-import math
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import mien
-from mien.cli.common import Device, Model, check_output, read, sequence_model, sources
+from mien.cli.common import MOTIONS, PICTURES, Device, Model, Unit, check_output, read, sequence_model, sources
+from mien.cli.motion import read_take, write_motion
+from mien.cli.styles import number, schedule
 from mien.errors import InputError
 from mien.io import formats
 
@@ -23,57 +26,85 @@ def sample(
     prime: Path | None = None,
     temperature: float | None = None,
     control: list[str] | None = None,
+    speed: float | None = None,
+    turn: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    path: Path | None = None,
+    loop: bool = False,
+    in_place: bool = False,
+    no_plant: bool = False,
+    unit: Unit = None,
     device: Device = "cpu",
 ) -> None:
     """Generate a sequence in a style, a blend or a schedule of styles.
 
+    Example: mien sample walks.mien --style happy --path route.csv --out happy.glb
+
     Args:
-        out: Ends in .bvh, .mid, .csv, .xlsx, .npz, .gif, .mp4 or .png.
+        out: Ends in .bvh, .glb, .mid, .csv, .xlsx, .npz, .gif, .mp4 or .png.
         style: cat, a blend cat=0.7,drunk=0.3, or drunk@5 from second 5 (frame 5 if the data has no rate).
-            Repeat for a schedule.
-        prime: A clip to continue.
+            Repeat for a schedule. Join the values of several label columns as in run+elderly.
+        seconds: The length. With a path it may be left out.
+        frames: The length in frames, in place of seconds.
+        seed: The same seed gives the same result.
+        prime: A clip to go on from.
         temperature: Scales the noise on each frame.
-        control: A covariate's value, such as speed=1.5. Repeat for several.
+        control: A covariate's value, such as load=1.5. Repeat for several.
+        speed: The figure's speed, in the file's units a second.
+        turn: Degrees a second to the left, or the word roam.
+        path: A table of points on the ground to walk along: x and z when Y is up.
+        loop: Make a cycle of about this length.
+        in_place: Take the travel out.
+        no_plant: Leave the feet as the network made them.
     """
+    from mien.io.motion import as_clip
+    from mien.io.tables.points import read_points
+    from mien.io.takes import Take
     from mien.plots import canvas
 
     check_output(
-        out, (*formats.writable(), *ANIMATIONS, *canvas.SUFFIXES), model, *(sources(prime, None) if prime else ())
+        out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, *(sources(prime, None) if prime else ())
     )
     fitted, suffix = sequence_model(model, device), out.suffix.lower()
-    rate = fitted.layout_.frame_rate
-    if (seconds is None) == (frames is None):
-        raise InputError("give either --seconds or --frames")
-    if seconds is not None:
-        if not rate:
-            raise InputError("this model's data has no frame rate; give --frames")
-        frames = round(_number(str(seconds), "--seconds") * rate)
-    schedule = [_entry(text, rate or 1, list(map(str, fitted.classes_))) for text in style or []] or None
-    if schedule and len({start for start, _ in schedule}) < len(schedule):
-        raise InputError(
-            "two styles start at the same time; write cat=0.5,drunk=0.5 for a blend, or drunk@5 for a change"
-        )
-    clip = read(prime, None, fitted) if prime else None
+    if unit is not None and suffix != ".glb":
+        raise InputError("--unit applies only to .glb")
+    styles, is_motion = schedule(style, fitted), fitted.layout_.kind == "motion"
+    take = Take(prime, fitted.layout_) if prime and is_motion and suffix in MOTIONS and prime.is_file() else None
     values = fitted.sample(
-        frames or 0, schedule, clip, seed, temperature=temperature, covariates=_controls(control, fitted)
+        _length(seconds, frames, path is not None, fitted.layout_.frame_rate),
+        styles,
+        read_take(take, None, fitted, to_the_end=True) if take else prime and read(prime, None, fitted),
+        seed,
+        temperature=temperature,
+        covariates=_controls(control, fitted),
+        speed=speed,
+        turn=turn if turn is None or turn.lower() == "roam" else number(turn, "--turn"),
+        path=path and read_points(path),
+        loop=loop,
+        in_place=in_place,
+        plant=not no_plant,
     )
+    count = len(values)
     if suffix in ANIMATIONS:
-        mien.plots.animate(values, fitted, styles=[schedule], size=480).save(out)
-    elif suffix in canvas.SUFFIXES:
-        canvas.save(out, partial(mien.plots.piano_roll, values))
+        mien.plots.animate(values, fitted, styles=[styles], size=480).save(out)
+    elif suffix in PICTURES:
+        canvas.save(out, partial(mien.plots.paths, values, fitted) if path else partial(mien.plots.piano_roll, values))
+    elif suffix in MOTIONS:
+        clip = take.continued(values) if take and path is None else as_clip(values, fitted.layout_)
+        write_motion(out, clip, unit)
+        count = len(clip)
     else:
         mien.write_sequence(out, values, fitted)
-    print(f"wrote {out}: {len(values):,} frames")
+    print(f"wrote {out}: {count:,} frames")
 
 
-def _entry(text: str, rate: float, known: list[str]) -> tuple[float, Any]:
-    """A label of the model is taken whole, whatever signs it holds."""
-    blend, _, start = (text, "", "0") if text in known or "@" not in text else text.rpartition("@")
-    when = _number(start, f"--style {text}") * rate
-    if blend in known:
-        return when, blend
-    parts = [part.rpartition("=") if "=" in part else (part, "", "1") for part in blend.split(",")]
-    return when, {name.strip(): _number(weight, f"--style {text}") for name, _, weight in parts}
+def _length(seconds: float | None, frames: int | None, has_path: bool, rate: float | None) -> int | None:
+    if (seconds is None) == (frames is None) and not (has_path and frames is None):
+        raise InputError("give either --seconds or --frames")
+    if seconds is None:
+        return frames
+    if not rate:
+        raise InputError("this model's data has no frame rate; give --frames")
+    return round(number(str(seconds), "--seconds") * rate)
 
 
 def _controls(texts: list[str] | None, model: Any) -> list[float] | None:
@@ -86,15 +117,5 @@ def _controls(texts: list[str] | None, model: Any) -> list[float] | None:
     for name, _, value in (text.rpartition("=") for text in texts):
         if name not in values:
             raise InputError(f"--control takes NAME=VALUE; the model's covariates are: {', '.join(values) or 'none'}")
-        values[name] = _number(value, f"--control {name}")
+        values[name] = number(value, f"--control {name}")
     return list(values.values())
-
-
-def _number(text: str, place: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(f"{place}: {text!r} is not a number")
-    return value

@@ -6,16 +6,30 @@ from mien.cli.common import Data, Device, Model, Reading, read, sequence_model
 
 
 def score(
-    model: Model, data: Data, /, *, reading: Reading | None = None, json: bool = False, device: Device = "cpu"
+    model: Model,
+    data: Data,
+    /,
+    *,
+    horizon: int | None = None,
+    reading: Reading | None = None,
+    json: bool = False,
+    device: Device = "cpu",
 ) -> None:
     """Score a model on data, beside simple baselines.
 
+    Example: mien score m.mien load.csv --horizon 96
+
     Args:
+        horizon: Also forecast this many frames ahead, from many origins in the last 30% of the data.
         json: Print the figures as JSON.
     """
     fitted = sequence_model(model, device)
-    result = mien.diagnostics.against_baselines(fitted, read(data, reading, fitted))
+    sequences = read(data, reading, fitted)
+    tested = None if horizon is None else mien.diagnostics.backtest(fitted, sequences, horizon)
+    result = mien.diagnostics.against_baselines(fitted, sequences)
     if json:
+        if tested:
+            result["backtest"] = {name: value for name, value in vars(tested).items() if name != "by_step"}
         print(dumps(result | {"score": result["score"] if math.isfinite(result["score"]) else None}, indent=2))
         return
     print(f"{result['sequences']:,} sequences, {result['frames']:,} frames")
@@ -27,4 +41,6 @@ def score(
         if key in result:
             print(title, *(f"  {name:22}{value:{form}}" for name, value in result[key].items()), sep="\n")
     print(*result["verdict"], sep="\n")
+    if tested:
+        print(tested)
     print("Baselines are cross-validated on this data. If the model was trained on it, its figures flatter it.")

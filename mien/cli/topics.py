@@ -2,7 +2,7 @@ from functools import partial
 from pathlib import Path
 
 import mien
-from mien.cli.common import TABLES, Data, Model, Reading, check_output, read, sequence_model, sources
+from mien.cli.common import PICTURES, TABLES, Data, Model, Reading, check_output, read, sequence_model, sources
 
 
 def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = None) -> None:
@@ -18,7 +18,7 @@ def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = 
     from mien.io.tables import write_table
     from mien.plots import canvas
 
-    check_output(out, (*TABLES, *canvas.SUFFIXES), model, *sources(data, reading))
+    check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
     fitted = sequence_model(model)
     sequences, words = read(data, reading, fitted), mien.diagnostics.top_words(fitted)
     if out.suffix.lower() in TABLES:

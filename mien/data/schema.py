@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mien.data.memory import Memory
 from mien.data.names import name_key
 from mien.data.sequences import Label, Layout, Sequences, blocks
 from mien.errors import InputError, check_limit
@@ -23,6 +24,8 @@ class Schema:
     """Zero for a constant channel, which the network never sees."""
     covariate_centre: np.ndarray
     covariate_scale: np.ndarray
+    memory: Memory | None = None
+    """With it, the network reads what the memory leaves of the encoded values."""
 
     @classmethod
     def of(cls, sequences: Sequences, emission: str, centre: np.ndarray, scale: np.ndarray) -> "Schema":
@@ -98,12 +101,6 @@ class Schema:
         """Refuse sequences that the model cannot score."""
         if sequences.n_channels != len(self.scale):
             raise InputError(f"the model has {len(self.scale)} channels, but the sequences have {sequences.n_channels}")
-        theirs, ours = sequences.layout.columns, self.layout.columns
-        if theirs and ours and theirs != ours:
-            found, expected = next(pair for pair in zip(theirs, ours) if pair[0] != pair[1])
-            raise InputError(
-                f"found the channel {found!r} where the model has {expected!r}; read the file with like=model"
-            )
         low, high = BY_NAME[self.emission].bounds
         if (low, high) == (-np.inf, np.inf):
             return

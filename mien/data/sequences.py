@@ -29,6 +29,17 @@ class Layout:
     details: dict[str, Any] = field(default_factory=dict)
     """Plain JSON for the format: a skeleton, a table's column options, a beat grid."""
 
+    def places_of(self, names: Sequence[str]) -> list[int]:
+        """Where each of a model's channel `names` stands among the columns."""
+        ours = self.columns
+        places = {name_key(name): index for index, name in enumerate(ours)} | {name: i for i, name in enumerate(ours)}
+        if lacking := [name for name in names if name not in places and name_key(name) not in places]:
+            raise InputError(
+                f"the model has the channel {lacking[0]!r}, which is not among {', '.join(ours[:6])}"
+                f"{', ...' * (len(ours) > 6)}; name the columns as in training, and read files with like=model"
+            )
+        return [places[name if name in places else name_key(name)] for name in names]
+
 
 @dataclass(frozen=True, repr=False)
 class Sequences:
@@ -80,13 +91,7 @@ class Sequences:
         ours = self.layout.columns
         if not columns or not ours or tuple(columns) == ours:
             return self
-        places = {name_key(name): index for index, name in enumerate(ours)} | {name: i for i, name in enumerate(ours)}
-        if lacking := [name for name in columns if name not in places and name_key(name) not in places]:
-            raise InputError(
-                f"the model has the channel {lacking[0]!r}, which is not among {', '.join(ours[:6])}"
-                f"{', ...' * (len(ours) > 6)}; read files with like=model"
-            )
-        order = [places[name if name in places else name_key(name)] for name in columns]
+        order = self.layout.places_of(columns)
         layout = replace(self.layout, columns=tuple(columns))
         return replace(self, arrays=[array[:, order] for array in self.arrays], layout=layout)
 

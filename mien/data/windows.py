@@ -1,10 +1,11 @@
-"""Cutting sequences into batches. Nothing is copied or scaled until a window is asked for."""
+"""Cutting sequences into batches. Without long memory, nothing is copied or scaled until a window is asked for."""
 
 import copy
 from itertools import pairwise
 
 import numpy as np
 
+from mien.data.memory import Recalled
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences
 from ppl_models import TSBN, Batch
@@ -19,16 +20,47 @@ class Corpus:
     """Checked sequences, with labels and covariates in the network's terms."""
 
     def __init__(self, sequences: Sequences, schema: Schema) -> None:
+        sequences = sequences.in_order_of(schema.layout.columns)
         schema.check(sequences)
         self.arrays, self.lengths, self.schema = sequences.arrays, sequences.lengths, schema
         self.labels = [schema.encode_labels(labels) for labels in sequences.labels]
         covariates = sequences.covariates or (None,) * len(sequences)
         self.covariates = [schema.encode_covariates(entry) for entry in covariates]
+        self.residuals, self.log_slopes = list[np.ndarray](), list[np.ndarray]()
+        for row in range(len(sequences) if schema.memory else 0):
+            assert schema.memory
+            values, recalled = schema.encode(np.asarray(self.arrays[row])), self.recalled(row)
+            self.residuals.append(
+                np.where(np.isnan(values), np.nan, (recalled.levels - recalled.expected) / recalled.stretch)
+            )
+            self.log_slopes.append(schema.memory.log_slopes(values, recalled.stretch))
+
+    def recalled(self, row: int, stop: int | None = None) -> Recalled:
+        """The long memory's account of a sequence, up to a frame."""
+        memory = self.schema.memory
+        assert memory
+        return memory.recall(
+            memory.to_levels(self.schema.encode(np.asarray(self.arrays[row][:stop])), self.covariates[row][:stop])
+        )
+
+    def decode(self, row: int, frames: np.ndarray) -> np.ndarray:
+        """The network's (..., time, channel) frames in the user's units, each after the sequence's real past."""
+        if memory := self.schema.memory:
+            recalled = self.recalled(row)
+            frames = memory.to_values(recalled.expected + recalled.stretch * frames, self.covariates[row])
+        return self.schema.decode(frames)
+
+    def log_jacobian(self, row: int) -> float:
+        """What turns the network's log-density of a sequence into one in the user's units."""
+        return self.schema.log_jacobian(self.arrays[row]) + (self.log_slopes[row].sum() if self.log_slopes else 0)
 
     def whole(self) -> Spans:
         return np.stack([np.arange(len(self.lengths)), np.zeros_like(self.lengths), self.lengths], 1)
 
     def values(self, row: int, start: int, stop: int) -> np.ndarray:
+        """(time, channel) frames as the network reads them."""
+        if self.residuals:
+            return self.residuals[row][start:stop].copy()
         return self.schema.encode(np.asarray(self.arrays[row][start:stop]))
 
     def frame_labels(self, row: int, start: int, stop: int) -> np.ndarray:
@@ -43,6 +75,9 @@ class Corpus:
         """The spans as sequences of their own."""
         pieces = copy.copy(self)
         pieces.arrays = [self.arrays[row][start:stop] for row, start, stop in spans]
+        if self.residuals:
+            pieces.residuals = [self.residuals[row][start:stop] for row, start, stop in spans]
+            pieces.log_slopes = [self.log_slopes[row][start:stop] for row, start, stop in spans]
         pieces.lengths = span_lengths(spans)
         pieces.labels = [_cut(self.labels[row], start, stop) for row, start, stop in spans]
         pieces.covariates = [_cut(self.covariates[row], start, stop) for row, start, stop in spans]

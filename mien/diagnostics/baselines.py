@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from mien.data.sequences import as_sequences
 from mien.diagnostics.labellers import label_errors
 from mien.diagnostics.verdicts import verdict
+from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
 from mien.linear.smoothing import history_of
 
@@ -37,7 +37,7 @@ def against_baselines(model: SequenceModel, sequences: Any, labels: Any = None) 
     A model file does not hold its training data, so the ridge autoregression and the softmax are
     fitted to these sequences, by five-fold cross-validation.
     """
-    data, schema = as_sequences(sequences, labels), model.fitted_.schema
+    data, schema = as_read_by(model.layout_, sequences, labels), model.fitted_.schema
     predictions = model.predict_next(data)
     arrays = [np.asarray(array, dtype=float) for array in data]
     if model.pair_.model.emission.has_fixed_total:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mien.data.sequences import Sequences, as_sequences
+from mien.data.sequences import Sequences
 from mien.data.windows import Corpus, tiles
 from mien.diagnostics import findings, predictive
 from mien.diagnostics.baselines import with_total
+from mien.diagnostics.motion import MotionChecks, check_motion
 from mien.errors import InputError
+from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
 from mien.fitted import Fitted
 from mien.inference import posterior, scoring
@@ -36,6 +38,8 @@ class Checks:
     label_chances: np.ndarray
     """(case, class), with `label_truth` the index of the right class. Empty without labels."""
     label_truth: np.ndarray
+    motion: MotionChecks | None = None
+    """For motion: samples of each style, and how they fare in the world."""
 
     @property
     def failed(self) -> list[str]:
@@ -47,7 +51,7 @@ class Checks:
 
 def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
     """Run every check, on at most 40 of the sequences and 3,000 frames. Use data that the model has not seen."""
-    whole, rng = as_sequences(sequences, labels), np.random.default_rng(0)
+    whole, rng = as_read_by(model.layout_, sequences, labels), np.random.default_rng(0)
     data = _part(whole)
     fitted = model.fitted_
     corpus = Corpus(data, fitted.schema)
@@ -74,7 +78,9 @@ def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
     ]
     if len(truth):
         found.append(findings.labels(chances, truth))
-    return Checks(found, weights, ranks, free, units.mean(0), model.history_, chances, truth)
+    motion = check_motion(model, whole)
+    found += motion.findings if motion else []
+    return Checks(found, weights, ranks, free, units.mean(0), model.history_, chances, truth, motion)
 
 
 def _part(data: Sequences) -> Sequences:
@@ -120,13 +126,13 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
 
 def compare(models: dict[str, SequenceModel], sequences: Any, labels: Any = None) -> pd.DataFrame:
     """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences."""
-    data = as_sequences(sequences, labels)
     if (
         len({(model.pair_.model.emission.support, model.fitted_.schema.active.tobytes()) for model in models.values()})
         != 1
     ):
         raise InputError("scores compare only between models of one kind of value and the same varying channels")
-    scores, lengths = pd.DataFrame({name: model.score_samples(data) for name, model in models.items()}), data.lengths
+    scores = pd.DataFrame({name: model.score_samples(sequences, labels) for name, model in models.items()})
+    lengths = as_read_by(next(iter(models.values())).layout_, sequences, labels).lengths
     table = pd.DataFrame()
     for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):
         table[name] = totals.sum() / lengths.sum()

@@ -13,7 +13,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def _finding(name: str, passed: object, text: str, advice: str) -> Finding:
+def finding(name: str, passed: object, text: str, advice: str) -> Finding:
     return Finding(name, bool(passed), text if passed else f"{text}; {advice}")
 
 
@@ -22,7 +22,7 @@ def guide(gap: float, pareto_k: np.ndarray) -> Finding:
         f"on short stretches the importance bound is {gap:.2f} nats a frame above the ELBO, and "
         f"{(pareto_k > 0.7).sum()} of {len(pareto_k)} whole sequences have Pareto k over 0.7"
     )
-    return _finding(
+    return finding(
         "guide",
         gap < 1.5,
         text,
@@ -34,7 +34,7 @@ def calibration(ranks: np.ndarray) -> Finding:
     covered = np.mean(np.abs(ranks - 0.5) < 0.45)
     advice = "it is too sure: give it more data or fewer steps" if covered < 0.9 else "it is too vague: train longer"
     text = f"90% intervals of the next frame hold {covered:.0%} of the values"
-    return _finding("calibration", abs(covered - 0.9) <= 0.05 + 0.6 / np.sqrt(len(ranks)), text, advice)
+    return finding("calibration", abs(covered - 0.9) <= 0.05 + 0.6 / np.sqrt(len(ranks)), text, advice)
 
 
 def free_running(free: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Finding]:
@@ -43,19 +43,19 @@ def free_running(free: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Finding
     real, sampled = (power + 1e-3 * free["spectrum"][0].mean() + 1e-30 for power in free["spectrum"])
     factor = np.exp(np.abs(np.log(sampled / real)).mean())
     return [
-        _finding(
+        finding(
             "marginals",
             0.6 < spread < 1.5,
             f"free runs vary {spread:.2f} times as much as the data",
             "try autoregressive='damped', or more steps",
         ),
-        _finding(
+        finding(
             "autocorrelation",
             memory < 0.2,
             f"over the first lags, free runs differ from the data by up to {memory:.2f}",
             "check the order of the frames, or raise order",
         ),
-        _finding(
+        finding(
             "spectrum",
             factor < 2.5,
             f"free runs differ from the data's power by a typical factor of {factor:.1f}",
@@ -66,7 +66,7 @@ def free_running(free: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Finding
 
 def units(means: np.ndarray) -> Finding:
     dead, saturated = int((means.max(0) < 0.05).sum()), int((means.min(0) > 0.95).sum())
-    return _finding(
+    return finding(
         "units",
         dead + saturated <= means.shape[1] / 2,
         f"{dead} dead and {saturated} saturated of {means.shape[1]} hidden units",
@@ -77,4 +77,4 @@ def units(means: np.ndarray) -> Finding:
 def labels(chances: np.ndarray, truth: np.ndarray) -> Finding:
     text = f"{np.mean(chances.argmax(1) == truth):.0%} are right, at a mean confidence of {chances.max(1).mean():.0%}"
     passed = calibration_error(chances, truth) < 0.05 + 0.5 / np.sqrt(len(truth))
-    return _finding("labels", passed, text, "label more data before trusting the probabilities")
+    return finding("labels", passed, text, "label more data before trusting the probabilities")

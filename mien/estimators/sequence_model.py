@@ -1,32 +1,41 @@
 """The estimator for sequences."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
-import torch
+import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from coding.team import Team
-from mien.data.sequences import Layout, Sequences, as_covariates, as_sequences
+from mien.data.randomness import Seed
+from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
+from mien.estimators import sampling
 from mien.estimators import sequence_storage as storage
 from mien.estimators.checks import check_choice, check_count, check_device
+from mien.estimators.data_frames import Given, Tables, given
 from mien.estimators.splitting import can_stratify
+from mien.estimators.steering import steering_of
 from mien.estimators.stored import label_array, stored_parameters
-from mien.estimators.styles import style_weights
+from mien.estimators.stream import Stream
+from mien.estimators.styles import Style, style_weights
 from mien.families import measure
 from mien.fitted import Fitted
-from mien.inference import generation, imputation, labelling, posterior, scoring
+from mien.inference import forecasting, generation, imputation, labelling, posterior, restyling, scoring
+from mien.inference.animation import Animator
+from mien.inference.filtering import N_PARTICLES
+from mien.inference.surprise import surprise
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
 from mien.io.model_file import Arrays, write_model
 from mien.motion.cleaning import without_still_ends
 from mien.training.defaults import Choices
 from mien.training.fit import Run, fit
+from mien.training.memory import with_memory
 from mien.training.regimes import with_regimes
 from ppl_models import Batch
 from ppl_models.autoregression import AUTOREGRESSIONS
@@ -36,21 +45,41 @@ from ppl_models.emissions import BY_NAME
 class SequenceModel(BaseEstimator):
     """A temporal sigmoid belief network whose weights depend on a style or on covariates.
 
-    `sequences` is a list of (time, channel) arrays, one 3-D array, or what `mien.read_sequences`
-    returns; NaN is a gap. `labels` and `covariates` have one entry per sequence, which is one value
-    or one per frame; a label of None is unknown. Results are in the data's own units and labels.
+    With frames v, binary hidden units h and side information y (the label and the covariates):
+
+        h_t ~ Bernoulli(sigmoid(W1(y) h_past + W3(y) v_past + B y))
+        v_t ~ emission(linear prediction from v_past + W2(y) h_t + W4(y) v_past + C y)
+
+    Every method takes its data in the same forms. `sequences` is what `mien.read_sequences` returns, a list of
+    (time, channel) arrays or DataFrames, one DataFrame, or one 3-D array. NaN is a gap, and named columns are
+    matched by name. `labels` and `covariates` have one entry for each sequence, which is one value or one for
+    each frame; a label of None is unknown. Results are in the data's own units and labels.
 
     Args:
-        n_hidden: Binary units, or one number per layer.
-        n_factors: Factors of each styled weight matrix. None gives one dense matrix per label.
-        order: Frames of history.
-        emission: "gaussian", "bernoulli" or "count".
-        autoregressive: How past frames reach the present. True: by style, as in the papers. False:
-            not at all. "shared": by one map for all styles. "damped": by a fixed filter.
+        n_hidden: Binary units, or one number for each layer.
+        n_factors: Factors of each styled weight matrix. None gives one dense matrix for each label.
+        order: Frames of history that the network reads.
+        emission: "gaussian", "student_t", "bernoulli", "keyboard", "count", or the name of your own.
+        autoregressive: How past frames reach the present. True or "styled": by style, as in the papers. False or
+            "none": not at all. "shared": by one map for all styles. "damped": by a fixed filter.
         coupled: Whether the channels of a frame depend on each other, given the hidden units.
-        max_steps: The most training steps. Training stops sooner when held-out data stops improving.
+        max_steps: The most training steps; 0 keeps the closed-form start. Training stops sooner when held-out
+            data stops improving.
+        random_state: The same seed gives the same model.
+        device: "cpu" or "cuda". Models of the default size are quicker on the CPU.
+        progress: Whether to show a progress bar.
         discount: NVIL's credit for later frames, from 0 (local, as in the papers) to 1 (unbiased).
         label_features: What the classifier reads: "levels" of the channels, or also "codes" of windows.
+        n_regimes: Find this many persistent styles in the unlabelled frames.
+        long_memory: Whether unlabelled real values may be predicted from hundreds of their own lags. It applies
+            while `order` and `autoregressive` are "auto".
+
+    Attributes:
+        classes_: (class,) labels.
+        layout_: What the channels are.
+        pair_: The Pyro model and guide that predict and score.
+        sampler_: The pair that `sample` runs. For motion it is a second network; otherwise it is `pair_`.
+        history_: The objective at each check during training.
     """
 
     def __init__(
@@ -62,218 +91,446 @@ class SequenceModel(BaseEstimator):
         autoregressive: bool | str = "auto",
         coupled: bool | str = "auto",
         max_steps: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         device: str = "cpu",
         progress: bool = True,
         *,
         discount: float = 0.0,
         label_features: str = "auto",
         n_regimes: int = 0,
+        long_memory: bool = True,
     ) -> None:
         self.n_hidden, self.n_factors, self.order, self.emission = n_hidden, n_factors, order, emission
         self.autoregressive, self.coupled, self.max_steps = autoregressive, coupled, max_steps
         self.random_state, self.device, self.progress = random_state, device, progress
         self.discount, self.label_features, self.n_regimes = discount, label_features, n_regimes
+        self.long_memory = long_memory
 
     def fit(
         self,
-        sequences: Any,
-        labels: Any = None,
-        covariates: Any = None,
-        validation: Any = None,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        validation: SequenceData | tuple | None = None,
         *,
         checkpoint: PathLike | None = None,
         resume: bool = False,
     ) -> Self:
         """Learn from any mix of labelled, partly labelled and unlabelled sequences.
 
-        `validation` is sequences, or a tuple (sequences, labels[, covariates]); without it a tenth of
-        the data is held out. Training keeps its state in the file `checkpoint`, and `resume` goes on from it.
+        Args:
+            sequences: (time, channel) each.
+            labels: One for each sequence or frame. They replace those that the sequences carry.
+            covariates: (n,) or (time, n) for each sequence.
+            validation: Sequences, or a tuple (sequences, labels[, covariates]), that say when to stop. Without
+                it a tenth of the data is held out.
+            checkpoint: A file in which training keeps its state.
+            resume: Whether to go on from that file.
+
+        Returns:
+            The model.
         """
         choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
-        data = without_still_ends(as_sequences(sequences, labels, covariates))
+        data = without_still_ends(given(sequences, labels, covariates, None).data)
         schema = measure(data, None if self.emission == "auto" else self.emission, self.coupled is True)
-        schema = with_regimes(schema, choices.n_regimes)
+        schema = with_memory(data, with_regimes(schema, choices.n_regimes), choices)
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
-            held_out = Corpus(as_sequences(*(validation if isinstance(validation, tuple) else (validation,))), schema)
+            own = (*(validation if isinstance(validation, tuple) else (validation,)), None, None)
+            held_out = Corpus(given(own[0], own[1], own[2], schema.layout).data, schema)
         self._adopt(fit(corpus, held_out, choices, Run(self.emission, self.random_state, self.progress, path, resume)))
         return self
 
-    def predict_next(self, sequences: Any, labels: Any = None, covariates: Any = None) -> list[np.ndarray]:
-        """A (time, channel) array per sequence. Row t is the mean of frame t given the frames before it."""
-        corpus = self._corpus(sequences, labels, covariates)
-        return [corpus.schema.decode(frames) for frames in scoring.next_frames(self.fitted_, corpus)]
+    def predict_next(
+        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
+    ) -> list[np.ndarray] | Tables:
+        """Predict each frame from the frames before it.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            as_frame: Return DataFrames with the data's index and names.
+
+        Returns:
+            (time, channel) means for each sequence.
+        """
+        data, corpus = self._read(sequences, labels, covariates)
+        found = [corpus.decode(*pair) for pair in enumerate(scoring.next_frames(self.fitted_, corpus))]
+        return data.framed(found, data.data.columns) if as_frame else found
 
     def forecast(
         self,
-        sequences: Any,
+        sequences: SequenceData,
         n_steps: int,
-        labels: Any = None,
+        labels: Labels = None,
         n_draws: int = 100,
         *,
-        covariates: Any = None,
-        future_covariates: Any = None,
-        random_state: Any = 0,
-    ) -> np.ndarray:
-        """(sequence, draw, step, channel) continuations.
+        covariates: Covariates = None,
+        future_covariates: Covariates | pd.DataFrame = None,
+        random_state: Seed = 0,
+        as_frame: bool = False,
+    ) -> np.ndarray | Tables:
+        """Draw continuations of each sequence. Labels keep their last values.
 
-        Labels and covariates keep their last values, unless `future_covariates` has an entry per sequence.
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            n_steps: Frames ahead.
+            n_draws: How many continuations of each.
+            future_covariates: (n,) or (step, n) for each sequence. Without them, covariates keep their last values.
+            random_state: The same seed gives the same draws.
+            as_frame: Return DataFrames over the coming times, where `table["mean"]` and `table["q05"]`, "q25",
+                "q50", "q75" and "q95" each have a column for each channel.
+
+        Returns:
+            (sequence, draw, step, channel) values.
         """
-        corpus, fitted = self._corpus(sequences, labels, covariates), self.fitted_
-        n_rows, width = len(corpus.lengths), len(corpus.schema.scale)
-        check_limit(
-            "generated values", n_rows * check_count("n_draws", n_draws) * check_count("n_steps", n_steps) * width
+        (data, corpus), fitted = self._read(sequences, labels, covariates), self.fitted_
+        shape = (
+            len(corpus.lengths),
+            check_count("n_draws", n_draws),
+            check_count("n_steps", n_steps),
+            len(corpus.schema.scale),
         )
-        if future_covariates is not None and len(future_covariates) != n_rows:
-            raise InputError(f"there are {len(future_covariates)} future_covariates for {n_rows} sequences")
-        rng, generator = _generators(random_state)
-        draws = np.empty((n_rows, n_draws, n_steps, width))
-        for row, chances in enumerate(generation.last_labels(fitted, corpus)):
-            controls = (
+        check_limit("generated values", np.prod(shape, dtype=float))
+        futures = [future_covariates] if isinstance(future_covariates, pd.DataFrame) else future_covariates
+        if futures is not None and len(futures) != shape[0]:
+            raise InputError(f"there are {len(futures)} future_covariates for {shape[0]} sequences")
+        (rng, generator), draws = sampling.generators(random_state), np.empty(shape)
+        for row, chances in enumerate(forecasting.label_chances(fitted, corpus)):
+            known = (
                 corpus.covariates[row][-1:]
-                if future_covariates is None
-                else self._controls(future_covariates[row], n_steps)
+                if futures is None
+                else sampling.encoded_controls(corpus.schema, futures[row], n_steps)
             )
-            side = generation.side_of(fitted.pair.model, generation.draw_labels(chances, n_draws, rng), controls)
-            draws[row] = corpus.schema.decode(
-                generation.onward(fitted, corpus, row, side.expand(-1, n_steps, -1), 1.0, generator)
+            weights, known = (
+                generation.draw_labels(chances[-1], n_draws, rng),
+                np.broadcast_to(known, (n_steps, known.shape[1])),
             )
-        return draws
+            draws[row] = forecasting.forecast(fitted, corpus, (row, len(chances)), weights, known, generator)
+        return data.forecasts(draws, data.data.columns) if as_frame else draws
 
     def score_samples(
-        self, sequences: Any, labels: Any = None, covariates: Any = None, *, bound: str = "elbo", n_draws: int = 8
+        self,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        bound: str = "elbo",
+        n_draws: int = 8,
     ) -> np.ndarray:
-        """A lower bound on each sequence's log-likelihood in nats: the "elbo", or the tighter "importance"."""
-        bounds = {"elbo": scoring.elbo, "importance": scoring.importance_bound}
-        check_choice("bound", bound, bounds)
-        corpus = self._corpus(sequences, labels, covariates)
-        return np.array(
-            [bounds[bound](w) for w in scoring.log_weights(self.fitted_, corpus, check_count("n_draws", n_draws))]
-        )
+        """Bound each sequence's log-likelihood from below.
 
-    def score(self, sequences: Any, labels: Any = None, covariates: Any = None) -> float:
-        """The ELBO in nats per frame."""
-        data = as_sequences(sequences, labels, covariates)
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            bound: "elbo"; the tighter "importance"; or "filter", from a particle filter, which stays tight on
+                long sequences.
+            n_draws: Draws of the hidden units. The filter has four particles for each.
+
+        Returns:
+            (sequence,) nats.
+        """
+        bounds = {"elbo": scoring.elbo, "importance": scoring.importance_bound}
+        check_choice("bound", bound, (*bounds, "filter"))
+        corpus, n_draws = self._read(sequences, labels, covariates)[1], check_count("n_draws", n_draws)
+        if bound == "filter":
+            return np.array(
+                [-surprise(self.fitted_, corpus, span, 4 * n_draws, False)[0].sum() for span in corpus.whole()]
+            )
+        return np.array([bounds[bound](w) for w in scoring.log_weights(self.fitted_, corpus, n_draws)])
+
+    def score(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> float:
+        """Score the model on sequences; higher is better.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+
+        Returns:
+            The ELBO in nats a frame.
+        """
+        data = self._read(sequences, labels, covariates)[0].data
         return float(self.score_samples(data).sum() / data.lengths.sum())
 
-    def predict_proba(self, sequences: Any, covariates: Any = None) -> np.ndarray:
-        """(sequence, class) probabilities, in the order of `classes_`."""
-        corpus = self._unlabelled(sequences, covariates)
+    def surprise(
+        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
+    ) -> list[np.ndarray] | Tables:
+        """Measure how unlikely each frame is, given the frames before it. Gaps are integrated out.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            as_frame: Return DataFrames on the data's index, with the "surprise" and the "channel" most to blame.
+
+        Returns:
+            (time,) -log p in nats for each sequence.
+        """
+        data, corpus = self._read(sequences, labels, covariates)
+        found = [surprise(self.fitted_, corpus, span, N_PARTICLES) for span in corpus.whole()]
+        if not as_frame:
+            return [values for values, _ in found]
+        names = np.array(data.data.columns, object)
+        rows = [np.rec.fromarrays([values, names[blamed]], names="surprise,channel") for values, blamed in found]
+        return data.framed(rows, ["surprise", "channel"])
+
+    def stream(self, random_state: Seed = 0) -> Stream:
+        """Start taking or making frames one at a time.
+
+        Args:
+            random_state: The same seed gives the same forecasts and generated frames.
+
+        Returns:
+            A `Stream` before its first frame.
+        """
+        check_is_fitted(self)
+        return Stream(self.fitted_, random_state)
+
+    def predict_proba(self, sequences: SequenceData, covariates: Covariates = None) -> np.ndarray:
+        """Give the chance of each label for whole sequences.
+
+        Args:
+            sequences, covariates: As in `fit`.
+
+        Returns:
+            (sequence, class) probabilities, in the order of `classes_`.
+        """
+        corpus = self._unlabelled(sequences, covariates)[1]
         return labelling.sequence_probabilities(self.fitted_, corpus)
 
-    def predict(self, sequences: Any, covariates: Any = None) -> np.ndarray:
-        """A label per sequence."""
+    def predict(self, sequences: SequenceData, covariates: Covariates = None) -> np.ndarray:
+        """Label whole sequences.
+
+        Args:
+            sequences, covariates: As in `fit`.
+
+        Returns:
+            (sequence,) labels.
+        """
         best = self.predict_proba(sequences, covariates).argmax(1)
         return self.classes_[best]
 
-    def segment_proba(self, sequences: Any, covariates: Any = None) -> list[np.ndarray]:
-        """(time, class) probabilities per sequence, with labels that tend to persist."""
-        corpus = self._unlabelled(sequences, covariates)
-        return labelling.frame_probabilities(
-            self.fitted_, corpus, self.fitted_.tuning.switch_rate or labelling.RARE_SWITCH
-        )
+    def segment_proba(
+        self, sequences: SequenceData, covariates: Covariates = None, *, as_frame: bool = False
+    ) -> list[np.ndarray] | Tables:
+        """Give the chance of each label in each frame, with labels that tend to persist.
 
-    def segment(self, sequences: Any, covariates: Any = None) -> list[np.ndarray]:
-        """A label per frame, per sequence."""
-        return [self.classes_[chances.argmax(1)] for chances in self.segment_proba(sequences, covariates)]
+        Args:
+            sequences, covariates: As in `fit`.
+            as_frame: Return DataFrames on the data's index, with a column for each label.
+
+        Returns:
+            (time, class) probabilities for each sequence.
+        """
+        data, corpus = self._unlabelled(sequences, covariates)
+        rate = self.fitted_.tuning.switch_rate or labelling.RARE_SWITCH
+        found = labelling.frame_probabilities(self.fitted_, corpus, rate)
+        return data.framed(found, list(self.classes_)) if as_frame else found
+
+    def segment(
+        self, sequences: SequenceData, covariates: Covariates = None, *, as_frame: bool = False
+    ) -> list[np.ndarray] | Tables:
+        """Label each frame.
+
+        Args:
+            sequences, covariates: As in `fit`.
+            as_frame: Return DataFrames on the data's index, with the column "label".
+
+        Returns:
+            (time,) labels for each sequence.
+        """
+        data = self._unlabelled(sequences, covariates)[0]
+        found = [self.classes_[chances.argmax(1)] for chances in self.segment_proba(data.data)]
+        return data.framed(found, ["label"]) if as_frame else found
 
     def impute(
         self,
-        sequences: Any,
-        labels: Any = None,
-        covariates: Any = None,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
         *,
         n_draws: int | None = None,
-        random_state: Any = 0,
-    ) -> list[np.ndarray]:
-        """The sequences with gaps filled by their posterior mean, or `n_draws` versions of each, stacked."""
-        corpus = self._corpus(sequences, labels, covariates)
+        random_state: Seed = 0,
+        as_frame: bool = False,
+    ) -> list[np.ndarray] | Tables:
+        """Fill the gaps from both sides and from the other channels. A long gap in a walk is filled with steps.
 
-        def filled(rng: np.random.Generator | None) -> list[np.ndarray]:
-            guesses = map(corpus.schema.decode, imputation.fill_gaps(self.fitted_, corpus, rng))
-            return [np.where(np.isnan(array), guess, array) for array, guess in zip(corpus.arrays, guesses)]
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            n_draws: Give this many plausible versions in place of the mean.
+            random_state: The same seed gives the same draws.
+            as_frame: Return the mean as DataFrames with the data's index and names.
 
+        Returns:
+            (time, channel) for each sequence, or (draw, time, channel) given `n_draws`.
+        """
+        data, corpus = self._read(sequences, labels, covariates)
         if n_draws is None:
-            return filled(None)
-        rng = _generators(random_state)[0]
-        return [np.stack(draws) for draws in zip(*(filled(rng) for _ in range(check_count("n_draws", n_draws))))]
+            found = imputation.filled(self.fitted_, corpus)
+            return data.framed(found, data.data.columns) if as_frame else found
+        if as_frame:
+            raise InputError("as_frame gives the mean, so it does not go with n_draws")
+        rng = sampling.generators(random_state)[0]
+        draws = [imputation.filled(self.fitted_, corpus, rng) for _ in range(check_count("n_draws", n_draws))]
+        return [np.stack(own) for own in zip(*draws)]
 
-    def transform(self, sequences: Any, labels: Any = None, covariates: Any = None) -> list[np.ndarray]:
-        """(time, unit) posterior means of the hidden units per sequence, lowest layer first."""
-        corpus = self._corpus(sequences, labels, covariates)
-        return scoring.unit_means(self.fitted_, corpus)
+    def transform(
+        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
+    ) -> list[np.ndarray] | Tables:
+        """Infer the hidden units.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            as_frame: Return DataFrames on the data's index.
+
+        Returns:
+            (time, unit) posterior means for each sequence, lowest layer first.
+        """
+        data, corpus = self._read(sequences, labels, covariates)
+        found = scoring.unit_means(self.fitted_, corpus)
+        return data.framed(found, [f"unit {unit}" for unit in range(found[0].shape[1])]) if as_frame else found
 
     def sample(
         self,
-        n_frames: int,
-        style: Any = None,
-        prime: Any = None,
-        random_state: Any = None,
+        n_frames: int | None = None,
+        style: Style = None,
+        prime: Sequences | ArrayLike | pd.DataFrame | None = None,
+        random_state: Seed = None,
         *,
-        covariates: Any = None,
+        covariates: ArrayLike | pd.DataFrame | None = None,
         temperature: float | None = None,
         n_chains: int | None = None,
         ramp: float | None = None,
+        speed: ArrayLike | None = None,
+        turn: ArrayLike | None = None,
+        path: ArrayLike | pd.DataFrame | None = None,
+        loop: bool = False,
+        in_place: bool = False,
+        plant: bool = True,
     ) -> np.ndarray:
-        """Generate (time, channel), or (chain, time, channel) given `n_chains`.
+        """Generate a sequence. The arguments from `speed` on are for a figure that travels.
+
+        A request far outside the training clips gets a warning.
 
         Args:
+            n_frames: The length. With a path it may be left out.
             style: A label, a blend {"cat": 0.7, "drunk": 0.3} or a schedule [(0, "cat"), (300, "drunk")].
-                Without it, each chain draws a label.
+                Labels from several columns are joined by a plus, as in "run+elderly". Without a style, each
+                chain draws a label.
             prime: A (time, channel) clip to continue.
+            random_state: The same seed gives the same frames.
             covariates: (n,) or (time, n) controls. Without them, the training mean.
             temperature: Scales the emission's noise. The default is 1, and 0.7 for motion.
+            n_chains: Make this many at once.
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
+            speed: In the file's units a second; one value, or (time,). The default is the style's own.
+            turn: Degrees a second to the left; one value, (time,), or "roam" to wander as the clips did.
+                The default is straight on.
+            path: (point, 2) places on the ground: x and z when Y is up. The figure starts on the first.
+            loop: Make a cycle whose first frame follows its last. Its length is within a second of `n_frames`.
+            in_place: Take the travel out, as on a treadmill.
+            plant: Whether to hold standing feet still and above the ground.
+
+        Returns:
+            (time, channel) values, or (chain, time, channel) given `n_chains`.
         """
         check_is_fitted(self)
-        fitted = self.fitted_.sampler or self.fitted_
-        schema = self.fitted_.schema
-        count = 1 if n_chains is None else n_chains
-        check_limit(
-            "generated values", check_count("n_frames", n_frames) * check_count("n_chains", count) * len(schema.scale)
+        fitted, schema = self.fitted_, self.fitted_.schema
+        count, steering = (
+            check_count("n_chains", 1 if n_chains is None else n_chains),
+            steering_of(fitted, speed, turn, path, loop, in_place, plant),
         )
-        temperature = generation.usual_temperature(fitted) if temperature is None else temperature
-        if not 0 <= temperature < np.inf:
-            raise InputError(f"temperature must be zero or more, not {temperature}")
-        rng, generator = _generators(random_state)
-        controls, past = self._controls(covariates, n_frames), None
+        if loop and (count > 1 or prime is not None):
+            raise InputError("a loop finds its own length and start, so it goes with neither n_chains nor prime")
+        (rng, generator), clip = sampling.generators(random_state), None
         if prime is not None:
-            clip = prime[-1:] if isinstance(prime, Sequences) else as_sequences([prime])
-            held = (
-                None
-                if clip.covariates or not controls.size
-                else [controls[0] * schema.covariate_scale + schema.covariate_centre]
-            )
-            past = self._corpus(without_still_ends(clip), [None], held)
+            clip = given(
+                prime if isinstance(prime, Sequences | pd.DataFrame) else [prime], None, None, self.layout_
+            ).data[-1:]
+        controls = sampling.encoded_controls(schema, covariates, n_frames or 1)
+        past = sampling.prime_corpus(fitted, clip, controls) if clip else None
+        drawn = np.zeros((count, 1, 0))
         if style is None:
-            chances = generation.last_labels(self.fitted_, past)[0] if past else np.exp(fitted.log_prior)
-            weights = generation.draw_labels(chances, count, rng)
-        else:
-            weights = style_weights(schema, style, n_frames, (schema.layout.frame_rate or 30) if ramp is None else ramp)
-        side = generation.side_of(fitted.pair.model, weights, controls).expand(count, n_frames, -1)
-        if past is None:
-            frames = schema.decode(generation.from_scratch(fitted, side, temperature, generator))
-        else:
-            frames = schema.decode(generation.onward(fitted, past, 0, side, temperature, generator))
-        return frames[0] if n_chains is None else frames
+            chances = (
+                forecasting.label_chances(fitted, past)[0][-1] if past else np.exp((fitted.sampler or fitted).log_prior)
+            )
+            drawn = generation.draw_labels(chances, count, rng)
 
-    def batch(self, sequences: Any, labels: Any = None, covariates: Any = None) -> Batch:
-        """The sequences, scaled and padded as `pair_.model` and `pair_.guide` expect them.
+        def weights(length: int) -> np.ndarray:
+            check_limit("generated values", length * count * len(schema.scale))
+            frames = (schema.layout.frame_rate or 30) if ramp is None else ramp
+            own = drawn if style is None else style_weights(schema, style, length, frames)
+            return np.broadcast_to(own, (count, length, len(schema.classes)))
 
-        `fitted_.schema.decode` takes frames back to the data's units.
+        if n_frames is None and steering and steering.path is not None:
+            n_frames = Animator(fitted).path_frames(lambda length: sampling.with_a_class(weights(length)[0]), steering)
+        run = sampling.Sampling(
+            fitted, controls, past, sampling.checked_temperature(fitted, temperature), rng, generator
+        )
+        wanted = weights(check_count("n_frames", n_frames))
+        found = [run.steered(own, steering) for own in wanted] if steering else run.free(wanted)
+        return found[0] if n_chains is None else np.asarray(found)
+
+    def restyle(
+        self,
+        sequences: SequenceData,
+        style: Style,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        ramp: float | None = None,
+        plant: bool = True,
+    ) -> list[np.ndarray]:
+        """Give the same performance in another style. Timing, length and starting place are kept.
+
+        Args:
+            sequences, labels, covariates: As in `fit`. Without a label, the classifier finds the clip's own style.
+            style: A label, a blend or a schedule, as in `sample`.
+            ramp: Frames that a change of style takes.
+            plant: Whether to hold standing feet still and above the ground.
+
+        Returns:
+            (time, channel) values for each sequence.
         """
-        corpus = self._corpus(sequences, labels, covariates)
+        (data, corpus), fitted = self._read(sequences, labels, covariates), self.fitted_
+        if not len(self.classes_) or fitted.schema.support != "real":
+            raise InputError("restyling needs a model of real values that was fitted with labels")
+        if any(np.isnan(array).any() for array in corpus.arrays):
+            corpus = Corpus(replace(data.data, arrays=imputation.filled(fitted, corpus)), fitted.schema)
+        ramp = (self.layout_.frame_rate or 30) if ramp is None else ramp
+        return restyling.restyle(
+            fitted, corpus, [style_weights(fitted.schema, style, n, ramp) for n in corpus.lengths], plant
+        )
+
+    def batch(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> Batch:
+        """Prepare data for your own Pyro code.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+
+        Returns:
+            The sequences, scaled and padded as `pair_.model` and `pair_.guide` expect them. Where the model has a
+            long memory, the frames are what that leaves unexplained.
+        """
+        corpus = self._read(sequences, labels, covariates)[1]
         return corpus.batch(self.pair_.model, corpus.whole())
 
-    def to_arviz(self, sequences: Any, labels: Any = None, covariates: Any = None, *, n_draws: int = 50) -> Any:
-        """Hidden states, labels, predictive draws and importance weights, as the installed ArviZ holds them."""
-        data = as_sequences(sequences, labels, covariates)
-        corpus = self._corpus(data)
-        return inference_data(*posterior.export(self.fitted_, corpus, data.ids, check_count("n_draws", n_draws)))
+    def to_arviz(
+        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, n_draws: int = 50
+    ) -> Any:
+        """Export the posterior.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            n_draws: Draws for each sequence.
+
+        Returns:
+            Hidden states, labels, predictive draws and importance weights, as the installed ArviZ holds them.
+        """
+        data, corpus = self._read(sequences, labels, covariates)
+        return inference_data(*posterior.export(self.fitted_, corpus, data.data.ids, check_count("n_draws", n_draws)))
 
     def save(self, path: PathLike) -> None:
-        """Write one file, which `mien.load` reads."""
+        """Write one file, which `mien.load` reads.
+
+        Args:
+            path: Any name; .mien is usual.
+        """
         check_is_fitted(self)
         document, arrays = storage.pack(self.fitted_)
         write_model(path, "sequence", document | {"parameters": self.get_params()}, arrays)
@@ -309,30 +566,18 @@ class SequenceModel(BaseEstimator):
         if not 0 <= self.discount <= 1:
             raise InputError(f"discount must be between 0 and 1, not {self.discount}")
         check_device(self.device)
-        given = {field.name: getattr(self, field.name) for field in fields(Choices)}
-        return Choices(**given | {"n_regimes": check_count("n_regimes", self.n_regimes or 0, 0)})
+        chosen = {field.name: getattr(self, field.name) for field in fields(Choices)}
+        return Choices(**chosen | {"n_regimes": check_count("n_regimes", self.n_regimes or 0, 0)})
 
-    def _corpus(self, sequences: Any, labels: Any = None, covariates: Any = None) -> Corpus:
+    def _read(self, sequences: SequenceData, labels: Labels, covariates: Covariates) -> tuple[Given, Corpus]:
         check_is_fitted(self)
-        return Corpus(as_sequences(sequences, labels, covariates), self.fitted_.schema)
+        data = given(sequences, labels, covariates, self.layout_)
+        return data, Corpus(data.data, self.fitted_.schema)
 
-    def _unlabelled(self, sequences: Any, covariates: Any) -> Corpus:
-        data = as_sequences(sequences, None, covariates)
-        corpus = self._corpus(data, [None] * len(data))
+    def _unlabelled(self, sequences: SequenceData, covariates: Covariates) -> tuple[Given, Corpus]:
+        check_is_fitted(self)
         if not len(self.classes_):
             raise InputError("this model was fitted without labels, so it has none to give")
-        return corpus
-
-    def _controls(self, covariates: Any, n_frames: int) -> np.ndarray:
-        """Encoded (time or 1, n) covariates for a free run."""
-        schema = self.fitted_.schema
-        if covariates is None:
-            return np.zeros((1, len(schema.covariate_centre)))
-        if len(schema.covariate_centre) == 1:
-            covariates = np.reshape(covariates, (-1, 1))
-        return schema.encode_covariates(as_covariates(covariates, "the controls", n_frames))
-
-
-def _generators(random_state: Any) -> tuple[np.random.Generator, torch.Generator]:
-    seed = Team().seed(random_state)
-    return np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+        data = given(sequences, None, covariates, self.layout_)
+        data = replace(data, data=replace(data.data, labels=[None] * len(data.data)))
+        return data, Corpus(data.data, self.fitted_.schema)

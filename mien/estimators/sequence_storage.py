@@ -1,15 +1,18 @@
 """A fitted sequence model as the contents of a model file. Its stored keys are all written here."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 
+from mien.data.memory import Memory
 from mien.data.schema import Schema
 from mien.data.sequences import Layout
 from mien.errors import InputError
 from mien.fitted import Fitted, Tuning
 from mien.io.model_file import Arrays, under
 from mien.linear.series import SeriesCodes, SeriesVote
+from mien.motion.gait import Gait
 from mien.training.defaults import check_size
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
@@ -18,8 +21,10 @@ ARCHITECTURE = (
     "n_channels", "n_hidden", "n_classes", "n_covariates", "n_factors", "order", "emission", "autoregression", "coupled"
 )  # fmt: skip
 LAYOUT = ("kind", "columns", "covariates", "frame_rate", "details")
-TUNING = ("damping", "classifier_weight", "evidence_weight", "switch_rate")
+TUNING = ("damping", "classifier_weight", "evidence_weight", "switch_rate", "linear_forecasts", "usual_surprise")
+MEMORY = ("taps", "slope", "scale", "warp", "effects", "widening", "reach")
 SERIES_VOTE = ("weights", "bias", "lengths", "local_share")
+GAIT = ("velocities", "speeds", "turns", "floors", "scales", "joints", "hinges")
 SCALING = ("centre", "scale", "covariate_centre", "covariate_scale")
 
 
@@ -46,6 +51,10 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     }
     arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
     arrays |= {f"scaling.{name}": getattr(schema, name) for name in SCALING}
+    if schema.memory:
+        arrays |= {f"memory.{name}": array for name, array in _named(schema.memory, MEMORY).items()}
+    if fitted.gait:
+        arrays |= {f"gait.{name}": array for name, array in _named(fitted.gait, GAIT).items()}
     if fitted.series:
         vote = fitted.series.codes.arrays() | _named(fitted.series, SERIES_VOTE)
         arrays |= {f"series.{name}": array for name, array in vote.items()}
@@ -65,6 +74,8 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     pair = check_size(shape, len(weights.get("classifier.offsets", ())))
     pair.load_state_dict(weights, assign=True)
     schema = Schema(layout, shape.emission, document["classes"], **under("scaling.", arrays))
+    if memory := under("memory.", arrays):
+        schema = replace(schema, memory=Memory(*(memory[key] for key in MEMORY)).checked(shape.n_channels))
     if schema.active.sum() != shape.n_channels or len(schema.classes) != shape.n_classes:
         raise ValueError("its channels or labels do not match its weights")
     tuning = Tuning(**document["tuning"])
@@ -72,6 +83,8 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     fitted = Fitted(
         pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler
     )
+    if gait := under("gait.", arrays):
+        fitted.gait = Gait(*(gait[key] for key in GAIT))
     if vote := under("series.", arrays):
         fitted.series = SeriesVote(SeriesCodes.from_arrays(vote, shape.n_channels), *(vote[key] for key in SERIES_VOTE))
     return fitted

@@ -23,7 +23,7 @@ from mien.linear.series import N_ATOMS, SeriesCodes
 
 
 class SeriesCoder(TransformerMixin, Stored):
-    """Learns atoms of 9-value windows at 8 dilations, and pools their threshold codes over each series.
+    """Learns atoms of 9-value windows at up to 32 dilations, and pools their threshold codes over each series.
 
     Series may differ in length, have several channels, and have gaps, which are bridged by straight lines.
 

@@ -20,11 +20,11 @@ def family_of(emission: str) -> Family:
 def measure(sequences: Sequences, emission: str | None, coupled: bool = False) -> Schema:
     """The schema of training data, in one pass. Without an `emission`, the data picks one."""
     summary = Summary(sequences)
-    emission = emission or _natural_emission(summary, sequences.layout.kind, coupled)
+    emission = emission or natural_emission(summary, sequences.layout.kind, coupled)
     return Schema.of(sequences, emission, *family_of(emission).scaling(summary))
 
 
-def _natural_emission(summary: Summary, kind: str, coupled: bool) -> str:
+def natural_emission(summary: Summary, kind: str, coupled: bool = False) -> str:
     if kind == "counts":
         return "count"
     if summary.whole and summary.low.min() >= 0:

@@ -1,16 +1,21 @@
 """Free runs: samples and forecasts, and the damping that keeps them near the data."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from guides import Pair
+from mien.data.memory import Memory
 from mien.data.windows import Corpus
 from mien.fitted import Fitted
-from mien.inference import sweep
-from mien.inference.scoring import beliefs
+from mien.linear.ridge import interpolated
+from mien.motion.features import Rig
+from mien.motion.gait import Gait, speed_and_turn
 from ppl_models import TSBN, generate
+from ppl_models.batch import Frames
 from ppl_models.layers import CENTRE, pushed
 from ppl_models.sampling import Past
 from ppl_models.site import uniform
@@ -40,38 +45,76 @@ def from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Ge
     skipped = model.emission.burn_in
     side = torch.cat([side[:, :1].expand(-1, skipped, -1), side], 1)
     frames = generate(model, side, temperature=temperature, damping=fitted.tuning.damping, generator=generator)
-    return frames[:, skipped:].numpy(force=True)
+    found, memory = frames[:, skipped:].numpy(force=True), fitted.schema.memory
+    return remembering(memory.settled, found[:1, :0], found, side[:, skipped:]) if memory else found
+
+
+def remembering(memory: Memory, past: np.ndarray, residuals: np.ndarray, side: Tensor, done: int = 0) -> np.ndarray:
+    """Encoded (chain, time, channel) frames from the network's, after the levels in `past`."""
+    covariates = side[..., side.shape[-1] - len(memory.effects) :].numpy(force=True)
+    return memory.to_values(memory.run(past, residuals, done), covariates)
 
 
 @torch.no_grad()
 def onward(
-    fitted: Fitted, corpus: Corpus, row: int, side: Tensor, temperature: float, generator: Generator
+    fitted: Fitted,
+    corpus: Corpus,
+    end: tuple[int, int],
+    side: Tensor,
+    temperature: float,
+    generator: Generator,
+    mirrored: bool = False,
 ) -> np.ndarray:
-    """Encoded (chain, time, channel) frames after a sequence. Its unknown labels are those that `side` starts with."""
-    pair, length = fitted.pair, corpus.lengths[row]
-    shape, emission = pair.shape, pair.model.emission
-    batch = corpus.batch(pair.model, np.array([[row, max(0, length - TAIL), length]]))
-    batch = replace(batch, side=pair.under(batch, side[:, :1, 1 : 1 + shape.n_classes]))
-    hidden = pair.guide.draw(batch, uniform((*batch.shape, shape.n_units), side, generator))[:, 0] - CENTRE
-    recent = torch.nn.functional.pad(hidden, (0, 0, shape.order, 0))[:, -shape.order :]
-    frames = batch.frames
-    last = emission.remembered(frames)[:, -1]
-    history = last.repeat(1, shape.order) if length == 1 and shape.is_real else pushed(frames.history[:, -1], last)
-    past = Past(history.expand(len(side), -1), tuple(part.flatten(1) for part in recent.split(shape.n_hidden, -1)))
-    options = {"temperature": temperature, "damping": fitted.tuning.damping}
-    return generate(pair.model, side, past, grace=UNDAMPED_STEPS, generator=generator, **options).numpy(force=True)  # type: ignore[arg-type]
+    """Encoded (chain, time, channel) frames that follow a sequence's first frames; `end` has its row and their number.
 
-
-def last_labels(fitted: Fitted, corpus: Corpus) -> np.ndarray:
-    """(sequence, class): the chance of each label in the frame after each sequence."""
-    n_classes = fitted.pair.shape.n_classes
-    chances = np.array([labels[-1] for labels in corpus.labels])[:, None] == np.arange(n_classes)
-    if chances.any(1).all() or not n_classes:
-        return chances.astype(float)
-    found = sweep.sweep(fitted.pair, corpus, sweep.evidence, 2)
-    return np.array(
-        [known if known.any() else beliefs(fitted, terms)[-1] for known, (terms,) in zip(chances, found)], float
+    Its unknown labels are those that `side` starts with.
+    """
+    levels = corpus.recalled(*end).levels if fitted.schema.memory else None
+    return run_on(
+        fitted, past_at(fitted.pair, corpus, end, side, generator), levels, side, temperature, generator, mirrored
     )
+
+
+@torch.no_grad()
+def past_at(pair: Pair, corpus: Corpus, end: tuple[int, int], side: Tensor, generator: Generator) -> Past:
+    row, length = end
+    batch = corpus.batch(pair.model, np.array([[row, max(0, length - TAIL), length]]))
+    batch = replace(batch, side=pair.under(batch, side[:, :1, 1 : 1 + pair.shape.n_classes]))
+    hidden = pair.guide.draw(batch, uniform((*batch.shape, pair.shape.n_units), side, generator))[:, 0]
+    return past_after(pair.model, batch.frames, hidden, length == 1)
+
+
+def past_after(model: TSBN, frames: Frames, hidden: Tensor, is_first: bool) -> Past:
+    """Where chains stand after one sequence's `frames`, and their (chain, time, unit) `hidden` states."""
+    shape, last = model.shape, model.emission.remembered(frames)[:, -1]
+    recent = torch.nn.functional.pad(hidden - CENTRE, (0, 0, shape.order, 0))[:, -shape.order :]
+    history = last.repeat(1, shape.order) if is_first and shape.is_real else pushed(frames.history[:, -1], last)
+    return Past(history.expand(len(hidden), -1), tuple(part.flatten(1) for part in recent.split(shape.n_hidden, -1)))
+
+
+def run_on(
+    fitted: Fitted,
+    past: Past,
+    levels: np.ndarray | None,
+    side: Tensor,
+    temperature: float,
+    generator: Generator,
+    mirrored: bool,
+) -> np.ndarray:
+    """Encoded (chain, time, channel) frames from the network's `past` and the long memory's `levels`."""
+    model, memory, damping = fitted.pair.model, fitted.schema.memory, fitted.tuning.damping
+    temperature *= float(memory.widening) if memory else 1
+    frames = generate(
+        model,
+        side,
+        past,
+        temperature=temperature,
+        damping=damping,
+        grace=UNDAMPED_STEPS,
+        generator=generator,
+        mirrored=mirrored,
+    ).numpy(force=True)
+    return frames if memory is None or levels is None else remembering(memory, levels[None], frames, side)
 
 
 def draw_labels(chances: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
@@ -113,3 +156,36 @@ def _largest_root(model: TSBN, side: Tensor) -> float:
         history = history / size
         growth += size.log() * (step >= 500) / 1000
     return max(float(growth.max().exp()), 1e-3)
+
+
+def label_weights(corpus: Corpus, row: int) -> np.ndarray:
+    """(time, class) one-hot known labels, with one class for a model that has none."""
+    return np.eye(max(1, len(corpus.schema.classes)))[corpus.frame_labels(row, 0, corpus.lengths[row])]
+
+
+def with_controls(fitted: Fitted, corpus: Corpus) -> Corpus:
+    """A labelled corpus as the sampler reads it: for motion, with the clips' own speed and turn as covariates.
+
+    These are smoothed over later frames too, so only the sampler, which scores nothing, ever sees them.
+    """
+    sampler = fitted.sampler or fitted
+    if not fitted.gait or sampler.pair.shape.n_covariates == fitted.pair.shape.n_covariates:
+        return corpus
+    return controlled(corpus, fitted.gait)
+
+
+def controlled(corpus: Corpus, gait: Gait) -> Corpus:
+    steered, schema = copy.copy(corpus), corpus.schema
+    rig, steered.covariates = Rig.from_layout(schema.layout), []
+    for row, (array, given) in enumerate(zip(corpus.arrays, corpus.covariates)):
+        controls = gait.controls(
+            label_weights(corpus, row),
+            *speed_and_turn(rig, interpolated(np.asarray(array)), schema.layout.frame_rate or 1),
+        )
+        steered.covariates.append(np.c_[np.broadcast_to(given, (len(array), given.shape[1])), controls])
+    steered.schema = replace(
+        schema,
+        covariate_centre=np.r_[schema.covariate_centre, 0, 0],
+        covariate_scale=np.r_[schema.covariate_scale, 1, 1],
+    )
+    return steered

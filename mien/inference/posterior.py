@@ -38,7 +38,11 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
         chosen = (levels > scoring.class_posterior(fitted, evidence).cumsum(1)[:, :-1]).sum(-1)
         known = corpus.frame_labels(row, 0, len(time))
         labels = np.where(known >= 0, known, chosen)
-        side = generation.side_of(fitted.pair.model, labels[..., None] == np.arange(n_classes), corpus.covariates[row])
+        # A sampler that is steered runs straight on, at each style's usual speed.
+        controls = np.pad(
+            corpus.covariates[row], ((0, 0), (0, sampler.pair.shape.n_covariates - fitted.pair.shape.n_covariates))
+        )
+        side = generation.side_of(fitted.pair.model, labels[..., None] == np.arange(n_classes), controls)
         totals = terms.sum(-1, dtype=np.float64) + scoring.log_prior(fitted, terms.shape[1])
         shares = softmax(totals.mean(0))
         picked = chosen[:, 0]
@@ -46,13 +50,11 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
             {
                 "hidden": hidden[each[:, None], chosen, time],
                 "label": labels,
-                "values": schema.decode(frames[each[:, None], ahead, time]),
+                "values": corpus.decode(row, frames[each[:, None], ahead, time]),
                 "free_running": schema.decode(
                     generation.from_scratch(sampler, side, generation.usual_temperature(sampler), generator)
                 ),
-                "log_weight": totals[each, picked]
-                - np.log(shares[picked].clip(1e-300))
-                + schema.log_jacobian(corpus.arrays[row]),
+                "log_weight": totals[each, picked] - np.log(shares[picked].clip(1e-300)) + corpus.log_jacobian(row),
             }
         )
     return found

@@ -38,7 +38,7 @@ def log_weights(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[np.ndarray
 
     Where labels can change in time, the sum over their paths is bounded by one likely path.
     """
-    extras = np.array([corpus.schema.log_jacobian(array) for array in corpus.arrays])
+    extras = np.array([corpus.log_jacobian(row) for row in range(len(corpus.lengths))])
     if fitted.tuning.switch_rate:
         unknown, corpus = corpus.has_unknown(corpus.whole()), with_likely_labels(fitted, corpus)
         prior = log_prior(fitted, fitted.pair.shape.n_classes)

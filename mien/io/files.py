@@ -39,15 +39,15 @@ def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
             yield f"{path}, line {number}", stripped
 
 
-def numbers(words: list[str], count: int, place: str) -> np.ndarray:
-    """Exactly `count` finite numbers, with a decimal point or comma."""
+def numbers(words: list[str], count: int, place: str, gaps: bool = False) -> np.ndarray:
+    """Exactly `count` finite numbers, with a decimal point or comma. With `gaps`, nan is one too."""
     if len(words) != count:
         raise InputError(f"{place}: expected {count} values, found {len(words)}")
     try:
         values = np.array([float(word.replace(",", ".")) for word in words])
     except ValueError as error:
         raise InputError(f"{place}: {str(error)[:100]}") from error
-    if not (np.abs(values) < 1e15).all():
+    if not ((np.abs(values) < 1e15) | (gaps & np.isnan(values))).all():
         raise InputError(f"{place}: a value is not finite, or is absurdly large")
     return values
 

@@ -60,17 +60,16 @@ def _from_table(path: Path, names: list[str], columns: tuple[str, ...], notes: l
             known.setdefault(key, []).append(index)
     file = next(filter(None, map(grid.find, FILE_COLUMNS)), header[0])
     label = next(filter(None, map(grid.find, LABEL_COLUMNS)), next(name for name in header if name != file))
-    if columns:
-        label = grid.column(columns[0])
-    elif others := [name for name in header if name not in (file, label)]:
+    if not columns and (others := [name for name in header if name not in (file, label)]):
         notes.append(
             f"took the labels from the column {label} of {path.name}, not {listed(others)}; see {option('label')}"
         )
-    table = grid.cells[[file, label]]
+    chosen = list(map(grid.column, columns)) or [label]
+    table = grid.cells[[file, *chosen]]
     if grid.heading.lines and name_key(file) not in FILE_COLUMNS and _keys(file)[0] in known:
-        table = pd.concat([pd.DataFrame({file: [file], label: [label]}, index=[1]), table])
+        table = pd.concat([pd.DataFrame([list(table)], [1], list(table)), table])
     found: list[str | None] = [None] * len(names)
-    for row, name, value in zip(table.index, cells.text(table[file]), cells.labels(table[label])):
+    for row, name, value in zip(table.index, cells.text(table[file]), cells.joined_labels(table[chosen], grid.source)):
         keys = _keys(name)
         matches = known.get(keys[0]) or known.get(keys[2], [])
         if len(matches) > 1 or (matches and value and found[matches[0]] not in (None, value)):

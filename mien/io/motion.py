@@ -1,5 +1,7 @@
 """Motion files as sequences of pose features."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -7,9 +9,11 @@ import numpy as np
 
 from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError
-from mien.io.formats import format_of
+from mien.io.files import PathLike
+from mien.io.formats import MOTION, format_of, writable
 from mien.io.options import Options, option
 from mien.motion.cleaning import starts_with_t_pose
+from mien.motion.clips import to_clip, to_features
 from mien.motion.features import Rig
 from mien.motion.skeleton import Clip, Skeleton
 
@@ -22,6 +26,15 @@ def read_clip(path: Path) -> Clip:
     return found.module.read(path)
 
 
+def write_clip(path: PathLike, clip: Clip, unit: float | None = None) -> None:
+    found = format_of(Path(path))
+    if not found or found.kind != MOTION or not found.writes:
+        raise InputError(f"{path}: motion is written as one of {' '.join(writable(MOTION))}")
+    if unit is not None and (found.name != "gltf" or not 0 < unit < np.inf):
+        raise InputError(f"{option('unit')} is a number of metres above 0, and applies only to .glb")
+    found.module.write(path, replace(clip, metres=unit))
+
+
 def content(sequences: Sequences) -> Clip:
     (frames,) = sequences
     return as_clip(frames, sequences.layout)
@@ -29,13 +42,13 @@ def content(sequences: Sequences) -> Clip:
 
 def as_clip(frames: np.ndarray, layout: Layout) -> Clip:
     if layout.kind != "motion" or not layout.frame_rate:
-        raise InputError("BVH and animations need a skeleton: a model or sequences that came from motion files")
+        raise InputError("BVH, glTF and animations need a skeleton: a model or sequences that came from motion files")
     if not np.isfinite(frames).all():
         raise InputError("the frames have gaps; fill them with impute first")
-    return Rig.from_layout(layout).clip(frames, layout.frame_rate)
+    return to_clip(Rig.from_layout(layout), frames, layout.frame_rate)
 
 
-def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
+def combine(files: Mapping[str, Path], options: Options, like: Layout | None) -> Sequences:
     like = like if like and like.kind == "motion" else None
     rate = (like.frame_rate if like else options.frame_rate) or FRAME_RATE
     if options.frame_rate not in (None, rate) or rate > HIGHEST_RATE:
@@ -47,7 +60,7 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
     for name, path in files.items():
         clip = read_clip(path)
         reference = reference or (clip.skeleton, str(path))
-        _check_same(clip.skeleton, path, *reference)
+        check_same(clip.skeleton, path, *reference)
         if any(
             max(abs(a - b) for a, b in zip(x.offset, y.offset)) > 1e-2
             for x, y in zip(clip.skeleton[1:], reference[0][1:])
@@ -66,11 +79,11 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
         notes.append(
             f"{len(resized)} clip(s), such as {resized[0]}, have other bone lengths; output uses the first clip's"
         )
-    arrays = [rig.features(clip) for clip in clips]
+    arrays = [to_features(rig, clip) for clip in clips]
     return Sequences(arrays, list(files), [None] * len(files), layout=rig.layout(rate), notes=tuple(notes))
 
 
-def _check_same(skeleton: Skeleton, path: Path, expected: Skeleton, source: str) -> None:
+def check_same(skeleton: Skeleton, path: Path, expected: Skeleton, source: str) -> None:
     """The order of a joint's channels may differ, since features do not depend on it."""
 
     def outline(joints: Skeleton) -> list[str]:

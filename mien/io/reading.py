@@ -85,7 +85,7 @@ def read_source(
         _check_options(options, [formats.named("parquet")], "a DataFrame")
         if labels is not None:
             raise InputError(f"labels names files, so it does not apply to a DataFrame; give {option('label')}")
-        found, table = read_tables(path, options, like)
+        found, table = read_tables([path], options, like)
         return Source(as_sequences(found), table)
     root = existing(path)
     (kind, files, used), table = find_files(root, labels), None

@@ -7,24 +7,38 @@ from numpy.typing import ArrayLike
 
 from mien.data.sequences import HasLayout, Layout, Sequences, layout_of
 from mien.errors import InputError
-from mien.io import formats
+from mien.io import formats, motion
 from mien.io.files import PathLike
 
 
-def write_sequence(path: PathLike, frames: ArrayLike, like: HasLayout | None = None) -> None:
+def write_sequence(
+    path: PathLike,
+    frames: ArrayLike,
+    like: HasLayout | None = None,
+    *,
+    frame_rate: float | None = None,
+    unit: float | None = None,
+) -> None:
     """Write one sequence, atomically and to full precision.
 
     Args:
-        path: Ends in .bvh, .mid, .npy, .npz, .csv, .tsv, .xlsx or .parquet.
+        path: Ends in .bvh, .glb, .mid, .npy, .npz, .csv, .tsv, .xlsx or .parquet.
         frames: (time, channel) values.
         like: The model or the sequences that give the skeleton, the beat grid or the column names.
+        frame_rate: For .bvh and .glb, the frames a second to resample to.
+        unit: For .glb, the metres in a unit of the motion. Without it, the figure's size decides.
     """
     layout, frames = layout_of(like) or Layout(), np.asanyarray(frames)
     if frames.ndim != 2 or frames.shape[1] != (len(layout.columns) or frames.shape[1]):
         raise InputError(
             f"{path}: expected frames of shape (time, {len(layout.columns) or 'channel'}), found {frames.shape}"
         )
-    write_all(path, Sequences([frames], [""], [None], layout=layout))
+    if frame_rate is None and unit is None:
+        return write_all(path, Sequences([frames], [""], [None], layout=layout))
+    if frame_rate is not None and not 0 < frame_rate <= motion.HIGHEST_RATE:
+        raise InputError(f"frame_rate must be above 0 and at most {motion.HIGHEST_RATE}, not {frame_rate}")
+    clip = motion.as_clip(frames, layout)
+    motion.write_clip(path, clip.resampled(frame_rate) if frame_rate else clip, unit)
 
 
 def write_all(path: PathLike, sequences: Sequences) -> None:

@@ -5,13 +5,15 @@ from scipy.special import softmax
 
 from ppl_models.jit import kernel
 
+LEAST_RATE = 1e-200
+
 
 def filtered(scores: np.ndarray, log_prior: np.ndarray, rate: float) -> np.ndarray:
     """(time + 1, class): row t is p(y_t | scores before t).
 
     `scores` is (time, class) log-likelihoods. Each step redraws the label from the prior with chance `rate`.
     """
-    return _filtered(scores.astype(np.float64), softmax(log_prior.astype(np.float64)), max(rate, 1e-200))
+    return _filtered(scores.astype(np.float64), softmax(log_prior.astype(np.float64)), max(rate, LEAST_RATE))
 
 
 def smoothed(scores: np.ndarray, log_prior: np.ndarray, rate: float) -> np.ndarray:

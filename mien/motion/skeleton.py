@@ -46,6 +46,10 @@ class Clip:
     rotations: np.ndarray
     """(time, joint, 4) unit quaternions, scalar last."""
     frame_rate: float
+    gaps: np.ndarray | None = None
+    """(time, joint): whether a pose is unknown, and only holds the place of one."""
+    metres: float | None = None
+    """The length of a unit, where it is known."""
 
     @classmethod
     def at_rest(cls, skeleton: Skeleton, n_frames: int, frame_rate: float) -> "Clip":
@@ -61,7 +65,8 @@ class Clip:
         return len(self.rotations)
 
     def __getitem__(self, frames: slice) -> "Clip":
-        return replace(self, translations=self.translations[frames], rotations=self.rotations[frames])
+        gaps = None if self.gaps is None else self.gaps[frames]
+        return replace(self, translations=self.translations[frames], rotations=self.rotations[frames], gaps=gaps)
 
     def copy(self) -> "Clip":
         return replace(self, translations=self.translations.copy(), rotations=self.rotations.copy())
@@ -87,13 +92,19 @@ class Clip:
     def resampled(self, frame_rate: float) -> "Clip":
         """The clip at another rate, by interpolation between the two nearest frames."""
         times = np.arange(int((len(self) - 1) * frame_rate / self.frame_rate + 1e-6) + 1) * self.frame_rate / frame_rate
-        early = np.minimum(times.astype(int), len(self) - 1)
+        return self.at(times, frame_rate)
+
+    def at(self, times: np.ndarray, frame_rate: float) -> "Clip":
+        """The poses at these frames, which need not be whole. Past the end, the last one is held."""
+        times = times.clip(0, len(self) - 1)
+        early = (times + 1e-9).astype(int)
         late, share = np.minimum(early + 1, len(self) - 1), (times - early)[:, None, None]
         first, second = self.rotations[early], self.rotations[late]
         rotations = (1 - share) * first + share * np.where((first * second).sum(-1, keepdims=True) < 0, -second, second)
         translations = (1 - share) * self.translations[early] + share * self.translations[late]
+        gaps = None if self.gaps is None else self.gaps[early] | (self.gaps[late] & (share[:, 0] > 1e-6))
         return Clip(
-            self.skeleton, translations, rotations / np.linalg.norm(rotations, axis=-1, keepdims=True), frame_rate
+            self.skeleton, translations, rotations / np.linalg.norm(rotations, axis=-1, keepdims=True), frame_rate, gaps
         )
 
 

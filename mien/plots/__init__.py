@@ -14,8 +14,10 @@ from mien.plots.checks import (
     unit_use,
 )
 from mien.plots.codes import atoms, curve, metric
+from mien.plots.ground import paths
 from mien.plots.reports import report
 from mien.plots.sequences import piano_roll, regimes, topics
+from mien.plots.series import forecast, gaps, surprise
 
 __all__ = [
     "Animation",
@@ -24,16 +26,20 @@ __all__ = [
     "autocorrelation",
     "confusion",
     "curve",
+    "forecast",
+    "gaps",
     "label_calibration",
     "marginals",
     "metric",
     "pareto_k",
+    "paths",
     "piano_roll",
     "pit",
     "regimes",
     "report",
     "signal_variance",
     "spectrum",
+    "surprise",
     "topics",
     "training",
     "unit_use",

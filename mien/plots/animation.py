@@ -3,21 +3,23 @@
 import base64
 import io
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from PIL import Image, ImageColor
 
-from mien.data.sequences import Layout, layout_of
+from mien.data.sequences import HasLayout
 from mien.errors import InputError, check_limit, optional
-from mien.estimators.styles import style_weights
+from mien.estimators.sequence_model import SequenceModel
+from mien.estimators.styles import Style, style_weights
 from mien.io.ffmpeg import find_ffmpeg
 from mien.io.files import PathLike, atomic
 from mien.io.motion import as_clip
 from mien.plots import stage
+from mien.plots.ground import Clips, named_clips
 
 # GIF stores delays in hundredths of a second, so it cannot play at 30 frames a second.
 GIF_RATE = 25
@@ -31,6 +33,11 @@ class Animation:
         self._stages, self._captions, self._frame_rate = stages, captions, frame_rate
 
     def save(self, path: PathLike) -> None:
+        """Write the animation.
+
+        Args:
+            path: Ends in .gif or .mp4.
+        """
         suffix = Path(path).suffix.lower()
         if suffix not in (".gif", ".mp4"):
             raise InputError(f"{path}: an animation is written as .gif or .mp4")
@@ -80,7 +87,9 @@ class Animation:
             raise OSError(f"FFmpeg failed: {complaint.splitlines()[-1] if complaint else encoder.returncode}")
 
 
-def animate(clips: Any, like: Any = None, *, styles: Any = None, size: int = 320) -> Animation:
+def animate(
+    clips: Clips, like: HasLayout | None = None, *, styles: Sequence[Style] | None = None, size: int = 320
+) -> Animation:
     """Draw motion, with several clips side by side.
 
     Args:
@@ -89,16 +98,15 @@ def animate(clips: Any, like: Any = None, *, styles: Any = None, size: int = 320
         styles: What was passed to `sample` as `style`, one for each clip, to show as it changes. `like` is
             then the model.
         size: Pixels a side for each clip.
+
+    Returns:
+        An animation, which plays in a notebook.
     """
-    layout = layout_of(like) or getattr(clips, "layout", Layout())
-    names = list(clips) if isinstance(clips, dict) else getattr(clips, "ids", None)
-    arrays = (
-        list(clips.values()) if isinstance(clips, dict) else [clips] if getattr(clips, "ndim", 0) == 2 else list(clips)
-    )
-    motions = [as_clip(np.asarray(array), layout) for array in arrays]
-    captions = [[str(name)] * len(motion) for name, motion in zip(names or [""] * len(motions), motions)]
+    names, arrays, layout = named_clips(clips, like)
+    motions = [as_clip(array, layout) for array in arrays]
+    captions = [[name] * len(motion) for name, motion in zip(names, motions)]
     for index, style in enumerate(styles or ()):
-        if style is not None:
+        if style is not None and isinstance(like, SequenceModel):
             weights = style_weights(like.fitted_.schema, style, len(motions[index]), motions[index].frame_rate)
             captions[index] = [_caption(row, like.classes_) for row in weights]
     return Animation(

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from mien.io.files import PathLike, atomic
 
 DATA, MODEL, GUIDE = "#444444", "#1f6fb4", "#b0b0b0"
-SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
 SIZE = (4.8, 3.3)
 
 

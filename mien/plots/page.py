@@ -9,6 +9,7 @@ from html import escape
 import pandas as pd
 from matplotlib.axes import Axes
 
+from mien.plots.animation import Animation
 from mien.plots.canvas import SIZE, drawn
 
 STYLE = """
@@ -46,6 +47,9 @@ class Page:
             figure.savefig(buffer, format="png", dpi=130)
         source = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
         self.parts.append(f'<img class="{"wide" * wide}" alt="{escape(figure.axes[0].get_title())}" src="{source}">')
+
+    def animation(self, animation: Animation) -> None:
+        self.parts.append(animation._repr_html_())
 
     def html(self) -> str:
         return "\n".join([*self.parts, "</html>"])

@@ -6,34 +6,65 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.base import BaseEstimator
 
 from mien import diagnostics
 from mien.data.names import name_key
-from mien.data.sequences import as_sequences
+from mien.data.sequences import SequenceData, Sequences
 from mien.diagnostics import findings
+from mien.diagnostics.motion import MotionChecks
 from mien.diagnostics.verdicts import LEVEL
+from mien.errors import InputError
+from mien.estimators.data_frames import as_read_by
 from mien.estimators.image_coder import ImageCoder
 from mien.estimators.sequence_model import SequenceModel
 from mien.io.files import PathLike, atomic, check_writable
-from mien.io.speech import flat_labels
+from mien.io.images import Images
+from mien.io.speech import Speech, flat_labels
 from mien.plots import checks as figures
-from mien.plots import codes, sequences
+from mien.plots import codes, sequences, series
+from mien.plots.animation import animate
+from mien.plots.ground import paths
 from mien.plots.page import Page
 
+LONGEST_HORIZON, PLAYED_SECONDS = 48, 4
 
-def report(model: Any, data: Any, path: PathLike, title: str = "Model report") -> None:
-    """Write one HTML page on a sequence model, an image coder, or an image or speech classifier."""
+
+def report(
+    model: BaseEstimator,
+    data: SequenceData | Images | Speech,
+    path: PathLike,
+    title: str = "Model report",
+    *,
+    horizon: int | None = None,
+) -> None:
+    """Write one HTML page that says how good a model is.
+
+    Args:
+        model: A sequence model, an image coder, or a classifier of images, speech or series.
+        data: What to judge it on, best unseen in training.
+        path: The page to write.
+        title: Its heading.
+        horizon: Frames ahead for a backtest. Tables and arrays of real values get one without being asked.
+    """
     check_writable(path)
-    page = (_sequence_page if isinstance(model, SequenceModel) else _codes_page)(model, data, title)
+    is_sequence = isinstance(model, SequenceModel)
+    if horizon is not None and not is_sequence:
+        raise InputError("a horizon applies only to a sequence model")
+    page = _sequence_page(model, data, title, horizon) if is_sequence else _codes_page(model, data, title)
     with atomic(path) as partial_file:
         partial_file.write_text(page.html(), encoding="utf-8")
 
 
-def _sequence_page(model: SequenceModel, data: Any, title: str) -> Page:
-    data = as_sequences(data)
+def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | None) -> Page:
+    data = as_read_by(model.layout_, data)
     scores, checks = diagnostics.against_baselines(model, data), diagnostics.check(model, data)
+    if horizon is None and model.fitted_.schema.support == "real" and model.layout_.kind in ("table", "array"):
+        horizon = int(min(LONGEST_HORIZON, data.lengths.max() // 10)) or None
+    tested = None if horizon is None else diagnostics.backtest(model, data, horizon)
     summary = [
         *scores["verdict"],
+        *([f"{horizon} steps ahead: {tested.verdict}"] if tested else []),
         f"Its one-step predictions are {'not ' * ('calibration' in checks.failed)}calibrated.",
     ]
     summary += [f"Flagged, {name}: {text}." for name, passed, text in checks.findings if not passed] or [
@@ -50,6 +81,10 @@ def _sequence_page(model: SequenceModel, data: Any, title: str) -> Page:
             {name.replace("_", " "): scores[name] for name in ("prediction_error", "label_accuracy") if name in scores}
         )
     )
+    if tested:
+        _forecast_section(page, model, data, tested)
+    if checks.motion:
+        _motion_section(page, model, checks.motion)
     page.section("Checks")
     rows = {name: {"result": "ok" if passed else "flagged", "finding": text} for name, passed, text in checks.findings}
     page.table(pd.DataFrame(rows).T)
@@ -71,6 +106,30 @@ def _sequence_page(model: SequenceModel, data: Any, title: str) -> Page:
         page.figure(partial(sequences.topics, model, data), wide=True)
         page.table(diagnostics.top_words(model).agg(" ".join, axis=1).to_frame("words"))
     return page
+
+
+def _forecast_section(page: Page, model: SequenceModel, data: Sequences, tested: diagnostics.Backtest) -> None:
+    page.section(
+        "Forecasts",
+        f"From {tested.n_origins:,} origins in the last part of the data. 90% intervals hold {tested.coverage:.0%} "
+        f"of the values. Seasonal naive repeats the last {tested.season} frames.",
+    )
+    page.table(pd.DataFrame({"squared error, as a share of the variance": tested.errors}))
+    page.figure(partial(series.errors_by_step, tested))
+    page.figure(partial(series.forecast, model, data, len(tested.by_step)), wide=True)
+
+
+def _motion_section(page: Page, model: SequenceModel, motion: MotionChecks) -> None:
+    page.section(
+        "The figure in the world",
+        "Sliding, jerk and speed are ratios of a sample to that style's real clips. Veering is in degrees.",
+    )
+    page.table(motion.table.round(3))
+    page.figure(lambda ax: paths(motion.samples, model, ax).set_title("Samples from above"))
+    page.figure(lambda ax: paths(motion.real, model, ax).set_title("Real clips from above"))
+    name, length = next(iter(motion.real)), round(PLAYED_SECONDS * (model.layout_.frame_rate or 1))
+    clips = {f"{name}, real": motion.real[name][:length], f"{name}, sampled": motion.samples[name][:length]}
+    page.animation(animate(clips, model))
 
 
 def _label_section(page: Page, chances: np.ndarray, truth: np.ndarray, classes: Any) -> None:

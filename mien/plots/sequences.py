@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from mien.data.sequences import SequenceData, as_sequences
+from mien.data.sequences import SequenceData
 from mien.diagnostics import top_words
+from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
 from mien.io.formats.midi import KEYS
 from mien.plots.canvas import DATA, axes, plain
@@ -25,7 +26,7 @@ def piano_roll(frames: np.ndarray, ax: Axes | None = None) -> Axes:
 
 def topics(model: SequenceModel, sequences: Any, ax: Axes | None = None, n_units: int = 20) -> Axes:
     """The use over the first sequence of the units that change most, each beside its top words."""
-    data, words = as_sequences(sequences)[:1], top_words(model, 4)
+    data, words = as_read_by(model.layout_, sequences)[:1], top_words(model, 4)
     use = model.transform(data)[0][:, : len(words)]
     units = np.argsort(-use.std(0))[:n_units]
     units = units[np.argsort(np.arange(len(use)) @ use[:, units] / use[:, units].sum(0).clip(1e-9))]
@@ -40,7 +41,7 @@ def topics(model: SequenceModel, sequences: Any, ax: Axes | None = None, n_units
 
 def regimes(model: SequenceModel, sequences: SequenceData, ax: Axes | None = None, n_channels: int = 4) -> Axes:
     """The first `n_channels` channels of the first of `sequences`, coloured by `model`'s label for each frame."""
-    data = as_sequences(sequences)[:1]
+    data = as_read_by(model.layout_, sequences)[:1]
     found, values = model.segment_proba(data)[0].argmax(1), np.asarray(data[0][:, :n_channels], float)
     ax, colours = axes(ax, xlabel="frame", title=plain(data.ids[0])), colormaps["tab20"]
     spread = np.nanmax(values, 0) - np.nanmin(values, 0)

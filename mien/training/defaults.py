@@ -33,6 +33,7 @@ class Choices:
     discount: float
     label_features: str
     device: str
+    long_memory: bool = field(default=True, repr=False)
     n_regimes: int = field(default=0, repr=False)
     """Left out of the repr, which older checkpoints have in their fingerprints."""
 

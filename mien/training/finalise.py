@@ -9,8 +9,10 @@ from mien.data.windows import even_pieces
 from mien.families import family_of
 from mien.fitted import Fitted
 from mien.inference import generation, labelling
+from mien.inference.surprise import usual_surprise
 from mien.training import classifier
 from mien.training.initialise import Start
+from mien.training.memory import forecasts_better_untrained
 from mien.training.sampler.amplitude import restore_range
 from mien.training.sampler.rehearsal import rehearse
 from mien.training.series_vote import fit_series_vote
@@ -25,8 +27,12 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
     # The trainer keeps its own pair as it is, since a checkpoint may yet be taken of it.
     pair, corpus, seed = copy.deepcopy(trainer.best), start.corpus, trainer.settings.seed
     fitted, shape = replace(start.fitted, pair=pair, history=trainer.progress.history), pair.shape
-    if shape.n_classes:
+    if shape.n_classes and start.learns_labels:
         labelling.calibrate(fitted, *start.held_out)
+    if shape.is_real and shape.past.learned:
+        fitted.tuning.linear_forecasts = forecasts_better_untrained(replace(fitted), *start.held_out)
+    if not shape.past.runs_free:
+        fitted.tuning.usual_surprise = usual_surprise(fitted, *start.held_out)
     pieces, clips, labels = even_pieces(corpus, corpus.whole()), start.clips, start.labels
     if start.is_split:
         # Closed forms need no early stop, so they also learn from the part that was held out.

@@ -1,5 +1,6 @@
 """A whole fit, with its checkpoints and progress bars."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from mien.training import checkpoints
 from mien.training.defaults import Choices, training_settings
 from mien.training.finalise import finalise
 from mien.training.initialise import Start, initialise
-from mien.training.sampler.motion import needs_sampler, start_sampler
+from mien.training.sampler.motion import further_starts
 from mien.training.trainer import Trainer
 
 
@@ -40,11 +41,14 @@ def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -
         if run.resume and path.exists():
             seed, states = checkpoints.read_checkpoint(path, fingerprint)
     starts = [initialise(corpus, validation, choices, seed)]
-    if needs_sampler(corpus, choices):
-        starts.append(start_sampler(starts[0], choices, seed))
+    starts += further_starts(starts[0], choices, seed)
     trainers = [new_trainer(start, choices, seed, team) for start in starts]
     for trainer, state in zip(trainers, states):
-        trainer.restore(*state)
+        try:
+            trainer.restore(*state)
+        except RuntimeError:
+            # An earlier release's network had other inputs.
+            warnings.warn(f"part of {path} is of another shape, and is trained afresh", UserWarning, stacklevel=3)
 
     def after_check(trainer: Trainer) -> None:
         bar.set_postfix(elbo=trainer.progress.history[-1]["training"], refresh=False)
@@ -65,4 +69,5 @@ def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -
 def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Trainer:
     pair = start.fitted.pair
     settings = training_settings(pair.shape, start.taught, choices, seed)
+    settings = settings if start.learns_labels else replace(settings, alpha=0.0)
     return Trainer(pair, start.taught, start.spans, start.held_out, settings, team)

@@ -33,6 +33,8 @@ class Start:
     """Pieces of the corpus, and the given or guessed class of each."""
     reads_shapes: bool
     """Whether codes of whole sequences get a vote on labels."""
+    learns_labels: bool = True
+    """False where another network does the labelling."""
 
 
 def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int) -> Start:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from coding.team import Team
 from guides import Pair
+from mien.data.label_parts import as_sum, split_labels
 from mien.data.windows import Corpus, Spans, label_runs, random_windows, span_lengths, tiles
 from mien.inference.nvil import NVIL
 from ppl_models import Batch
@@ -24,6 +25,8 @@ HELD_OUT_FRAMES = 6000
 FULL_RATE_INPUTS = 100
 # For weights that only correct a closed form, which a full step would undo.
 SLOW_GAIN = 0.1
+# The share of the way that each step goes. Under 1, pairs that were seen keep some ways of their own.
+TYING = 0.1
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(_parameter_groups(pair, settings), betas=(0.9, 0.99), fused=True)
         self.averaged, self.best = copy.deepcopy(pair), copy.deepcopy(pair)
         self.averages = list(self.averaged.parameters())
+        parts = split_labels(corpus.schema.classes)
+        self.sums = pair.model.emission.tensor(as_sum(parts, parts)) if parts else None
         self.progress = Progress()
 
     def run(self, after_check: Callable[["Trainer"], None]) -> None:
@@ -120,9 +125,19 @@ class Trainer:
             group["lr"] = rate * group["peak"]
         self.optimiser.step()
         with torch.no_grad():
+            self._tie_parts()
             torch._foreach_lerp_(self.averages, self.parameters, max(0.005, 8 / (number + 8)))  # type: ignore[arg-type]
         self.progress.step += 1
         return -loss / n_frames
+
+    def _tie_parts(self) -> None:
+        """Draw each label's weights towards a sum over its parts, so that parts never seen together add up too."""
+        if self.sums is None:
+            return
+        for module in (*self.pair.model.modules(), *self.pair.guide.modules()):
+            for name in getattr(module, "by_side", ()):
+                if len(rows := getattr(module, name)[1 : 1 + len(self.sums)]):
+                    rows.lerp_(torch.tensordot(self.sums, rows, 1), TYING)
 
     def _draw_batch(self, spans: Spans, count: int, rng: np.random.Generator) -> Batch:
         """This process's share of the step's windows. A window's noise does not depend on the sharing."""

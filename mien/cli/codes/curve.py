@@ -3,7 +3,7 @@ from pathlib import Path
 
 import mien
 from mien.cli.codes.data import CodeData, Split, code_sources, read_any
-from mien.cli.common import TABLES, Reading, Seed, check_output
+from mien.cli.common import PICTURES, TABLES, Reading, Seed, check_output
 
 
 def curve(
@@ -29,7 +29,7 @@ def curve(
     from mien.io.tables import write_table
     from mien.plots import canvas
 
-    check_output(out, (*canvas.SUFFIXES, *TABLES), *code_sources(data, reading))
+    check_output(out, (*PICTURES, *TABLES), *code_sources(data, reading))
     found = read_any(data, reading, size, split)
     sizes = atoms or ([4, 8, 16] if isinstance(found, mien.Sequences) else [100, 200, 400])
     table = mien.diagnostics.accuracy_curve(found, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], random_state=seed)

@@ -51,6 +51,7 @@ _DELIMITED, _LINES = (".csv", ".tsv", ".txt", ".dat"), ("header", "first_row")
 # In a folder with as many files of one kind as of another, the earlier kind is read.
 FORMATS = (
     Format("bvh", MOTION, (".bvh",), (".bvh",), ("frame_rate",)),
+    Format("gltf", MOTION, (), (".glb",)),
     Format("acclaim", MOTION, (".amc",), (), ("frame_rate",)),
     Format("midi", MUSIC, (".mid", ".midi", ".rmi"), (".mid", ".midi"), ("pedal",)),
     Format("audio", AUDIO, (".wav", ".flac", ".sph", ".wv1", ".ogg", ".mp3")),

@@ -22,7 +22,7 @@ def read(path: Path) -> Clip:
     n_frames, frame_time = _setting(lines, "frames", path), _setting(lines, "frame time", path)
     check_limit("frames in a sequence", n_frames, path)
     width = sum(len(joint.channels) for joint in skeleton)
-    rows = [numbers(line.split(), width, place) for place, line in lines]
+    rows = [numbers(line.split(), width, place, gaps=True) for place, line in lines]
     if len(rows) < n_frames:
         raise InputError(f"{path} is cut off: it declares {n_frames:.0f} frames but holds {len(rows)}")
     if not rows:
@@ -43,9 +43,9 @@ def _without_scales(clip: Clip, rows: np.ndarray, path: Path) -> Clip:
     sizes, joints = {-1: 1.0}, []
     for index, joint in enumerate(clip.skeleton):
         own, above = rows[:, owners == index], sizes[joint.parent]
-        if own.size and np.ptp(own) > 1e-3 * np.abs(own).max():
+        if own.size and np.nanmax(own) - np.nanmin(own) > 1e-3 * np.nanmax(np.abs(own)):
             raise InputError(f"{path}: the scale of {joint.name} changes, or differs by axis; export without scale")
-        sizes[index] = above * (float(own.mean()) if own.size else 1.0)
+        sizes[index] = above * (float(np.nanmean(own)) if own.size else 1.0)
         clip.translations[:, index] *= above
         channels = tuple(name for name in joint.channels if "scale" not in name)
         joints.append(replace(joint, offset=tuple(above * value for value in joint.offset), channels=channels))

@@ -30,14 +30,14 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
 
 
 def read_tables(
-    files: dict[str, Path] | pd.DataFrame, options: Options, like: Layout | None
+    files: dict[str, Path] | list[pd.DataFrame], options: Options, like: Layout | None
 ) -> tuple[Sequences, LongTable | None]:
     """The sequences, and what knows the row of each frame."""
     told = like.details.get("options", {}) if like else {}
     given, options = options, options.over({name: value for name, value in told.items() if name not in LAYOUT})
     notes: list[str] = []
-    if isinstance(files, pd.DataFrame):
-        grids = {"0": Grid.of_frame(files, decimal=options.decimal)}
+    if isinstance(files, list):
+        grids = {str(number): Grid.of_frame(table, decimal=options.decimal) for number, table in enumerate(files)}
     else:
         empty = [name for name, file in files.items() if not file.stat().st_size and len(files) > 1]
         grids = {name: read_grid(file, options, like) for name, file in files.items() if name not in empty}
@@ -59,6 +59,8 @@ def read_tables(
     if not channels:
         raise no_channels(main)
     others = [name for name, grid in grids.items() if grid is not main and not _fits(grid, channels)]
+    if others and isinstance(files, list):
+        raise InputError(f"DataFrame {others[0]} lacks the channels {listed(channels)}")
     notes += [f"left out table(s) with other columns: {listed(others)}"] * bool(others)
     grids = {name: grid for name, grid in grids.items() if name not in others}
     if not like:

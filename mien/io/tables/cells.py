@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from mien.data.label_parts import JOIN
 from mien.data.names import name_key
 from mien.errors import InputError
 from mien.io.options import Options, option
@@ -122,3 +123,13 @@ def labels(column: pd.Series, options: Options | None = None) -> np.ndarray:
     for index in np.argsort(-np.bincount(which), kind="stable"):
         spellings.setdefault(name_key(plain[index]), plain[index])
     return np.array([None if word == "NA" else spellings[name_key(word)] for word in plain], dtype=object)[which]
+
+
+def joined_labels(columns: pd.DataFrame, source: str, options: Options | None = None) -> np.ndarray:
+    """The labels of one column, or of several as run+elderly. A row that lacks a part is unknown."""
+    parts = [labels(columns[name], options) for name in columns]
+    if len(parts) == 1:
+        return parts[0]
+    if signed := [value for part in parts for value in set(part) if JOIN in str(value)]:
+        raise InputError(f"{source}: the label {signed[0]!r} holds {JOIN}, which joins label columns; rename it")
+    return np.array([None if None in row else JOIN.join(map(str, row)) for row in zip(*parts)], object)

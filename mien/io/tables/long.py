@@ -96,8 +96,8 @@ class LongTable:
         for grid, group in self._by_grid():
             columns, controls = self._columns(grid, self.channels), self._covariates(grid)
             self.notes += doubts.about_columns(grid, columns, doubting)
-            label = grid.find(self.roles.label[0]) if self.roles.label else None
-            names = cells.labels(grid.cells[label], self.roles) if label else None
+            found = [grid.find(name) for name in self.roles.label]
+            names = cells.joined_labels(grid.cells[found], grid.source, self.roles) if found and all(found) else None
             values = np.array(list(columns.values())).T
             for piece, frames in group:
                 # A skipped step has no values, and the label and covariates of the row before it.

@@ -2,15 +2,36 @@
 
 from dataclasses import replace
 
-from mien.data.windows import Corpus
+import numpy as np
+
+from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, label_runs, tiles_by_label
+from mien.inference import generation, scoring
+from mien.linear.ridge import interpolated
+from mien.motion.features import Rig
+from mien.motion.gait import Gait, measure_gait
 from mien.training.defaults import Choices
 from mien.training.initialise import Start, initialise
 
 
-def needs_sampler(corpus: Corpus, choices: Choices) -> bool:
-    is_real = corpus.schema.support == "real"
-    return choices.autoregressive == "auto" and corpus.schema.layout.kind == "motion" and is_real
+def further_starts(predictor: Start, choices: Choices, seed: int) -> list[Start]:
+    """For motion: give the predictor its gait, and start a sampler unless the user chose an autoregression."""
+    schema = predictor.corpus.schema
+    if schema.layout.kind != "motion" or schema.support != "real":
+        return []
+    corpus = scoring.with_likely_labels(predictor.fitted, predictor.corpus)
+    predictor.fitted.gait = gait = _gait(corpus)
+    if choices.autoregressive != "auto":
+        return []
+    choices = replace(choices, autoregressive="damped", n_regimes=0, label_features="levels")
+    start = initialise(generation.controlled(corpus, gait) if gait else corpus, None, choices, seed)
+    return [replace(start, learns_labels=False)]
 
 
-def start_sampler(predictor: Start, choices: Choices, seed: int) -> Start:
-    return initialise(predictor.corpus, None, replace(choices, autoregressive="damped", n_regimes=0), seed)
+def _gait(corpus: Corpus) -> Gait | None:
+    schema, rig = corpus.schema, Rig.from_layout(corpus.schema.layout)
+    if rig.carrier < 0 or not schema.layout.frame_rate:
+        return None
+    spans = tiles_by_label(corpus, np.concatenate(label_runs(corpus, corpus.whole())), LONGEST_PIECE, SAMPLE_FRAMES)
+    labels = np.array([max(0, corpus.frame_labels(*span)[0]) for span in spans])
+    clips = [schema.decode(interpolated(corpus.values(*span))) for span in spans]
+    return measure_gait(rig, clips, labels, max(1, len(schema.classes)), schema.layout.frame_rate)

@@ -85,7 +85,7 @@ def test_music_and_texts(run):
         ("sample m.mien --frames 5 --out a.bvh", "need a skeleton"),
         ("sample m.mien --frames 5 --out a.doc", "must end in"),
         ("sample m.mien --style calm@soon --frames 5 --out a.csv", "'soon' is not a number"),
-        ("codes score m.mien data.csv", "not a model of images or speech"),
+        ("codes score m.mien data.csv", "not a model of images, speech or series"),
     ],
 )
 def test_a_mistake_exits_2_with_one_message(run, table, model, capsys, command, message):

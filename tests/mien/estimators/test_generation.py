@@ -7,6 +7,7 @@ import torch
 import mien
 from mien.data.windows import Corpus
 from mien.estimators.styles import style_weights
+from mien.inference.generation import with_controls
 from mien.training.sampler.amplitude import restore_range
 from tests.simulated import quick
 
@@ -81,7 +82,7 @@ def test_lost_range_is_restored_around_the_same_mean(walker, walks):
     with torch.no_grad():
         sampler.pair.model.emission.location.links["units"].weight.mul_(0.7)
     before = model.sample(3000, walks.labels[0], random_state=0)[:, legs]
-    restore_range(sampler, Corpus(walks, sampler.schema), 0)
+    restore_range(sampler, with_controls(model.fitted_, Corpus(walks, model.fitted_.schema)), 0)
     after, real = model.sample(3000, walks.labels[0], random_state=0)[:, legs], walks[0][:, legs].std(0)
     assert (before.std(0) < 0.8 * real).all()
     np.testing.assert_allclose(after.std(0), real, rtol=0.1)

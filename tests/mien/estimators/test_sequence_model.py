@@ -5,6 +5,8 @@ import torch
 from sklearn.base import clone
 
 import mien
+from mien.data.sequences import as_sequences
+from mien.data.windows import Corpus
 from mien.training.trainer import Trainer
 from tests.simulated import autoregression, quick, styled_series
 
@@ -118,7 +120,7 @@ def test_any_shape_of_raw_integers_trains(shape):
 def test_a_memory_map_is_not_copied(tmp_path):
     np.save(tmp_path / "long.npy", autoregression(np.random.default_rng(0), 500))
     data = mien.read_sequences(tmp_path / "long.npy")
-    assert isinstance(quick().fit(data)._corpus(data).arrays[0], np.memmap)
+    assert isinstance(Corpus(as_sequences(data), quick().fit(data).fitted_.schema).arrays[0], np.memmap)
 
 
 def test_training_stops_on_held_out_data_and_keeps_the_best():

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 from scipy.stats import multivariate_normal
 
-from mien.data.windows import tiles_by_label
+from mien.data.sequences import as_sequences
+from mien.data.windows import Corpus, tiles_by_label
 from mien.inference import sweep
 from mien.linear import chains, discriminant
 from mien.linear.ridge import fit_ridge
@@ -50,7 +51,9 @@ def test_label_smoothing_equals_the_sum_over_paths():
 
 
 def test_thinning_keeps_a_rare_label(model):
-    corpus = model._corpus([np.zeros((n, 3)) for n in (9000, 50, 9000)], ["calm", "wild", "calm"])
+    corpus = Corpus(
+        as_sequences([np.zeros((n, 3)) for n in (9000, 50, 9000)], ["calm", "wild", "calm"]), model.fitted_.schema
+    )
     spans = tiles_by_label(corpus, corpus.whole(), 100, 1000)
     assert spans[-1].tolist() == [1, 0, 50] and (spans[:, 2] - spans[:, 1]).sum() == 550
 

@@ -39,5 +39,5 @@ def test_the_report_escapes_names_and_stands_alone(series, tmp_path):
     mien.plots.report(quick().fit(data), data, tmp_path / "report.html", "<script>alert(1)</script>")
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page
-    assert page.count("src=") == page.count('src="data:image/png') == 10
+    assert page.count("src=") == page.count('src="data:image/png') == 12
     assert page.index("at predicting the next frame") < page.index("<img")

@@ -1,0 +1,29 @@
+"""What the commands that write motion share."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import mien
+from mien.cli.common import Reading, read, say
+
+if TYPE_CHECKING:
+    from mien.io.takes import Take
+    from mien.motion.skeleton import Clip
+
+
+def read_take(
+    take: "Take", reading: Reading | None, model: "mien.SequenceModel", to_the_end: bool = False
+) -> "mien.Sequences":
+    """The take's features, with whatever label its file has."""
+    return replace(read(take.path, reading, model), arrays=[take.features(to_the_end)])
+
+
+def write_motion(out: Path, clip: "Clip", unit: float | None) -> None:
+    from mien.io.motion import write_clip
+    from mien.motion.units import metres_per_unit
+
+    if unit is None and out.suffix.lower() == ".glb":
+        unit = metres_per_unit(clip)
+        say(f"note: from the figure's size, a unit was taken as {unit:.4g} m; --unit sets it")
+    write_clip(out, clip, unit)

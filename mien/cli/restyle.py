@@ -1,0 +1,55 @@
+from dataclasses import replace
+from pathlib import Path
+
+import mien
+from mien.cli import common
+from mien.cli.common import MOTIONS, Data, Device, Model, Reading, Unit
+from mien.cli.motion import read_take, write_motion
+from mien.cli.sample import ANIMATIONS
+from mien.cli.styles import schedule
+from mien.errors import InputError
+from mien.io import formats
+
+
+def restyle(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    style: list[str],
+    out: Path,
+    own_style: str | None = None,
+    no_plant: bool = False,
+    unit: Unit = None,
+    reading: Reading | None = None,
+    device: Device = "cpu",
+) -> None:
+    """Give the same performance in another style, with its timing, length and starting place.
+
+    Example: mien restyle walks.mien my_take.bvh --style proud --out proud.bvh
+
+    Args:
+        style: The new style, a blend or a schedule, as for sample.
+        out: Ends in .bvh or .glb; .gif or .mp4 shows the clip before and after. Tables and arrays work too.
+        own_style: The style that the clip has now. Left out, the classifier finds it.
+        no_plant: Leave the feet as the network made them.
+    """
+    from mien.io.takes import Take
+    from mien.io.writing import write_all
+
+    kinds = formats.writable(formats.MOTION, formats.TABLE, formats.ARRAY)
+    common.check_output(out, (*kinds, *ANIMATIONS), model, *common.sources(data, reading))
+    fitted, suffix = common.sequence_model(model, device), out.suffix.lower()
+    if unit is not None and suffix != ".glb":
+        raise InputError("--unit applies only to .glb")
+    take = Take(data, fitted.layout_) if suffix in (*MOTIONS, *ANIMATIONS) else None
+    sequences = read_take(take, reading, fitted) if take else common.read(data, reading, fitted)
+    labels = None if own_style is None else [own_style] * len(sequences)
+    found = fitted.restyle(sequences, schedule(style, fitted), labels, plant=not no_plant)
+    if suffix in ANIMATIONS:
+        mien.plots.animate({"before": fitted.impute(sequences)[0], " ".join(style): found[0]}, fitted).save(out)
+    elif take:
+        write_motion(out, take.replaced(found[0]), unit)
+    else:
+        write_all(out, replace(sequences, arrays=found))
+    print(f"wrote {out}")

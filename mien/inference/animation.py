@@ -1,0 +1,204 @@
+"""Motion for a scene: a free run that is steered along a route, with its feet planted."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from mien.errors import InputError
+from mien.fitted import Fitted
+from mien.motion import loops, planting, routes
+from mien.motion.features import Rig
+from mien.motion.gait import Gait
+from mien.motion.routes import Route
+
+# Seconds made before and after the frames that are wanted, so that nothing is smoothed or planted at an edge.
+MARGIN = 2.0
+# Seconds in which the corrections come in after a real clip.
+HANDOVER = 0.4
+# Outside the clips' speeds or turns by this factor, a request gets a warning.
+FAR = 1.25
+LOOP_SEARCH = 30.0
+Run = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From the (time,) frame of the request that each stands for, and (time, 2) controls, to (time, feature) frames."""
+
+
+@dataclass(frozen=True)
+class Steering:
+    """Speeds and turns are (time or 1,), for one frame. None is the style's usual speed, and straight on."""
+
+    speed: np.ndarray | None = None
+    turn: np.ndarray | None = None
+    path: np.ndarray | None = None
+    """Points on the ground."""
+    roams: bool = False
+    loop: bool = False
+    in_place: bool = False
+    plant: bool = True
+
+
+class Animator:
+    def __init__(self, fitted: Fitted) -> None:
+        assert fitted.gait and fitted.schema.layout.frame_rate
+        self.gait: Gait = fitted.gait
+        self.rig, self.rate = Rig.from_layout(fitted.schema.layout), fitted.schema.layout.frame_rate
+        self.scale = fitted.schema.scale
+
+    def speeds(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
+        """(time,) under (time, class) weights."""
+        usual = np.abs(self.gait.velocity(weights))
+        return usual if steering.speed is None else _fitted_to(steering.speed, len(usual))
+
+    def path_frames(self, weights: Callable[[int], np.ndarray], steering: Steering) -> int:
+        """The frames that the path takes. `weights` gives the label weights of so many frames."""
+        assert steering.path is not None
+        length, count = routes.path_length(steering.path)[-1], 1024
+        while (covered := self.speeds(weights(count), steering).cumsum())[-1] < length:
+            if covered[-1] * 1e7 < length * count or count > 1e7:
+                raise InputError("at this speed the figure never ends the path; check the speed and the path's units")
+            count *= 4
+        return int(np.abs(covered - length).argmin()) + 2
+
+    def animate(
+        self,
+        run: Run,
+        weights: np.ndarray,
+        steering: Steering,
+        rng: np.random.Generator,
+        prime: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """(time, feature) frames under (time, class) weights, going on from the frames of `prime` if there is one."""
+        n_frames, margin = len(weights), round(MARGIN * self.rate)
+        if steering.loop:
+            return self._loop(run, weights, steering)
+        lead = margin if prime is None else min(margin, len(prime))
+        times = np.arange(-lead, n_frames + margin).clip(0, n_frames - 1)
+        speeds, weights = self.speeds(weights, steering)[times], weights[times]
+        turns = np.zeros(len(times)) if steering.turn is None else _fitted_to(steering.turn, n_frames)[times]
+        if steering.roams:
+            noise = routes.slow(rng.standard_normal(len(times)), self.rate) * (3.5 * routes.SLOW * self.rate) ** 0.5
+            turns = noise * (weights @ self.gait.turns[:, 0])
+        if prime is not None:
+            steps, own = routes.moves(self.rig, prime[-lead:])
+            easing = np.exp(-(np.arange(len(times)) - lead).clip(0) / (routes.SLOW * self.rate))
+            speeds, turns = (
+                speeds + easing * (abs(steps[-lead // 2 :].mean()) - speeds),
+                turns + easing * (own[-lead // 2 :].mean() - turns) / 2,
+            )
+        wanted = self._wanted(weights, speeds, turns, steering.path, lead)
+        turns = np.gradient(wanted.headings)
+        self._warn(weights, speeds[lead:] if prime is None else self.speeds(weights, steering), turns[lead:], steering)
+        made = slice(0 if prime is None else lead, None)
+        frames, freedom = self._paced(run, times[made], weights[made], speeds[made], turns[made]), np.ones(len(times))
+        if prime is not None:
+            frames = np.r_[prime[-lead:], self._joined(prime, frames)]
+            freedom = ((np.arange(len(times)) - lead + 1) / (HANDOVER * self.rate)).clip(0, 1)
+        if steering.speed is None and steering.turn is None and steering.path is None:
+            freedom *= (np.abs(weights) @ self.gait.velocities.any(1)).clip(0, 1)
+        frames = self.finished(frames, weights, wanted, freedom, steering.plant)
+        route = routes.route_of(self.rig, frames)
+        if steering.path is not None:
+            route = route._replace(places=route.places - route.places[lead] + steering.path[0])
+        elif prime is None:
+            route = route._replace(places=route.places - route.places[lead])
+        else:
+            end, steps_and_turns = routes.route_of(self.rig, prime).take(-1), routes.moves(self.rig, frames[lead - 1 :])
+            route = routes.travelled(*steps_and_turns, *end).take((np.arange(len(times)) - lead + 1).clip(0))
+        frames = routes.placed(np.asarray(frames), route)
+        if steering.in_place:
+            frames = loops.on_the_spot(self.rig, frames, Route(*(routes.slow_drift(part, self.rate) for part in route)))
+        return frames[lead : lead + n_frames]
+
+    def finished(
+        self, frames: np.ndarray, weights: np.ndarray, wanted: Route | None, freedom: np.ndarray, plant: bool
+    ) -> np.ndarray:
+        """Steadied, steered and planted, as far as (time,) `freedom` lets each frame change."""
+        if not freedom.any():
+            return frames
+        plant = plant and len(self.gait.joints) > 0 and len(frames) > 2
+        frames = frames + plant * freedom[:, None] * (planting.steadied(frames, self.rate) - frames)
+        route, floors = routes.route_of(self.rig, frames), np.tensordot(weights, self.gait.floors, 1)
+        if plant:
+            route, standing = planting.carried_by_feet(self.rig, frames, self.gait.legs, floors, self.rate)
+        route = routes.steered(route, wanted, self.rate) if wanted else route
+        moved = np.asarray(routes.along(self.rig, frames, route))
+        frames = routes.placed(frames + freedom[:, None] * (moved - frames), route)
+        return (
+            planting.planted(self.rig, frames, self.gait.legs, floors, standing, self.rate, freedom)
+            if plant
+            else frames
+        )
+
+    def _wanted(
+        self, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray, path: np.ndarray | None, first: int
+    ) -> Route:
+        bearing = np.unwrap(np.angle(self.gait.velocity(weights)))
+        if path is None:
+            return routes.travelled(speeds * np.exp(1j * bearing), turns, 0, turns[0] - turns[: first + 1].sum())
+        route = routes.following(path, speeds.cumsum() - speeds[: first + 1].sum(), self.rate)
+        return route._replace(headings=route.headings - bearing)
+
+    def _paced(
+        self, run: Run, times: np.ndarray, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray
+    ) -> np.ndarray:
+        """The network is asked only for what its style's clips did. Half of the rest comes from the steps' pace."""
+        lowest, highest = (weights @ self.gait.speeds).T
+        usual, sharpest = np.abs(self.gait.velocity(weights)), np.abs(weights) @ self.gait.turns[:, 1]
+        known = speeds.clip(np.minimum(lowest, usual), np.maximum(highest, usual))
+        controls = self.gait.controls(weights, known, turns.clip(-sharpest, sharpest))
+        pace = np.where(usual > 0, np.sqrt((speeds + 1e-9) / (known + 1e-9)).clip(0.3, 2), 1)
+        if np.allclose(pace, 1):
+            return run(times, controls)
+        clock = pace.cumsum() - pace[0]
+        rows = np.searchsorted(clock, np.arange(int(clock[-1]) + 2)).clip(max=len(clock) - 1)
+        frames = CubicSpline(np.arange(len(rows)), run(times[rows], controls[rows]))(clock)
+        return routes.with_moves(self.rig, frames, *(pace * part for part in routes.moves(self.rig, frames)))
+
+    def _joined(self, prime: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """Channels that never moved in training may stand elsewhere in this clip, and stay there."""
+        return np.where(self.scale > 0, frames, prime[-1])
+
+    def _loop(self, run: Run, weights: np.ndarray, steering: Steering) -> np.ndarray:
+        """A cycle is repeated, finished as one run and cut out again, so its seam is finished like any frame."""
+        n_frames, count = len(weights), 2 * len(weights) + round(LOOP_SEARCH * self.rate)
+        speed, turn = self.speeds(weights[:1], steering), np.zeros(1) if steering.turn is None else steering.turn[:1]
+        self._warn(weights, speed, turn, steering)
+        steady = [np.repeat(part, count, 0) for part in (np.zeros(1, int), weights[:1], speed, turn)]
+        loop = loops.cut_loop(self._paced(run, *steady), self.scale, n_frames, self.rate)
+        lead = -(-round(2 * MARGIN * self.rate) // len(loop)) * len(loop)
+        rows = np.arange(2 * lead + len(loop))
+        weights, speeds, turns = (part[0 * rows] for part in steady[1:])
+        wanted = self._wanted(weights, speeds, turns, None, lead)
+        frames = self.finished(
+            loop[rows % len(loop)], weights, wanted, np.full(len(rows), float(speed[0] > 0)), steering.plant
+        )
+        if steering.in_place:
+            frames = loops.on_the_spot(self.rig, frames, wanted)
+        route = routes.route_of(self.rig, frames).take(slice(lead, lead + len(loop)))
+        return routes.placed(
+            np.asarray(frames)[lead : lead + len(loop)], route._replace(places=route.places - route.places[0])
+        )
+
+    def _warn(self, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray, steering: Steering) -> None:
+        used = np.abs(weights).max(0) > 0.05
+        lowest, highest = self.gait.speeds[used, 0].min() * self.rate, self.gait.speeds[used, 1].max() * self.rate
+        asked, sharpest = speeds * self.rate, np.degrees(self.gait.turns[used, 1].max() * self.rate)
+        if steering.speed is not None and (asked.max() > FAR * highest or asked.min() < lowest / FAR):
+            worst = asked.max() if asked.max() > FAR * highest else asked.min()
+            _say(
+                f"a speed of {worst:.3g} is far outside this style's clips, which go from {lowest:.3g} to {highest:.3g}"
+            )
+        if not steering.roams and (turn := np.degrees(np.abs(turns).max() * self.rate)) > max(
+            FAR * sharpest, sharpest + 30
+        ):
+            _say(f"a turn of {turn:.0f} degrees a second is far outside this style's clips, which reach {sharpest:.0f}")
+
+
+def _say(text: str) -> None:
+    warnings.warn(text, UserWarning, stacklevel=6)
+
+
+def _fitted_to(values: np.ndarray, n_frames: int) -> np.ndarray:
+    return values[np.arange(n_frames).clip(max=len(values) - 1)]

@@ -1,0 +1,100 @@
+"""A free run that is made one frame at a time, for a game loop."""
+
+import numpy as np
+import torch
+from torch import Generator
+
+from mien.fitted import Fitted
+from mien.inference import generation
+from mien.inference.animation import Steering
+from mien.motion.features import Rig
+from mien.motion.routes import SLOW
+from ppl_models.sampling import Past, fading, start_chains
+from ppl_models.site import uniform
+
+# Frames of noise drawn at once.
+NOISE_BLOCK = 256
+# Seconds in which motion takes up most of a new style.
+EASING = 0.3
+
+
+class LiveRun:
+    """One chain from `past`, and from the long memory's (time, channel) `levels`. Without a past, from scratch."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        past: Past | None,
+        levels: np.ndarray | None,
+        weights: np.ndarray,
+        covariates: np.ndarray,
+        generator: Generator,
+    ) -> None:
+        network, memory = fitted.sampler or fitted, fitted.schema.memory
+        self.schema, self.model, self.weights, self.generator = fitted.schema, network.pair.model, weights, generator
+        self.chains = start_chains(self.model, past or Past.blank(self.model, 1), generation.usual_temperature(network))
+        self.fade, self.time = fading(self.model, network.tuning.damping), 0
+        self.memory = memory and (memory if past else memory.settled)
+        self.levels = np.zeros((1, 0, self.model.shape.n_channels)) if levels is None else levels[None]
+        self.helm = Helm(fitted) if fitted.gait else None
+        for _ in range(0 if past else self.model.emission.burn_in):
+            self._advance(np.concatenate([[1], weights, covariates, [0, 0]]))
+
+    def step(
+        self, weights: np.ndarray | None, covariates: np.ndarray, steering: Steering | None, temperature: float
+    ) -> np.ndarray:
+        """The next (channel,) frame in the user's units."""
+        if weights is not None:
+            self.weights = self.weights + (weights - self.weights) * (self.helm.easing if self.helm else 1)
+        self.chains.temperature = temperature
+        controls = self.helm.controls(self.weights, steering or Steering()) if self.helm else ()
+        frame = self._advance(np.concatenate([[1], self.weights, covariates, controls]))
+        if self.memory:
+            level = self.memory.run(self.levels, frame, self.time)
+            self.levels = np.concatenate([self.levels, level], 1)[:, -self.memory.length :]
+            frame = self.memory.to_values(level, covariates)
+        values = self.schema.decode(frame[0, 0])
+        return self.helm.corrected(values) if self.helm else values
+
+    @torch.no_grad()
+    def _advance(self, side: np.ndarray) -> np.ndarray:
+        shape, at = self.model.shape, self.time % NOISE_BLOCK
+        if not at:
+            self.noise = uniform((NOISE_BLOCK, 1, 1, shape.n_units + shape.n_channels), self.fade, self.generator)
+        self.time += 1
+        now = self.model.emission.tensor(side[None, None, : shape.n_side])
+        return self.chains.advance(now, self.noise[at], self.fade).numpy(force=True)
+
+
+class Helm:
+    """Steering by feedback: the errors in heading and in distance so far are paid back over the next frames."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        assert fitted.gait and fitted.schema.layout.frame_rate
+        rig, rate = Rig.from_layout(fitted.schema.layout), fitted.schema.layout.frame_rate
+        self.gait, self.easing, self.gain = fitted.gait, min(1, 1 / (EASING * rate)), min(0.5, 1 / (SLOW * rate))
+        self.steps = rig.channels(rig.carrier, "position")[[(rig.up + 1) % 3, (rig.up + 2) % 3]]
+        self.turns = rig.channels(rig.carrier, "rotation")[rig.up]
+        # For the step and for the turn: what is wanted, the error so far, and the network's lasting bias.
+        self.wanted, self.error, self.bias = np.zeros((3, 2), complex)
+
+    def controls(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
+        weights = weights if len(weights) else np.ones(1)
+        velocity = complex(self.gait.velocity(weights))
+        usual, (lowest, highest), sharpest = (
+            abs(velocity),
+            weights @ self.gait.speeds,
+            abs(weights @ self.gait.turns[:, 1]),
+        )
+        speed = usual if steering.speed is None else steering.speed[0]
+        turn = 0.0 if steering.turn is None else steering.turn[0]
+        self.wanted = np.array([speed * (velocity / usual if usual else 1), turn])
+        known = min(max(speed, min(lowest, usual)), max(highest, usual))
+        return np.array([known - usual, min(max(turn, -sharpest), sharpest)]) / self.gait.scales
+
+    def corrected(self, frame: np.ndarray) -> np.ndarray:
+        made = np.array([complex(*frame[self.steps]), frame[self.turns]]) - self.bias - self.gain * self.error
+        self.error += made - self.wanted
+        self.bias += self.gain**2 / 4 * self.error
+        frame[self.steps], frame[self.turns] = (made[0].real, made[0].imag), made[1].real
+        return frame

@@ -1,0 +1,51 @@
+"""The same performance in another style: one style's hidden units under another's emission."""
+
+import numpy as np
+import torch
+
+from mien.data.windows import Corpus
+from mien.fitted import Fitted
+from mien.inference import scoring
+from mien.inference.animation import Animator
+from mien.inference.generation import side_of, with_controls
+from mien.motion import routes
+from ppl_models.layers import pushed
+
+
+@torch.no_grad()
+def restyle(fitted: Fitted, corpus: Corpus, weights: list[np.ndarray], plant: bool) -> list[np.ndarray]:
+    """Each sequence under its (time, class) `weights`, in the user's units. The corpus has no gaps."""
+    corpus, sampler = scoring.with_likely_labels(fitted, corpus), fitted.sampler or fitted
+    own, model, found = with_controls(fitted, corpus), sampler.pair.model, []
+    for row, (means, target) in enumerate(zip(scoring.unit_means(sampler, own), weights)):
+        batch = own.batch(model, np.array([[row, 0, 1]]))
+        side, units = (
+            side_of(model, target, own.covariates[row])[None],
+            model.lowest(model.emission.tensor(means))[None],
+        )
+        history = model.emission.remembered(batch.frames).repeat(1, 1, model.shape.order)
+        if len(centres := sampler.pair.guide.centres):
+            history = history + (side[:, :1] - batch.side) @ centres[:, model.shape.n_channels :]
+        steps = []
+        for t in range(len(means)):
+            now, middle = slice(t, t + 1), torch.full_like(batch.frames.values, 0.5)
+            steps.append(model.emission.draw(units[:, now], model.emission.following(history), side[:, now], middle))
+            history = pushed(history, model.emission.features(steps[-1]))
+        frames = corpus.schema.decode(torch.cat(steps, 1)[0].numpy(force=True))
+        found.append(_on_route(Animator(fitted), corpus.arrays[row], frames, target, plant) if fitted.gait else frames)
+    return found
+
+
+def _on_route(
+    animator: Animator, source: np.ndarray, frames: np.ndarray, weights: np.ndarray, plant: bool
+) -> np.ndarray:
+    """It starts and turns as the source does, and goes as far as its own strides take it."""
+    rig, rate, route = animator.rig, animator.rate, routes.route_of(animator.rig, source)
+    (steps, turns), own = routes.moves(rig, np.where(animator.scale > 0, frames, source)), routes.moves(rig, source)[1]
+    frames = routes.with_moves(
+        rig, np.where(animator.scale > 0, frames, source), steps, turns + routes.slow(own - turns, rate)
+    )
+    frames = animator.finished(
+        frames, weights, None, (np.abs(weights) @ animator.gait.velocities.any(1)).clip(0, 1), plant
+    )
+    return routes.placed(np.asarray(frames), routes.travelled(*routes.moves(rig, frames), *route.take(0)))

@@ -1,0 +1,63 @@
+"""How unlikely each frame is given its past, and how unlikely is unusual."""
+
+import numpy as np
+
+from mien.data.windows import Corpus, Spans, tiles
+from mien.errors import InputError
+from mien.fitted import Fitted
+from mien.inference.filtering import N_PARTICLES, Filter
+
+HELD_OUT_FRAMES, LEAST_FRAMES = 1000, 10
+CHUNK = 4096
+FALSE_ALARMS = 0.001
+# Above this rank few held-out frames are left, and an exponential tail stands in for them.
+TAIL_RANK = 90
+
+
+def surprise(
+    fitted: Fitted, corpus: Corpus, span: np.ndarray, n_particles: int = N_PARTICLES, skips_spikes: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """(time,) -log p of each frame of a span given its past, and the index of the channel most to blame."""
+    (row, start, stop), schema = span, fitted.schema
+    labels = corpus.frame_labels(row, 0, stop)
+    covariates = np.broadcast_to(corpus.covariates[row], (corpus.lengths[row], corpus.covariates[row].shape[1]))
+    state, parts = Filter.start(fitted, n_particles, 0, skips_spikes, by_class=labels.min() < 0), []
+    if start:
+        past = slice(
+            max(0, start - 2 * fitted.pair.shape.order - (schema.memory.length if schema.memory else 0)), start
+        )
+        state = state.primed(schema.encode(np.asarray(corpus.arrays[row][past], float)), covariates[past])
+    for at in range(start, stop, CHUNK):
+        own = slice(at, min(at + CHUNK, stop))
+        state, *found = state.run(
+            schema.encode(np.asarray(corpus.arrays[row][own], float)), labels[own], covariates[own]
+        )
+        parts.append(found)
+    log_p, blamed = map(np.concatenate, zip(*parts))
+    return 0.0 - log_p, np.flatnonzero(schema.active)[blamed]
+
+
+def usual_surprise(fitted: Fitted, corpus: Corpus, spans: Spans) -> list[float]:
+    """The percentiles from 0 to 100 of held-out frames' surprise, or nothing if they are too few."""
+    budget = HELD_OUT_FRAMES // (1 + len(fitted.schema.classes) // 4)
+    found = [
+        surprise(fitted, corpus, span)[0][~np.isnan(corpus.values(*span)).all(1)][int(span[1] == 0) :]
+        for span in tiles(spans, budget // 4, budget)
+    ]
+    return percentiles(np.concatenate([np.zeros(0), *found]))
+
+
+def percentiles(surprises: np.ndarray) -> list[float]:
+    return np.percentile(surprises, np.arange(101)).tolist() if len(surprises) >= LEAST_FRAMES else []
+
+
+def threshold(usual: list[float], false_alarms: float) -> float:
+    """The surprise that this share of ordinary frames exceeds, from their percentiles."""
+    if not 0 < false_alarms < 1:
+        raise InputError(f"the false-alarm rate is a share between 0 and 1, not {false_alarms}")
+    share = 1 - TAIL_RANK / 100
+    found = float(np.interp(100 * (1 - false_alarms), np.arange(101), usual))
+    if false_alarms >= share:
+        return found
+    excess = np.trapezoid(usual[TAIL_RANK:]) / (100 - TAIL_RANK) - usual[TAIL_RANK]
+    return max(found, float(usual[TAIL_RANK] + excess * np.log(share / false_alarms)))

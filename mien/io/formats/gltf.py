@@ -1,0 +1,113 @@
+"""Binary glTF 2.0: the skeleton, a visible bone for each link, and the animation, in metres with Y up."""
+
+import numpy as np
+import pygltflib as gltf
+from scipy.spatial.transform import Rotation
+
+from mien.io.files import PathLike, atomic
+from mien.motion.skeleton import Clip, up_axis
+from mien.motion.units import metres_per_unit
+
+TYPES = {1: gltf.SCALAR, 3: gltf.VEC3, 4: gltf.VEC4, 16: gltf.MAT4}
+# A bone is two pyramids on a square. Corners 0 and 1 are its ends.
+FACES = [face for k in range(4) for face in ([0, 2 + (k + 1) % 4, 2 + k], [1, 2 + k, 2 + (k + 1) % 4])]
+
+
+class _File:
+    def __init__(self) -> None:
+        self.document, self.blob = gltf.GLTF2(asset=gltf.Asset(generator="mien")), bytearray()
+
+    def add(self, rows: np.ndarray, target: int | None = None) -> int:
+        """Store (n, width) numbers, and give the index of their accessor."""
+        is_whole = rows.dtype.kind == "i"
+        rows, document = np.ascontiguousarray(rows, "<u2" if is_whole else "<f4"), self.document
+        document.bufferViews.append(
+            gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=rows.nbytes, target=target)
+        )
+        self.blob += rows.tobytes()
+        document.accessors.append(
+            gltf.Accessor(
+                bufferView=len(document.bufferViews) - 1,
+                componentType=gltf.UNSIGNED_SHORT if is_whole else gltf.FLOAT,
+                count=len(rows),
+                type=TYPES[rows.shape[1]],
+                min=rows.min(0).tolist(),
+                max=rows.max(0).tolist(),
+            )
+        )
+        return len(document.accessors) - 1
+
+
+def write(path: PathLike, clip: Clip) -> None:
+    file, skeleton, unit = _File(), clip.skeleton, clip.metres or metres_per_unit(clip)
+    document, count = file.document, len(skeleton)
+    translations = unit * clip.translations
+    standing = Rotation.from_euler("x", -90 * (up_axis([clip[:: 1 + len(clip) // 100].positions()]) == 2), degrees=True)
+    offsets = unit * np.array([joint.offset for joint in skeleton])
+    rest = np.zeros((count + 1, 3))
+    for index, joint in enumerate(skeleton):
+        rest[index] = rest[joint.parent] + offsets[index]
+        name = joint.name or f"{skeleton[joint.parent].name}_end"
+        below = [child for child, other in enumerate(skeleton) if other.parent == index]
+        document.nodes.append(gltf.Node(name=name, translation=offsets[index].tolist(), children=below))
+    roots = [index for index, joint in enumerate(skeleton) if joint.parent < 0]
+    document.nodes += [
+        gltf.Node(name="Armature", rotation=standing.as_quat().tolist(), children=roots),
+        gltf.Node(name="Body", mesh=0, skin=0),
+    ]
+    binds = np.tile(np.eye(4), (count, 1, 1))
+    binds[:, :3, :3], binds[:, 3, :3] = standing.as_matrix(), -rest[:count]
+    document.skins = [gltf.Skin(inverseBindMatrices=file.add(binds.reshape(count, 16)), joints=list(range(count)))]
+    _add_mesh(file, clip, standing.apply(rest), np.ptp(translations, axis=0).max(1))
+    _add_animation(file, clip, translations)
+    document.scenes, document.scene = [gltf.Scene(nodes=[count, count + 1])], 0
+    document.buffers = [gltf.Buffer(byteLength=len(file.blob))]
+    document.set_binary_blob(bytes(file.blob))
+    with atomic(path) as partial:
+        partial.write_bytes(b"".join(document.save_to_bytes()))
+
+
+def _add_mesh(file: _File, clip: Clip, rest: np.ndarray, travel: np.ndarray) -> None:
+    """A link that stretches, as from a helper to the hips, is no bone. A figure without bones gets a marker."""
+    size = float(np.linalg.norm(np.ptp(rest[:-1], axis=0))) or 1.0
+    bones = [
+        (joint.parent, rest[index] - rest[joint.parent])
+        for index, joint in enumerate(clip.skeleton)
+        if joint.parent >= 0
+        and travel[index] < 0.01 * size
+        and np.abs(rest[index] - rest[joint.parent]).max() > 1e-3 * size
+    ] or [(len(clip.skeleton) - 1, np.array([0, 0.1 * size, 0]))]
+    corners = []
+    for owner, bone in bones:
+        length = float(np.linalg.norm(bone))
+        first, second = np.linalg.svd(bone[None])[2][1:]
+        second = np.cross(bone / length, first)
+        square = 0.2 * bone + min(0.2 * length, 0.025 * size) * np.array([first, second, -first, -second])
+        corners.append((rest[owner] + np.vstack([0 * bone, bone, square]))[FACES])
+    triangles = np.concatenate(corners)
+    normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    owners = np.repeat([owner for owner, _ in bones], 3 * len(FACES))[:, None] * np.array([1, 0, 0, 0])
+    parts = {
+        "POSITION": triangles.reshape(-1, 3),
+        "NORMAL": (normals / np.linalg.norm(normals, axis=1, keepdims=True)).repeat(3, 0),
+        "JOINTS_0": owners,
+        "WEIGHTS_0": np.tile([1.0, 0, 0, 0], (len(owners), 1)),
+    }
+    attributes = gltf.Attributes(**{name: file.add(rows, gltf.ARRAY_BUFFER) for name, rows in parts.items()})
+    look = gltf.PbrMetallicRoughness(baseColorFactor=[0.2, 0.45, 0.75, 1], metallicFactor=0)
+    file.document.materials = [gltf.Material(name="Bones", pbrMetallicRoughness=look, alphaCutoff=None)]
+    file.document.meshes = [gltf.Mesh(name="Bones", primitives=[gltf.Primitive(attributes=attributes, material=0)])]
+
+
+def _add_animation(file: _File, clip: Clip, translations: np.ndarray) -> None:
+    times, animation = file.add(np.arange(len(clip))[:, None] / clip.frame_rate), gltf.Animation(name="Motion")
+    # Players interpolate between neighbours, so these must lie on one side of the sphere.
+    rotations = clip.rotations.copy()
+    rotations[1:] *= np.where((rotations[1:] * rotations[:-1]).sum(-1, keepdims=True) < 0, -1, 1).cumprod(0)
+    for index, joint in enumerate(clip.skeleton):
+        for kind, name, values in (("position", "translation", translations), ("rotation", "rotation", rotations)):
+            if joint.axes(kind):
+                target = gltf.AnimationChannelTarget(node=index, path=name)
+                animation.channels.append(gltf.AnimationChannel(sampler=len(animation.samplers), target=target))
+                animation.samplers.append(gltf.AnimationSampler(input=times, output=file.add(values[:, index])))
+    file.document.animations = [animation]

@@ -1,0 +1,40 @@
+"""The covariates that are known ahead of a forecast."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mien.data.sequences import Sequences, time_axis
+from mien.data.time_axis import Times
+from mien.errors import InputError
+from mien.io.files import existing
+from mien.io.options import Options, listed
+from mien.io.tables import read_tables
+
+
+def read_future(path: Path, past: Sequences, n_steps: int) -> list[np.ndarray]:
+    """(step, n) for each sequence. Rows are matched by id and by time, where the table has them."""
+    layout = past.layout
+    if not layout.covariates:
+        raise InputError(f"the model has no covariates, so {path} has nothing to give it")
+    roles = layout.details["roles"] | {"covariates": [], "label": []}
+    like = replace(layout, columns=layout.covariates, covariates=(), details=layout.details | {"roles": roles})
+    future = read_tables({path.stem: existing(path)}, Options(), like)[0]
+    (axis, ends), (_, times), found = time_axis(past), time_axis(future), []
+    for row, name in enumerate(past.ids):
+        if len(future) > 1 and name not in future.ids:
+            raise InputError(f"{path} has no rows for the sequence {name}; it has {listed(future.ids)}")
+        own, first = future.ids.index(name) if len(future) > 1 else 0, 0
+        if axis and times:
+            both = Times.joined([ends[row].take(slice(-1, None)), times[own].take(slice(1))])
+            first = 1 - round(axis.positions(both)[1] / axis.step)
+            if first < 0:
+                raise InputError(
+                    f"{path} starts {1 - first} steps after the data ends; the next step needs its covariates too"
+                )
+        found.append(future[own][first : first + n_steps])
+        if len(found[-1]) < n_steps or np.isnan(found[-1]).any():
+            count = np.isfinite(found[-1]).all(1).sum()
+            raise InputError(f"{path} has covariates for {count} of the {n_steps} steps after sequence {name}")
+    return found

@@ -1,0 +1,81 @@
+"""One motion file that is to be changed: a model reads it at its own rate, and it comes back at the file's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mien.data.names import name_key
+from mien.data.sequences import Layout
+from mien.errors import InputError
+from mien.io.motion import check_same, read_clip
+from mien.io.options import listed
+from mien.motion.cleaning import starts_with_t_pose
+from mien.motion.clips import spliced, to_clip, to_features
+from mien.motion.features import Rig
+from mien.motion.routes import known_route, moves, placed, travelled
+from mien.motion.skeleton import Clip
+
+
+class Take:
+    def __init__(self, path: Path, like: Layout) -> None:
+        if like.kind != "motion" or not like.frame_rate:
+            raise InputError(f"{path} is motion, and the model is not of motion")
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; a motion file is made from one clip")
+        self.path, self.whole, rig, self.rate = path, read_clip(path), Rig.from_layout(like), like.frame_rate
+        check_same(self.whole.skeleton, path, rig.skeleton, "the model")
+        self.rig, self.n_posed = replace(rig, skeleton=self.whole.skeleton), int(starts_with_t_pose(self.whole))
+
+    @property
+    def clip(self) -> Clip:
+        """Without a calibration pose."""
+        return self.whole[self.n_posed :]
+
+    def add_gaps(self, spans: Sequence[tuple[int, int]], joints: Sequence[str]) -> None:
+        """Forget these frames of the file, for these joints or else for all."""
+        names, skeleton = [name_key(joint.name) for joint in self.whole.skeleton], self.whole.skeleton
+        if unknown := [name for name in joints if not name or name_key(name) not in names]:
+            raise InputError(
+                f"{self.path} has no joint {unknown[0]!r}; it has {listed([j.name for j in skeleton if j.name], 40)}"
+            )
+        gaps = np.zeros(self.whole.rotations.shape[:2], bool) if self.whole.gaps is None else self.whole.gaps.copy()
+        for start, stop in spans:
+            if not 0 <= start < stop <= len(gaps):
+                raise InputError(f"the gap {start}:{stop} is not within the {len(gaps)} frames of {self.path}")
+            gaps[start:stop, np.isin(names, list(map(name_key, joints))) | (not joints)] = True
+        if gaps[self.n_posed :, [bool(joint.channels) for joint in skeleton]].all():
+            raise InputError(f"the gaps leave nothing of {self.path}; to make a whole clip, use sample")
+        self.whole = replace(self.whole, gaps=gaps)
+
+    def features(self, to_the_end: bool = False) -> np.ndarray:
+        """At the model's rate. They start on the clip's first frame, or else end on its last."""
+        clip, step = self.clip, self.clip.frame_rate / self.rate
+        if to_the_end:
+            return to_features(self.rig, clip.at(np.arange(len(clip) - 1, -1e-6, -step)[::-1], self.rate))
+        return to_features(self.rig, clip.at(step * np.arange(np.ceil((len(clip) - 1) / step - 1e-6) + 1), self.rate))
+
+    def mended(self, frames: np.ndarray) -> Clip:
+        """The file with its gaps taken from `frames`, which are `features` without gaps."""
+        if self.clip.gaps is None:
+            return self.whole
+        return self._whole(spliced(self.rig, self.clip, to_clip(self.rig, frames, self.rate), self.clip.gaps))
+
+    def replaced(self, frames: np.ndarray) -> Clip:
+        """`frames` in place of `features`, with the file's length, rate and bones."""
+        rate = self.clip.frame_rate
+        return self._whole(to_clip(self.rig, frames, self.rate).at(np.arange(len(self.clip)) * self.rate / rate, rate))
+
+    def continued(self, frames: np.ndarray) -> Clip:
+        """`frames` that follow the file's last, at its rate and with its bones."""
+        last, rate = self.features(to_the_end=True)[-1:], self.clip.frame_rate
+        joined, route = np.r_[np.where(np.isnan(last), frames[:1], last), frames], known_route(last)
+        joined = placed(joined, route and travelled(*moves(self.rig, joined), *route.take(0)))
+        times = np.arange(1, max(1, round(len(frames) * rate / self.rate)) + 1) * self.rate / rate
+        return to_clip(self.rig, joined, self.rate).at(times, rate)
+
+    def _whole(self, clip: Clip) -> Clip:
+        pose = self.whole[: self.n_posed]
+        translations, rotations = np.r_[pose.translations, clip.translations], np.r_[pose.rotations, clip.rotations]
+        return replace(clip, translations=translations, rotations=rotations, gaps=None)

@@ -1,0 +1,63 @@
+"""The posterior of the gaps under a long memory and a short autoregression of its residuals."""
+
+import numpy as np
+from scipy import fft
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+from mien.data.memory import Memory
+from mien.linear.ridge import Autoregression
+
+MOST_ITERATIONS = 1500
+
+
+def smooth_long(
+    levels: np.ndarray, memory: Memory, short: Autoregression, rng: np.random.Generator | None = None
+) -> np.ndarray:
+    """Fill the NaN of (time, channel) levels with their posterior mean, or a draw if `rng` is given.
+
+    The precision's band is as wide as the memory, so the least squares are solved by iteration.
+    """
+    missing, (n_frames, width) = np.isnan(levels), levels.shape
+    taps, intercepts, stretches = memory.rungs(0)
+    rungs, head = np.minimum(np.arange(n_frames), memory.length), min(n_frames, memory.length)
+    # Each of the first frames has taps of its own. Later ones share theirs, which makes a convolution.
+    opening = np.zeros((len(taps), head, head))
+    for t in range(1, head):
+        opening[:, t, :t] = taps[:, t, memory.length - t :]
+    size, stretch = fft.next_fast_len(n_frames + memory.length + 1, True), stretches[:, rungs].T
+    response = fft.rfft(np.pad(memory.taps, ((0, 0), (1, 0))).T, size, 0)
+    lags, transform = short.coefficients.reshape(-1, width, width)[::-1], short.whitening / short.scale[-1]
+
+    def first(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+        return matrices[0] @ rows[:head] if len(matrices) == 1 else (matrices @ rows[:head].T[..., None])[..., 0].T
+
+    def errors(rows: np.ndarray, shifted: bool = False) -> np.ndarray:
+        expected = fft.irfft(fft.rfft(rows, size, 0) * response, size, 0)[:n_frames]
+        expected[:head] = first(rows, opening)
+        residuals = (rows - expected - (intercepts[:, rungs].T if shifted else 0)) / stretch
+        left = residuals - shifted * short.intercept
+        for lag, matrix in enumerate(lags, 1):
+            left[lag:] -= residuals[:-lag] @ matrix
+        return left @ transform.T
+
+    def forward(cells: np.ndarray) -> np.ndarray:
+        rows = np.zeros(levels.shape)
+        rows[missing] = cells * units
+        return errors(rows).ravel()
+
+    def backward(flat: np.ndarray) -> np.ndarray:
+        left = flat.reshape(levels.shape) @ transform
+        pulls = left.copy()
+        for lag, matrix in enumerate(lags, 1):
+            pulls[:-lag] -= left[lag:] @ matrix.T
+        pulls /= stretch
+        late = np.where(np.arange(n_frames)[:, None] < head, 0, pulls)
+        rows = pulls - fft.irfft(fft.rfft(late, size, 0) * response.conj(), size, 0)[:n_frames]
+        rows[:head] -= first(pulls, opening.swapaxes(1, 2))
+        return rows[missing] * units
+
+    units, guess = (stretch / np.linalg.norm(transform, axis=0))[missing], memory.recall(levels).levels.copy()
+    target = (0 if rng is None else rng.standard_normal(levels.shape)) - errors(guess, shifted=True)
+    operator = LinearOperator((levels.size, int(missing.sum())), forward, backward, dtype=float)
+    guess[missing] += units * lsqr(operator, target.ravel(), atol=1e-6, btol=1e-6, iter_lim=MOST_ITERATIONS)[0]
+    return guess
