@@ -1,27 +1,57 @@
 """Products of a large matrix with a few columns, which BLAS does several times slower than memory allows."""
 
+from typing import Any
+
 import numpy as np
 import torch
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from torch import Tensor
 
 from coding.threads import in_threads, kernel
+from coding.vectors import BYTE, FLOAT, Vectors, features
 
 MOST_COLUMNS = 32
 # This much of the matrix, and of the columns, stays in the processor's cache.
-TILE_ROWS, TILE_WIDTH = 64, 2048
+TILE_ROWS, TILE_WIDTH, SUMMED_ROWS = 64, 2048, 32
+# Rows and columns that meet at once, and vectors that are summed at once. They about fill the registers.
+LANES, ROWS = (16, 4) if "avx512f" in features() else (8, 2)
+COLUMNS, VECTORS = 5, 8
+# A matrix of bytes stands for standardised features in steps of this size, out to eight deviations.
+STEP = 1 / 16
+
+
+def to_bytes(features: Tensor) -> Tensor:
+    return features.div(STEP).round_().clamp_(-127, 127).to(torch.int8)
+
+
+def to_floats(matrix: Tensor) -> Tensor:
+    return matrix * STEP if matrix.dtype == torch.int8 else matrix
 
 
 def _compiled(matrix: Tensor, columns: Tensor) -> bool:
-    return matrix.is_cpu and matrix.is_contiguous() and columns.shape[1] <= MOST_COLUMNS
+    return (
+        matrix.dtype != torch.float64 and matrix.is_cpu and matrix.is_contiguous() and columns.shape[1] <= MOST_COLUMNS
+    )
+
+
+def _step(matrix: Tensor) -> float:
+    return STEP if matrix.dtype == torch.int8 else 1
+
+
+def _parts(matrix: Tensor) -> tuple[Tensor, ...]:
+    return matrix.split(max(1, 2**22 // matrix.shape[1])) if matrix.dtype == torch.int8 else (matrix,)
 
 
 def times(matrix: Tensor, columns: Tensor) -> Tensor:
     """matrix @ columns."""
     if not _compiled(matrix, columns):
-        return matrix @ columns
-    rows, n_columns = matrix.numpy(), columns.shape[1]
-    padded = np.ascontiguousarray(np.pad(columns.numpy().T, ((0, -n_columns % 5), (0, 0))))
-    out = np.zeros((len(rows), len(padded)), rows.dtype)
+        return torch.cat([to_floats(part) @ columns for part in _parts(matrix)])
+    rows, n_columns, columns = matrix.numpy(), columns.shape[1], columns * _step(matrix)
+    padded = np.ascontiguousarray(np.pad(columns.numpy().T, ((0, -n_columns % COLUMNS), (0, 0))))
+    out = np.zeros((len(rows), len(padded)), padded.dtype)
     in_threads(lambda part: _times(rows[part], padded, out[part]), len(rows), len(rows))
     return torch.from_numpy(out[:, :n_columns])
 
@@ -29,53 +59,126 @@ def times(matrix: Tensor, columns: Tensor) -> Tensor:
 def transposed_times(matrix: Tensor, columns: Tensor) -> Tensor:
     """matrix.T @ columns. Zeros in `columns` cost nothing."""
     if not _compiled(matrix, columns):
-        return (columns.T @ matrix).T
-    rows, weights = matrix.numpy(), columns.contiguous().numpy()
-    parts = in_threads(lambda part: _weighted_sums(rows[part], weights[part]), len(rows), 16384)
-    return torch.from_numpy(sum(parts, np.zeros((columns.shape[1], rows.shape[1]), rows.dtype))).T
+        parts = _parts(matrix)
+        total = columns.new_zeros(columns.shape[1], matrix.shape[1])
+        for part, own in zip(parts, columns.split(len(parts[0]))):
+            total.addmm_(own.T, to_floats(part))
+        return total.T
+    rows, weights = matrix.numpy(), (columns * _step(matrix)).contiguous().numpy()
+    room = weights.shape[1], SUMMED_ROWS
+    sums = in_threads(
+        lambda part: _weighted_sums(rows[part], weights[part], np.empty(room, np.int64), np.empty(room, np.float32)),
+        len(rows),
+        12800,
+    )
+    return torch.from_numpy(sum(sums, np.zeros((columns.shape[1], rows.shape[1]), weights.dtype))).T
+
+
+def _loaded(code: Vectors, kind: Any, address: ir.Value, index: ir.Value) -> ir.Value:
+    """Vector number `index` of a row of floats or bytes, as floats."""
+    offset = code.builder.mul(index, index.type(LANES * kind.bitwidth // 8))
+    if kind == types.float32:
+        return code.load(address, offset, code.floats)
+    return code.builder.sitofp(code.load(address, offset, ir.VectorType(BYTE, LANES)), code.floats)
+
+
+def _add_product(code: Vectors, total: ir.Value, first: ir.Value, second: ir.Value) -> None:
+    code.builder.store(
+        code.call(f"llvm.fmuladd.v{LANES}f32", code.floats, first, second, code.builder.load(total)), total
+    )
+
+
+@intrinsic
+def _dots(typing: Any, matrix: Any, rows: Any, row_stride: Any, columns: Any, stride: Any, count: Any) -> Any:
+    """The products of `ROWS` rows and `COLUMNS` columns over `count` vectors. `matrix` only gives the type."""
+    result = types.UniTuple(types.float32, ROWS * COLUMNS)
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> Any:
+        (_, rows, row_stride, columns, stride, count), code = arguments, Vectors(builder, LANES)
+        totals = [[cgutils.alloca_once_value(builder, code.floats(None)) for _ in range(COLUMNS)] for _ in range(ROWS)]
+        with cgutils.for_range(builder, count) as loop:
+            left, right = (
+                [_loaded(code, kind, builder.add(start, builder.mul(step, step.type(i))), loop.index) for i in range(n)]
+                for kind, start, step, n in (
+                    (matrix.dtype, rows, row_stride, ROWS),
+                    (types.float32, columns, stride, COLUMNS),
+                )
+            )
+            for i, k in np.ndindex(ROWS, COLUMNS):
+                _add_product(code, totals[i][k], left[i], right[k])
+        sums = [
+            code.call(f"llvm.vector.reduce.fadd.v{LANES}f32", FLOAT, FLOAT(0), builder.load(t))
+            for own in totals
+            for t in own
+        ]
+        for call in sums:
+            call.fastmath.add("reassoc")
+        return context.make_tuple(builder, result, sums)
+
+    return result(matrix, *[types.intp] * 5), generate
+
+
+@intrinsic
+def _add_rows(typing: Any, matrix: Any, start: Any, offsets: Any, weights: Any, count: Any, out: Any) -> Any:
+    """Add `VECTORS` vectors of `count` rows to `out`. The rows lie at `offsets` from `start`."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
+        (_, start, offsets, weights, count, out), code = arguments, Vectors(builder, LANES)
+        totals = [
+            cgutils.alloca_once_value(builder, code.load(out, 4 * LANES * k, code.floats)) for k in range(VECTORS)
+        ]
+        with cgutils.for_range(builder, count) as loop:
+            row = builder.add(start, code.load(offsets, builder.mul(loop.index, count.type(8)), count.type))
+            weight = code.spread(code.load(weights, builder.mul(loop.index, count.type(4)), FLOAT))
+            for k, total in enumerate(totals):
+                _add_product(code, total, _loaded(code, matrix.dtype, row, count.type(k)), weight)
+        for k, total in enumerate(totals):
+            code.store(builder.load(total), out, 4 * LANES * k)
+
+    return types.void(matrix, *[types.intp] * 5), generate
 
 
 @kernel
 def _times(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
-    """Two rows meet five columns at a time, which about fills the registers."""
-    for top in range(0, len(rows), TILE_ROWS):
-        for left in range(0, rows.shape[1], TILE_WIDTH):
-            right = left + TILE_WIDTH
-            for i in range(top, min(top + TILE_ROWS, len(rows)), 2):
-                other = min(i + 1, len(rows) - 1)
-                x, y = rows[i, left:right], rows[other, left:right]
-                for k in range(0, len(columns), 5):
-                    a, b, c = columns[k, left:right], columns[k + 1, left:right], columns[k + 2, left:right]
-                    d, e = columns[k + 3, left:right], columns[k + 4, left:right]
-                    xa = xb = xc = xd = xe = ya = yb = yc = yd = ye = rows.dtype.type(0)
-                    for j in range(len(x)):
-                        xa += x[j] * a[j]
-                        xb += x[j] * b[j]
-                        xc += x[j] * c[j]
-                        xd += x[j] * d[j]
-                        xe += x[j] * e[j]
-                        ya += y[j] * a[j]
-                        yb += y[j] * b[j]
-                        yc += y[j] * c[j]
-                        yd += y[j] * d[j]
-                        ye += y[j] * e[j]
-                    for offset, total in enumerate((xa, xb, xc, xd, xe)):
-                        out[i, k + offset] += total
-                    if other > i:
-                        for offset, total in enumerate((ya, yb, yc, yd, ye)):
-                            out[other, k + offset] += total
+    n_whole, width = len(rows) // ROWS * ROWS, rows.shape[1] // LANES * LANES
+    for top in range(0, n_whole, TILE_ROWS):
+        for left in range(0, width, TILE_WIDTH):
+            count = min(TILE_WIDTH, width - left) // LANES
+            for i in range(top, min(top + TILE_ROWS, n_whole), ROWS):
+                own = np.intp(rows.ctypes.data) + i * rows.strides[0] + left * rows.itemsize
+                for k in range(0, len(columns), COLUMNS):
+                    theirs = np.intp(columns.ctypes.data) + k * columns.strides[0] + 4 * left
+                    for place, total in enumerate(_dots(rows, own, rows.strides[0], theirs, columns.strides[0], count)):
+                        out[i + place // COLUMNS, k + place % COLUMNS] += total
+    for i in range(len(rows)):
+        for j in range(width if i < n_whole else 0, rows.shape[1]):
+            for k in range(len(columns)):
+                out[i, k] += np.float32(rows[i, j]) * columns[k, j]
 
 
 @kernel
-def _weighted_sums(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sums = np.zeros((weights.shape[1], rows.shape[1]), rows.dtype)
-    for top in range(0, len(rows), TILE_ROWS):
-        for left in range(0, rows.shape[1], TILE_WIDTH):
-            for i in range(top, min(top + TILE_ROWS, len(rows))):
-                row = rows[i, left : left + TILE_WIDTH]
-                for k in range(len(sums)):
-                    weight, total = weights[i, k], sums[k, left : left + TILE_WIDTH]
-                    if weight != 0:
-                        for j in range(len(row)):
-                            total[j] += weight * row[j]
+def _weighted_sums(rows: np.ndarray, weights: np.ndarray, offsets: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """`offsets` and `used` are (column, `SUMMED_ROWS`) room for the rows whose weights are not zero."""
+    sums, counts = np.zeros((weights.shape[1], rows.shape[1]), np.float32), np.zeros(weights.shape[1], np.intp)
+    width = rows.shape[1] // (LANES * VECTORS) * (LANES * VECTORS)
+    for top in range(0, len(rows), SUMMED_ROWS):
+        counts[:] = 0
+        for i in range(top, min(top + SUMMED_ROWS, len(rows))):
+            for k in range(len(sums)):
+                if weights[i, k] != 0:
+                    offsets[k, counts[k]], used[k, counts[k]] = i * rows.strides[0], weights[i, k]
+                    counts[k] += 1
+                    for j in range(width, rows.shape[1]):
+                        sums[k, j] += weights[i, k] * np.float32(rows[i, j])
+        for left in range(0, width, LANES * VECTORS):
+            for k in range(len(sums)):
+                start, out = (
+                    np.intp(rows.ctypes.data) + left * rows.itemsize,
+                    np.intp(sums.ctypes.data) + k * sums.strides[0],
+                )
+                places, own = (
+                    np.intp(offsets.ctypes.data) + k * offsets.strides[0],
+                    np.intp(used.ctypes.data) + k * used.strides[0],
+                )
+                _add_rows(rows, start, places, own, counts[k], out + 4 * left)
     return sums

@@ -30,21 +30,22 @@ class Linear(NamedTuple):
 class Solver:
     """Preconditioned L-BFGS for all classes side by side, with exact line searches.
 
-    An iteration reads the features twice and never copies them. Each process of a team holds its own rows.
+    An iteration reads the features twice and never copies them; they may be bytes.
+    Each process of a team holds its own rows.
     """
 
     def __init__(self, features: Tensor, labels: Tensor, n_classes: int, team: Team) -> None:
         self.features, self.team = features, team
-        self.signs = 2 * functional.one_hot(labels, n_classes).to(features) - 1
         stride = 1 + max(features.numel() // SAMPLE_CELLS, len(features) // 8000)
-        self.conditioner = Conditioner(features[::stride], 400, team)
+        self.conditioner = Conditioner(skinny.to_floats(features[::stride]), 400, team)
+        self.signs = 2 * functional.one_hot(labels, n_classes).to(self.conditioner.mean) - 1
         # The last row is the bias, for centred features.
-        self.weights = features.new_zeros(features.shape[1] + 1, n_classes)
+        self.weights = self.signs.new_zeros(features.shape[1] + 1, n_classes)
         self.scores = torch.zeros_like(self.signs)
 
     def solve(self, penalty: float, used: Tensor, tolerance: float, max_iterations: int = 1000) -> None:
         """Go on from the current weights, on the rows where `used` is true."""
-        shares = (used / self.team.total(used.sum())).to(self.features)[:, None]
+        shares = (used / self.team.total(used.sum())).to(self.signs)[:, None]
         pairs: deque[tuple[Tensor, Tensor, Tensor]] = deque(maxlen=MEMORY)
         gradient, objective = self._gradient(penalty, shares)
         objectives = [objective]

@@ -6,6 +6,8 @@ import numpy as np
 
 # For pixels on the 0-255 scale.
 CONTRAST_FLOOR = 10.0
+# For patches whose contrast is normalised.
+WHITENING_FLOOR = 0.1
 
 
 def normalise_contrast(patches: np.ndarray) -> np.ndarray:

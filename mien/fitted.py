@@ -1,8 +1,6 @@
 """A trained sequence model: the networks, and what was measured around them."""
 
-import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +8,6 @@ from guides import Pair
 from mien.data.schema import Schema
 from mien.linear.series import SeriesVote
 from mien.motion.gait import Gait
-from ppl_models.emissions import RealEmission
 
 
 @dataclass
@@ -45,17 +42,12 @@ class Fitted:
     series: SeriesVote | None = None
     gait: Gait | None = None
     """For a figure that can travel."""
+    is_linear: bool = False
+    """Whether free runs of real values leave out what training added to the linear start."""
 
-    @cached_property
+    @property
     def linear(self) -> "Fitted":
-        """A model of real values without what training added to its linear start."""
-        pair = copy.deepcopy(self.pair)
-        emission = pair.model.emission
-        assert isinstance(emission, RealEmission)
-        for parameter in (*emission.location.parameters(), *emission.log_variance.parameters(), emission.coupling):
-            if parameter is not None:
-                parameter.data.zero_()
-        return replace(self, pair=pair)
+        return replace(self, is_linear=True)
 
     @property
     def forecaster(self) -> "Fitted":

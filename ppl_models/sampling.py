@@ -7,6 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from ppl_models.compiled_sampling import CompiledChains
+from ppl_models.emissions import RealEmission
 from ppl_models.layers import pushed
 from ppl_models.network import TSBN
 from ppl_models.site import uniform
@@ -39,6 +40,7 @@ def generate(
     generator: Generator | None = None,
     compiled: bool = True,
     mirrored: bool = False,
+    linear: bool = False,
 ) -> Tensor:
     """Draw (chain, time, channel) frames under (chain, time, n_side) side information.
 
@@ -53,12 +55,16 @@ def generate(
         generator: The source of noise. Without it, torch's global one.
         compiled: False runs the plain torch loop.
         mirrored: Each second chain gets the opposite noise of the one before, which steadies their mean.
+        linear: For real values, run only the linear prediction and its noise, without the network.
+
+    Returns:
+        (chain, time, channel) frames on the network's scale.
     """
     shape = model.shape
     n_chains, n_frames, _ = side.shape
     past = Past.blank(model, n_chains) if past is None else past
-    chains, fade = start_chains(model, past, temperature, compiled), fading(model, damping)
-    width = shape.n_units + shape.n_channels
+    chains = LinearChains(model, past, temperature) if linear else start_chains(model, past, temperature, compiled)
+    fade, width = fading(model, damping), shape.n_units * (not linear) + shape.n_channels
     step = max(1, NOISE_CELLS // (n_chains * width))
     values = side.new_empty(n_chains, n_frames, shape.n_channels)
     for start, stop in pairwise(sorted({*range(0, n_frames, step), min(grace, n_frames), n_frames})):
@@ -80,6 +86,19 @@ def fading(model: TSBN, damping: float) -> Tensor:
     """(order * channel,) factors on a flat history."""
     lags = torch.arange(model.shape.order, 0, -1, dtype=torch.float64)
     return (damping**lags).repeat_interleave(model.shape.n_channels).to(model.label_log_prior)
+
+
+class LinearChains:
+    def __init__(self, model: TSBN, past: Past, temperature: float) -> None:
+        assert isinstance(model.emission, RealEmission)
+        self.emission, self.history, self.temperature = model.emission, past.frames, temperature
+
+    def advance(self, side: Tensor, noise: Tensor, fade: Tensor) -> Tensor:
+        steps, self.history = [], self.history.expand(len(noise), -1)
+        for errors in (self.temperature * self.emission.standard_noise(noise)).unbind(1):
+            steps.append(self.emission.to_values(errors, self.emission.following(self.history * fade)))
+            self.history = pushed(self.history, steps[-1])
+        return torch.stack(steps, 1)
 
 
 class PlainChains:

@@ -9,8 +9,7 @@ from sklearn.base import clone
 
 from coding import nystrom
 from coding.gp import GPClassifier
-from coding.patches import sample_patches
-from coding.whitening import Whitening, normalise_contrast
+from coding.whitening import Whitening
 from mien.data.pixels import as_pixels, with_colours
 from mien.data.randomness import Seed, numpy_generator
 from mien.data.sequences import Sequences
@@ -66,16 +65,14 @@ def accuracy_curve(
 
 def _whitened(coder: ImageCoder, images: Any, n_patches: int) -> np.ndarray:
     pixels = as_pixels(images)
-    patches = sample_patches(
-        with_colours(pixels, coder.image_shape_[2]), coder.patch_size, n_patches, np.random.default_rng(0)
-    )
-    return Whitening(coder.patch_mean_, coder.whitening_)(normalise_contrast(patches * np.float32(coder._gain(pixels))))
+    rng, images = np.random.default_rng(0), with_colours(pixels, coder.image_shape_[2])
+    return Whitening(coder.patch_mean_, coder.whitening_)(coder._patches(images, coder._gain(pixels), n_patches, rng))
 
 
 def kernel_error(coder: ImageCoder, images: Any, n_patches: int = 2000) -> nystrom.Errors:
     """The Nystrom errors of C and K on random patches, with the coder's atoms as landmarks."""
     return nystrom.errors(
-        nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_), coder._landmarks(), coder.threshold
+        nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_), coder._landmarks(), coder._threshold
     )
 
 

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import RidgeCV
 
 Forecaster = Callable[[np.ndarray], np.ndarray]
-LONGEST_SEASON, RIDGE_LAGS, MOST_WINDOWS = 400, 336, 20_000
+LONGEST_SEASON, RIDGE_LAGS, MOST_WINDOWS = 400, 336, 10_000
 
 
 def season(pasts: list[np.ndarray]) -> int:

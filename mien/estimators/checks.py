@@ -9,6 +9,8 @@ import torch
 from coding.dictionary import METHODS
 from mien.errors import InputError, check_limit
 
+PRECISIONS = ("auto", "float32")
+
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -1,8 +1,9 @@
 """Threshold codes of plain vectors."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -10,8 +11,9 @@ from coding.dictionary import learn_atoms
 from coding.encoder import Codebook, code_rows
 from coding.team import Team
 from coding.whitening import Whitening
+from mien.data.randomness import Seed
 from mien.errors import check_memory
-from mien.estimators.checks import check_dictionary
+from mien.estimators.checks import PRECISIONS, check_choice, check_dictionary
 from mien.estimators.stored import Stored
 
 N_ROWS = 100_000
@@ -22,38 +24,68 @@ class FrameCoder(TransformerMixin, Stored):
     """Standardises and partly whitens vectors, learns atoms, and gives each atom's response above a threshold.
 
     Args:
+        n_atoms: The dictionary's size.
         two_sided: Also code each atom's negative, which doubles the outputs.
+        random_state: The same seed gives the same atoms.
+        threshold: What a response must exceed.
         dictionary: "omp", "kmeans" or "random".
         n_nonzero: Atoms per vector while OMP learns.
+        device: "cpu" or "cuda".
+        precision: "auto" rounds vectors and atoms to eight bits. That is quicker for long vectors, but no pooling
+            evens the rounding out, so a code moves by a few percent.
+
+    Attributes:
+        atoms_: (atom, value) at unit length, for whitened vectors.
     """
 
     _kind, _values = "frame_coder", ("n_features_in",)
-    _arrays = ("atoms", "filters", "offsets", "scale")
+    _arrays = ("atoms", "filters", "offsets", "scale", "levels")
+    _added: ClassVar[dict[str, object]] = {"precision": "float32", "levels": np.zeros((2, 0), np.float32)}
 
     def __init__(
         self,
         n_atoms: int = 1600,
         two_sided: bool = True,
-        random_state: Any = None,
+        random_state: Seed = None,
         *,
         threshold: float = 0.25,
         dictionary: str = "omp",
         n_nonzero: int = 1,
         device: str = "cpu",
+        precision: str = "float32",
     ) -> None:
         self.n_atoms, self.two_sided, self.random_state, self.threshold = n_atoms, two_sided, random_state, threshold
-        self.dictionary, self.n_nonzero, self.device = dictionary, n_nonzero, device
+        self.dictionary, self.n_nonzero, self.device, self.precision = dictionary, n_nonzero, device, precision
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn the atoms.
+
+        Args:
+            X: (row, value) vectors.
+            y: Not used.
+
+        Returns:
+            The coder.
+        """
         X, team = validate_data(self, X, dtype=[np.float32, np.float64]), Team.current()
         check_dictionary(self, self.n_atoms, len(X), "sample(s)", X.shape[1])
+        check_choice("precision", self.precision, PRECISIONS)
         rng = np.random.default_rng(team.seed(self.random_state))
         rows = X[np.sort(rng.choice(len(X), min(len(X), max(N_ROWS, 2 * self.n_atoms)), replace=False))]
         whitening = Whitening.of(rows, WHITENING_FLOOR, standardise=True)
         self.atoms_ = learn_atoms(
-            whitening(rows), self.n_atoms, self.dictionary, self.n_nonzero, 10, rng=rng, team=team
+            whitening(rows),
+            self.n_atoms,
+            self.dictionary,
+            self.n_nonzero,
+            10,
+            rng=rng,
+            team=team,
+            eight_bit=self.precision == "auto",
+            device=self.device,
         )
         self.filters_, self.offsets_ = whitening.fold(self.atoms_)
+        self.levels_ = np.array([whitening.mean, np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1)], np.float32)
         sample = code_rows(
             rows[:: 1 + len(rows) // 2000], Codebook(self.filters_, self.offsets_, self.threshold, self.two_sided)
         )
@@ -63,22 +95,37 @@ class FrameCoder(TransformerMixin, Stored):
     @property
     def codebook_(self) -> Codebook:
         """Its codes have a mean variance of 1."""
-        return Codebook(
+        book = Codebook(
             self.filters_ / self.scale_,
             self.offsets_ / self.scale_,
             float(self.threshold / self.scale_),
             self.two_sided,
         )
+        return book.for_rows(self.levels_) if self.precision == "auto" and self.levels_.size else book
 
-    def transform(self, X: Any) -> np.ndarray:
-        """(row, code) float32."""
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Encode vectors.
+
+        Args:
+            X: (row, value) vectors.
+
+        Returns:
+            (row, code) float32 codes.
+        """
         check_is_fitted(self)
         X, book = validate_data(self, X, dtype=[np.float32, np.float64], reset=False), self.codebook_
         check_memory(4 * len(X) * book.n_codes, f"the codes of {len(X):,} rows", "transform them in batches")
         return code_rows(X, book, self.device)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        """A name for each code, such as atom7+. `input_features` is not used."""
+        """Name the codes.
+
+        Args:
+            input_features: Not used.
+
+        Returns:
+            (code,) names such as atom7+.
+        """
         check_is_fitted(self)
         return np.array([f"atom{a}{side}" for side in "+-"[: 1 + self.two_sided] for a in range(self.n_atoms)], object)
 
@@ -88,5 +135,8 @@ class FrameCoder(TransformerMixin, Stored):
         return tags
 
     def _check_restored(self) -> None:
-        if self.filters_.shape != (self.n_features_in_, *self.offsets_.shape):
+        if self.filters_.shape != (self.n_features_in_, *self.offsets_.shape) or self.levels_.shape not in (
+            (2, 0),
+            (2, self.n_features_in_),
+        ):
             raise ValueError("its atoms do not match its inputs")

@@ -1,13 +1,15 @@
 """Images to labels: a coder and a linear SVM, in memory or batch by batch."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
+from coding import skinny
 from coding.streaming import fit_streaming
 from coding.team import Team
 from mien.data.pixels import as_pixels
@@ -16,8 +18,11 @@ from mien.estimators.image_coder import ImageCoder
 from mien.estimators.labels import accuracy, check_two_classes, class_indices, held_out_rows
 from mien.estimators.linear_svm import LinearSVM
 from mien.estimators.stored import Stored
+from mien.io.images import Images
 
 STREAMING_PASSES = 4
+# More features than this are kept as bytes, which is a quarter of the memory to hold and to read.
+MOST_FLOATS = 2**25
 # The penalty times the number of images, near what the SVM chooses for itself on CIFAR-10.
 STREAMING_PENALTY = 300.0
 
@@ -26,9 +31,15 @@ class ImageClassifier(ClassifierMixin, Stored):
     """An `ImageCoder` and a `LinearSVM` in one model. Images whose label is None still train the dictionary.
 
     Args:
+        coder: The settings of the coder. The default is `ImageCoder()`.
         flips: Also learn from each image's mirror, and average over both when predicting.
         streaming: Encode batches as training goes, so that memory does not grow with the data.
             "auto" does so when the features would not fit.
+
+    Attributes:
+        classes_: (class,) labels.
+        coder_: The fitted `ImageCoder`.
+        svm_: The fitted `LinearSVM`.
     """
 
     _kind, _values = "image_classifier", ("classes",)
@@ -37,8 +48,16 @@ class ImageClassifier(ClassifierMixin, Stored):
     def __init__(self, coder: ImageCoder | None = None, *, flips: bool = False, streaming: bool | str = "auto") -> None:
         self.coder, self.flips, self.streaming = coder, flips, streaming
 
-    def fit(self, images: Any, labels: Any = None) -> Self:
-        """`images` is an array, or what `mien.read_images` returns, which brings its own labels."""
+    def fit(self, images: Images | ArrayLike, labels: ArrayLike | None = None) -> Self:
+        """Learn the atoms and the classifier.
+
+        Args:
+            images: (image, height, width[, colour]), or what `mien.read_images` returns, with its own labels.
+            labels: (image,), with None for unknown.
+
+        Returns:
+            The classifier.
+        """
         labels = getattr(images, "labels", ()) if labels is None else labels
         images = as_pixels(images)
         team = Team.current()
@@ -46,17 +65,22 @@ class ImageClassifier(ClassifierMixin, Stored):
         check_two_classes(classes)
         self.coder_ = coder = clone(self.coder or ImageCoder()).fit(images, labels)
         # With flips, row 2i is image i and row 2i + 1 its mirror.
-        sources, gain = np.flatnonzero(indices >= 0).repeat(1 + self.flips), coder._gain(images)
+        sources, features_of = (
+            np.flatnonzero(indices >= 0).repeat(1 + self.flips),
+            coder._featuriser(coder._gain(images)),
+        )
         rng = np.random.default_rng(team.seed(coder.random_state))
 
-        def encode(rows: np.ndarray) -> np.ndarray:
+        def encode(rows: np.ndarray) -> torch.Tensor:
             pixels = images[sources[rows]]
-            return coder._features(
-                np.where((rows % 2 == 1)[:, None, None, None], pixels[:, :, ::-1], pixels) if self.flips else pixels,
-                gain,
+            return features_of(
+                np.where((rows % 2 == 1)[:, None, None, None], pixels[:, :, ::-1], pixels) if self.flips else pixels
             )
 
-        too_large = team.total(np.array([int(4 * len(sources) * coder.n_outputs > 0.7 * free_memory())]))[0] > 0
+        on_cpu, n_cells = coder.device == "cpu", len(sources) * coder.n_outputs
+        in_bytes = on_cpu and coder.precision == "auto" and n_cells > MOST_FLOATS
+        room = free_memory() if on_cpu else torch.cuda.mem_get_info(coder.device)[0] if "cuda" in coder.device else 0
+        too_large = team.total(np.array([int(n_cells * (1 if in_bytes else 4) > 0.7 * room)]))[0] > 0
         self.svm_ = LinearSVM(device=coder.device)
         if too_large if self.streaming == "auto" else self.streaming:
             held_out = held_out_rows(len(sources), 0.03, sources, rng)
@@ -68,7 +92,7 @@ class ImageClassifier(ClassifierMixin, Stored):
                 disable=not (coder.progress and team.leads),
             ) as bar:
                 linear = fit_streaming(
-                    lambda rows: torch.as_tensor(encode(rows), device=coder.device),
+                    encode,
                     indices[sources],
                     len(classes),
                     held_out,
@@ -82,15 +106,28 @@ class ImageClassifier(ClassifierMixin, Stored):
         else:
             held_out = held_out_rows(len(sources), 0.2, sources, rng)
             mine = np.arange(len(sources))[team.share(len(sources))]
-            features = np.empty((len(mine), coder.n_outputs), np.float32)
+            # NumPy asks for huge pages, which makes so large an array quicker to fill and to read.
+            shape = len(mine), coder.n_outputs
+            features = (
+                torch.from_numpy(np.empty(shape, np.int8 if in_bytes else np.float32))
+                if on_cpu
+                else torch.empty(shape, device=coder.device)
+            )
             for part in coder._slices(len(mine), "encoding"):
-                features[part] = encode(mine[part])
+                features[part] = skinny.to_bytes(encode(mine[part])) if in_bytes else encode(mine[part])
             self.svm_._fit_share(features, indices[sources[mine]], held_out[mine], classes, team)
         self.classes_ = classes
         return self
 
-    def predict_proba(self, images: Any) -> np.ndarray:
-        """(image, class), in the order of `classes_`."""
+    def predict_proba(self, images: Images | ArrayLike) -> np.ndarray:
+        """Give the chance of each label.
+
+        Args:
+            images: (image, height, width[, colour]).
+
+        Returns:
+            (image, class) probabilities, in the order of `classes_`.
+        """
         check_is_fitted(self)
         images, coder = as_pixels(images), self.coder_
         views = [coder.encoder(view) for view in (images, images[:, :, ::-1])[: 1 + self.flips]]
@@ -101,12 +138,27 @@ class ImageClassifier(ClassifierMixin, Stored):
             ]
         )
 
-    def predict(self, images: Any) -> np.ndarray:
+    def predict(self, images: Images | ArrayLike) -> np.ndarray:
+        """Label images.
+
+        Args:
+            images: (image, height, width[, colour]).
+
+        Returns:
+            (image,) labels.
+        """
         best = self.predict_proba(images).argmax(1)
         return self.classes_[best]
 
-    def score(self, images: Any, labels: Any = None) -> float:
-        """The accuracy on the images that have a label."""
+    def score(self, images: Images | ArrayLike, labels: ArrayLike | None = None) -> float:
+        """Judge the classifier.
+
+        Args:
+            images, labels: As in `fit`.
+
+        Returns:
+            The share of the labelled images that it gets right.
+        """
         return accuracy(self.predict(images), getattr(images, "labels", ()) if labels is None else labels)
 
     def _check_restored(self) -> None:

@@ -1,62 +1,97 @@
 """Pooled threshold codes of images."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import ClassVar, Self
 
 import numpy as np
+import torch
+from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
 from tqdm import tqdm
 
 from coding import nystrom, selection
 from coding.dictionary import learn_atoms
-from coding.encoder import Codebook, Pooling, code_images
+from coding.encoder import Codebook, pooled_on
+from coding.layers import N_COMPONENTS, SECOND_PATCH, FirstLayer
 from coding.patches import sample_patches
+from coding.pooling import Pooling
 from coding.team import Team
-from coding.whitening import Whitening, normalise_contrast
+from coding.whitening import WHITENING_FLOOR, Whitening, normalise_contrast
 from mien.data.pixels import as_pixels, gain_of, with_colours
+from mien.data.randomness import Seed
 from mien.errors import InputError, check_memory
-from mien.estimators.checks import check_choice, check_count, check_dictionary
+from mien.estimators.checks import PRECISIONS, check_choice, check_count, check_dictionary
 from mien.estimators.labels import class_indices
 from mien.estimators.stored import Stored
+from mien.io.images import Images
 
-WHITENING_FLOOR = 0.1
-PATCHES_PER_ATOM = 250
+PATCHES_PER_ATOM, FEWEST_PATCHES, MOST_PATCHES = 150, 100_000, 400_000
 SELECTION_IMAGES = 20_000
 SCALING_IMAGES = 1000
+# Pixels of the images that both layers' dictionaries are learned from.
+TWO_LAYER_PIXELS = 5_000_000
 BATCH_CELLS = 2**24
+NOTHING = np.zeros((0, 0), np.float32)
 
 
 class ImageCoder(TransformerMixin, Stored):
     """Learns atoms from whitened patches, thresholds their responses, pools them on a grid and standardises.
 
+    With atom d and whitened patch x, a feature is (mean over a cell of max(0, +-d.x - threshold)) ** power.
     Images are (image, height, width[, colour]) arrays, as 0-255, 16-bit or floats in 0-1.
 
     Args:
+        n_atoms: The dictionary's size. With two layers, the second one's.
         pool_from: Learn this many atoms, and keep the `n_atoms` whose pooled outputs serve best.
         two_sided: Also code each atom's negative, which doubles the outputs.
-        grid: Pooling cells per side, or (down, across).
-        pooling: "average" or "max".
+        random_state: The same seed gives the same atoms.
+        patch_size: Pixels along a patch's side. With two layers, the first one's patches have half as many.
+        grid: Pooling cells a side, or (down, across).
+        pooling: "gaussian" windows that overlap, which is what "auto" gives; or "average" or "max" over boxes.
+        threshold: What a response must exceed. A second layer's is one standard deviation of its responses.
         power: Pooled codes are raised to it. The paper's is 1.
         dictionary: "omp", "kmeans" or "random".
-        n_nonzero: Atoms per patch while OMP learns.
+        n_nonzero: Atoms for each patch while OMP learns.
         selection: "supervised", "greedy" or the paper's "affinity". "auto" is the first when there are labels.
         metric: Multiply each cell's codes by the square root of the Nystrom metric, Lambda.
+        device: "cpu" or "cuda".
+        progress: Whether to show progress bars.
+        precision: "auto" rounds patches and atoms to eight bits, which x86 processors multiply quicker and every
+            machine rounds alike. "float32" rounds nothing.
+        layers: 2 codes the pooled codes of a small first layer, which is more accurate for the same work.
+
+    Attributes:
+        atoms_: (atom, value) at unit length, for whitened patches.
     """
 
-    _kind, _values = "image_coder", ("image_shape", "gain", "radius")
-    _arrays = ("atoms", "patch_mean", "whitening", "mixing", "centre", "scale")
+    _kind, _values = "image_coder", ("image_shape", "gain", "radius", "threshold")
+    _arrays = (
+        "atoms",
+        "patch_mean",
+        "whitening",
+        "mixing",
+        "centre",
+        "scale",
+        "first_filters",
+        "first_offsets",
+        "projection",
+    )
+    _added: ClassVar[dict[str, object]] = {"precision": "float32", "threshold": None} | dict.fromkeys(
+        _arrays[-3:], NOTHING
+    )
 
     def __init__(
         self,
         n_atoms: int = 200,
         pool_from: int | None = None,
         two_sided: bool = True,
-        random_state: Any = None,
+        random_state: Seed = None,
         *,
         patch_size: int = 6,
         grid: int | tuple[int, int] = 2,
-        pooling: str = "average",
+        pooling: str = "auto",
         threshold: float = 0.25,
         power: float = 0.5,
         dictionary: str = "omp",
@@ -65,18 +100,30 @@ class ImageCoder(TransformerMixin, Stored):
         metric: bool = False,
         device: str = "cpu",
         progress: bool = False,
+        precision: str = "auto",
+        layers: int = 1,
     ) -> None:
         self.n_atoms, self.pool_from, self.two_sided, self.random_state = n_atoms, pool_from, two_sided, random_state
-        self.patch_size = patch_size
-        self.grid = grid
-        self.pooling = pooling
-        self.threshold = threshold
-        self.power = power
+        self.patch_size, self.grid, self.pooling, self.threshold, self.power = (
+            patch_size,
+            grid,
+            pooling,
+            threshold,
+            power,
+        )
         self.dictionary, self.n_nonzero, self.selection, self.metric = dictionary, n_nonzero, selection, metric
-        self.device, self.progress = device, progress
+        self.device, self.progress, self.precision, self.layers = device, progress, precision, layers
 
-    def fit(self, images: Any, labels: Any = None) -> Self:
-        """Labels, which may be None for some images, only help to choose among `pool_from` atoms."""
+    def fit(self, images: Images | ArrayLike, labels: ArrayLike | None = None) -> Self:
+        """Learn the atoms.
+
+        Args:
+            images: (image, height, width[, colour]), or what `mien.read_images` returns.
+            labels: (image,), with None for unknown. They only help to choose among `pool_from` atoms.
+
+        Returns:
+            The coder.
+        """
         images, team = as_pixels(images), Team.current()
         n_learned = self._check(images)
         indices = (
@@ -87,25 +134,49 @@ class ImageCoder(TransformerMixin, Stored):
         rng, self.gain_ = np.random.default_rng(team.seed(self.random_state)), gain_of(images)
         self.image_shape_ = [*images.shape[1:3], 3 if images.shape[3] == 4 else images.shape[3]]
         images = with_colours(images, self.image_shape_[2])
-        n_patches = max(int(np.clip(PATCHES_PER_ATOM * n_learned, 100_000, 400_000)), 2 * n_learned)
-        patches = normalise_contrast(sample_patches(images, self.patch_size, n_patches, rng) * np.float32(self.gain_))
-        whitening = Whitening.of(patches, WHITENING_FLOOR)
-        patches, (self.patch_mean_, self.whitening_) = whitening(patches), whitening
+        self.first_filters_ = self.first_offsets_ = self.projection_ = self.mixing_ = NOTHING
+        if self.layers == 2:
+            few = _few(images, TWO_LAYER_PIXELS // 5, rng)
+            first = FirstLayer.learn(few, self._first_size, self.threshold, self.gain_, rng, team)
+            self.first_filters_, self.first_offsets_, self.projection_ = first
+        count = max(int(np.clip(PATCHES_PER_ATOM * n_learned, FEWEST_PATCHES, MOST_PATCHES)), 2 * n_learned)
+        patches = self._patches(images, self.gain_, count, rng)
+        floor = WHITENING_FLOOR * (1 if self.layers == 1 else patches[:20_000].var(0).mean() + 1e-6)
+        self.patch_mean_, self.whitening_ = whitening = Whitening.of(patches, floor)
+        patches, rounds = whitening(patches), self.precision == "auto"
         self.radius_ = float(np.linalg.norm(patches[:10_000], axis=1).mean())
-        self.atoms_ = learn_atoms(patches, n_learned, self.dictionary, self.n_nonzero, rng=rng, team=team)
-        self.mixing_ = np.zeros((0, 0), np.float32)
+        self.atoms_ = learn_atoms(
+            patches,
+            n_learned,
+            self.dictionary,
+            self.n_nonzero,
+            rng=rng,
+            team=team,
+            eight_bit=rounds,
+            device=self.device,
+        )
+        self.threshold_ = float((patches[:2000] @ self.atoms_.T).std()) if self.layers == 2 else None
         if n_learned > self.n_atoms:
             self._select(images, indices, rng, team)
         elif self.metric:
             self.mixing_ = nystrom.square_root(self._metric(patches[:20_000])).astype(np.float32)
-        sample = self._pooled(images[np.sort(rng.permutation(len(images))[:SCALING_IMAGES])], self.gain_)
+        sample = self._pooler(self.gain_)(images[np.sort(rng.permutation(len(images))[:SCALING_IMAGES])]).numpy(
+            force=True
+        )
         variance = sample.var(0)
         self.centre_ = sample.mean(0)
         self.scale_ = np.sqrt(variance + 0.01 * variance.mean() + np.float32(1e-12))
         return self
 
-    def transform(self, images: Any) -> np.ndarray:
-        """(image, cell * code) float32 features."""
+    def transform(self, images: Images | ArrayLike) -> np.ndarray:
+        """Encode images.
+
+        Args:
+            images: (image, height, width[, colour]), of any size that holds the grid.
+
+        Returns:
+            (image, cell * code) float32 features.
+        """
         images = as_pixels(images)
         check_is_fitted(self)
         check_memory(
@@ -119,7 +190,14 @@ class ImageCoder(TransformerMixin, Stored):
         return out
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        """A name for each feature, such as cell0_atom7+. `input_features` is not used."""
+        """Name the features.
+
+        Args:
+            input_features: Not used.
+
+        Returns:
+            (feature,) names such as cell0_atom7+.
+        """
         check_is_fitted(self)
         cells, sides = range(int(np.prod(self._pooling.grid))), "+-"[: 1 + self.two_sided]
         return np.array(
@@ -128,26 +206,46 @@ class ImageCoder(TransformerMixin, Stored):
 
     @property
     def n_outputs(self) -> int:
+        """The number of features."""
         return int(np.prod(self._pooling.grid)) * self.n_atoms * (1 + self.two_sided)
 
     @property
     def codebook_(self) -> Codebook:
-        """It reads contrast-normalised patches."""
-        return Codebook(*Whitening(self.patch_mean_, self.whitening_).fold(self.atoms_), self.threshold, self.two_sided)
+        """The last layer's. It reads contrast-normalised patches."""
+        folded = Whitening(self.patch_mean_, self.whitening_).fold(self.atoms_)
+        return self._in_precision(Codebook(*folded, self._threshold, self.two_sided))
+
+    def encoder(self, images: Images | ArrayLike) -> Callable[[np.ndarray | slice], np.ndarray]:
+        """Encode on demand, for more features than memory holds.
+
+        Args:
+            images: (image, height, width[, colour]). The scale of the pixels is judged once, on all of them.
+
+        Returns:
+            A function from indices of the images to their (image, feature) rows.
+        """
+        pixels = as_pixels(images)
+        features = self._featuriser(self._gain(pixels))
+        return lambda rows: features(pixels[rows]).numpy(force=True)
+
+    @property
+    def _threshold(self) -> float:
+        return self.threshold if self.threshold_ is None else self.threshold_
+
+    @property
+    def _first_size(self) -> int:
+        return max(2, self.patch_size // 2)
 
     @property
     def _pooling(self) -> Pooling:
-        down, across = np.broadcast_to(self.grid, 2).tolist()
-        return Pooling(self.patch_size, (down, across), self.pooling == "max")
+        (down, across), size = (
+            np.broadcast_to(self.grid, 2).tolist(),
+            self.patch_size if self.layers == 1 else SECOND_PATCH,
+        )
+        return Pooling(size, (down, across), self.pooling == "max", self.pooling in ("auto", "gaussian"))
 
-    def encoder(self, images: Any) -> Callable[[np.ndarray | slice], np.ndarray]:
-        """A function from indices of `images` to their features, for more features than memory holds.
-
-        The scale of the pixels is judged once, on all the images.
-        """
-        pixels = as_pixels(images)
-        gain = self._gain(pixels)
-        return lambda rows: self._features(pixels[rows], gain)
+    def _in_precision(self, book: Codebook) -> Codebook:
+        return book.for_patches() if self.precision == "auto" else book
 
     def _slices(self, n_images: int, title: str) -> Iterator[slice]:
         step = int(np.clip(BATCH_CELLS * self.n_atoms // (self.n_outputs * len(self.atoms_)), 16, 2048))
@@ -163,19 +261,41 @@ class ImageCoder(TransformerMixin, Stored):
         gain = gain_of(images)
         return self.gain_ if gain == 1 and self.gain_ < 1 and images.dtype != np.uint8 else gain
 
-    def _features(self, images: np.ndarray, gain: float) -> np.ndarray:
-        pooled = self._pooled(images, gain)
-        pooled -= self.centre_
-        pooled /= self.scale_
-        return pooled.reshape(len(images), -1)
+    def _mapper(self, gain: float) -> Callable[[np.ndarray], Tensor]:
+        first = FirstLayer(self.first_filters_, self.first_offsets_, self.projection_)
+        book = self._in_precision(Codebook(first.filters, first.offsets, self.threshold))
 
-    def _pooled(self, images: np.ndarray, gain: float) -> np.ndarray:
-        self._check_size(images)
-        pooled = code_images(
-            with_colours(images, self.image_shape_[2]), self.codebook_, self._pooling, self.device, gain
+        def maps(images: np.ndarray) -> Tensor:
+            parts = np.array_split(images, min(len(images), 1 + 32 * images[..., 0].size // BATCH_CELLS))
+            return torch.cat([first.maps(part, book, self._first_size, self.device, gain) for part in parts])
+
+        return maps
+
+    def _patches(self, images: np.ndarray, gain: float, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Contrast-normalised (patch, value) inputs of the last layer."""
+        if self.layers == 2:
+            images, gain = self._mapper(gain)(_few(images, min(TWO_LAYER_PIXELS, 50 * count), rng)).numpy(force=True), 1
+        return normalise_contrast(sample_patches(images, self._pooling.patch_size, count, rng) * np.float32(gain))
+
+    def _pooler(self, gain: float) -> Callable[[np.ndarray], Tensor]:
+        """From images to (image, cell, code) on the device."""
+        book, maps = self.codebook_, self._mapper(gain) if self.layers == 2 else None
+
+        def pooled(images: np.ndarray) -> Tensor:
+            self._check_size(images)
+            images = with_colours(images, self.image_shape_[2])
+            found = pooled_on(self.device, maps(images) if maps else images, book, self._pooling, 1 if maps else gain)
+            found.pow_(self.power)
+            return found @ found.new_tensor(self.mixing_) if self.mixing_.size else found
+
+        return pooled
+
+    def _featuriser(self, gain: float) -> Callable[[np.ndarray], Tensor]:
+        pooled, (centre, scale) = (
+            self._pooler(gain),
+            torch.tensor(np.array([self.centre_, self.scale_]), device=self.device),
         )
-        pooled **= self.power
-        return pooled @ self.mixing_ if self.mixing_.size else pooled
+        return lambda images: pooled(images).sub_(centre).div_(scale).flatten(1)
 
     def _select(self, images: np.ndarray, indices: np.ndarray, rng: np.random.Generator, team: Team) -> None:
         method = self.selection if self.selection != "auto" else "supervised" if indices.max() > 0 else "greedy"
@@ -184,8 +304,9 @@ class ImageCoder(TransformerMixin, Stored):
         ]
         rows = np.sort(rows[team.share(len(rows))])
         one_hot = (indices[rows, None] == np.arange(max(1, indices.max() + 1))).astype(np.float32)
+        pooled = self._pooler(self.gain_)
         batches = (
-            (self._pooled(images[rows[part]], self.gain_), one_hot[part])
+            (pooled(images[rows[part]]).numpy(force=True), one_hot[part])
             for part in self._slices(len(rows), "comparing atoms")
         )
         moments, n_learned = selection.Moments.of(batches, team), len(self.atoms_)
@@ -200,15 +321,19 @@ class ImageCoder(TransformerMixin, Stored):
 
     def _metric(self, whitened: np.ndarray) -> np.ndarray:
         points, landmarks = nystrom.on_sphere(whitened, self.radius_), self._landmarks()
-        columns, block = (nystrom.code_matrix(rows, landmarks, self.threshold) for rows in (points, landmarks))
-        return nystrom.metric(columns, block, nystrom.best_rank(points[:2000], landmarks, self.threshold)) / len(points)
+        columns, block = (nystrom.code_matrix(rows, landmarks, self._threshold) for rows in (points, landmarks))
+        return nystrom.metric(columns, block, nystrom.best_rank(points[:2000], landmarks, self._threshold)) / len(
+            points
+        )
 
     def _landmarks(self) -> np.ndarray:
         return nystrom.on_sphere(np.r_[self.atoms_, -self.atoms_] if self.two_sided else self.atoms_, self.radius_)
 
     def _check(self, images: np.ndarray) -> int:
         """Refuse what cannot work, and return how many atoms to learn."""
-        check_choice("pooling", self.pooling, ("average", "max"))
+        check_choice("pooling", self.pooling, ("auto", "gaussian", "average", "max"))
+        check_choice("precision", self.precision, PRECISIONS)
+        check_choice("layers", self.layers, (1, 2))
         check_choice("selection", self.selection, ("auto", *selection.METHODS))
         for cells in self._pooling.grid:
             check_count("grid", cells)
@@ -218,6 +343,8 @@ class ImageCoder(TransformerMixin, Stored):
         n_learned = n_atoms if self.pool_from is None else check_count("pool_from", self.pool_from, n_atoms)
         self._check_size(images)
         n_images, height, width, colours = images.shape
+        if self.layers == 2:
+            height, width, colours, size = height // 2, width // 2, N_COMPONENTS, SECOND_PATCH
         check_dictionary(
             self, n_learned, n_images * (height - size + 1) * (width - size + 1), "patches", size**2 * colours
         )
@@ -228,17 +355,25 @@ class ImageCoder(TransformerMixin, Stored):
         return n_learned
 
     def _check_size(self, images: np.ndarray) -> None:
-        least = [self.patch_size + cells - 1 for cells in self._pooling.grid]
+        least = [self.layers * (self._pooling.patch_size + cells - 1) for cells in self._pooling.grid]
         if images.shape[1] < least[0] or images.shape[2] < least[1]:
             raise InputError(
                 f"the images are {images.shape[1]} by {images.shape[2]} pixels, "
-                f"but patches of {self.patch_size} on this grid "
-                f"need {least[0]} by {least[1]}; enlarge them or use a smaller patch_size"
+                f"but patches of {self.patch_size} in {self.layers} layer(s) on this grid "
+                f"need {least[0]} by {least[1]}; enlarge them or use a smaller patch_size or grid"
             )
 
     def _check_restored(self) -> None:
-        if (
-            self.atoms_.shape != (self.n_atoms, self.patch_size**2 * self.image_shape_[2])
-            or self.centre_.size != self.n_outputs
-        ):
+        colours, first = self.image_shape_[2], (self.first_filters_.shape, self.projection_.shape)
+        if self.layers == 2:
+            count = len(self.first_offsets_)
+            if first != ((self._first_size**2 * colours, count), (2 * count + 1, N_COMPONENTS)):
+                raise ValueError("its first layer does not match its settings")
+        width = self._pooling.patch_size**2 * (colours if self.layers == 1 else N_COMPONENTS)
+        shapes = self.atoms_.shape, self.whitening_.shape, self.centre_.size
+        if shapes != ((self.n_atoms, width), (width, width), self.n_outputs):
             raise ValueError("its atoms do not match its settings")
+
+
+def _few(images: np.ndarray, n_pixels: int, rng: np.random.Generator) -> np.ndarray:
+    return images[rng.permutation(len(images))[: 1 + n_pixels // (images.shape[1] * images.shape[2])]]

@@ -49,11 +49,18 @@ class LinearSVM(ClassifierMixin, Stored):
         return self._fit_share(X[mine], labels[mine], held_out[mine], classes, team)
 
     def _fit_share(
-        self, features: np.ndarray, labels: np.ndarray, held_out: np.ndarray, classes: np.ndarray, team: Team
+        self,
+        features: np.ndarray | torch.Tensor,
+        labels: np.ndarray,
+        held_out: np.ndarray,
+        classes: np.ndarray,
+        team: Team,
     ) -> Self:
+        if isinstance(features, np.ndarray) and min(features.strides) < 0:
+            features = features.copy()
         # The solver only reads the features, so torch's warning about read-only arrays does not apply.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            rows = torch.as_tensor(features if min(features.strides) >= 0 else features.copy(), device=self.device)
+            rows = torch.as_tensor(features, device=self.device)
         targets = torch.tensor(labels, device=self.device).long()
         spare = torch.tensor(held_out, device=self.device)
         penalty = None if self.penalty == "auto" else float(self.penalty)

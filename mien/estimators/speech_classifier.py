@@ -43,6 +43,7 @@ class SpeechClassifier(Stored):
 
     _kind, _arrays, _values = "speech_classifier", ("centre", "scale"), ("classes", "per_frame")
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": FrameCoder, "svm": LinearSVM}
+    _added: ClassVar[dict[str, object]] = {"precision": "float32"}
 
     def __init__(
         self,
@@ -53,9 +54,10 @@ class SpeechClassifier(Stored):
         random_state: Any = None,
         device: str = "cpu",
         progress: bool = False,
+        precision: str = "auto",
     ) -> None:
         self.n_atoms, self.per_speaker, self.n_passes = n_atoms, per_speaker, n_passes
-        self.random_state, self.device, self.progress = random_state, device, progress
+        self.random_state, self.device, self.progress, self.precision = random_state, device, progress, precision
 
     def fit(self, speech: Speech) -> Self:
         team = Team.current()
@@ -67,7 +69,9 @@ class SpeechClassifier(Stored):
         check_two_classes(classes)
         contexts = self._contexts(speech)
         sample = np.sort(rng.choice(len(contexts), min(len(contexts), N_ROWS), replace=False))
-        self.coder_ = FrameCoder(self.n_atoms, random_state=seed, device=self.device).fit(contexts[sample])
+        self.coder_ = FrameCoder(self.n_atoms, random_state=seed, device=self.device, precision=self.precision).fit(
+            contexts[sample]
+        )
         self.svm_ = LinearSVM(device=self.device)
         self.centre_ = np.zeros(1, np.float32)
         self.scale_ = np.ones(1, np.float32)

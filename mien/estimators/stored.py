@@ -15,9 +15,15 @@ class Stored(BaseEstimator):
     _arrays: ClassVar[tuple[str, ...]] = ()
     _values: ClassVar[tuple[str, ...]] = ()
     _parts: ClassVar[dict[str, type["Stored"]]] = {}
+    _added: ClassVar[dict[str, object]] = {}
+    """What a file from before these arrays, values or the precision existed stands for."""
 
     def save(self, path: PathLike) -> None:
-        """Write one file, which `mien.load` reads."""
+        """Write one file, which `mien.load` reads.
+
+        Args:
+            path: Any name; .mien is usual.
+        """
         write_model(path, self._kind, *self._pack())
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
@@ -36,12 +42,14 @@ class Stored(BaseEstimator):
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
-        parameters = stored_parameters(document)
+        parameters, values = stored_parameters(document), cls._added | document
+        if "precision" in cls._added:
+            parameters.setdefault("precision", cls._added["precision"])
         model = cls(**parameters | ({"device": device} if "device" in parameters else {}))
         for name in cls._arrays:
-            setattr(model, f"{name}_", arrays[name])
+            setattr(model, f"{name}_", arrays[name] if name in arrays else cls._added[name])
         for name in cls._values:
-            setattr(model, f"{name}_", label_array(document[name]) if name == "classes" else document[name])
+            setattr(model, f"{name}_", label_array(document[name]) if name == "classes" else values[name])
         if "feature_names_in" in document:
             model.feature_names_in_ = np.array(document["feature_names_in"], object)
         for name, kind in cls._parts.items():

@@ -23,6 +23,8 @@ N_PARTICLES = 32
 BLOCK = 4
 # Standard errors from the linear prediction. A cell further off may be a spike.
 SPIKE = 6.0
+# Frames after a spike in which the series may yet return to its old course.
+LONGEST_BURST = 32
 
 
 class Before(NamedTuple):
@@ -33,12 +35,31 @@ class Before(NamedTuple):
     recalled: Recalled | None
 
 
+class Burst(NamedTuple):
+    """Other accounts of the past after a possible spike, for which the filter's own past has a gap."""
+
+    undoubted: Before
+    """With the value, as for a lasting change."""
+    course: Before
+    """With gaps in the `channels` ever since the first spike."""
+    channels: np.ndarray
+    frames_left: int
+
+
 class Seen(NamedTuple):
     batch: Batch
     log_slopes: np.ndarray
     errors: np.ndarray
     """(time, channel) standard errors from the linear prediction; zero in gaps and for discrete values."""
     after: Before
+
+    @property
+    def misfit(self) -> float:
+        """Twice the negative log-density under the linear prediction, but for a constant."""
+        spread = self.batch.frames.spread
+        return float(
+            (self.errors**2).sum() - 2 * self.log_slopes.sum() + (0 if spread is None else 2 * spread.log().sum())
+        )
 
 
 @dataclass(frozen=True)
@@ -56,8 +77,7 @@ class Filter:
     seed: int
     skips_spikes: bool
     time: int = 0
-    undoubted: Before | None = None
-    """Just after a possible spike, `before` has a gap in its place, and this has the value."""
+    burst: Burst | None = None
 
     @classmethod
     def start(
@@ -87,7 +107,9 @@ class Filter:
 
     def primed(self, values: np.ndarray, covariates: np.ndarray) -> "Filter":
         """With encoded (time, channel) frames as the past, but unscored and unknown to the hidden units."""
-        return replace(self, before=self._see(self.before, values, np.full(len(values), -1), covariates).after)
+        return replace(
+            self, before=self._see(self.before, values, np.full(len(values), -1), covariates).after, burst=None
+        )
 
     def run(
         self, values: np.ndarray, labels: np.ndarray, covariates: np.ndarray
@@ -98,7 +120,7 @@ class Filter:
         """
         state, parts, start = self, [], 0
         while start < len(values):
-            stop = start + (1 if state.undoubted else BLOCK - state.time % BLOCK)
+            stop = start + (1 if state.burst else BLOCK - state.time % BLOCK)
             state, *found = state._block(values[start:stop], labels[start:stop], covariates[start:stop])
             parts.append(found)
             start += len(found[0])
@@ -126,24 +148,35 @@ class Filter:
         batch = Batch(frames, torch.ones(side.shape[:2], dtype=torch.bool, device=side.device), side)
         return Seen(batch, log_slopes, errors, Before(joined[-2 * order :], recalled))
 
+    def _account(
+        self, values: np.ndarray, labels: np.ndarray, covariates: np.ndarray
+    ) -> tuple[Seen, Before, Burst | None]:
+        """The frames up to a possible spike, after the past that explains them best, and the pasts to go on with."""
+        old, pasts = self.burst, [self.before, *(self.burst[:2] if self.burst else ())]
+        options = [(self._see(past, values, labels, covariates), past) for past in pasts]
+        seen, before = min(options, key=lambda option: option[0].misfit) if old else options[0]
+        spikes = (np.abs(seen.errors) > SPIKE) & self.skips_spikes
+        if not spikes.any() and not (old and old.frames_left):
+            return seen, seen.after, None
+        count = int(spikes.any(1).argmax()) + 1
+
+        def without(cells: np.ndarray, past: Before) -> Seen:
+            return self._see(past, np.where(cells, np.nan, values)[:count], labels[:count], covariates[:count])
+
+        seen = seen if count == len(values) else without(np.zeros_like(spikes), before)
+        after = without(spikes, before).after if spikes.any() else seen.after
+        if not (old and old.frames_left):
+            return seen, after, Burst(seen.after, after, spikes[count - 1], LONGEST_BURST)
+        channels = old.channels | spikes[0]
+        return seen, after, Burst(seen.after, without(channels, old.course).after, channels, old.frames_left - 1)
+
     @torch.no_grad()
     def _block(
         self, values: np.ndarray, labels: np.ndarray, covariates: np.ndarray
     ) -> tuple["Filter", np.ndarray, np.ndarray]:
         """Up to the first possible spike."""
-        pasts = [self.before, self.undoubted] if self.undoubted else [self.before]
-        # After a possible spike, the next frame shows whether it was one or a lasting change.
-        options = [(self._see(past, values, labels, covariates), past) for past in pasts]
-        seen, before = min(options, key=lambda option: (option[0].errors ** 2).sum() - 2 * option[0].log_slopes.sum())
-        spikes, after, undoubted = np.abs(seen.errors) > SPIKE, seen.after, None
-        if self.skips_spikes and spikes.any():
-            count = int(spikes.any(1).argmax()) + 1
-            values, labels, covariates = values[:count], labels[:count], covariates[:count]
-            seen = self._see(before, values, labels, covariates)
-            after, undoubted = (
-                self._see(before, np.where(spikes[:count], np.nan, values), labels, covariates).after,
-                seen.after,
-            )
+        seen, after, burst = self._account(values, labels, covariates)
+        values, labels = values[: len(seen.errors)], labels[: len(seen.errors)]
         pair, n_frames, n_classes = self.fitted.pair, len(values), len(self.belief)
         batch = pair.under_each_class(seen.batch) if n_classes > 1 else replace(seen.batch, side=seen.batch.side[None])
         batch, first = replace(batch, hidden_before=self.hidden), self.time % BLOCK
@@ -161,7 +194,7 @@ class Filter:
         hidden, weights = torch.cat([self.hidden, hidden], -2)[..., -pair.shape.order :, :], (weights - totals)[..., -1]
         if first + n_frames == BLOCK:
             hidden, weights = _resampled(hidden, weights, float(torch.rand((), generator=generator)))
-        state = replace(self, hidden=hidden, log_weights=weights, belief=belief, before=after, undoubted=undoubted)
+        state = replace(self, hidden=hidden, log_weights=weights, belief=belief, before=after, burst=burst)
         # A frame that is all gaps has probability 1.
         log_p = np.where(np.isnan(values).all(1), 0, log_p + seen.log_slopes)
         return replace(state, time=self.time + n_frames), log_p, blamed

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -70,9 +71,8 @@ def onward(
     Its unknown labels are those that `side` starts with.
     """
     levels = corpus.recalled(*end).levels if fitted.schema.memory else None
-    return run_on(
-        fitted, past_at(fitted.pair, corpus, end, side, generator), levels, side, temperature, generator, mirrored
-    )
+    past = past_at(fitted.pair, corpus, end, side[:1] if fitted.is_linear else side, generator)
+    return run_on(fitted, past, levels, side, temperature, generator, mirrored)
 
 
 @torch.no_grad()
@@ -104,16 +104,13 @@ def run_on(
     """Encoded (chain, time, channel) frames from the network's `past` and the long memory's `levels`."""
     model, memory, damping = fitted.pair.model, fitted.schema.memory, fitted.tuning.damping
     temperature *= float(memory.widening) if memory else 1
-    frames = generate(
-        model,
-        side,
-        past,
-        temperature=temperature,
-        damping=damping,
-        grace=UNDAMPED_STEPS,
-        generator=generator,
-        mirrored=mirrored,
-    ).numpy(force=True)
+    options: dict[str, Any] = {
+        "temperature": temperature,
+        "damping": damping,
+        "grace": UNDAMPED_STEPS,
+        "mirrored": mirrored,
+    }
+    frames = generate(model, side, past, generator=generator, linear=fitted.is_linear, **options).numpy(force=True)
     return frames if memory is None or levels is None else remembering(memory, levels[None], frames, side)
 
 

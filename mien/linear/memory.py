@@ -15,9 +15,10 @@ SHORTEST_SERIES, MOST_CELLS = 24, 150_000
 CUTS = (0.6, 0.8, 1.0)
 N_ORIGINS, MOST_STEPS = 200, 96
 # Forecasts that are averaged beat the one that validation happens to like best.
-N_AVERAGED, NEARLY_BEST = 12, 1.12
-# Long memory must cut the short autoregression's error to this share, or a moving level is lost for nothing.
-WORTH_HAVING = 0.95
+N_AVERAGED = 12
+# The share by which two errors may differ by chance on one stretch of validation. It falls with the root of their
+# number. Estimates this close to the best are averaged, and long memory must beat a short one by half as much.
+CHANCE = 0.7
 # A logarithmic scale is tried on a positive channel whose largest value is this many times its smallest.
 WIDE_RANGE = 2.0
 # Taps for each channel fit validation's chance more, and blur exact relations between channels.
@@ -56,10 +57,11 @@ def fit_memory(
     )
     folds = _folds(pieces, n_steps)
     truth = np.array([seen[row][at : at + n_steps] for fold in folds for row, at in fold.origins])
-    results = [trial.validated(folds, truth) for trial in trials]
+    chance = CHANCE / np.sqrt(min(len(truth), (1 - CUTS[0]) * sum(map(len, pieces)) / n_steps))
+    results = [trial.validated(folds, truth, chance) for trial in trials]
     best = int(np.argmin([error for error, _, _ in results]))
     error, chosen, widening = results[best]
-    if not error < WORTH_HAVING * trials[0].short_error(folds, truth, orders):
+    if not error * (1 + chance / 2) < trials[0].short_error(folds, truth, orders):
         return None
     return replace(trials[best].final(chosen), widening=np.array(widening), reach=np.array(max(longest // 2, n_steps)))
 
@@ -113,7 +115,7 @@ class _Trial:
         self.levels = list(map(blank.to_levels, pieces, covariates))
         self.seasons = find_seasons(self.levels, blank.length - 1)
 
-    def validated(self, folds: list[Fold], truth: np.ndarray) -> tuple[float, np.ndarray, float]:
+    def validated(self, folds: list[Fold], truth: np.ndarray, chance: float) -> tuple[float, np.ndarray, float]:
         """The error of the best estimates' average, their indices, and how much wider intervals should be."""
         parts = [[levels[:end] for levels, end in zip(self.levels, fold.ends)] for fold in folds]
         estimates, n_steps = [all_taps(part, self.seasons, self.blank.length) for part in parts], truth.shape[1]
@@ -126,14 +128,15 @@ class _Trial:
         errors = np.array([self._error(forecasts(np.array([i]))[1], folds, truth) for i in range(len(estimates[0]))])
         errors *= [OWN_TAPS_HANDICAP if len(taps) > 1 else 1 for taps, _ in estimates[0]]
         chosen = np.argsort(errors)[:N_AVERAGED]
-        chosen = chosen[errors[chosen] <= NEARLY_BEST * errors.min()]
+        chosen = chosen[errors[chosen] <= (1 + chance) * errors.min()]
         memories, guesses = forecasts(chosen)
         memory = self._with_scale(memories[-1], parts[-1])
         pulse = np.eye(1, n_steps)[..., None] * np.ones(truth.shape[2])
         response = replace(memory, slope=0 * memory.slope).run(np.zeros((1, memory.length, truth.shape[2])), pulse)
         misses = np.abs(self.blank.to_levels(truth, self._future(folds, n_steps)) - guesses)
-        widening = np.nanquantile(misses / np.sqrt((response**2).cumsum(1)), 0.9) / NINETY
-        return self._error(guesses, folds, truth), chosen, float(np.clip(widening, 1, 3) ** WIDENING_POWER)
+        deviations = np.sqrt((response**2).cumsum(1))
+        widening = float(np.clip(np.nanquantile(misses / deviations, 0.9) / NINETY, 1, 3) ** WIDENING_POWER)
+        return self._error(guesses, folds, truth, widening * deviations), chosen, widening
 
     def final(self, chosen: np.ndarray) -> Memory:
         found = all_taps(self.levels, self.seasons, self.blank.length)
@@ -170,6 +173,14 @@ class _Trial:
     def _future(self, folds: list[Fold], n_steps: int) -> np.ndarray:
         return np.array([self.covariates[row][at : at + n_steps] for fold in folds for row, at in fold.origins])
 
-    def _error(self, levels: np.ndarray, folds: list[Fold], truth: np.ndarray) -> float:
-        values = self.blank.to_values(levels, self._future(folds, truth.shape[1])).clip(-1e6, 1e6)
+    def _error(
+        self, levels: np.ndarray, folds: list[Fold], truth: np.ndarray, deviations: np.ndarray | None = None
+    ) -> float:
+        """Of the mean forecast. On a logarithmic scale that grows with the `deviations` of the levels."""
+        future = self._future(folds, truth.shape[1])
+        nodes, weights = np.polynomial.hermite_e.hermegauss(1 if deviations is None else 5)
+        each = [
+            self.blank.to_values(levels + node * (0 if deviations is None else deviations), future) for node in nodes
+        ]
+        values = np.average(each, 0, weights).clip(-1e6, 1e6)
         return float(np.nanmean((values - truth) ** 2))

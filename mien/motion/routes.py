@@ -9,6 +9,8 @@ from mien.motion.features import Rig
 
 # Seconds. Changes slower than this belong to the route, and quicker ones to the stride.
 SLOW = 0.6
+# Corners are rounded over at most this share of a path.
+ROUNDED_SHARE = 0.06
 
 
 class Route(NamedTuple):
@@ -134,5 +136,8 @@ def following(points: np.ndarray, distances: np.ndarray, rate: float) -> Route:
     )
     directions = np.unwrap(np.angle(np.diff(points)))[np.searchsorted(marks, distances, "right") - 1]
     places, width = np.interp(distances, marks, points), int(4 * SLOW * rate) + 1
-    rounded = slow(np.pad(places, width, "reflect", reflect_type="odd"), rate, SLOW * 2 / 3)[width:-width]
-    return Route(rounded, slow(directions, rate, SLOW * 2 / 3))
+    pace = rate * np.ptp(distances) / len(distances) + 1e-12
+    seconds = np.clip(ROUNDED_SHARE * marks[-2] / pace, 0.1, SLOW * 2 / 3)
+    once = slow(np.pad(places, width, "reflect", reflect_type="odd"), rate, seconds)
+    # Smoothing pulls a curve inwards, and smoothing again shows by how much.
+    return Route((2 * once - slow(once, rate, seconds))[width:-width], slow(directions, rate, seconds))

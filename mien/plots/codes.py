@@ -16,12 +16,14 @@ def atoms(coder: ImageCoder | FrameCoder | SeriesCoder, ax: Axes | None = None, 
     """The first `n_atoms` atoms of `coder`: patches for images, rows for vectors and curves for series."""
     if isinstance(coder, SeriesCoder):
         return _series_atoms(coder, axes(ax, title="Atoms of series", ylabel="frames spanned", xticks=[]), n_atoms)
-    shown = coder.atoms_[:n_atoms] / np.abs(coder.atoms_[:n_atoms]).max(1, keepdims=True)
-    ax = axes(ax, title=f"{len(shown)} of {len(coder.atoms_):,} atoms")
+    is_deep = isinstance(coder, ImageCoder) and coder.layers == 2
+    whole = coder.first_filters_.T if is_deep else coder.atoms_
+    shown = whole[:n_atoms] / np.abs(whole[:n_atoms]).max(1, keepdims=True).clip(1e-12)
+    ax = axes(ax, title=f"{len(shown)} of {len(whole):,} atoms{' of the first layer' * is_deep}")
     if isinstance(coder, FrameCoder):
         ax.imshow(shown, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
         return axes(ax, xlabel="input", ylabel="atom")
-    size, across = coder.patch_size, int(np.ceil(np.sqrt(1.6 * len(shown))))
+    size, across = round((shown.shape[1] / coder.image_shape_[2]) ** 0.5), int(np.ceil(np.sqrt(1.6 * len(shown))))
     tiles = shown.reshape(len(shown), size, size, -1)[..., : 3 if coder.image_shape_[2] >= 3 else 1] / 2 + 0.5
     tiles = np.pad(tiles, ((0, -len(shown) % across), (0, 1), (0, 1), (0, 0)), constant_values=1)
     ax.imshow(

@@ -15,7 +15,9 @@ from mien.linear.memory import fit_memory
 from mien.training.defaults import Choices, architecture
 
 MOST_CELLS, MOST_PIECES = 1_000_000, 100
-N_ORIGINS, N_DRAWS, MOST_STEPS = 24, 32, 96
+N_ORIGINS, N_DRAWS, MOST_STEPS = 24, 16, 96
+# A share of the error. The network makes forecasts several times slower, so less than this is not worth having.
+LEAST_GAIN = 0.01
 
 
 def with_memory(sequences: Sequences, schema: Schema, choices: Choices) -> Schema:
@@ -44,13 +46,14 @@ def forecasts_better_untrained(fitted: Fitted, corpus: Corpus, spans: Spans) -> 
     if len(origins) < N_ORIGINS // 3:
         # Too little to judge by. Only the network knows of labels, or of covariates without a memory.
         return not shape.n_classes and bool(fitted.schema.memory or not shape.n_covariates)
-    gains = []
+    errors = []
     for row, at in origins[:: 1 + len(origins) // N_ORIGINS]:
         side = corpus.batch(fitted.pair.model, np.array([[row, at, at + n_steps]])).side.expand(N_DRAWS, n_steps, -1)
         truth = fitted.schema.encode(np.asarray(corpus.arrays[row][at : at + n_steps]))
         runs = (
-            generation.onward(model, corpus, (row, at), side, 1.0, Generator().manual_seed(int(at)), mirrored=True)
+            generation.onward(model, corpus, (row, at), side, 0.0, Generator().manual_seed(int(at)), mirrored=True)
             for model in (fitted.linear, fitted)
         )
-        gains.append(np.subtract(*(np.nansum((run.mean(0) - truth) ** 2) for run in runs)))
-    return bool(np.mean(gains) <= np.std(gains) / np.sqrt(len(gains)))
+        errors.append([np.nansum((run.mean(0) - truth) ** 2) for run in runs])
+    gains = -np.diff(errors)[:, 0]
+    return bool(gains.mean() <= max(gains.std() / np.sqrt(len(gains)), LEAST_GAIN * np.mean(errors)))

@@ -20,12 +20,14 @@ def codebook(rng, width, n_atoms, two_sided):
 
 @given(
     st.tuples(st.integers(9, 41), st.integers(9, 37), st.sampled_from([1, 3])),
-    st.builds(Pooling, st.integers(2, 6), st.tuples(st.integers(1, 4), st.integers(1, 3)), st.booleans()),
+    st.builds(
+        Pooling, st.integers(2, 6), st.tuples(st.integers(1, 4), st.integers(1, 3)), st.booleans(), st.booleans()
+    ),
     st.sampled_from([1, 7, 33, 401, 813]),
     st.booleans(),
 )
 def test_the_fused_encoder_equals_the_reference(shape, pooling, n_atoms, two_sided):
-    rng = np.random.default_rng(n_atoms)
+    rng, pooling = np.random.default_rng(n_atoms), pooling._replace(smooth=pooling.smooth and not pooling.maximum)
     images = rng.integers(256, size=(2, *shape), dtype=np.uint8)
     book = codebook(rng, pooling.patch_size**2 * shape[2], n_atoms, two_sided)
     np.testing.assert_allclose(code_images(images, book, pooling), pool_plain(images, book, pooling), atol=1e-4)

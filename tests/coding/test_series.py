@@ -40,4 +40,4 @@ def test_unlabelled_rows_help():
         linear = fit_ridge_classifier(rows[:count], np.where(np.arange(count) < 2, truth[:count], -1), 2)[0]
         return np.mean((rows[200:] @ linear.weights + linear.bias).argmax(1) == truth[200:])
 
-    assert right(200) > 0.95 > right(2) + 0.05
+    assert right(200) > max(0.97, right(2) + 0.05)

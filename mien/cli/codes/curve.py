@@ -2,8 +2,9 @@ from functools import partial
 from pathlib import Path
 
 import mien
-from mien.cli.codes.data import CodeData, Split, code_sources, read_any
+from mien.cli.codes.data import CodeData, Layers, Split, code_sources, image_coder, read_any
 from mien.cli.common import PICTURES, TABLES, Reading, Seed, check_output
+from mien.errors import InputError
 
 
 def curve(
@@ -13,6 +14,7 @@ def curve(
     out: Path,
     atoms: list[int] | None = None,
     seed: Seed = 0,
+    layers: Layers = 1,
     reading: Reading | None = None,
     size: int | None = None,
     split: Split = "train",
@@ -32,7 +34,12 @@ def curve(
     check_output(out, (*PICTURES, *TABLES), *code_sources(data, reading))
     found = read_any(data, reading, size, split)
     sizes = atoms or ([4, 8, 16] if isinstance(found, mien.Sequences) else [100, 200, 400])
-    table = mien.diagnostics.accuracy_curve(found, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], random_state=seed)
+    if layers != 1 and not isinstance(found, mien.Images):
+        raise InputError("--layers is for images")
+    model = None if layers == 1 else mien.ImageClassifier(image_coder(layers).set_params(random_state=seed))
+    table = mien.diagnostics.accuracy_curve(
+        found, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], model=model, random_state=seed
+    )
     if out.suffix.lower() in TABLES:
         write_table(out, table.reset_index())
     else:

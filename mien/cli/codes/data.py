@@ -10,6 +10,9 @@ from mien.cli.common import Reading, read, read_source, say_notes, sources
 from mien.errors import InputError
 from mien.io.formats import AUDIO, MOTION, SERIES, TABLE, readable
 
+TWO_LAYER_ATOMS = 2400
+Layers = Annotated[int, Parameter(help="2 codes the pooled codes of a first layer, which is more accurate on images.")]
+Precision = Annotated[Literal["auto", "float32"], Parameter(help="auto multiplies in eight bits, which is quicker.")]
 Split = Annotated[Literal["train", "dev", "test"], Parameter(help="Which part of TIMIT or WSJ0.")]
 CodeData = Annotated[Path, Parameter(help="Images, audio or series: a folder or a file.")]
 
@@ -94,3 +97,11 @@ def classifier(path: Path, device: str) -> Any:
     if isinstance(model, mien.ImageCoder | mien.SeriesCoder):
         raise InputError(f"{path} was fitted without labels, so it can only encode")
     return model
+
+
+def image_coder(layers: int, grid: int | None = None, pool_from: int | None = None) -> "mien.ImageCoder":
+    """Two layers are asked for to be accurate, so they come with the larger dictionary and grid that pay."""
+    n_atoms, cells = (200, 2) if layers == 1 else (TWO_LAYER_ATOMS, 3)
+    return mien.ImageCoder(
+        n_atoms if pool_from is None else 200, pool_from, grid=cells if grid is None else grid, layers=layers
+    )

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Any
 
 import mien
-from mien.cli.codes.data import Split, code_sources, read_any
+from mien.cli.codes.data import Layers, Precision, Split, code_sources, image_coder, read_any
 from mien.cli.common import Device, Reading, Seed, check_output
 from mien.errors import InputError
 
@@ -17,7 +17,9 @@ def fit(
     seed: Seed = 0,
     reading: Reading | None = None,
     flips: bool = False,
-    grid: int = 2,
+    layers: Layers = 1,
+    precision: Precision = "auto",
+    grid: int | None = None,
     patch_size: int = 6,
     size: int | None = None,
     raw_speakers: bool = False,
@@ -31,10 +33,10 @@ def fit(
 
     Args:
         data: Images, audio or series: a folder, a .npz, .ts or table file, CIFAR-10, STL-10, TIMIT or WSJ0.
-        atoms: If left out, 200 for images, 1600 for speech, and 32 a view for series.
+        atoms: If left out, 200 for images (2400 with two layers), 1600 for speech, and 32 a view for series.
         pool_from: Learn this many atoms for images, and keep the best.
         flips: Also learn from mirrored images.
-        grid: Pooling cells per side.
+        grid: Pooling cells a side: 2, or 3 with two layers.
         size: Bring images to this many pixels a side.
         raw_speakers: Do not standardise each speaker's frames.
         out: The model file to write.
@@ -48,20 +50,25 @@ def fit(
     check_output(out, (), *code_sources(data, reading))
     found = read_any(data, reading, size, split, not all_phones)
     with joined(device) as own_device:
-        options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True} | (
-            {} if atoms is None else {"n_atoms": atoms}
-        )
-        if not isinstance(found, mien.Images) and (pool_from or flips or (grid, patch_size) != (2, 6)):
-            raise InputError("--pool-from, --flips, --grid and --patch-size are for images")
+        options: dict[str, Any] = {
+            "random_state": seed,
+            "device": own_device,
+            "progress": True,
+            "precision": precision,
+        } | ({} if atoms is None else {"n_atoms": atoms})
+        if not isinstance(found, mien.Images) and (pool_from or flips or (grid or 2, patch_size, layers) != (2, 6, 1)):
+            raise InputError("--pool-from, --flips, --layers, --grid and --patch-size are for images")
         if isinstance(found, Speech):
             model: Any = mien.SpeechClassifier(per_speaker=False if raw_speakers else "auto", **options)
         elif raw_speakers:
             raise InputError("--raw-speakers is for speech")
         elif isinstance(found, mien.Sequences):
+            if precision != "auto":
+                raise InputError("--precision is for images and speech")
             model = mien.SeriesCoder(random_state=seed).set_params(**{} if atoms is None else {"n_atoms": atoms})
             model = mien.SeriesClassifier(model) if found.classes else model
         else:
-            model = mien.ImageCoder(pool_from=pool_from, grid=grid, patch_size=patch_size, **options)
+            model = image_coder(layers, grid, pool_from).set_params(patch_size=patch_size, **options)
             if any(label is not None for label in found.labels):
                 model = mien.ImageClassifier(model, flips=flips)
         model.fit(found)
