@@ -7,6 +7,7 @@ from datasets import command, show, timed
 
 import mien
 from coding import nystrom, selection
+from mien.cli.codes.data import TWO_LAYER_ATOMS
 
 
 def load(folder, name="cifar10"):
@@ -17,7 +18,6 @@ def measure(name, data, flips=False, **options):
     model = mien.ImageClassifier(mien.ImageCoder(random_state=0, **options), flips=flips)
     _, seconds = timed(lambda: model.fit(data[0]))
     accuracy, more = timed(lambda: model.score(data[1]))
-    features = 4e-9 * len(data[0].ids) * (1 + flips) * model.coder_.n_outputs
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9
     show(
         name,
@@ -25,16 +25,18 @@ def measure(name, data, flips=False, **options):
         fit_seconds=seconds,
         score_seconds=more,
         penalty=model.svm_.penalty_,
-        features_gb=features,
         peak_gb=peak,
     )
     return accuracy
 
 
 def plain(folder):
-    """The paper's pipeline: no root after pooling."""
+    """The paper's pipeline: boxes, and no root after pooling."""
     data = load(folder)
-    found = {size: measure(f"{size} atoms", data, n_atoms=size, power=1) for size in (100, 200, 400, 800, 1600)}
+    found = {
+        size: measure(f"{size} atoms", data, n_atoms=size, power=1, pooling="average")
+        for size in (100, 200, 400, 800, 1600)
+    }
     show(
         "1600 atoms, from 100, 200 and 400",
         extrapolated=float(nystrom.extrapolate(list(found)[:3], list(found.values())[:3], 1600)),
@@ -48,8 +50,14 @@ def kept(folder):
 
 
 def affinity(folder):
-    options = {"two_sided": False, "selection": "affinity", "dictionary": "kmeans", "power": 1}
-    measure("200 one-sided kept from 1600", load(folder), n_atoms=200, pool_from=1600, **options)
+    options = {"two_sided": False, "selection": "affinity", "dictionary": "kmeans", "power": 1, "pooling": "average"}
+    data = load(folder)
+    for name, more in (
+        ("plain", {}),
+        ("kept from 1600", {"pool_from": 1600}),
+        ("and rescaled", {"pool_from": 1600, "metric": True}),
+    ):
+        measure(f"200 one-sided, {name}", data, n_atoms=200, **options, **more)
 
 
 def ways_to_select(folder):
@@ -68,13 +76,33 @@ def ways_to_select(folder):
 
 
 def best(folder):
-    measure("2000 atoms, 3 by 3 grid, flips", load(folder), flips=True, n_atoms=2000, grid=3)
+    """What `mien codes fit --layers 2 --flips` fits."""
+    measure("two layers, flips", load(folder), flips=True, n_atoms=TWO_LAYER_ATOMS, grid=3, layers=2)
 
 
-def stl10(folder):
-    data = load(folder, "stl10")
-    for size in (100, 200, 400):
-        measure(f"{size} atoms", data, n_atoms=size)
+def quick(folder):
+    measure("two layers, 800 atoms", load(folder), n_atoms=800, grid=3, layers=2)
+
+
+def precision(folder):
+    data = load(folder)
+    for name in ("auto", "float32"):
+        measure(f"1600 atoms, {name}", data, n_atoms=1600, precision=name)
+
+
+def few_images(folder):
+    """Three draws of 500 training images, and STL-10's 5,000."""
+    recipes = {
+        "boxes": {"pooling": "average"},
+        "defaults": {},
+        "two layers": {"n_atoms": TWO_LAYER_ATOMS, "grid": 3, "layers": 2},
+    }
+    training, test = load(folder)
+    for name, options in recipes.items():
+        model = mien.ImageClassifier(mien.ImageCoder(random_state=0, **options))
+        scores = [model.fit(training[at : at + 500]).score(test[:2000]) for at in (0, 500, 1000)]
+        show(f"500 images, {name}", accuracy=np.mean(scores))
+        measure(f"STL-10, {name}", load(folder, "stl10"), **options)
 
 
 def kernel(folder):
@@ -93,4 +121,4 @@ def kernel(folder):
 
 
 if __name__ == "__main__":
-    command([plain, kept, affinity, ways_to_select, best, stl10, kernel])
+    command([plain, kept, affinity, ways_to_select, best, quick, precision, few_images, kernel])

@@ -125,6 +125,8 @@ def fit_svm(
         * 8000
         / float(team.total(held_out.new_tensor(len(labels), dtype=torch.long)))
     )
+    # A large dictionary says much the same many times over, which weakens a given penalty.
+    start *= 3.0 ** np.ceil(np.log(max(1, features.shape[1] / 8000)) / np.log(3))
     chosen, best, weights = penalty or start / 30 or 1.0, np.inf, None
     if team.total(held_out.sum()) and start > 0:
         for candidate in [penalty] if penalty else start * 3.0 ** -np.arange(12):

@@ -24,6 +24,10 @@ UNLEARNED_ORDER = 6
 N_ROUNDS = 2
 # A class's frames are far from independent, so their spread counts as a weak belief about each one.
 ANCHOR_WEIGHT = 0.04
+# A clip's own level counts as much as its class's once a channel has been seen in this many frames.
+OWN_LEVEL = 5
+# The last round of smoothing weighs errors as Student's t does, so that a jolt in one channel stays out of the gaps.
+TAILS = 3
 # Nats a frame and channel. With less to gain from correlation, heavy tails are better left to each channel.
 WORTH_COUPLING = 0.1
 
@@ -96,7 +100,10 @@ class Real(Family):
             weights = torch.exp(-0.5 * log_variance.mean(-1, keepdim=True)).expand_as(location)
             weights = weights * (scale / frames.spread).median(-1, keepdim=True).values
             arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
-            filled = smooth(values, missing, *arrays, _anchors(fitted, side, len(values)), rng if last_round else None)  # type: ignore[call-arg, arg-type]
+            if last_round:
+                errors = ((frames.values - frames.history @ coefficients - offsets) @ transform.T * weights)[0]
+                arrays[3] = arrays[3] * np.sqrt((TAILS + 1) / (TAILS + errors.numpy(force=True) ** 2))
+            filled = smooth(values, missing, *arrays, _anchors(fitted, side, values), rng if last_round else None)  # type: ignore[call-arg, arg-type]
         return filled
 
 
@@ -105,11 +112,13 @@ def _set_dynamics(fit: Autoregression, model: TSBN) -> None:
     model.emission.dynamics.load_state_dict({name: torch.as_tensor(array) for name, array in fit._asdict().items()})
 
 
-def _anchors(fitted: Fitted, side: Tensor, n_frames: int) -> tuple[np.ndarray, np.ndarray] | None:
+def _anchors(fitted: Fitted, side: Tensor, values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     if not fitted.spread.size:
         return None
     n_classes = fitted.pair.shape.n_classes
     weights = side[0, :, 1 : 1 + n_classes].numpy(force=True) if n_classes else np.ones((1, 1))
     covariance = np.tensordot(weights.mean(0), fitted.spread.astype(np.float64), 1)
-    means = np.broadcast_to(weights @ fitted.means, (n_frames, len(covariance)))
-    return means, ANCHOR_WEIGHT * np.linalg.inv(covariance)
+    means = np.broadcast_to(weights @ fitted.means, values.shape)
+    return means + np.nansum(values - means, 0) / (
+        np.isfinite(values).sum(0) + OWN_LEVEL
+    ), ANCHOR_WEIGHT * np.linalg.inv(covariance)

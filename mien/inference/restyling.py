@@ -2,13 +2,16 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mien.data.windows import Corpus
+from mien.families.base import batch_of, unit_means
 from mien.fitted import Fitted
 from mien.inference import scoring
 from mien.inference.animation import Animator
 from mien.inference.generation import side_of, with_controls
 from mien.motion import routes
+from ppl_models import TSBN
 from ppl_models.layers import pushed
 
 
@@ -19,21 +22,28 @@ def restyle(fitted: Fitted, corpus: Corpus, weights: list[np.ndarray], plant: bo
     own, model, found = with_controls(fitted, corpus), sampler.pair.model, []
     for row, (means, target) in enumerate(zip(scoring.unit_means(sampler, own), weights)):
         batch = own.batch(model, np.array([[row, 0, 1]]))
-        side, units = (
-            side_of(model, target, own.covariates[row])[None],
-            model.lowest(model.emission.tensor(means))[None],
-        )
+        side, means = side_of(model, target, own.covariates[row])[None], model.emission.tensor(means)[None]
         history = model.emission.remembered(batch.frames).repeat(1, 1, model.shape.order)
         if len(centres := sampler.pair.guide.centres):
             history = history + (side[:, :1] - batch.side) @ centres[:, model.shape.n_channels :]
-        steps = []
-        for t in range(len(means)):
-            now, middle = slice(t, t + 1), torch.full_like(batch.frames.values, 0.5)
-            steps.append(model.emission.draw(units[:, now], model.emission.following(history), side[:, now], middle))
-            history = pushed(history, model.emission.features(steps[-1]))
-        frames = corpus.schema.decode(torch.cat(steps, 1)[0].numpy(force=True))
+        # The new style may never have met these states of the units. Reading the result once more, as that style,
+        # finds the nearest ones that it knows.
+        draft = _emitted(model, means, side, history)
+        frames = corpus.schema.decode(
+            _emitted(model, unit_means(sampler, batch_of(sampler, draft, side)), side, history)
+        )
         found.append(_on_route(Animator(fitted), corpus.arrays[row], frames, target, plant) if fitted.gait else frames)
     return found
+
+
+def _emitted(model: TSBN, hidden: Tensor, side: Tensor, history: Tensor) -> np.ndarray:
+    """(time, channel) frames without noise, from (1, time, unit) states."""
+    emission, steps = model.emission, []
+    middle = history.new_full((1, 1, model.shape.n_channels), 0.5)
+    for units, now in zip(model.lowest(hidden).split(1, 1), side.split(1, 1)):
+        steps.append(emission.draw(units, emission.following(history), now, middle))
+        history = pushed(history, emission.features(steps[-1]))
+    return torch.cat(steps, 1)[0].numpy(force=True)
 
 
 def _on_route(
