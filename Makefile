@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 # Modules are compiled on first use, which is quicker than compiling all of them at installation.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-oldest lint benchmarks
+.PHONY: install demo test test-oldest lint docs notebooks benchmarks
 
 install: $(VENV)/installed
 
@@ -33,9 +33,20 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[docs]"
+	$(BIN)/mkdocs build
+
+# Run the notebooks, and keep their results in them.
+notebooks: install
+	$(BIN)/jupyter execute --inplace --timeout 600 notebooks/*.ipynb
+
 # make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
 benchmarks: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
-	for name in prediction labels generation images speech speed scaling growth; do \
+	for name in prediction labels generation world images speech speed scaling growth; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; \
 	done
+	$(PYTHON) -m venv $(VENV)-peers
+	$(VENV)-peers/bin/pip install --quiet --constraint constraints.txt --editable ".[peers]"
+	for name in shapes forecasts; do $(VENV)-peers/bin/python benchmarks/$$name.py "$(DATA)" || exit; done

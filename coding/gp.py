@@ -15,7 +15,13 @@ from coding.team import Team
 
 
 class CodeKernel(gp.kernels.Kernel):
-    """k(x, z) = variance * code(x) . code(z) / n_codes. Without a codebook, the inputs are codes already."""
+    """k(x, z) = variance * code(x) . code(z) / n_codes.
+
+    Args:
+        input_dim: Values in a row.
+        book: The codebook that codes rows. Without one, they are codes already.
+        variance: Where the learned variance starts.
+    """
 
     def __init__(self, input_dim: int, book: Codebook | None = None, variance: float = 1.0) -> None:
         super().__init__(input_dim)
@@ -45,7 +51,16 @@ def _own_parameters() -> Any:
 
 @torch.no_grad()
 def nystrom_error(rows: np.ndarray, landmarks: np.ndarray, book: Codebook | None = None) -> float:
-    """tr(K - K') / tr(K) for these landmarks, read from the sparse GP's trace term."""
+    """Read the landmarks' error from the sparse GP's trace term.
+
+    Args:
+        rows: (row, input) values.
+        landmarks: (landmark, input) values.
+        book: The codebook that codes them. Without one, they are codes already.
+
+    Returns:
+        tr(K - K') / tr(K).
+    """
     points = _tensor(rows)
     with _own_parameters():
         kernel = CodeKernel(points.shape[1], book)
@@ -60,14 +75,31 @@ def nystrom_error(rows: np.ndarray, landmarks: np.ndarray, book: Codebook | None
 
 @torch.no_grad()
 def spectrum(rows: np.ndarray, book: Codebook | None = None) -> np.ndarray:
-    """The kernel matrix's eigenvalues, largest first."""
+    """Decompose the kernel matrix.
+
+    Args:
+        rows: (row, input) values.
+        book: The codebook that codes them. Without one, they are codes already.
+
+    Returns:
+        (row,) eigenvalues, largest first.
+    """
     with _own_parameters():
         return torch.linalg.eigvalsh(CodeKernel(rows.shape[1], book)(_tensor(rows))).flip(0).clamp(min=0).numpy()
 
 
 @torch.no_grad()
 def evidence(rows: np.ndarray, labels: np.ndarray, book: Codebook | None = None) -> float:
-    """The log marginal likelihood a row of GP regression on centred one-hot labels, at the best hyperparameters."""
+    """Judge a kernel by GP regression on centred one-hot labels, at the best hyperparameters.
+
+    Args:
+        rows: (row, input) values.
+        labels: (row,) labels.
+        book: The codebook that codes them. Without one, they are codes already.
+
+    Returns:
+        The log marginal likelihood in nats a row.
+    """
     points, one_hot = _tensor(rows), _tensor(np.asarray(labels)[:, None] == np.unique(labels))
     targets = one_hot - one_hot.mean(0)
     with _own_parameters():
@@ -92,12 +124,28 @@ def evidence(rows: np.ndarray, labels: np.ndarray, book: Codebook | None = None)
 
 
 class GPClassifier:
-    """A whitened sparse variational GP with a softmax. A fifth of the rows calibrates its probabilities."""
+    """A whitened sparse variational GP with a softmax. A fifth of the rows calibrates its probabilities.
+
+    Args:
+        book: The codebook that codes rows. Without one, they are codes already.
+        n_landmarks: Inducing points.
+        n_steps: Training steps.
+        seed: The same seed gives the same result.
+    """
 
     def __init__(self, book: Codebook | None = None, n_landmarks: int = 128, n_steps: int = 200, seed: int = 0) -> None:
         self.book, self.n_landmarks, self.n_steps, self.seed = book, n_landmarks, n_steps, seed
 
     def fit(self, rows: np.ndarray, labels: np.ndarray) -> Self:
+        """Learn the posterior.
+
+        Args:
+            rows: (row, input) values.
+            labels: (row,) labels.
+
+        Returns:
+            The classifier.
+        """
         self.classes_, indices = np.unique(np.asarray(labels), return_inverse=True)
         order, n_classes = np.random.default_rng(self.seed).permutation(len(rows)), len(self.classes_)
         held_out, training = np.split(order, [len(order) // 5])
@@ -133,7 +181,15 @@ class GPClassifier:
 
     @torch.no_grad()
     def latent_draws(self, rows: np.ndarray, n_draws: int = 100) -> np.ndarray:
-        """(draw, row, class) logits from the joint posterior at (row, input) `rows`."""
+        """Draw from the joint posterior.
+
+        Args:
+            rows: (row, input) values.
+            n_draws: How many.
+
+        Returns:
+            (draw, row, class) logits.
+        """
         with pyro.get_param_store().scope(self._store):
             mean, covariance = self.model_(_tensor(rows), full_cov=True)
         spectrum, basis = torch.linalg.eigh(covariance)
@@ -142,7 +198,14 @@ class GPClassifier:
 
     @torch.no_grad()
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
-        """(row, class) probabilities."""
+        """Give the chance of each label.
+
+        Args:
+            rows: (row, input) values.
+
+        Returns:
+            (row, class) probabilities.
+        """
         with pyro.get_param_store().scope(self._store):
             mean, variance = (part.T for part in self.model_(_tensor(rows)))
         # All rows share their noise, so that a row's result does not depend on the others.
@@ -151,4 +214,12 @@ class GPClassifier:
         return (self.sharpness_ * chances.log()).softmax(-1).numpy()
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
+        """Label rows.
+
+        Args:
+            rows: (row, input) values.
+
+        Returns:
+            (row,) labels.
+        """
         return self.classes_[self.predict_proba(rows).argmax(1)]

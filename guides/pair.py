@@ -14,7 +14,15 @@ SMALLEST_LOG_WEIGHT = -60.0
 
 
 class Pair(nn.Module):
-    """`model` and `guide` are the Pyro callables. `classifier` exists when there are labels."""
+    """A model p(v, h | y) with its guides q(h | v, y) and q(y | v).
+
+    `model` and `guide` are the Pyro callables. `classifier` exists when there are labels.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
+        n_atoms: Atoms with which the classifier codes windows; 0 for none.
+    """
 
     def __init__(self, shape: Architecture, generator: Generator | None = None, n_atoms: int = 0) -> None:
         super().__init__()
@@ -24,21 +32,21 @@ class Pair(nn.Module):
         self.classifier = Classifier(shape, n_atoms) if shape.n_classes else None
 
     def label_weights(self, batch: Batch) -> Tensor:
-        """(sequence, time, class): the label part of the side information, zero on padding."""
+        """(sequence, time, class): the label part of the side information of `batch`, zero on padding."""
         return batch.side[..., 1 : 1 + self.shape.n_classes] * batch.mask[..., None]
 
     def under(self, batch: Batch, weights: Tensor) -> Tensor:
-        """Side information with (..., sequence or 1, class) `weights` wherever the label is unknown."""
+        """The side information of `batch`, with (..., sequence or 1, class) `weights` for unknown labels."""
         unknown = 1 - batch.side[..., 1 : 1 + self.shape.n_classes].sum(-1, keepdim=True)
         padded = nn.functional.pad(weights, (1, self.shape.n_covariates))
         return batch.side + unknown * padded.unsqueeze(-2)
 
     def under_each_class(self, batch: Batch) -> Batch:
-        """The batch with a leading class dimension, on which unknown labels take each value."""
+        """`batch` with a leading class dimension, on which unknown labels take each value."""
         return replace(batch, side=self.under(batch, torch.eye(self.shape.n_classes).to(batch.side)[:, None]))
 
     def with_labels(self, batch: Batch, alpha: float = 2.0, label_noise: Tensor | None = None) -> Batch:
-        """The batch whose ELBO is the semi-supervised objective. Call it anew for each step.
+        """`batch`, changed so that its ELBO is the semi-supervised objective. Call it anew for each step.
 
         Each labelled frame adds `alpha` log q(y | v), so a labelled sequence adds the paper's 2T.
         The unknown frames of a sequence share one label, which is summed over on a class plate

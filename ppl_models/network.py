@@ -39,11 +39,19 @@ class TSBN(nn.Module):
         Run(self.prior, self.emission, batch).sample()
 
     def lowest(self, hidden: Tensor) -> Tensor:
-        """The centred states of the layer that the emission reads."""
+        """From (..., unit) `hidden` states of all layers, the centred ones of the layer that the emission reads."""
         return hidden[..., : self.shape.n_hidden[0]] - CENTRE
 
     def log_joint(self, hidden: Tensor, batch: Batch) -> Tensor:
-        """(..., sequence, time) log p(v_t, h_t | past), without Pyro and without the padding mask."""
+        """Score states and frames, without Pyro and without the padding mask.
+
+        Args:
+            hidden: (..., sequence, time, unit) states, 0 or 1.
+            batch: From `batch`.
+
+        Returns:
+            (..., sequence, time) log p(v_t, h_t | past).
+        """
         return self.prior.log_prob(hidden, batch) + self.emission.log_prob(
             self.lowest(hidden), batch.frames, batch.side
         )
@@ -73,10 +81,17 @@ class TSBN(nn.Module):
         context: np.ndarray | None = None,
         n_context: np.ndarray | None = None,
     ) -> Batch:
-        """Prepare (sequence, time, channel) `values`, with NaN in gaps, for the model and the guide.
+        """Prepare frames.
 
-        Frames past `lengths` are padding. For windows cut from longer sequences, `context` holds the
-        (sequence, order, channel) frames before them, of which the last `n_context` are real.
+        Args:
+            values: (sequence, time, channel), with NaN in gaps.
+            labels, covariates: As for `side`.
+            lengths: (sequence,) frames that are real. The rest is padding.
+            context: For windows cut from longer sequences, the (sequence, order, channel) frames before them.
+            n_context: (sequence,) how many of the last of those are real.
+
+        Returns:
+            What the model and the guide are called with.
         """
         values, order = np.asarray(values), self.shape.order
         n_sequences, n_frames, width = values.shape

@@ -1,6 +1,7 @@
 """Data with known answers."""
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 from sklearn.datasets import load_digits
 
@@ -46,3 +47,13 @@ def bumps(count, seed):
     first = rng.uniform(20, 35, (count, 1))
     shape = np.exp(-(((time - first) / 5) ** 2)) - np.exp(-(((time - first - 30) / 5) ** 2))
     return np.where(labels == "up", 1, -1)[:, None] * shape + 0.1 * rng.standard_normal(shape.shape), labels
+
+
+def hourly_table(n_rows):
+    """Two channels with a daily shape, a drifting level and noise."""
+    rng, hours = np.random.default_rng(0), np.arange(n_rows)
+    day = np.c_[np.sin(hours * np.pi / 12) + (hours % 24 > 17), np.cos(hours * np.pi / 12)]
+    values = 50 + 10 * (day + 0.02 * autoregression(rng, n_rows, 0.98, 2) + 0.2 * rng.standard_normal((n_rows, 2)))
+    return pd.DataFrame(
+        values, pd.date_range("2024-03-01", periods=n_rows, freq="h", tz="Europe/Oslo"), ["load", "heat"]
+    )

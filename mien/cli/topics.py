@@ -8,6 +8,8 @@ from mien.cli.common import PICTURES, TABLES, Data, Model, Reading, check_output
 def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = None) -> None:
     """For word counts: print each hidden unit's top words, and write its use over time.
 
+    Example: mien topics words.mien speeches --out topics.png
+
     Args:
         out: A picture, or a table with a row for each frame and a column for each unit.
     """

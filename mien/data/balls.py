@@ -14,7 +14,17 @@ SUBSTEPS = 2
 
 
 def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, random_state: Seed = 0) -> np.ndarray:
-    """(video, time, size * size) grey values in [0, 1]: three balls that collide elastically in a box."""
+    """Simulate three balls that collide elastically in a box.
+
+    Args:
+        n_videos: How many.
+        n_frames: The length of each.
+        size: Pixels a side.
+        random_state: The same seed gives the same result.
+
+    Returns:
+        (video, time, size * size) grey values between 0 and 1.
+    """
     check_limit("generated values", n_videos * n_frames * size**2)
     rng = numpy_generator(random_state)
     places, pairs = np.zeros((n_videos, N_BALLS, 2)), list(combinations(range(N_BALLS), 2))

@@ -77,7 +77,14 @@ class Sequences:
         return replace(self, **picked)
 
     def cut(self, spans: list[slice]) -> "Sequences":
-        """Each sequence's frames in its span."""
+        """Cut sequences, with their labels, covariates and times.
+
+        Args:
+            spans: A slice of frames for each sequence.
+
+        Returns:
+            The shorter sequences.
+        """
 
         def parts(entries: Any) -> Any:
             return entries and [

@@ -36,6 +36,13 @@ def against_baselines(model: SequenceModel, sequences: Any, labels: Any = None) 
 
     A model file does not hold its training data, so the ridge autoregression and the softmax are
     fitted to these sequences, by five-fold cross-validation.
+
+    Args:
+        model: A fitted model.
+        sequences, labels: As in `SequenceModel.fit`.
+
+    Returns:
+        "score", "verdict" in sentences, and each method's "prediction_error" and "label_accuracy" where they apply.
     """
     data, schema = as_read_by(model.layout_, sequences, labels), model.fitted_.schema
     predictions = model.predict_next(data)

@@ -50,7 +50,15 @@ class Checks:
 
 
 def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
-    """Run every check, on at most 40 of the sequences and 3,000 frames. Use data that the model has not seen."""
+    """Run every check, on at most 40 of the sequences and 3,000 frames. Use data that the model has not seen.
+
+    Args:
+        model: A fitted model.
+        sequences, labels: As in `SequenceModel.fit`.
+
+    Returns:
+        What was measured. It prints as a list of findings.
+    """
     whole, rng = as_read_by(model.layout_, sequences, labels), np.random.default_rng(0)
     data = _part(whole)
     fitted = model.fitted_
@@ -125,7 +133,15 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
 
 
 def compare(models: dict[str, SequenceModel], sequences: Any, labels: Any = None) -> pd.DataFrame:
-    """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences."""
+    """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences.
+
+    Args:
+        models: Fitted models by name.
+        sequences, labels: As in `SequenceModel.fit`.
+
+    Returns:
+        A row for each model, with its "score", its "difference" from the best, and their standard errors.
+    """
     if (
         len({(model.pair_.model.emission.support, model.fitted_.schema.active.tobytes()) for model in models.values()})
         != 1

@@ -33,9 +33,17 @@ def accuracy_curve(
     model: Any = None,
     random_state: Seed = 0,
 ) -> pd.DataFrame:
-    """Accuracy by number of atoms on a held-out fifth of `data`, extrapolated from the three smallest sizes.
+    """Find how many atoms are enough.
 
-    `model` is an unfitted `ImageClassifier`, `SpeechClassifier` or `SeriesClassifier` whose other settings to use.
+    Args:
+        data: Labelled images, speech or series. A fifth is held out.
+        sizes: The numbers of atoms to measure.
+        beyond: Those to extrapolate to, from the three smallest.
+        model: An unfitted `ImageClassifier`, `SpeechClassifier` or `SeriesClassifier` whose other settings to use.
+        random_state: The same seed gives the same result.
+
+    Returns:
+        A row for each size, with the columns "accuracy" and "extrapolated".
     """
     if len(set(sizes)) < 2:
         raise InputError("a curve needs at least two different sizes")
@@ -70,18 +78,44 @@ def _whitened(coder: ImageCoder, images: Any, n_patches: int) -> np.ndarray:
 
 
 def kernel_error(coder: ImageCoder, images: Any, n_patches: int = 2000) -> nystrom.Errors:
-    """The Nystrom errors of C and K on random patches, with the coder's atoms as landmarks."""
+    """Measure the Nystrom errors, with the coder's atoms as landmarks.
+
+    Args:
+        coder: A fitted image coder.
+        images: (image, height, width[, colour]) to draw patches from.
+        n_patches: How many.
+
+    Returns:
+        The relative errors of C and K, and the bound on the second.
+    """
     return nystrom.errors(
         nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_), coder._landmarks(), coder._threshold
     )
 
 
 def nystrom_metric(coder: ImageCoder, images: Any) -> np.ndarray:
-    """Lambda for the coder's atoms, from random patches."""
+    """Find the metric that plain coding leaves out.
+
+    Args:
+        coder: A fitted image coder.
+        images: (image, height, width[, colour]) to draw patches from.
+
+    Returns:
+        (code, code) Lambda.
+    """
     return coder._metric(_whitened(coder, images, 10_000))
 
 
 def gp_to_arviz(classifier: GPClassifier, rows: np.ndarray, n_draws: int = 200) -> Any:
-    """The posterior of a GP classifier's logits at these rows, drawn jointly."""
+    """Export the posterior of a GP classifier.
+
+    Args:
+        classifier: A fitted GP classifier.
+        rows: (row, input) values.
+        n_draws: How many joint draws.
+
+    Returns:
+        (draw, row, class) logits, as the installed ArviZ holds a posterior.
+    """
     groups = {"posterior": {"logit": classifier.latent_draws(rows, n_draws)[None]}}
     return inference_data(groups, {"class": list(map(str, classifier.classes_))}, {"logit": ["row", "class"]})

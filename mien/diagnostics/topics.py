@@ -8,7 +8,15 @@ from mien.inference.generation import side_of
 
 
 def top_words(model: SequenceModel, n_words: int = 10) -> pd.DataFrame:
-    """For each unit of the lowest layer, the channels that it raises most, with common ones favoured."""
+    """For each unit of the lowest layer, the channels that it raises most, with common ones favoured.
+
+    Args:
+        model: A fitted model of word counts.
+        n_words: How many for each unit.
+
+    Returns:
+        (unit, rank) names.
+    """
     network, schema = model.pair_.model, model.fitted_.schema
     side = side_of(network, np.exp(model.fitted_.log_prior), np.zeros(network.shape.n_covariates))
     weights = network.emission.location.links["units"].matrix(side).numpy(force=True)

@@ -24,6 +24,8 @@ class LinearSVM(ClassifierMixin, Stored):
     Args:
         penalty: "auto" chooses it on a fifth of the training rows, which also calibrate `predict_proba`.
         tolerance: Training stops when four iterations lower the objective by less than this share.
+        random_state: Picks the rows that are held out.
+        device: "cpu" or "cuda".
     """
 
     _kind, _arrays, _values = "svm", ("coef", "intercept"), ("classes", "penalty", "sharpness", "n_features_in")
@@ -34,7 +36,16 @@ class LinearSVM(ClassifierMixin, Stored):
         self.penalty, self.tolerance, self.random_state, self.device = penalty, tolerance, random_state, device
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows that share one of the `groups`, such as an image and its mirror, are held out together."""
+        """Learn the weights.
+
+        Args:
+            X: (row, feature) values.
+            y: (row,) labels.
+            groups: (row,) values. Rows that share one, such as an image and its mirror, are held out together.
+
+        Returns:
+            The classifier.
+        """
         if self.penalty != "auto" and (isinstance(self.penalty, str) or not 0 < self.penalty < np.inf):
             raise InputError(f"penalty must be 'auto' or above zero, not {self.penalty!r}")
         check_device(self.device)
@@ -76,15 +87,38 @@ class LinearSVM(ClassifierMixin, Stored):
         return validate_data(self, X, dtype=np.float32, reset=False) @ self.coef_.T + self.intercept_
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """(row, class) scores, or (row,) for the second of two classes."""
+        """Score each class.
+
+        Args:
+            X: (row, feature) values.
+
+        Returns:
+            (row, class) scores, or (row,) for the second of two classes.
+        """
         scores = self._scores(X)
         return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
+        """Label rows.
+
+        Args:
+            X: (row, feature) values.
+
+        Returns:
+            (row,) labels.
+        """
         best = self._scores(X).argmax(1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Give the chance of each label.
+
+        Args:
+            X: (row, feature) values.
+
+        Returns:
+            (row, class) probabilities, in the order of `classes_`.
+        """
         return softmax(self._scores(X).astype(np.float64) * self.sharpness_, axis=1)
 
     def _check_restored(self) -> None:

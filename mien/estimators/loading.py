@@ -22,7 +22,15 @@ KINDS: dict[str, Any] = {"sequence": SequenceModel} | {
 
 
 def load(path: PathLike, device: str = "cpu") -> Any:
-    """The model that `save` wrote, on any device. Nothing in the file is run."""
+    """Open a model. Nothing in the file is run.
+
+    Args:
+        path: A file that `save` or a fit command wrote.
+        device: "cpu" or "cuda".
+
+    Returns:
+        The fitted estimator, of the class that was saved.
+    """
     check_device(device)
     document, arrays = read_model(path)
     if document.get("kind") == "checkpoint":

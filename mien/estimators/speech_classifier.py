@@ -37,8 +37,13 @@ class SpeechClassifier(Stored):
     Frames are encoded batch by batch, so memory does not grow with frames times atoms.
 
     Args:
+        n_atoms: The dictionary's size.
         per_speaker: Standardise each speaker's frames. "auto" does so for frame labels.
         n_passes: Passes over the frames. The default falls from 40 for a few clips to 1 for millions of frames.
+        random_state: The same seed gives the same result.
+        device: "cpu" or "cuda".
+        progress: Whether to show a progress bar.
+        precision: "auto" multiplies in eight bits, which is quicker; "float32" rounds nothing.
     """
 
     _kind, _arrays, _values = "speech_classifier", ("centre", "scale"), ("classes", "per_frame")
@@ -60,6 +65,14 @@ class SpeechClassifier(Stored):
         self.random_state, self.device, self.progress, self.precision = random_state, device, progress, precision
 
     def fit(self, speech: Speech) -> Self:
+        """Learn the atoms and the classifier.
+
+        Args:
+            speech: What `mien.read_speech` returns.
+
+        Returns:
+            The classifier.
+        """
         team = Team.current()
         seed = team.seed(self.random_state)
         rng = np.random.default_rng(seed)
@@ -92,7 +105,14 @@ class SpeechClassifier(Stored):
         return self
 
     def predict_proba(self, speech: Speech) -> Any:
-        """(clip, class), or a (frame, class) array per clip, in the order of `classes_`."""
+        """Give the chance of each label.
+
+        Args:
+            speech: What `mien.read_speech` returns.
+
+        Returns:
+            (clip, class), or a (frame, class) array for each clip, in the order of `classes_`.
+        """
         check_is_fitted(self)
         chances = np.concatenate(
             [self.svm_.predict_proba(features) for features in self._batches(speech)], dtype=np.float32
@@ -100,11 +120,25 @@ class SpeechClassifier(Stored):
         return self._by_clip(chances, speech)
 
     def predict(self, speech: Speech) -> Any:
-        """A label per clip, or an array of frame labels per clip."""
+        """Label clips or frames.
+
+        Args:
+            speech: What `mien.read_speech` returns.
+
+        Returns:
+            (clip,) labels, or (frame,) labels for each clip.
+        """
         return self._by_clip(self._flat_predictions(speech), speech)
 
     def score(self, speech: Speech) -> float:
-        """The accuracy on the frames or clips that have a label."""
+        """Judge the classifier.
+
+        Args:
+            speech: What `mien.read_speech` returns.
+
+        Returns:
+            The share of the labelled frames or clips that it gets right.
+        """
         return accuracy(self._flat_predictions(speech), flat_labels(speech, self.per_frame_))
 
     def _flat_predictions(self, speech: Speech) -> np.ndarray:

@@ -31,6 +31,10 @@ class Stream:
 
     Observed and generated frames may alternate: each follows all that came before. A call that raises leaves
     the stream as it was.
+
+    Args:
+        fitted: The model's `fitted_`.
+        random_state: Seeds the forecasts and the generated frames.
     """
 
     def __init__(self, fitted: Fitted, random_state: Seed) -> None:

@@ -15,10 +15,12 @@ from guides.baseline import Baseline
 class NVIL(TraceGraph_ELBO):
     """TraceGraph_ELBO with NVIL's running mean, variance normalisation and a discount.
 
-    With `discount=0` each frame's hidden units are credited with that frame's term alone, as in
-    the papers; the guide's gradient is then biased. With `discount=1` they are credited with all
-    later terms too, and it is not. `momentum=1` freezes the running statistics, which live in
-    `baseline`. `total` sums a tensor over the processes that train together.
+    Args:
+        baseline: The guide's baseline, which also keeps the running statistics.
+        discount: At 0 each frame's hidden units are credited with that frame's term alone, as in the papers, and
+            the guide's gradient is biased. At 1 they are credited with all later terms too, and it is not.
+        momentum: Of the running statistics; 1 freezes them.
+        total: Sums a tensor over the processes that train together.
     """
 
     def __init__(

@@ -30,6 +30,8 @@ CIFAR_RECORD, STL_RECORD = 1 + 3 * 32 * 32, 3 * 96 * 96
 
 @dataclass(frozen=True, repr=False)
 class Images:
+    """Images of one size, with their labels and names."""
+
     images: np.ndarray
     """(image, height, width, colour)"""
     labels: list[Any]
@@ -52,9 +54,15 @@ def read_images(
 ) -> Images:
     """Read a folder of pictures, an array file, or the official CIFAR-10 or STL-10 binary files.
 
-    Pictures are brought to `size` (height, width). Without it they take their commonest size,
-    shrunk to at most 48 pixels a side; arrays keep theirs, and STL-10 becomes 32 by 32. `labelled=False`
-    does not look for labels among the files.
+    Args:
+        path: The file or folder.
+        labels: A table of file names and labels. Without it, a folder's labels.csv or its subfolders.
+        size: Pixels a side, or (height, width). Without it pictures take their commonest size, shrunk to at most 48
+            pixels a side; arrays keep theirs, and STL-10 becomes 32 by 32.
+        labelled: False does not look for labels among the files.
+
+    Returns:
+        (image, height, width, colour) pixels, with labels and names.
     """
     root, shape = existing(path), (size, size) if isinstance(size, int) else size
     if shape is not None and min(shape) < 1:

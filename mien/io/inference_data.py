@@ -23,7 +23,14 @@ def inference_data(groups: dict[str, Any], coords: dict[str, Any], dims: dict[st
 
 
 def pareto_k(log_weights: np.ndarray) -> float:
-    """The tail index of importance weights, or NaN where they are too few or too tied to tell."""
+    """Judge importance weights. Under 0.7 their mean can be trusted.
+
+    Args:
+        log_weights: (draw,) logarithms of the weights.
+
+    Returns:
+        Their tail index, or NaN where they are too few or too tied to tell.
+    """
     if len(np.unique(log_weights)) < MIN_WEIGHTS:
         return np.nan
     arviz, values = _arviz(), np.array(log_weights, dtype=np.float64)

@@ -18,6 +18,8 @@ from mien.io.options import option
 
 @dataclass(frozen=True, repr=False)
 class Speech:
+    """Clips of audio as frames of features, with their labels, speakers and names."""
+
     frames: list[np.ndarray]
     """(frame, 13) log energy and MFCCs of each clip."""
     labels: list[Any]
@@ -45,11 +47,15 @@ def read_speech(
     """Read an audio file or a folder of them. A file's speaker is the folder that it is in.
 
     Args:
+        path: The file or folder.
         labels: A CTM file, a folder of alignments, or a table of file names and labels. Without it:
             alignments beside the audio, or else the folder's labels.csv or its subfolders.
         split: "train", "dev" or "test", when the folder is a copy of TIMIT or WSJ0.
         labelled: False reads the audio alone.
         fold: Whether TIMIT's 61 phones fold to the usual 39. False keeps the paper's 183 states.
+
+    Returns:
+        Each clip's (frame, 13) features, with its labels and speaker.
     """
     root, given = existing(path), existing(labels) if labels else None
     if split not in corpora.SPLITS:

@@ -85,7 +85,16 @@ def _walk(gait: Gait, n_frames: int, rng: np.random.Generator) -> Clip:
 
 
 def walking_figures(n_clips: int = 2, seconds: float = 12.0, random_state: Seed = 0) -> Sequences:
-    """`n_clips` simulated clips in each of the styles march, sneak and stroll."""
+    """Simulate walks in the styles march, sneak and stroll.
+
+    Args:
+        n_clips: Clips of each style.
+        seconds: The length of each, at 30 frames a second.
+        random_state: The same seed gives the same result.
+
+    Returns:
+        Labelled (time, channel) motion, as `read_sequences` would give it.
+    """
     rng = numpy_generator(random_state)
     labels = [style for style in GAITS for _ in range(n_clips)]
     clips = [_walk(GAITS[style], round(seconds * FRAME_RATE), rng) for style in labels]

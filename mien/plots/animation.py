@@ -27,7 +27,13 @@ MOST_ACROSS = 5
 
 
 class Animation:
-    """Made by `animate`. It plays in a notebook, and `save` writes it."""
+    """Made by `animate`. It plays in a notebook, and `save` writes it.
+
+    Args:
+        stages: What draws each clip.
+        captions: Each clip's caption in each frame.
+        frame_rate: Frames a second.
+    """
 
     def __init__(self, stages: list[stage.Stage], captions: list[list[str]], frame_rate: float) -> None:
         self._stages, self._captions, self._frame_rate = stages, captions, frame_rate

@@ -10,6 +10,15 @@ from mien.plots.canvas import DATA, GUIDE, MODEL, axes, plain
 
 
 def training(checks: Checks, ax: Axes | None = None) -> Axes:
+    """The ELBO on training and held-out data, step by step.
+
+    Args:
+        checks: From `mien.diagnostics.check`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="Training", xlabel="step", ylabel="ELBO a frame, standardised")
     for name, colour in (("training", DATA), ("held_out", MODEL)):
         values = [row[name] for row in checks.history]
@@ -20,12 +29,30 @@ def training(checks: Checks, ax: Axes | None = None) -> Axes:
 
 
 def signal_variance(checks: Checks, ax: Axes | None = None) -> Axes:
+    """The variance of NVIL's learning signal, step by step.
+
+    Args:
+        checks: From `mien.diagnostics.check`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="NVIL's learning signal", xlabel="step", ylabel="variance after the baseline")
     ax.plot(*np.reshape([(row["step"], row["signal_variance"]) for row in checks.history[1:]], (-1, 2)).T, color=MODEL)
     return ax
 
 
 def pareto_k(checks: Checks, ax: Axes | None = None) -> Axes:
+    """Each sequence's Pareto k against its length.
+
+    Args:
+        checks: From `mien.diagnostics.check`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="Importance weights", xlabel="frames in the sequence", ylabel="Pareto k (trust under 0.7)")
     ax.axhline(0.7, color=GUIDE, linestyle="--")
     ax.plot(checks.weights.length, checks.weights.pareto_k, "o", color=MODEL, alpha=0.7)
@@ -33,6 +60,15 @@ def pareto_k(checks: Checks, ax: Axes | None = None) -> Axes:
 
 
 def pit(checks: Checks, ax: Axes | None = None) -> Axes:
+    """Where real values rank among one-step draws. A flat histogram is right; a U is too sure.
+
+    Args:
+        checks: From `mien.diagnostics.check`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(
         ax,
         title="One-step calibration (flat is right)",
@@ -45,6 +81,15 @@ def pit(checks: Checks, ax: Axes | None = None) -> Axes:
 
 
 def marginals(checks: Checks, ax: Axes | None = None) -> Axes:
+    """The values of free runs beside those of the data.
+
+    Args:
+        checks: From `mien.diagnostics.check`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="Values in free runs", xlabel="value, standardised", ylabel="density", yscale="log")
     parts = [values[~np.isnan(values)] for values in checks.free_running["values"]]
     low, high = np.percentile(np.concatenate(parts), [0.1, 99.9])
@@ -55,11 +100,29 @@ def marginals(checks: Checks, ax: Axes | None = None) -> Axes:
 
 
 def autocorrelation(checks: Checks, ax: Axes | None = None) -> Axes:
+    """The autocorrelation of free runs beside the data's.
+
+    Args:
+        checks: From `mien.diagnostics.check`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="Autocorrelation in free runs", xlabel="lag in frames", ylabel="mean over channels")
     return _pair(ax, checks.free_running["autocorrelation"], 1)
 
 
 def spectrum(checks: Checks, ax: Axes | None = None) -> Axes:
+    """The spectrum of free runs beside the data's.
+
+    Args:
+        checks: From `mien.diagnostics.check`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="Spectrum of free runs", xlabel="cycles a frame", ylabel="power", yscale="log")
     return _pair(ax, checks.free_running["spectrum"], 0.5 / max(1, len(checks.free_running["spectrum"][0]) - 1))
 
@@ -72,13 +135,31 @@ def _pair(ax: Axes, lines: tuple[np.ndarray, np.ndarray], step: float) -> Axes:
 
 
 def unit_use(checks: Checks, ax: Axes | None = None) -> Axes:
+    """How often each hidden unit is on.
+
+    Args:
+        checks: From `mien.diagnostics.check`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="Hidden units", xlabel="unit, sorted", ylabel="share of frames on", ylim=(0, 1))
     ax.stairs(np.sort(checks.unit_use), fill=True, color=MODEL)
     return ax
 
 
 def label_calibration(chances: np.ndarray, truth: np.ndarray, ax: Axes | None = None) -> Axes:
-    """From (case, class) probabilities and the index of each case's right class. Dots grow with their cases."""
+    """How often labels are right, against their confidence. Dots grow with their cases.
+
+    Args:
+        chances: (case, class) probabilities.
+        truth: (case,) the index of each case's right class.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(
         ax,
         title="Label calibration",
@@ -100,6 +181,17 @@ def label_calibration(chances: np.ndarray, truth: np.ndarray, ax: Axes | None = 
 
 
 def confusion(chances: np.ndarray, truth: np.ndarray, classes: Sequence[object], ax: Axes | None = None) -> Axes:
+    """Which labels are taken for which.
+
+    Args:
+        chances: (case, class) probabilities.
+        truth: (case,) the index of each case's right class.
+        classes: (class,) names.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="Confusion", xlabel="label given", ylabel="right label")
     counts = np.zeros((len(classes),) * 2)
     np.add.at(counts, (truth, chances.argmax(1)), 1)

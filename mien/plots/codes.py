@@ -13,7 +13,16 @@ from mien.plots.canvas import DATA, MODEL, axes
 
 
 def atoms(coder: ImageCoder | FrameCoder | SeriesCoder, ax: Axes | None = None, n_atoms: int = 160) -> Axes:
-    """The first `n_atoms` atoms of `coder`: patches for images, rows for vectors and curves for series."""
+    """A dictionary: patches for images, rows for vectors and curves for series.
+
+    Args:
+        coder: A fitted coder.
+        ax: Where to draw.
+        n_atoms: The most to show.
+
+    Returns:
+        The axes.
+    """
     if isinstance(coder, SeriesCoder):
         return _series_atoms(coder, axes(ax, title="Atoms of series", ylabel="frames spanned", xticks=[]), n_atoms)
     is_deep = isinstance(coder, ImageCoder) and coder.layers == 2
@@ -48,7 +57,15 @@ def _series_atoms(coder: SeriesCoder, ax: Axes, n_atoms: int) -> Axes:
 
 
 def metric(matrix: np.ndarray, ax: Axes | None = None) -> Axes:
-    """Lambda, as `mien.diagnostics.nystrom_metric` gives it."""
+    """The Nystrom metric, Lambda.
+
+    Args:
+        matrix: (code, code), from `mien.diagnostics.nystrom_metric`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title=f"Lambda: {diagonal_share(matrix):.0%} on the diagonal", xlabel="code", ylabel="code")
     limit = np.median(matrix.diagonal())
     ax.imshow(matrix[:100, :100], cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
@@ -56,7 +73,15 @@ def metric(matrix: np.ndarray, ax: Axes | None = None) -> Axes:
 
 
 def curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The table of `mien.diagnostics.accuracy_curve`."""
+    """Accuracy against the number of atoms.
+
+    Args:
+        table: From `mien.diagnostics.accuracy_curve`.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, title="Accuracy against dictionary size", xlabel="atoms", ylabel="held-out accuracy, %", xscale="log")
     ax.plot(table.index, 100 * table.extrapolated, "--", color=DATA, label="$a + b\\,c^{-1/4}$")
     ax.plot(table.index, 100 * table.accuracy, "o", color=MODEL, label="measured")

@@ -16,7 +16,15 @@ from mien.plots.canvas import DATA, axes, plain
 
 
 def piano_roll(frames: np.ndarray, ax: Axes | None = None) -> Axes:
-    """(time, channel) frames, with channels upwards. 88 channels are named as a piano's keys."""
+    """Frames as a picture, with channels upwards. 88 channels are named as a piano's keys.
+
+    Args:
+        frames: (time, channel) values.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
     ax = axes(ax, xlabel="step")
     ax.imshow(frames.T, cmap="Blues", origin="lower", aspect="auto", interpolation="nearest")
     if frames.shape[1] == len(KEYS):
@@ -25,7 +33,17 @@ def piano_roll(frames: np.ndarray, ax: Axes | None = None) -> Axes:
 
 
 def topics(model: SequenceModel, sequences: Any, ax: Axes | None = None, n_units: int = 20) -> Axes:
-    """The use over the first sequence of the units that change most, each beside its top words."""
+    """The use over time of the units that change most, each beside its top words.
+
+    Args:
+        model: A fitted model.
+        sequences: (time, word) counts. The first is drawn.
+        ax: Where to draw.
+        n_units: The most to show.
+
+    Returns:
+        The axes.
+    """
     data, words = as_read_by(model.layout_, sequences)[:1], top_words(model, 4)
     use = model.transform(data)[0][:, : len(words)]
     units = np.argsort(-use.std(0))[:n_units]
@@ -40,7 +58,17 @@ def topics(model: SequenceModel, sequences: Any, ax: Axes | None = None, n_units
 
 
 def regimes(model: SequenceModel, sequences: SequenceData, ax: Axes | None = None, n_channels: int = 4) -> Axes:
-    """The first `n_channels` channels of the first of `sequences`, coloured by `model`'s label for each frame."""
+    """A series coloured by the model's label for each frame.
+
+    Args:
+        model: A fitted model.
+        sequences: (time, channel) each. The first is drawn.
+        ax: Where to draw.
+        n_channels: The most to show.
+
+    Returns:
+        The axes.
+    """
     data = as_read_by(model.layout_, sequences)[:1]
     found, values = model.segment_proba(data)[0].argmax(1), np.asarray(data[0][:, :n_channels], float)
     ax, colours = axes(ax, xlabel="frame", title=plain(data.ids[0])), colormaps["tab20"]

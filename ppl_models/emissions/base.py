@@ -69,39 +69,69 @@ class Emission(nn.Module):
         self.coupling = nn.Parameter(torch.zeros(width, width)) if shape.coupled else None
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        """An array in this module's precision and on its device."""
+        """`array` in this module's precision and on its device."""
         return torch.as_tensor(array).to(self.location.bias)
 
     def frames(self, values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> Frames:
-        """Prepare (sequence, order + time, channel), whose first `order` rows are history only.
+        """Prepare (sequence, order + time, channel) `values`, whose first `order` rows are history only.
 
         Rows `starts` to `stops` of each sequence are real, with NaN in gaps. Other rows are zero.
         """
         raise NotImplementedError
 
     def features(self, values: Tensor) -> Tensor:
-        """Complete (..., channel) frames as later frames read them."""
+        """Complete (..., channel) `values` as later frames read them."""
         raise NotImplementedError
 
     def log_prob(self, units: Tensor, frames: Frames, side: Tensor) -> Tensor:
-        """(..., time) log-probability of the observed cells."""
+        """Score the observed cells.
+
+        Args:
+            units: (..., time, unit) centred states.
+            frames: The prepared frames.
+            side: (..., time or 1, n_side).
+
+        Returns:
+            (..., time) log-probabilities.
+        """
         raise NotImplementedError
 
     def mean(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor) -> Tensor:
-        """An unbiased estimate of the frame's mean, from uniform `noise` if it needs any."""
+        """Estimate each frame's mean without bias.
+
+        Args:
+            units: (..., time, unit) centred states.
+            frames: The prepared frames.
+            side: (..., time or 1, n_side).
+            noise: Uniform (..., time, channel) numbers.
+
+        Returns:
+            (..., time, channel) values.
+        """
         raise NotImplementedError
 
     def draw(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
-        """Turn uniform (..., time, channel) `noise` into frames."""
+        """Turn noise into frames.
+
+        Args:
+            units: (..., time, unit) centred states.
+            frames: The prepared frames.
+            side: (..., time or 1, n_side).
+            noise: Uniform (..., time, channel) numbers.
+            temperature: Scales the noise's effect.
+
+        Returns:
+            (..., time, channel) values.
+        """
         raise NotImplementedError
 
     def following(self, history: Tensor) -> Frames:
-        """Frames of which only the (..., order * channel) history is known, for running free."""
+        """Frames of which only the (..., order * channel) `history` is known, for running free."""
         blank = history[..., : self.shape.n_channels]
         return Frames(blank, None, blank, history)
 
     def remembered(self, frames: Frames) -> Tensor:
-        """(..., time, channel): prepared frames as later frames read them."""
+        """(..., time, channel): prepared `frames` as later frames read them."""
         return frames.current
 
     def slow_parameters(self) -> list[nn.Parameter]:
@@ -110,7 +140,7 @@ class Emission(nn.Module):
 
     @classmethod
     def settings(cls, n_frames: int) -> dict[str, float]:
-        """Changes to the trainer's settings for data of this size, such as "learning_rate" or "weight_decay"."""
+        """Changes to the trainer's settings for `n_frames` of data, such as "learning_rate" or "weight_decay"."""
         return {}
 
     def working_cells(self) -> int:
@@ -122,7 +152,7 @@ class Emission(nn.Module):
         return None
 
     def standard_noise(self, noise: Tensor) -> Tensor:
-        """Uniform (..., channel) numbers as noise of unit scale."""
+        """Uniform (..., channel) `noise` as noise of unit scale."""
         return noise.logit()
 
     def _keeps(self, owner: type, *methods: str) -> bool:
@@ -131,7 +161,12 @@ class Emission(nn.Module):
 
 
 class DiscreteEmission(Emission):
-    """An emission whose frames are read as centred features, with zero for what is unknown."""
+    """An emission whose frames are read as centred features, with zero for what is unknown.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
+    """
 
     support, bounds = "count", (0, np.inf)
     centre: Tensor

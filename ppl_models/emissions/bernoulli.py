@@ -12,6 +12,10 @@ class Bernoulli(DiscreteEmission, name="bernoulli"):
     """Bernoulli channels. When coupled, each also reads the channels before it in its frame.
 
     A gap is read as its channel's mean rate. Values between 0 and 1 are scored by cross-entropy.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
     """
 
     support, bounds = "binary", (0, 1)
@@ -25,7 +29,16 @@ class Bernoulli(DiscreteEmission, name="bernoulli"):
         return values - self.centre
 
     def logits(self, units: Tensor, frames: Frames, side: Tensor) -> Tensor:
-        """Each channel's logit, given the real channels before it."""
+        """Find the odds of each channel, given those before it in its frame.
+
+        Args:
+            units: (..., time, unit) centred states.
+            frames: The prepared frames.
+            side: (..., time or 1, n_side).
+
+        Returns:
+            (..., time, channel) log odds.
+        """
         logits = self.location(side, units=units, history=frames.history)
         return logits if self.coupling is None else logits + frames.current @ self.coupling.tril(-1).T
 

@@ -12,6 +12,10 @@ class Count(DiscreteEmission, name="count"):
     """A multinomial over channels, given the total of the frame's observed cells.
 
     Totals are not modelled: predictions and draws have the training data's mean total.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
     """
 
     can_couple, has_fixed_total = False, True

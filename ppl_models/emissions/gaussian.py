@@ -16,6 +16,10 @@ class Gaussian(RealEmission, name="gaussian"):
     With e the prediction's error over its spread (whitened too, when coupled), the cells of
     (I + L)(e - location) are independent with the given log variances. L is strictly lower
     triangular, and zero unless coupled.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
     """
 
     can_couple = True

@@ -24,6 +24,10 @@ class Keyboard(Bernoulli, name="keyboard"):
     keys share. That reads the 36 keys below in this frame and their number, 24 keys either way in
     the last three frames, a vector for the key, and a dense map of the history, units and side.
     So a chord or a step learned in one key is known in all.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
     """
 
     can_couple, dropout, usual_order = False, 0.7, 8

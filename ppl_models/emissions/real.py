@@ -20,6 +20,10 @@ class RealEmission(Emission):
 
     A subclass gives the noise's `log_density` and `standard_noise`. One that sets `can_couple`
     also gives `coupled_log_prob`: there the errors are whitened, and mixed by a learned I + L.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
     """
 
     support, can_couple, burn_in = "real", False, 60
@@ -64,7 +68,16 @@ class RealEmission(Emission):
         return Frames(expected, None, expected, history, expected, self.dynamics.scale[-1])
 
     def moments(self, units: Tensor, frames: Frames, side: Tensor) -> tuple[Tensor, Tensor]:
-        """Location and log variance, in the units of `frames.current`."""
+        """Find what the network adds to the linear prediction.
+
+        Args:
+            units: (..., time, unit) centred states.
+            frames: The prepared frames.
+            side: (..., time or 1, n_side).
+
+        Returns:
+            The (..., time, channel) location and log variance, in the units of `frames.current`.
+        """
         raw = self.log_variance(side, units=units, history=frames.history)
         location = self.location(side, units=units, history=frames.history)
         return location, LOG_VARIANCE_BOUND * torch.tanh(raw / LOG_VARIANCE_BOUND)
@@ -77,11 +90,11 @@ class RealEmission(Emission):
         return self.dynamics.whitening, identity + self.coupling.tril(-1)
 
     def log_density(self, noise: Tensor) -> Tensor:
-        """The log-density of each cell of (..., channel) noise of unit scale."""
+        """The log-density of each cell of (..., channel) `noise` of unit scale."""
         raise NotImplementedError
 
     def standard_noise(self, noise: Tensor) -> Tensor:
-        """The quantiles of that density at uniform (..., channel) numbers."""
+        """The quantiles of that density at uniform (..., channel) `noise`."""
         raise NotImplementedError
 
     def coupled_log_prob(self, distance: Tensor, n_observed: Tensor | int) -> Tensor:
@@ -116,7 +129,7 @@ class RealEmission(Emission):
         return self.to_values(location + errors, frames)
 
     def to_values(self, errors: Tensor, frames: Frames) -> Tensor:
-        """Undo the whitening, the spread and the linear prediction."""
+        """(..., channel) `errors` as values: the whitening, the spread and the linear prediction of `frames` undone."""
         assert frames.expected is not None and frames.spread is not None
         if self.coupling is not None:
             errors = _solve_lower(self.dynamics.whitening, errors)

@@ -19,6 +19,10 @@ class StudentT(RealEmission, name="student_t"):
     """Student's t around the linear prediction, with learned degrees of freedom.
 
     Each channel has its own. When coupled, a frame is one multivariate t, whose gaps integrate out exactly.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
     """
 
     can_couple = coupling_ties_tails = True

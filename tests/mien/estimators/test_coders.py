@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mien
 from coding import svm
+from mien.estimators import image_classifier
 from tests.simulated import digits
 
 IMAGES, LABELS = digits(900)
@@ -113,3 +114,31 @@ def test_impossible_requests_are_refused(options, images, message):
 def test_features_that_would_not_fit_are_refused():
     with pytest.raises(mien.InputError, match="would take"):
         coder().fit(IMAGES).transform(np.broadcast_to(IMAGES[0], (10**10, 8, 8)))
+
+
+@pytest.mark.parametrize("options", [{}, {"pool_from": 60}, {"metric": True, "precision": "float32"}])
+def test_two_layers_learn_select_and_save(options, tmp_path):
+    images, labels = digits()
+    images = images.repeat(2, 1).repeat(2, 2)
+    model = mien.ImageClassifier(mien.ImageCoder(30, layers=2, random_state=0, **options)).fit(
+        images[:400], labels[:400]
+    )
+    model.save(tmp_path / "model.mien")
+    assert model.score(images[400:], labels[400:]) > 0.85
+    np.testing.assert_array_equal(mien.load(tmp_path / "model.mien").predict_proba(images), model.predict_proba(images))
+
+
+def test_features_kept_as_bytes_give_the_same_classifier(monkeypatch):
+    images, labels = digits()
+    model = mien.ImageClassifier(mien.ImageCoder(20, patch_size=4, random_state=0))
+    in_floats = model.fit(images, labels).predict_proba(images)
+    monkeypatch.setattr(image_classifier, "MOST_FLOATS", 0)
+    assert 0 < np.abs(model.fit(images, labels).predict_proba(images) - in_floats).mean() < 0.003
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_the_path_for_gpus_gives_the_same_features_on_the_cpu(layers):
+    images = digits(200)[0].repeat(2, 1).repeat(2, 2)
+    coder = mien.ImageCoder(12, random_state=0, layers=layers, device="cpu:0").fit(images)
+    plain = coder.transform(images)
+    assert np.abs(coder.set_params(device="cpu").transform(images) - plain).mean() < 0.01

@@ -1,0 +1,103 @@
+"""The guides' commands and code run as written, on simulated files and with short fits."""
+
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from matplotlib import pyplot
+from PIL import Image
+
+import mien
+from mien.cli import main
+from mien.training import fit
+from ppl_models.emissions import BY_NAME
+from tests.simulated import digits, hourly_table, styled_series, tones
+
+ROOT = Path(__file__).parents[1]
+
+
+def place(name):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    return Path(name)
+
+
+def motion():
+    walks = mien.walking_figures(1, 4)
+    for frames, style in zip(walks, walks.labels):
+        mien.write_sequence(place(f"clips/{style}/a.bvh"), frames, walks)
+    mien.write_sequence("my_take.bvh", walks[0], walks)
+    Path("route.csv").write_text("x,z\n0,0\n0,200\n100,300\n")
+
+
+def recordings():
+    arrays, labels = styled_series(np.random.default_rng(0), 4)
+    parts = [
+        pd.DataFrame(a, columns=list("abc")).assign(sequence=i, activity=labels[i], t=range(len(a)))
+        for i, a in enumerate(arrays)
+    ]
+    for name in ("recordings.csv", "new.csv"):
+        pd.concat(parts).to_csv(name, index=False)
+
+
+def tables():
+    table = hourly_table(500).tz_convert(None).rename_axis("time")
+    table[:400].to_csv("load.csv")
+    table[400:].drop(table.index[450:460]).to_csv("today.csv")
+
+
+def music():
+    for shift in range(3):
+        mien.write_sequence(place(f"tunes/{shift}.mid"), np.eye(88)[40 + shift + np.arange(32) % 4])
+    for year in range(1990, 2002):
+        place(f"speeches/{year}.txt").write_text(
+            "harvest trade peace " * (year % 3 + 1) + "river roads " * (year % 2 + 1)
+        )
+
+
+def pictures():
+    for index, (image, label) in enumerate(zip(*digits(60))):
+        Image.fromarray(image).resize((16, 16)).save(place(f"pictures/{label % 3}/{index}.png"))
+    for index in range(8):
+        soundfile.write(place(f"sounds/{index % 2}/{index}.wav"), tones([300 + 600 * (index % 2)], seed=index), 16000)
+
+
+FILES = {
+    "animate": motion,
+    "label": recordings,
+    "forecast": tables,
+    "music": music,
+    "images-and-speech": pictures,
+    "pyro": list,
+}
+
+
+@pytest.mark.parametrize("guide", FILES)
+def test_a_guide_runs(guide, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings, names = fit.training_settings, {}
+    monkeypatch.setattr(
+        fit, "training_settings", lambda *given: replace(own := settings(*given), max_steps=min(10, own.max_steps))
+    )
+    FILES[guide]()
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / f"{guide}.md").read_text(), re.S)
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        for words in map(shlex.split, code.splitlines()) if language == "sh" else ():
+            main(words[1:])
+            assert "--out" not in words or Path(words[words.index("--out") + 1]).stat().st_size
+    pyplot.close("all")
+    BY_NAME.pop("laplace", None)
+    assert len(blocks) > 1
+
+
+def test_links_lead_somewhere_and_the_reference_is_whole():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    assert set(mien.__all__) <= set(re.findall(r"::: mien\.(\w+)", (ROOT / "docs" / "reference.md").read_text()))
