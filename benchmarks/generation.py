@@ -5,7 +5,8 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-from datasets import command, show, timed
+import world
+from datasets import command, show
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial import cKDTree
 from sklearn.ensemble import ExtraTreesClassifier
@@ -101,15 +102,14 @@ def blends(model, judge, seed):
 def ten_styles(folder):
     clips = mien.read_sequences(folder / "mocap10")
     judge, rows = Judge(clips), {style: [] for style in clips.classes}
+    model = world.fitted(clips, 0)
     for seed in SEEDS:
-        model, seconds = timed(lambda seed=seed: mien.SequenceModel(random_state=seed, progress=False).fit(clips))
         for style, found in rows.items():
             found.append(judge.ratios(judge.through_bvh(model.sample(900, style, random_state=seed)), style))
-        long_run = model.sample(100_000, "drunk", random_state=seed)
+        long_run = model.sample(20_000, "drunk", random_state=seed)
         reach = np.abs(long_run[:, judge.joints]).max() / np.abs(judge.frames).max()
         show(
             f"seed {seed}",
-            seconds=seconds,
             **transitions(model, judge, seed),
             **blends(model, judge, seed),
             long_run_reach=reach,

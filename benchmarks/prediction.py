@@ -2,6 +2,7 @@
 
 import numpy as np
 from datasets import command, mocap10, show, stacked, timed, weather
+from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 
 import mien
@@ -42,7 +43,7 @@ def mit(folder):
     training, test = (stacked(folder / "mocap_mit" / "mit_mocap.npz", split) for split in ("train", "test"))
     starts = [1] * len(test)
     show("baselines", **baselines(training, test, starts))
-    for name, options in (("paper's model", PAPER), ("defaults", {})):
+    for name, options in (("paper's model", PAPER), ("defaults", {}), ("max_steps=0", {"max_steps": 0})):
         model, seconds = fitted(training, **options)
         show(name, error=errors(model.predict_next(test), test, starts).mean(), seconds=seconds)
 
@@ -133,11 +134,28 @@ def _music(folder, name, **options):
         independent_notes=independent,
         seconds=seconds,
     )
+    return model
 
 
 def chorales(folder):
-    _music(folder, "jsb_chorales", **PAPER)
-    _music(folder, "jsb_chorales")
+    _music(folder, "jsb_chorales", **PAPER, emission="bernoulli")
+
+
+def keyboard(folder):
+    _music(folder, "jsb_chorales", n_hidden=1)
+    model = _music(folder, "jsb_chorales")
+    show("240 steps, a minute at four a second", seconds=timed(lambda: model.sample(240), 3)[1])
+
+
+def heavy_tails(folder):
+    """Three channels of an autoregression whose noise has 2.5 degrees of freedom."""
+    values = lfilter([1], [1, -0.9], np.random.default_rng(0).standard_t(2.5, (6000, 3)), axis=0)
+    show(
+        "nats a frame",
+        **{
+            name: fitted([values[:3000]], emission=name)[0].score([values[3000:]]) for name in ("gaussian", "student_t")
+        },
+    )
 
 
 def music(folder):
@@ -183,4 +201,4 @@ def balls(folder):
 
 
 if __name__ == "__main__":
-    command([mit, ten_styles, parts, places, chorales, music, addresses, balls])
+    command([mit, ten_styles, parts, places, chorales, keyboard, music, heavy_tails, addresses, balls])

@@ -4,7 +4,9 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import faiss
 import numpy as np
@@ -17,6 +19,7 @@ from sklearn.svm import LinearSVC
 
 import mien
 from coding.dictionary import assigned_sums
+from coding.eight_bit import instructions, kernels
 from coding.encoder import Codebook, Pooling, code_images, code_rows
 from coding.omp import omp
 from coding.threads import in_threads
@@ -83,31 +86,39 @@ def product_rate(depth):
 
 
 def encoders(folder):
-    images = mien.read_images(folder / "cifar10" / "test.npz").images[:512]
-    book = Codebook(RNG.standard_normal((108, 1600), np.float32), np.zeros(1600, np.float32))
-    ours, rates = best(lambda: code_images(images, book, Pooling())) / 512, product_rate(108)
+    """Rates as multiples of the float32 product's, for each kernel that this processor has."""
+    images, rows = (
+        mien.read_images(folder / "cifar10" / "test.npz").images[:512],
+        RNG.standard_normal((4096, 429), np.float32),
+    )
+    patches, frames = (
+        Codebook(RNG.standard_normal((n, 1600), np.float32), np.zeros(1600, np.float32)) for n in (108, 429)
+    )
+    rates, levels = [product_rate(108), product_rate(429)], np.float32([np.zeros(429), np.ones(429)])
+    for name in (None, *instructions.available()):
+        books = (patches.for_patches(), frames.for_rows(levels)) if name else (patches, frames)
+        with mock.patch.object(kernels, "best_kernel", return_value=name):
+            boxes, windows = (
+                best(partial(code_images, images, books[0], Pooling(smooth=s))) / 512 for s in (False, True)
+            )
+            frame = best(partial(code_rows, rows, books[1]), 20) / len(rows)
+        for job, seconds, work, (same, square) in (
+            ("images in boxes", boxes, 729 * 108, rates[0]),
+            ("images in Gaussian windows", windows, 729 * 108, rates[0]),
+            ("frames", frame, 429, rates[1]),
+        ):
+            rate = 2 * 1600 * work / seconds
+            show(
+                f"{name or 'float32'}, {job}",
+                a_second=1 / seconds,
+                of_same_shape_product=rate / same,
+                of_square_product=rate / square,
+            )
     tensors = (
         torch.tensor(images[:16]).float().movedim(3, 1).contiguous(),
-        torch.tensor(book.filters.T.reshape(1600, 3, 6, 6)),
-        torch.zeros(1600),
+        torch.tensor(patches.filters.T.reshape(1600, 3, 6, 6)),
     )
-    rate, theirs = 2 * 729 * 108 * 1600 / ours, best(lambda: peers.convolution(*tensors)) / 16
-    show(
-        "images",
-        a_second=1 / ours,
-        of_same_shape_product=rate / rates[0],
-        of_square_product=rate / rates[1],
-        times_conv2d=theirs / ours,
-    )
-    rows = RNG.standard_normal((4096, 429), np.float32)
-    book = Codebook(RNG.standard_normal((429, 1600), np.float32), book.offsets)
-    ours, rates = best(lambda: code_rows(rows, book), 30) / len(rows), product_rate(429)
-    show(
-        "frames",
-        a_second=1 / ours,
-        of_same_shape_product=2 * 429 * 1600 / ours / rates[0],
-        of_square_product=2 * 429 * 1600 / ours / rates[1],
-    )
+    show("conv2d, relu and pool", a_second=16 / best(lambda: peers.convolution(*tensors, torch.zeros(1600))))
 
 
 def pursuit(folder):

@@ -115,17 +115,16 @@ def fitted(clips, seed):
 
 
 def samples(name, clips, metres):
-    world, models = World(clips, metres), [fitted(clips, seed) for seed in SEEDS]
-    straight = [style for style in clips.classes if "turn" not in style]
+    world, model = World(clips, metres), fitted(clips, 0)
     report(
         name,
         [
             world.judge(model, style, seed) | world.steer(model, style, seed)
-            for seed, model in enumerate(models)
-            for style in straight
+            for seed in SEEDS
+            for style in clips.classes
         ],
     )
-    return world, models
+    return world, model
 
 
 def cmu(folder):
@@ -150,7 +149,7 @@ def restyled(world, model, takes):
 
 def mended(world, model, takes):
     rows = []
-    for frames in (frames for frames in takes if len(frames) >= 90):
+    for frames in (frames[:150] for frames in takes if len(frames) >= 90):
         gap, broken = slice(len(frames) // 2 - 30, len(frames) // 2 + 30), frames.copy()
         broken[gap] = np.nan
         made, plain = model.impute([broken])[0], interpolated(np.asarray(broken))
@@ -165,9 +164,9 @@ def actions(folder):
     takes = without_still_ends(
         mien.read_sequences(folder / "bandai" / "actions" / "test", label=["action", "style"], like=clips)
     )
-    world, models = samples("actions", clips, 0.01)
-    report("restyled", [row for model in models for row in restyled(world, model, takes)])
-    report("mended", [row for model in models for row in mended(world, model, takes)])
+    world, model = samples("actions", clips, 0.01)
+    report("restyled", restyled(world, model, takes))
+    report("mended", mended(world, model, takes))
 
 
 def unseen_pair(folder):

@@ -15,6 +15,10 @@ from coding.whitening import CONTRAST_FLOOR, WHITENING_FLOOR, Whitening, normali
 
 N_ATOMS, N_COMPONENTS, N_PATCHES = 64, 32, 100_000
 SECOND_PATCH = 3
+# In mean eigenvalues of the second patches. Their weak directions are mostly noise, so they are whitened only lightly.
+SECOND_FLOOR = 0.5
+# The second threshold, in standard deviations of the responses.
+SECOND_THRESHOLD = 0.75
 # The maps' mean variance over the contrast floor. At 1, a patch of usual strength is half normalised.
 CONTRAST = 1.0
 

@@ -83,6 +83,14 @@ def known_to(model: "mien.SequenceModel", sequences: "mien.Sequences") -> "mien.
 
 def read_source(data: Path, reading: Reading | None, model: "mien.SequenceModel | mien.SeriesCoder | None") -> "Source":
     """Read, and say the notes."""
+    source = quietly_read(data, reading, model)
+    say_notes(source.sequences.notes)
+    return replace(source, sequences=replace(source.sequences, notes=()))
+
+
+def quietly_read(
+    data: Path, reading: Reading | None, model: "mien.SequenceModel | mien.SeriesCoder | None"
+) -> "Source":
     from mien.io import reading as files
     from mien.io.options import Options
 
@@ -93,9 +101,7 @@ def read_source(data: Path, reading: Reading | None, model: "mien.SequenceModel 
         "pedal": not given.pop("no_pedal"),
     }
     labels = given.pop("labels")
-    source = files.read_source(data, Options.of(**given, **renamed), labels, model.layout_ if model else None)
-    say_notes(source.sequences.notes)
-    return replace(source, sequences=replace(source.sequences, notes=()))
+    return files.read_source(data, Options.of(**given, **renamed), labels, model.layout_ if model else None)
 
 
 def sequence_model(path: Path, device: str = "cpu") -> "mien.SequenceModel":

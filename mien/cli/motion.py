@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mien
-from mien.cli.common import Reading, read, say
+from mien.cli.common import Reading, known_to, quietly_read, say
 
 if TYPE_CHECKING:
     from mien.io.takes import Take
@@ -16,7 +16,9 @@ def read_take(
     take: "Take", reading: Reading | None, model: "mien.SequenceModel", to_the_end: bool = False
 ) -> "mien.Sequences":
     """The take's features, with whatever label its file has."""
-    return replace(read(take.path, reading, model), arrays=[take.features(to_the_end)])
+    # A take keeps its own bones and calibration pose, so the reader's notes on those do not apply.
+    sequences = known_to(model, quietly_read(take.path, reading, model).sequences)
+    return replace(sequences, arrays=[take.features(to_the_end)])
 
 
 def write_motion(out: Path, clip: "Clip", unit: float | None) -> None:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from coding import nystrom, selection
 from coding.dictionary import learn_atoms
 from coding.encoder import Codebook, pooled_on
-from coding.layers import N_COMPONENTS, SECOND_PATCH, FirstLayer
+from coding.layers import N_COMPONENTS, SECOND_FLOOR, SECOND_PATCH, SECOND_THRESHOLD, FirstLayer
 from coding.patches import sample_patches
 from coding.pooling import Pooling
 from coding.team import Team
@@ -28,6 +28,7 @@ from mien.estimators.stored import Stored
 from mien.io.images import Images
 
 PATCHES_PER_ATOM, FEWEST_PATCHES, MOST_PATCHES = 150, 100_000, 400_000
+N_ROUNDS = 10
 SELECTION_IMAGES = 20_000
 SCALING_IMAGES = 1000
 # Pixels of the images that both layers' dictionaries are learned from.
@@ -50,7 +51,7 @@ class ImageCoder(TransformerMixin, Stored):
         patch_size: Pixels along a patch's side. With two layers, the first one's patches have half as many.
         grid: Pooling cells a side, or (down, across).
         pooling: "gaussian" windows that overlap, which is what "auto" gives; or "average" or "max" over boxes.
-        threshold: What a response must exceed. A second layer's is one standard deviation of its responses.
+        threshold: What a response must exceed. A second layer's follows the spread of its responses.
         power: Pooled codes are raised to it. The paper's is 1.
         dictionary: "omp", "kmeans" or "random".
         n_nonzero: Atoms for each patch while OMP learns.
@@ -141,7 +142,7 @@ class ImageCoder(TransformerMixin, Stored):
             self.first_filters_, self.first_offsets_, self.projection_ = first
         count = max(int(np.clip(PATCHES_PER_ATOM * n_learned, FEWEST_PATCHES, MOST_PATCHES)), 2 * n_learned)
         patches = self._patches(images, self.gain_, count, rng)
-        floor = WHITENING_FLOOR * (1 if self.layers == 1 else patches[:20_000].var(0).mean() + 1e-6)
+        floor = WHITENING_FLOOR if self.layers == 1 else SECOND_FLOOR * patches[:20_000].var(0).mean() + 1e-6
         self.patch_mean_, self.whitening_ = whitening = Whitening.of(patches, floor)
         patches, rounds = whitening(patches), self.precision == "auto"
         self.radius_ = float(np.linalg.norm(patches[:10_000], axis=1).mean())
@@ -150,12 +151,13 @@ class ImageCoder(TransformerMixin, Stored):
             n_learned,
             self.dictionary,
             self.n_nonzero,
+            N_ROUNDS,
             rng=rng,
             team=team,
             eight_bit=rounds,
             device=self.device,
         )
-        self.threshold_ = float((patches[:2000] @ self.atoms_.T).std()) if self.layers == 2 else None
+        self.threshold_ = SECOND_THRESHOLD * float((patches[:2000] @ self.atoms_.T).std()) if self.layers == 2 else None
         if n_learned > self.n_atoms:
             self._select(images, indices, rng, team)
         elif self.metric:

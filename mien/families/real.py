@@ -59,7 +59,7 @@ class Real(Family):
             # The network only corrects a good linear prediction, so it is held back hard, and less with more data.
             return {"weight_decay": min(1.0, 5000 / n_frames), "least_gain": 0.015, "patience": 3}
         # Hidden units carry all the dynamics here, and they go on improving after the held-out score stalls.
-        return {"patience": 10, "max_steps": 3000} if shape.past.runs_free else {"patience": 10}
+        return {"patience": 10, "max_steps": 2200, "learning_rate": 4e-3} if shape.past.runs_free else {"patience": 10}
 
     def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
         if shape.past.learned:

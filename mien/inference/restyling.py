@@ -14,6 +14,9 @@ from mien.motion import routes
 from ppl_models import TSBN
 from ppl_models.layers import pushed
 
+# Frames for which the first state is held, unseen, so that the clip does not start in the old posture.
+SETTLING = 8
+
 
 @torch.no_grad()
 def restyle(fitted: Fitted, corpus: Corpus, weights: list[np.ndarray], plant: bool) -> list[np.ndarray]:
@@ -40,10 +43,11 @@ def _emitted(model: TSBN, hidden: Tensor, side: Tensor, history: Tensor) -> np.n
     """(time, channel) frames without noise, from (1, time, unit) states."""
     emission, steps = model.emission, []
     middle = history.new_full((1, 1, model.shape.n_channels), 0.5)
-    for units, now in zip(model.lowest(hidden).split(1, 1), side.split(1, 1)):
+    for t in [0] * SETTLING + list(range(side.shape[1])):
+        units, now = model.lowest(hidden[:, t : t + 1]), side[:, t : t + 1]
         steps.append(emission.draw(units, emission.following(history), now, middle))
         history = pushed(history, emission.features(steps[-1]))
-    return torch.cat(steps, 1)[0].numpy(force=True)
+    return torch.cat(steps[SETTLING:], 1)[0].numpy(force=True)
 
 
 def _on_route(

@@ -62,7 +62,9 @@ def fit_memory(
     best = int(np.argmin([error for error, _, _ in results]))
     error, chosen, widening = results[best]
     if not error * (1 + chance / 2) < trials[0].short_error(folds, truth, orders):
-        return None
+        # Covariates that change still need their effects, for which a memory without taps serves.
+        changes = any(np.ptp(own, axis=0).any() for own in covariates)
+        return replace(trials[0].blank, taps=np.zeros((1, 1))) if changes else None
     return replace(trials[best].final(chosen), widening=np.array(widening), reach=np.array(max(longest // 2, n_steps)))
 
 

@@ -18,6 +18,8 @@ MAX_CODED_CHANNELS = 256
 LABEL_ATOMS = 100
 # A step of this size keeps two cores busy, and this many of them take a minute or two.
 WINDOW, FRAMES_A_STEP, MOST_STEPS = 32, 512, 4000
+# Where a second network does the sampling, the first only corrects a linear prediction that is hard to beat.
+PREDICTOR_STEPS = 300
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, see
     batch_size = int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4
     changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
     changes |= BY_NAME[shape.emission].settings(n_frames)
+    if corpus.schema.layout.kind == "motion" and choices.autoregressive == "auto" and shape.past.learned:
+        changes["max_steps"] = PREDICTOR_STEPS
     if choices.max_steps is not None:
         changes["max_steps"] = choices.max_steps
     return replace(Settings(MOST_STEPS, seed, batch_size, window, discount=choices.discount), **changes)

@@ -5,8 +5,8 @@ import pygltflib as gltf
 from scipy.spatial.transform import Rotation
 
 from mien.io.files import PathLike, atomic
-from mien.motion.skeleton import Clip, up_axis
-from mien.motion.units import metres_per_unit
+from mien.motion.skeleton import Clip
+from mien.motion.units import metres_per_unit, up_of
 
 TYPES = {1: gltf.SCALAR, 3: gltf.VEC3, 4: gltf.VEC4, 16: gltf.MAT4}
 # A bone is two pyramids on a square. Corners 0 and 1 are its ends.
@@ -42,7 +42,7 @@ def write(path: PathLike, clip: Clip) -> None:
     file, skeleton, unit = _File(), clip.skeleton, clip.metres or metres_per_unit(clip)
     document, count = file.document, len(skeleton)
     translations = unit * clip.translations
-    standing = Rotation.from_euler("x", -90 * (up_axis([clip[:: 1 + len(clip) // 100].positions()]) == 2), degrees=True)
+    standing = Rotation.from_euler("x", -90 * (up_of(clip) == 2), degrees=True)
     offsets = unit * np.array([joint.offset for joint in skeleton])
     rest = np.zeros((count + 1, 3))
     for index, joint in enumerate(skeleton):

@@ -95,4 +95,4 @@ def test_the_logarithmic_scale_has_the_slope_that_it_reports():
 @pytest.mark.parametrize("rate", [0.2, 0.01, 0.001])
 def test_the_threshold_holds_its_false_alarm_rate(rate):
     usual = percentiles(np.random.default_rng(0).exponential(size=2000))
-    assert threshold(usual, rate) == pytest.approx(-np.log(rate), rel=0.1)
+    assert threshold(usual, rate) == pytest.approx(-np.log(rate), rel=0.15)

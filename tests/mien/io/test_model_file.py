@@ -9,6 +9,7 @@ import pytest
 
 import mien
 from mien.io import model_file
+from tests.stored import make_v2
 from tests.stored.make import FOLDER, outputs
 
 
@@ -23,6 +24,13 @@ def test_stored_models_still_load_and_save(name, tmp_path):
         rtol=1e-3,
         atol=1e-3,
     )
+
+
+@pytest.mark.parametrize("name", make_v2.NAMES)
+def test_stored_models_of_version_2_still_load_and_save(name, tmp_path):
+    mien.load(FOLDER / f"{name}.v2.mien").save(tmp_path / "again.mien")
+    found = make_v2.outputs(name, mien.load(tmp_path / "again.mien"))
+    np.testing.assert_allclose(found, np.load(FOLDER / "outputs.v2.npz")[name], rtol=1e-2, atol=1e-2)
 
 
 def test_a_new_process_gives_identical_results(walker, walks, tmp_path):

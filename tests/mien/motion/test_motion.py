@@ -14,6 +14,8 @@ from mien.io.formats.bvh import write as write_bvh
 from mien.io.motion import as_clip
 from mien.motion.cleaning import without_still_ends
 from mien.motion.features import Rig
+from mien.motion.skeleton import Clip, Joint
+from mien.motion.units import metres_per_unit, up_of
 from tests.files import AMC, ASF, awkward_bvh
 from tests.simulated import quick
 
@@ -123,3 +125,12 @@ def test_a_bad_clip_is_named(tmp_path, damage, message):
     saved(tmp_path, damage(awkward_bvh()[0]))
     with pytest.raises(mien.InputError, match=message):
         mien.read_sequences(tmp_path)
+
+
+def test_up_and_the_unit_do_not_depend_on_a_helper_left_behind(walks):
+    clip = as_clip(walks[0], walks.layout)
+    helper = Joint("Reference", -1, (0.0, 0.0, 0.0))
+    skeleton = (helper, *(replace(joint, parent=joint.parent + 1) for joint in clip.skeleton))
+    carried = Clip.at_rest(skeleton, len(clip), 30)
+    carried.translations[:, 1:], carried.rotations[:, 1:] = clip.translations, clip.rotations
+    assert (up_of(carried), metres_per_unit(carried)) == (1, 0.01)
