@@ -111,15 +111,17 @@ def streams(folder):
         "69 channels, 10 labels": (list(styles.values()), list(styles)),
     }
     for name, (arrays, labels) in sets.items():
-        model, frames = fitted(arrays, labels, 50), arrays[0][:400]
+        model, frames = fitted(arrays, labels, 0), arrays[0][:400]
         window, stream = frames[-100:], model.stream()
-        observe = timed(lambda s=stream, f=frames: [s.observe(frame) for frame in f], 3)[1] / len(frames)
+        times = [timed(lambda s=stream, f=frame: s.observe(f))[1] for frame in frames]
+        observe = np.median(times)
         generate = timed(lambda s=stream, y=labels[0]: [s.generate(y) for _ in range(400)], 3)[1] / 400
         rescore = timed(lambda m=model, w=window: m.score_samples([w]), 5)[1]
         prime = timed(lambda m=model, w=window, y=labels[0]: m.sample(1, y, w), 5)[1]
         show(
             name,
             observe_ms=1e3 * observe,
+            mean_observe_ms=1e3 * np.mean(times[20:]),
             rescore_over_observe=rescore / observe,
             generate_ms=1e3 * generate,
             prime_over_generate=prime / generate,

@@ -92,7 +92,9 @@ def blends(model, judge, seed):
     steady, pairs = 0, [(a, b) for a, b in permutations(model.classes_, 2) if a < b]
     for first, second in pairs:
         means = [
-            model.sample(600, {first: 1 - w, second: w}, random_state=seed, n_chains=4)[..., judge.joints].mean((0, 1))
+            model.sample(600, {first: 1 - w, second: w}, random_state=seed, n_chains=2, plant=False)[
+                ..., judge.joints
+            ].mean((0, 1))
             for w in np.linspace(0, 1, 5)
         ]
         steady += (np.diff(np.array(means) @ (means[-1] - means[0])) > 0).all()
@@ -111,9 +113,9 @@ def ten_styles(folder):
         show(
             f"seed {seed}",
             **transitions(model, judge, seed),
-            **blends(model, judge, seed),
             long_run_reach=reach,
         )
+    show("blends", **blends(model, judge, 0))
     for style, found in rows.items():
         show(style, **{name: np.mean([row[name] for row in found]) for name in found[0]})
     every = [row for found in rows.values() for row in found]

@@ -19,6 +19,8 @@ from ppl_models.jit import kernel
 LARGEST_ROOT = 0.9995
 # Levels have variance 1, so no prediction is much worse than this.
 LARGEST_ERROR = 1.5
+# In a settled run, residuals with a mean of 1 shift the level by at most this much. Theirs is never quite 0.
+LARGEST_GAIN = 10.0
 
 
 class Recalled(NamedTuple):
@@ -130,16 +132,21 @@ class Memory:
     def settled(self) -> "Memory":
         """The memory damped until its free runs vary no more than the data."""
         scales = self.scale if len(self.taps) > 1 else [np.median(self.scale)]
-        taps = np.array([_steady(row, 1.2 / scale**2)[0] for row, scale in zip(self.taps, scales)])
+        taps = np.array(
+            [_steady(row, 1.2 / scale**2, scale / LARGEST_GAIN)[0] for row, scale in zip(self.taps, scales)]
+        )
         return replace(self, taps=taps, slope=0 * self.slope, reach=np.array(np.inf))
 
 
-def _steady(taps: np.ndarray, most: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The least damped taps that are stationary with a variance under `most`, and their `_step_down`."""
+def _steady(taps: np.ndarray, most: float, leak: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The least damped taps that are stationary with a variance under `most`, and their `_step_down`.
+
+    Their sum is also under 1 by `leak`.
+    """
     for damping in [*(1 - np.geomspace(1 - LARGEST_ROOT, 0.9, 40)), 0.0]:
         damped = taps * damping ** np.arange(1, len(taps) + 1)
         ladder, variances = _step_down(damped)
-        if variances[0] < most:
+        if variances[0] < most and damped.sum() <= 1 - leak:
             break
     return damped, ladder, variances
 

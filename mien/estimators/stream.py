@@ -21,6 +21,7 @@ from mien.fitted import Fitted
 from mien.inference import generation
 from mien.inference.filtering import Filter
 from mien.inference.live import LiveRun
+from mien.inference.single_frames import FrameScorer
 from ppl_models.emissions import BY_NAME
 
 Frame = ArrayLike | Mapping[str, float] | pd.Series
@@ -46,7 +47,7 @@ class Stream:
         self._style: tuple[Blend, np.ndarray | None] = None, None
         length = max(generation.TAIL, 2 * fitted.pair.shape.order + (schema.memory.length if schema.memory else 0))
         self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=length)
-        self._n_unfiltered = 0
+        self._n_unfiltered, self._scorers = 0, dict[bytes, FrameScorer]()
 
     def observe(self, frame: Frame, label: Label | None = None, covariates: Frame | None = None) -> float:
         """Take the next frame.
@@ -63,10 +64,12 @@ class Stream:
         if covariates is None and hasattr(frame, "keys") and {*schema.layout.covariates} <= {*frame.keys()}:
             covariates = [frame[name] for name in schema.layout.covariates] or None  # type: ignore[index, call-overload]
         controls, labels = self._controls(covariates), schema.encode_labels(as_label(label))
-        self._filter, log_p, _ = self._caught_up().run(schema.encode(values[None]), labels, controls)
+        self._filter, log_p = self._caught_up().step(
+            schema.encode(values[None]), labels, controls, self._scorer(controls)
+        )
         self._covariates, self._run, self._n_unfiltered = controls, None, 0
         self._recent.append((values, controls[0]))
-        return float(0.0 - log_p[0])
+        return 0.0 - log_p
 
     def forecast(self, n_steps: int, n_draws: int = 100, *, covariates: ArrayLike | None = None) -> np.ndarray:
         """Draw what may come next. The stream stays where it is.
@@ -126,6 +129,13 @@ class Stream:
         self._covariates, self._n_unfiltered = controls, self._n_unfiltered + 1
         self._recent.append((frame.copy(), controls[0]))
         return frame
+
+    def _scorer(self, controls: np.ndarray) -> FrameScorer | None:
+        pair, key = self._fitted.pair, controls.tobytes()
+        if key not in self._scorers and FrameScorer.serves(pair):
+            side = generation.side_of(pair.model, np.eye(max(1, pair.shape.n_classes), pair.shape.n_classes), controls)
+            self._scorers = {key: FrameScorer(pair, side)}
+        return self._scorers.get(key)
 
     def _controls(self, covariates: Frame | None) -> np.ndarray:
         return self._covariates if covariates is None else encoded_controls(self._fitted.schema, covariates, 1)  # type: ignore[arg-type]

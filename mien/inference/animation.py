@@ -21,6 +21,9 @@ HANDOVER = 0.4
 # Outside the clips' speeds or turns by this factor, a request gets a warning.
 FAR = 1.25
 LOOP_SEARCH = 30.0
+# Told the very same turn all the time, the network keeps to the few real moments that had it, and moves too little.
+# So in an unsteered run its turn wavers by this share of the clips' own, which is then taken out of the root.
+WAVERING = 0.8
 Run = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From the (time,) frame of the request that each stands for, and (time, 2) controls, to (time, feature) frames."""
 
@@ -77,9 +80,10 @@ class Animator:
         times = np.arange(-lead, n_frames + margin).clip(0, n_frames - 1)
         speeds, weights = self.speeds(weights, steering)[times], weights[times]
         turns = np.zeros(len(times)) if steering.turn is None else _fitted_to(steering.turn, n_frames)[times]
-        if steering.roams:
-            noise = routes.slow(rng.standard_normal(len(times)), self.rate) * (3.5 * routes.SLOW * self.rate) ** 0.5
-            turns = noise * (weights @ self.gait.turns[:, 0])
+        noise = routes.slow(rng.standard_normal(len(times)), self.rate) * (3.5 * routes.SLOW * self.rate) ** 0.5
+        roaming = noise * (weights @ self.gait.turns[:, 0])
+        is_free = steering.speed is None and steering.turn is None and steering.path is None
+        turns, wavering = (roaming, 0 * roaming) if steering.roams else (turns, is_free * WAVERING * roaming)
         if prime is not None:
             steps, own = routes.moves(self.rig, prime[-lead:])
             easing = np.exp(-(np.arange(len(times)) - lead).clip(0) / (routes.SLOW * self.rate))
@@ -91,11 +95,14 @@ class Animator:
         turns = np.gradient(wanted.headings)
         self._warn(weights, speeds[lead:] if prime is None else self.speeds(weights, steering), turns[lead:], steering)
         made = slice(0 if prime is None else lead, None)
-        frames, freedom = self._paced(run, times[made], weights[made], speeds[made], turns[made]), np.ones(len(times))
+        frames, freedom = (
+            self._paced(run, times[made], weights[made], speeds[made], turns[made], wavering[made]),
+            np.ones(len(times)),
+        )
         if prime is not None:
             frames = np.r_[prime[-lead:], self._joined(prime, frames)]
             freedom = ((np.arange(len(times)) - lead + 1) / (HANDOVER * self.rate)).clip(0, 1)
-        if steering.speed is None and steering.turn is None and steering.path is None:
+        if is_free:
             freedom *= (np.abs(weights) @ self.gait.velocities.any(1)).clip(0, 1)
         frames = self.finished(frames, weights, wanted, freedom, steering.plant)
         route = routes.route_of(self.rig, frames)
@@ -141,20 +148,32 @@ class Animator:
         return route._replace(headings=route.headings - bearing)
 
     def _paced(
-        self, run: Run, times: np.ndarray, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray
+        self,
+        run: Run,
+        times: np.ndarray,
+        weights: np.ndarray,
+        speeds: np.ndarray,
+        turns: np.ndarray,
+        wavering: np.ndarray | float = 0.0,
     ) -> np.ndarray:
-        """The network is asked only for what its style's clips did. Half of the rest comes from the steps' pace."""
+        """The network is asked only for what its style's clips did.
+
+        Half of any further speed comes from the pace of the steps, and any further turn is added to the root.
+        """
         lowest, highest = (weights @ self.gait.speeds).T
         usual, sharpest = np.abs(self.gait.velocity(weights)), np.abs(weights) @ self.gait.turns[:, 1]
         known = speeds.clip(np.minimum(lowest, usual), np.maximum(highest, usual))
-        controls = self.gait.controls(weights, known, turns.clip(-sharpest, sharpest))
+        asked = (turns + wavering).clip(-sharpest, sharpest)
+        controls = self.gait.controls(weights, known, asked)
         pace = np.where(usual > 0, np.sqrt((speeds + 1e-9) / (known + 1e-9)).clip(0.3, 2), 1)
         if np.allclose(pace, 1):
-            return run(times, controls)
-        clock = pace.cumsum() - pace[0]
-        rows = np.searchsorted(clock, np.arange(int(clock[-1]) + 2)).clip(max=len(clock) - 1)
-        frames = CubicSpline(np.arange(len(rows)), run(times[rows], controls[rows]))(clock)
-        return routes.with_moves(self.rig, frames, *(pace * part for part in routes.moves(self.rig, frames)))
+            frames = run(times, controls)
+        else:
+            clock = pace.cumsum() - pace[0]
+            rows = np.searchsorted(clock, np.arange(int(clock[-1]) + 2)).clip(max=len(clock) - 1)
+            frames = CubicSpline(np.arange(len(rows)), run(times[rows], controls[rows]))(clock)
+        steps, own = (pace * part for part in routes.moves(self.rig, frames))
+        return routes.with_moves(self.rig, frames, steps, own + turns - pace * asked)
 
     def _joined(self, prime: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """Channels that never moved in training may stand elsewhere in this clip, and stay there."""

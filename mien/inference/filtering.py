@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from torch import Generator, Tensor
 
 from mien.data.memory import Recalled
 from mien.fitted import Fitted
 from mien.inference.generation import past_after, side_of
+from mien.inference.single_frames import FrameScorer
 from mien.linear import chains
 from ppl_models import Batch
 from ppl_models.emissions import RealEmission
@@ -127,18 +127,37 @@ class Filter:
         log_p, blamed = map(np.concatenate, zip(*parts))
         return state, log_p - ~np.isnan(values) @ np.log(self.fitted.schema.scale[self.fitted.schema.active]), blamed
 
+    def step(
+        self, values: np.ndarray, labels: np.ndarray, covariates: np.ndarray, scorer: FrameScorer | None
+    ) -> tuple["Filter", float]:
+        """`run` for one frame. An ordinary one goes through `scorer`, which has each class under these covariates."""
+        order, schema = self.fitted.pair.shape.order, self.fitted.schema
+        if scorer and not self.burst and len(self.before.rows) >= order:
+            joined, log_slopes, recalled = self._rows(self.before, values, covariates)
+            if (np.abs(scorer.errors(rows := joined[-order - 1 :])) <= SPIKE).all():
+                noise, offset = self._noise(1)
+                hidden, terms = scorer.draw(rows, self.hidden.numpy()[:, :, 0], noise.numpy()[:, 0, 0, 0])
+                drawn, after = torch.from_numpy(hidden[:, :, None, None]), Before(joined[-2 * order :], recalled)
+                state, log_p = self._weighed(drawn, terms[..., None].astype(float), labels, offset, after, None)
+                return state, float(log_p[0] + log_slopes[0] - np.log(schema.scale[schema.active]).sum())
+        state, log_p, _ = self.run(values, labels, covariates)
+        return state, float(log_p[0])
+
+    def _rows(
+        self, before: Before, values: np.ndarray, covariates: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Recalled | None]:
+        """The past and the frames as the network reads them, the log slopes of that change, and the memory after it."""
+        if not (memory := self.fitted.schema.memory):
+            return np.concatenate([before.rows, values]), np.zeros(len(values)), None
+        levels = memory.to_levels(values, covariates)
+        recalled = memory.recall(levels, before.recalled)
+        rows = (levels - recalled.expected) / recalled.stretch
+        return np.concatenate([before.rows, rows]), memory.log_slopes(values, recalled.stretch), recalled
+
     def _see(self, before: Before, values: np.ndarray, labels: np.ndarray, covariates: np.ndarray) -> Seen:
-        model, memory, recalled = self.fitted.pair.model, self.fitted.schema.memory, None
-        rows, log_slopes, order = values, np.zeros(len(values)), model.shape.order
-        if memory:
-            levels = memory.to_levels(values, covariates)
-            recalled = memory.recall(levels, before.recalled)
-            rows, log_slopes = (
-                (levels - recalled.expected) / recalled.stretch,
-                memory.log_slopes(values, recalled.stretch),
-            )
+        model, (joined, log_slopes, recalled) = self.fitted.pair.model, self._rows(before, values, covariates)
         # Frames further back than the history are prepared too, so that a gap in it is filled from its own past.
-        joined, skipped = np.concatenate([before.rows, rows]), len(before.rows)
+        rows, skipped, order = joined[len(before.rows) :], len(before.rows), model.shape.order
         whole = model.batch(joined[None]).frames
         frames = replace(whole, **{name: part[:, skipped:] for name, part in vars(whole).items() if part is not None})
         side = side_of(model, labels[None, :, None] == np.arange(model.shape.n_classes), covariates[None])
@@ -152,9 +171,13 @@ class Filter:
         self, values: np.ndarray, labels: np.ndarray, covariates: np.ndarray
     ) -> tuple[Seen, Before, Burst | None]:
         """The frames up to a possible spike, after the past that explains them best, and the pasts to go on with."""
-        old, pasts = self.burst, [self.before, *(self.burst[:2] if self.burst else ())]
-        options = [(self._see(past, values, labels, covariates), past) for past in pasts]
-        seen, before = min(options, key=lambda option: option[0].misfit) if old else options[0]
+        old, before, seen = self.burst, self.before, self._see(self.before, values, labels, covariates)
+        for past in (old.undoubted, old.course) if old else ():
+            # Another account is only needed while the frame is far off.
+            if (np.abs(seen.errors) > SPIKE / 2).any() and (
+                other := self._see(past, values, labels, covariates)
+            ).misfit < seen.misfit:
+                seen, before = other, past
         spikes = (np.abs(seen.errors) > SPIKE) & self.skips_spikes
         if not spikes.any() and not (old and old.frames_left):
             return seen, seen.after, None
@@ -179,31 +202,43 @@ class Filter:
         values, labels = values[: len(seen.errors)], labels[: len(seen.errors)]
         pair, n_frames, n_classes = self.fitted.pair, len(values), len(self.belief)
         batch = pair.under_each_class(seen.batch) if n_classes > 1 else replace(seen.batch, side=seen.batch.side[None])
-        batch, first = replace(batch, hidden_before=self.hidden), self.time % BLOCK
-        generator = Generator().manual_seed((self.seed * 1_000_003 + self.time // BLOCK) % 2**63)
-        noise = uniform((len(self.hidden), 1, 1, BLOCK, pair.shape.n_units), batch.side, generator)
+        batch, (noise, offset) = replace(batch, hidden_before=self.hidden), self._noise(n_frames)
         drive = pair.guide.drive(batch)
-        hidden = pair.guide.draw(
-            batch, noise[..., first : first + n_frames, :].expand(-1, n_classes, -1, -1, -1), drive
-        )
+        hidden = pair.guide.draw(batch, noise.expand(-1, n_classes, -1, -1, -1), drive)
         terms = pair.model.log_joint(hidden, batch) - pair.guide.log_prob(hidden, batch, drive)
-        weights = self.log_weights[..., None] + terms[:, :, 0].double().numpy(force=True).cumsum(-1)
-        totals = np.logaddexp.reduce(weights, 0)
-        log_p, belief = self._over_classes(np.diff(totals, prepend=0).T, labels)
-        blamed = self._blamed(seen, hidden[:1, :1], batch)
-        hidden, weights = torch.cat([self.hidden, hidden], -2)[..., -pair.shape.order :, :], (weights - totals)[..., -1]
-        if first + n_frames == BLOCK:
-            hidden, weights = _resampled(hidden, weights, float(torch.rand((), generator=generator)))
-        state = replace(self, hidden=hidden, log_weights=weights, belief=belief, before=after, burst=burst)
+        state, log_p = self._weighed(hidden, terms[:, :, 0].double().numpy(force=True), labels, offset, after, burst)
         # A frame that is all gaps has probability 1.
         log_p = np.where(np.isnan(values).all(1), 0, log_p + seen.log_slopes)
-        return replace(state, time=self.time + n_frames), log_p, blamed
+        return state, log_p, self._blamed(seen, hidden[:1, :1], batch)
+
+    def _noise(self, n_frames: int) -> tuple[Tensor, float]:
+        """Uniform numbers for the next frames and for resampling. They do not depend on how frames are grouped."""
+        first, generator = (
+            self.time % BLOCK,
+            Generator().manual_seed((self.seed * 1_000_003 + self.time // BLOCK) % 2**63),
+        )
+        noise = uniform((len(self.hidden), 1, 1, BLOCK, self.hidden.shape[-1]), self.hidden, generator)
+        return noise[..., first : first + n_frames, :], float(torch.rand((), generator=generator))
+
+    def _weighed(
+        self, hidden: Tensor, terms: np.ndarray, labels: np.ndarray, offset: float, after: Before, burst: Burst | None
+    ) -> tuple["Filter", np.ndarray]:
+        """The state after new `hidden` states with (particle, class, time) log p - log q, and each frame's log p."""
+        weights, time = self.log_weights[..., None] + terms.cumsum(-1), self.time + len(labels)
+        totals = np.logaddexp.reduce(weights, 0)
+        log_p, belief = self._over_classes(np.diff(totals, prepend=0).T, labels)
+        hidden, weights = torch.cat([self.hidden, hidden], -2)[..., len(labels) :, :], (weights - totals)[..., -1]
+        if not time % BLOCK:
+            hidden, weights = _resampled(hidden, weights, offset)
+        return replace(
+            self, hidden=hidden, log_weights=weights, belief=belief, before=after, burst=burst, time=time
+        ), log_p
 
     def _over_classes(self, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each frame's log p from its (time, class) ones, and the belief after them."""
         if len(self.belief) == 1:
             return scores[:, 0], self.belief
-        log_p, belief, prior = np.empty(len(scores)), self.belief, softmax(self.fitted.log_prior)
+        log_p, belief, prior = np.empty(len(scores)), self.belief, np.exp(self.fitted.log_prior)
         rate = max(self.fitted.tuning.switch_rate, chains.LEAST_RATE)
         for t, label in enumerate(labels):
             joint = scores[t] + np.log((belief if label < 0 else np.arange(len(belief)) == label) + 1e-300)

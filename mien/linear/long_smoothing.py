@@ -28,12 +28,16 @@ def smooth_long(
     response = fft.rfft(np.pad(memory.taps, ((0, 0), (1, 0))).T, size, 0)
     lags, transform = short.coefficients.reshape(-1, width, width)[::-1], short.whitening / short.scale[-1]
 
-    def first(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-        return matrices[0] @ rows[:head] if len(matrices) == 1 else (matrices @ rows[:head].T[..., None])[..., 0].T
+    # Only frames with gaps change, so the iterations need only their columns of the opening.
+    early = np.flatnonzero(missing[:head].any(1))
+    narrow = np.ascontiguousarray(opening[..., early])
+
+    def product(matrices: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return matrices[0] @ rows if len(matrices) == 1 else (matrices @ rows.T[..., None])[..., 0].T
 
     def errors(rows: np.ndarray, shifted: bool = False) -> np.ndarray:
         expected = fft.irfft(fft.rfft(rows, size, 0) * response, size, 0)[:n_frames]
-        expected[:head] = first(rows, opening)
+        expected[:head] = product(opening, rows[:head]) if shifted else product(narrow, rows[early])
         residuals = (rows - expected - (intercepts[:, rungs].T if shifted else 0)) / stretch
         left = residuals - shifted * short.intercept
         for lag, matrix in enumerate(lags, 1):
@@ -53,7 +57,7 @@ def smooth_long(
         pulls /= stretch
         late = np.where(np.arange(n_frames)[:, None] < head, 0, pulls)
         rows = pulls - fft.irfft(fft.rfft(late, size, 0) * response.conj(), size, 0)[:n_frames]
-        rows[:head] -= first(pulls, opening.swapaxes(1, 2))
+        rows[early] -= product(narrow.swapaxes(1, 2), pulls[:head])
         return rows[missing] * units
 
     units, guess = (stretch / np.linalg.norm(transform, axis=0))[missing], memory.recall(levels).levels.copy()

@@ -15,7 +15,7 @@ from mien.inference.surprise import FALSE_ALARMS, threshold
 from mien.plots.canvas import DATA, GUIDE, MODEL, axes, plain
 
 ALARM = "#d9642b"
-MOST_CHANNELS, N_DRAWS = 4, 40
+MOST_CHANNELS, N_DRAWS = 4, 30
 
 
 def forecast(

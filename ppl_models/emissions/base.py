@@ -155,8 +155,8 @@ class Emission(nn.Module):
         """Uniform (..., channel) `noise` as noise of unit scale."""
         return noise.logit()
 
-    def _keeps(self, owner: type, *methods: str) -> bool:
-        """Whether no subclass has replaced these methods of `owner`."""
+    def keeps(self, owner: type, *methods: str) -> bool:
+        """Whether no subclass has replaced these `methods` of `owner`."""
         return all(getattr(type(self), name, None) is getattr(owner, name) for name in methods)
 
 

@@ -60,7 +60,7 @@ class Bernoulli(DiscreteEmission, name="bernoulli"):
         return (logits > thresholds).to(logits.dtype)
 
     def compiled(self) -> Compiled | None:
-        if not self._keeps(Bernoulli, "draw", "features"):
+        if not self.keeps(Bernoulli, "draw", "features"):
             return None
         empty = flat(self.centre[:0])
         return Compiled(

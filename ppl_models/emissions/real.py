@@ -143,7 +143,7 @@ class RealEmission(Emission):
         return [p for link in links for p in link.parameters()] + ([] if self.coupling is None else [self.coupling])
 
     def compiled(self) -> Compiled | None:
-        if not self._keeps(RealEmission, "draw", "moments", "to_values", "features", "following"):
+        if not self.keeps(RealEmission, "draw", "moments", "to_values", "features", "following"):
             return None
         dynamics, empty = self.dynamics, flat(self.dynamics.intercept[:0])
         whitening, mixing = self.matrices()

@@ -36,7 +36,8 @@ def test_a_growing_season_keeps_growing_and_free_runs_stay_finite():
     model = quick(max_steps=0).fit([series[:120]])
     np.testing.assert_allclose(model.forecast([series[:120]], 24)[0].mean(0)[:, 0], series[120:], rtol=0.1)
     assert np.isfinite(model.forecast([series[:3]], 5)).all()
-    assert model.forecast([series[:120]], 5000, n_draws=2).max() < 20 * series.max() > model.sample(5000).max()
+    for run in (model.forecast([series[:120]], 30_000, n_draws=1)[0, 0], model.sample(30_000, random_state=0)):
+        assert np.isfinite(run).all() and np.median(run[-5000:]) < 5 * series.max()
 
 
 def test_a_missing_day_is_filled_with_its_shape(seasonal, table):
