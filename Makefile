@@ -39,7 +39,7 @@ docs: install
 
 # Run the notebooks, and keep their results in them.
 notebooks: install
-	$(BIN)/jupyter execute --inplace --timeout 600 notebooks/*.ipynb
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python notebooks/refresh.py
 
 # make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
 benchmarks: install

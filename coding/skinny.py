@@ -7,11 +7,10 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from torch import Tensor
 
 from coding.threads import in_threads, kernel
-from coding.vectors import BYTE, FLOAT, Vectors, features
+from coding.vectors import BYTE, FLOAT, Vectors, features, intrinsic
 
 MOST_COLUMNS = 32
 # This much of the matrix, and of the columns, stays in the processor's cache.

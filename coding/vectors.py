@@ -4,17 +4,20 @@ from functools import cache
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import config
+from numba import config, extending
 from numba.core import cgutils
 
 BYTE, SHORT, WORD, FLOAT = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
+# An intrinsic is called without its first argument, which numba's annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 
 @cache
 def features() -> set[str]:
     """What numba compiles for. It keeps a cached kernel under these, so another machine compiles its own."""
-    found = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    return {name[1:] for name in found.split(",") if name.startswith("+")} if config.ENABLE_AVX else set()
+    settings: Any = config
+    found = binding.get_host_cpu_features().flatten() if settings.CPU_FEATURES is None else settings.CPU_FEATURES
+    return {name[1:] for name in found.split(",") if name.startswith("+")} if settings.ENABLE_AVX else set()
 
 
 class Vectors:

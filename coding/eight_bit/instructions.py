@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from coding import vectors
-from coding.vectors import BYTE, SHORT, WORD, Vectors
+from coding.vectors import BYTE, SHORT, WORD, Vectors, intrinsic
 
 ROWS = 4
 

@@ -37,8 +37,8 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     )
     say(f"$ mien fit {clips} --out {model} --max-steps {max_steps}")
     fit(clips, out=model, max_steps=max_steps)
-    # An S-shaped path, as long as twelve seconds of these walks.
-    length = 12 * walks.layout.frame_rate * np.mean([np.hypot(*clip[:, [0, 2]].T).mean() for clip in walks])
+    # An S-shaped path, as long as one of these walks.
+    length = np.mean([np.hypot(*clip[:, [0, 2]].T).sum() for clip in walks])
     heading, route = np.sin(np.linspace(0, 2 * np.pi, 60)) * np.pi / 2, out / "route.csv"
     write_table(route, (pd.DataFrame({"x": np.sin(heading), "z": np.cos(heading)}).cumsum() * length / 60).round(3))
     for name in ("walk.bvh", "walk.glb", "walk.gif"):

@@ -73,8 +73,8 @@ def forecast(
         [sequences.ids, ahead, sequences.columns], names=["id", "step", "channel"]
     ).to_frame(index=False)
     if axis:
-        future = Times.joined([axis.after(own.take(slice(-1, None)), ahead) for own in times])
-        table.insert(2, "time", axis.written(future).repeat(sequences.n_channels))
+        coming = Times.joined([axis.after(own.take(slice(-1, None)), ahead) for own in times])
+        table.insert(2, "time", axis.written(coming).repeat(sequences.n_channels))
     quantiles = {
         f"q{level:02}": values.ravel() for level, values in zip(QUANTILES, np.percentile(futures, QUANTILES, axis=1))
     }

@@ -36,7 +36,7 @@ def surprise(
     fitted = common.sequence_model(model, device)
     sequences = common.read(data, reading, fitted)
     common.check_rows(out, sequences.lengths.sum())
-    tables = fitted.surprise(sequences, as_frame=True)
+    tables: list[pd.DataFrame] = fitted.surprise(sequences, as_frame=True)
     table, usual = pd.concat(tables, ignore_index=True), fitted.fitted_.tuning.usual_surprise
     if not usual:
         common.say("note: the model has no held-out frames to judge by, so frames are compared with each other")

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from mien.io.options import Options
 from mien.io.tables import read_tables
 
 QUANTILES = (5, 25, 50, 75, 95)
-Tables = list[pd.DataFrame] | pd.DataFrame
+Tables: TypeAlias = list[pd.DataFrame] | pd.DataFrame
 """One DataFrame for each sequence or DataFrame of a list. A single DataFrame gives a single one."""
 
 

@@ -67,11 +67,11 @@ class FrameCoder(TransformerMixin, Stored):
         Returns:
             The coder.
         """
-        X, team = validate_data(self, X, dtype=[np.float32, np.float64]), Team.current()
-        check_dictionary(self, self.n_atoms, len(X), "sample(s)", X.shape[1])
+        data, team = validate_data(self, X, dtype=[np.float32, np.float64]), Team.current()
+        check_dictionary(self, self.n_atoms, len(data), "sample(s)", data.shape[1])
         check_choice("precision", self.precision, PRECISIONS)
         rng = np.random.default_rng(team.seed(self.random_state))
-        rows = X[np.sort(rng.choice(len(X), min(len(X), max(N_ROWS, 2 * self.n_atoms)), replace=False))]
+        rows = data[np.sort(rng.choice(len(data), min(len(data), max(N_ROWS, 2 * self.n_atoms)), replace=False))]
         whitening = Whitening.of(rows, WHITENING_FLOOR, standardise=True)
         self.atoms_ = learn_atoms(
             whitening(rows),
@@ -113,9 +113,9 @@ class FrameCoder(TransformerMixin, Stored):
             (row, code) float32 codes.
         """
         check_is_fitted(self)
-        X, book = validate_data(self, X, dtype=[np.float32, np.float64], reset=False), self.codebook_
-        check_memory(4 * len(X) * book.n_codes, f"the codes of {len(X):,} rows", "transform them in batches")
-        return code_rows(X, book, self.device)
+        rows, book = validate_data(self, X, dtype=[np.float32, np.float64], reset=False), self.codebook_
+        check_memory(4 * len(rows) * book.n_codes, f"the codes of {len(rows):,} rows", "transform them in batches")
+        return code_rows(rows, book, self.device)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """Name the codes.

@@ -266,7 +266,10 @@ class SequenceModel(BaseEstimator):
         if not as_frame:
             return [values for values, _ in found]
         names = np.array(data.data.columns, object)
-        rows = [np.rec.fromarrays([values, names[blamed]], names="surprise,channel") for values, blamed in found]
+        rows = [
+            np.rec.fromarrays([values, names[blamed]], [("surprise", float), ("channel", object)])
+            for values, blamed in found
+        ]
         return data.framed(rows, ["surprise", "channel"])
 
     def stream(self, random_state: Seed = 0) -> Stream:
@@ -567,7 +570,7 @@ class SequenceModel(BaseEstimator):
             raise InputError(f"discount must be between 0 and 1, not {self.discount}")
         check_device(self.device)
         chosen = {field.name: getattr(self, field.name) for field in fields(Choices)}
-        return Choices(**chosen | {"n_regimes": check_count("n_regimes", self.n_regimes or 0, 0)})
+        return replace(Choices(**chosen), n_regimes=check_count("n_regimes", self.n_regimes or 0, 0))
 
     def _read(self, sequences: SequenceData, labels: Labels, covariates: Covariates) -> tuple[Given, Corpus]:
         check_is_fitted(self)

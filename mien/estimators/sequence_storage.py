@@ -37,7 +37,7 @@ def layout_record(layout: Layout) -> dict[str, Any]:
 
 
 def layout_from(record: dict[str, Any]) -> Layout:
-    return Layout(**record | {name: tuple(record[name]) for name in ("columns", "covariates")})
+    return replace(Layout(**record), columns=tuple(record["columns"]), covariates=tuple(record["covariates"]))
 
 
 def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:

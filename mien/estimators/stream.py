@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from mien.inference.live import LiveRun
 from mien.inference.single_frames import FrameScorer
 from ppl_models.emissions import BY_NAME
 
-Frame = ArrayLike | Mapping[str, float] | pd.Series
+Frame: TypeAlias = ArrayLike | Mapping[str, float] | pd.Series
 
 
 class Stream:
@@ -61,7 +62,11 @@ class Stream:
             The frame's surprise in nats, as `SequenceModel.surprise` gives it.
         """
         schema, values = self._fitted.schema, self._values(frame)
-        if covariates is None and hasattr(frame, "keys") and {*schema.layout.covariates} <= {*frame.keys()}:
+        if (
+            covariates is None
+            and isinstance(frame, Mapping | pd.Series)
+            and {*schema.layout.covariates} <= {*frame.keys()}
+        ):
             covariates = [frame[name] for name in schema.layout.covariates] or None  # type: ignore[index, call-overload]
         controls, labels = self._controls(covariates), schema.encode_labels(as_label(label))
         self._filter, log_p = self._caught_up().step(

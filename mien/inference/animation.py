@@ -21,6 +21,8 @@ HANDOVER = 0.4
 # Outside the clips' speeds or turns by this factor, a request gets a warning.
 FAR = 1.25
 LOOP_SEARCH = 30.0
+# Seconds in which a figure is brought back to a path. A stride's own sway is quicker, and stays.
+ON_PATH = 0.3
 # Told the very same turn all the time, the network keeps to the few real moments that had it, and moves too little.
 # So in an unsteered run its turn wavers by this share of the clips' own, which is then taken out of the root.
 WAVERING = 0.8
@@ -104,7 +106,9 @@ class Animator:
             freedom = ((np.arange(len(times)) - lead + 1) / (HANDOVER * self.rate)).clip(0, 1)
         if is_free:
             freedom *= (np.abs(weights) @ self.gait.velocities.any(1)).clip(0, 1)
-        frames = self.finished(frames, weights, wanted, freedom, steering.plant)
+        frames = self.finished(
+            frames, weights, wanted, freedom, steering.plant, routes.SLOW if steering.path is None else ON_PATH
+        )
         route = routes.route_of(self.rig, frames)
         if steering.path is not None:
             route = route._replace(places=route.places - route.places[lead] + steering.path[0])
@@ -119,7 +123,13 @@ class Animator:
         return frames[lead : lead + n_frames]
 
     def finished(
-        self, frames: np.ndarray, weights: np.ndarray, wanted: Route | None, freedom: np.ndarray, plant: bool
+        self,
+        frames: np.ndarray,
+        weights: np.ndarray,
+        wanted: Route | None,
+        freedom: np.ndarray,
+        plant: bool,
+        seconds: float = routes.SLOW,
     ) -> np.ndarray:
         """Steadied, steered and planted, as far as (time,) `freedom` lets each frame change."""
         if not freedom.any():
@@ -129,7 +139,7 @@ class Animator:
         route, floors = routes.route_of(self.rig, frames), np.tensordot(weights, self.gait.floors, 1)
         if plant:
             route, standing = planting.carried_by_feet(self.rig, frames, self.gait.legs, floors, self.rate)
-        route = routes.steered(route, wanted, self.rate) if wanted else route
+        route = routes.steered(route, wanted, self.rate, seconds) if wanted else route
         moved = np.asarray(routes.along(self.rig, frames, route))
         frames = routes.placed(frames + freedom[:, None] * (moved - frames), route)
         return (

@@ -14,9 +14,6 @@ from mien.motion import routes
 from ppl_models import TSBN
 from ppl_models.layers import pushed
 
-# Frames for which the first state is held, unseen, so that the clip does not start in the old posture.
-SETTLING = 8
-
 
 @torch.no_grad()
 def restyle(fitted: Fitted, corpus: Corpus, weights: list[np.ndarray], plant: bool) -> list[np.ndarray]:
@@ -25,13 +22,13 @@ def restyle(fitted: Fitted, corpus: Corpus, weights: list[np.ndarray], plant: bo
     own, model, found = with_controls(fitted, corpus), sampler.pair.model, []
     for row, (means, target) in enumerate(zip(scoring.unit_means(sampler, own), weights)):
         batch = own.batch(model, np.array([[row, 0, 1]]))
-        side, means = side_of(model, target, own.covariates[row])[None], model.emission.tensor(means)[None]
+        side, hidden = side_of(model, target, own.covariates[row])[None], model.emission.tensor(means)[None]
         history = model.emission.remembered(batch.frames).repeat(1, 1, model.shape.order)
         if len(centres := sampler.pair.guide.centres):
             history = history + (side[:, :1] - batch.side) @ centres[:, model.shape.n_channels :]
         # The new style may never have met these states of the units. Reading the result once more, as that style,
         # finds the nearest ones that it knows.
-        draft = _emitted(model, means, side, history)
+        draft = _emitted(model, hidden, side, history)
         frames = corpus.schema.decode(
             _emitted(model, unit_means(sampler, batch_of(sampler, draft, side)), side, history)
         )
@@ -43,11 +40,10 @@ def _emitted(model: TSBN, hidden: Tensor, side: Tensor, history: Tensor) -> np.n
     """(time, channel) frames without noise, from (1, time, unit) states."""
     emission, steps = model.emission, []
     middle = history.new_full((1, 1, model.shape.n_channels), 0.5)
-    for t in [0] * SETTLING + list(range(side.shape[1])):
-        units, now = model.lowest(hidden[:, t : t + 1]), side[:, t : t + 1]
+    for units, now in zip(model.lowest(hidden).split(1, 1), side.split(1, 1)):
         steps.append(emission.draw(units, emission.following(history), now, middle))
         history = pushed(history, emission.features(steps[-1]))
-    return torch.cat(steps[SETTLING:], 1)[0].numpy(force=True)
+    return torch.cat(steps, 1)[0].numpy(force=True)
 
 
 def _on_route(

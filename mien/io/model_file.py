@@ -42,7 +42,7 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
             metadata = stored.metadata() or {}
             if metadata.get("format") != "mien":
                 raise InputError(f"{path} is a safetensors file, but not a mien model")
-            if metadata.get("version") not in map(str, range(1, FORMAT_VERSION + 1)):
+            if metadata.get("version") not in [str(number) for number in range(1, FORMAT_VERSION + 1)]:
                 raise InputError(
                     f"{path} has format version {metadata.get('version')}, "
                     f"newer than this release's {FORMAT_VERSION}; upgrade mien"

@@ -18,7 +18,7 @@ def to_features(rig: Rig, clip: Clip) -> np.ndarray:
         unknown = clip.gaps[:, joint]
         if joint == rig.carrier:
             # A step is unknown if either of its ends is, and the first frame repeats the second's.
-            unknown = clip.gaps[:, [joint, *ancestors(rig.skeleton, joint)]].any(1)
+            unknown = np.asarray(clip.gaps[:, [joint, *ancestors(rig.skeleton, joint)]].any(1))
             unknown = unknown | np.r_[unknown[1:2], unknown[:-1]][: len(unknown)]
         features[np.ix_(unknown, rig.channels(joint, kind))] = np.nan
     if rig.carrier < 0:
@@ -39,7 +39,7 @@ def spliced(rig: Rig, original: Clip, made: Clip, changed: np.ndarray) -> Clip:
     made = made.at(np.arange(len(original)) * made.frame_rate / original.frame_rate, original.frame_rate)
     clip, trunk = replace(original.copy(), gaps=None), [rig.carrier, *ancestors(rig.skeleton, rig.carrier)]
     changed, moved = changed.copy(), changed[:, trunk].any(1) & (rig.carrier >= 0)
-    changed[np.ix_(moved, trunk)] = True
+    changed[np.ix_(np.flatnonzero(moved), np.array(trunk))] = True
     slides = np.array([bool(joint.axes("position")) for joint in clip.skeleton])
     clip.rotations[changed], clip.translations[changed & slides] = (
         made.rotations[changed],

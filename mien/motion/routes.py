@@ -77,7 +77,7 @@ def with_moves(rig: Rig, features: np.ndarray, steps: np.ndarray, turns: np.ndar
     return features
 
 
-def travelled(steps: np.ndarray, turns: np.ndarray, place: complex = 0, heading: float = 0.0) -> Route:
+def travelled(steps: np.ndarray, turns: np.ndarray, place: Any = 0, heading: Any = 0.0) -> Route:
     """The route whose first frame is at `place` and `heading`."""
     headings = heading + turns.cumsum() - turns[0]
     strides = steps * np.exp(1j * headings)
@@ -102,20 +102,20 @@ def slow(values: np.ndarray, rate: float, seconds: float = SLOW) -> np.ndarray:
     return gaussian_filter1d(values, seconds * rate, axis=0, mode="reflect")
 
 
-def slow_drift(values: np.ndarray, rate: float) -> np.ndarray:
+def slow_drift(values: np.ndarray, rate: float, seconds: float = SLOW) -> np.ndarray:
     """`slow` for values that keep rising, which it must not flatten at the ends."""
-    drift = slow(np.gradient(values) if len(values) > 1 else 0 * values, rate)
+    drift = slow(np.gradient(values) if len(values) > 1 else 0 * values, rate, seconds)
     line = drift.cumsum() - drift / 2
     return line + np.mean(values - line)
 
 
-def steered(route: Route, wanted: Route, rate: float) -> Route:
+def steered(route: Route, wanted: Route, rate: float, seconds: float = SLOW) -> Route:
     """The stride's own sway, around the wanted route. Errors cannot add up, since they are taken out as they arise."""
-    headings = route.headings - slow_drift(route.headings - wanted.headings, rate)
+    headings = route.headings - slow_drift(route.headings - wanted.headings, rate, seconds)
     strides = np.diff(route.places, prepend=route.places[0]) * np.exp(1j * (headings - route.headings))
     strides[0] = strides[min(1, len(strides) - 1)]
     places = strides.cumsum()
-    return Route(places - slow_drift(places - wanted.places, rate), headings)
+    return Route(places - slow_drift(places - wanted.places, rate, seconds), headings)
 
 
 def path_length(points: np.ndarray) -> np.ndarray:

@@ -136,7 +136,9 @@ def _joined(lines: list[list[str]]) -> list[str]:
     """A name above the last line also stands for the empty cells to its right."""
     width = max(map(len, lines))
     padded = [cells + [""] * (width - len(cells)) for cells in lines]
-    spread: list[list[str]] = [list(accumulate(cells, lambda left, cell: cell or left)) for cells in padded[:-1]]
+    spread: list[list[str]] = [
+        list(accumulate(cells, lambda left, cell: cell or left, initial=""))[1:] for cells in padded[:-1]
+    ]
     names = [" ".join(filter(None, parts)) for parts in zip(*spread, padded[-1])]
     return [name if any(parts) else "" for name, parts in zip(names, zip(*padded))]
 
