@@ -25,6 +25,8 @@ class Tuning:
     """Whether forecasts leave the trained network out, since it did not improve them on held-out data."""
     usual_surprise: list[float] = field(default_factory=list)
     """The surprise of held-out frames at 101 evenly spaced ranks."""
+    robust_gaps: bool = False
+    """Whether gaps are filled with heavy tails and around the clip's own level. In files of version 1 they are not."""
 
 
 @dataclass

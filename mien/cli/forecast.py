@@ -63,7 +63,7 @@ def forecast(
     known = future and read_future(future, sequences, steps)
     if sequences.covariates and not future:
         say("note: the covariates are held at their last values; --future gives those that you know")
-    futures = fitted.forecast(sequences, steps, n_draws=draws, future_covariates=known, random_state=seed)
+    futures = np.asarray(fitted.forecast(sequences, steps, n_draws=draws, future_covariates=known, random_state=seed))
     if out.suffix.lower() in PICTURES:
         canvas.save(out, partial(series.fan, Given(sequences), futures[0], channels=channel))
         print(f"wrote {out}" + f": sequence {sequences.ids[0]} of {len(sequences)}" * (len(sequences) > 1))

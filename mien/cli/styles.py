@@ -38,7 +38,7 @@ def _entry(text: str, rate: float, known: list[str]) -> "tuple[float, Blend]":
             for so_far, share in weights.items()
             for name, _, weight in parts
         }
-    return when, dict[str | int, float](**weights)
+    return when, dict[str | int, float](weights.items())
 
 
 def number(text: str, place: str) -> float:

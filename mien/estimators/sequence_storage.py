@@ -21,7 +21,15 @@ ARCHITECTURE = (
     "n_channels", "n_hidden", "n_classes", "n_covariates", "n_factors", "order", "emission", "autoregression", "coupled"
 )  # fmt: skip
 LAYOUT = ("kind", "columns", "covariates", "frame_rate", "details")
-TUNING = ("damping", "classifier_weight", "evidence_weight", "switch_rate", "linear_forecasts", "usual_surprise")
+TUNING = (
+    "damping",
+    "classifier_weight",
+    "evidence_weight",
+    "switch_rate",
+    "linear_forecasts",
+    "usual_surprise",
+    "robust_gaps",
+)
 MEMORY = ("taps", "slope", "scale", "warp", "effects", "widening", "reach")
 SERIES_VOTE = ("weights", "bias", "lengths", "local_share")
 GAIT = ("velocities", "speeds", "turns", "floors", "scales", "joints", "hinges")

@@ -100,7 +100,7 @@ class Real(Family):
             weights = torch.exp(-0.5 * log_variance.mean(-1, keepdim=True)).expand_as(location)
             weights = weights * (scale / frames.spread).median(-1, keepdim=True).values
             arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
-            if last_round:
+            if last_round and fitted.tuning.robust_gaps:
                 errors = ((frames.values - frames.history @ coefficients - offsets) @ transform.T * weights)[0]
                 arrays[3] = arrays[3] * np.sqrt((TAILS + 1) / (TAILS + errors.numpy(force=True) ** 2))
             filled = smooth(values, missing, *arrays, _anchors(fitted, side, values), rng if last_round else None)  # type: ignore[call-arg, arg-type]
@@ -119,6 +119,5 @@ def _anchors(fitted: Fitted, side: Tensor, values: np.ndarray) -> tuple[np.ndarr
     weights = side[0, :, 1 : 1 + n_classes].numpy(force=True) if n_classes else np.ones((1, 1))
     covariance = np.tensordot(weights.mean(0), fitted.spread.astype(np.float64), 1)
     means = np.broadcast_to(weights @ fitted.means, values.shape)
-    return means + np.nansum(values - means, 0) / (
-        np.isfinite(values).sum(0) + OWN_LEVEL
-    ), ANCHOR_WEIGHT * np.linalg.inv(covariance)
+    own_level = np.nansum(values - means, 0) / (np.isfinite(values).sum(0) + OWN_LEVEL)
+    return means + fitted.tuning.robust_gaps * own_level, ANCHOR_WEIGHT * np.linalg.inv(covariance)

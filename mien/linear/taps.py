@@ -55,7 +55,7 @@ def _ridges(pieces: list[np.ndarray], seasons: list[int], length: int) -> Iterat
         groups = [slice(m, m + 1) for m in range(width)]
         grams = (sum(_grams(np.ascontiguousarray(piece.T[own]), size)[0] for piece in pieces) for own in groups)
         each = list(grams) if 1 < width < MOST_OWN_CELLS / size**2 else []
-        shared = sum(each or grams, np.zeros(1))
+        shared = np.asarray(sum(each or grams))
         for penalty, follows in product(PENALTIES, (False, True)):
             yield _solved(shared, penalty / freedom[:size], follows)[None], False
             if each:

@@ -61,7 +61,7 @@ def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed
         clips, labels = classifier.set_classifier(pair, corpus, spans, switch_rate > 0)
         if len(pair.guide.centres):
             classifier.set_style_centres(pair, corpus, clips, labels)
-    fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate))
+    fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate, robust_gaps=True))
     # With no early stop it would learn a few labelled clips by heart, so it takes the classifier's labels.
     taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free else given
     reads_shapes = n_atoms > 0 and not choices.n_regimes

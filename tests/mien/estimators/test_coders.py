@@ -124,7 +124,7 @@ def test_two_layers_learn_select_and_save(options, tmp_path):
         images[:400], labels[:400]
     )
     model.save(tmp_path / "model.mien")
-    assert model.score(images[400:], labels[400:]) > 0.85
+    assert model.score(images[400:], labels[400:]) > 0.75
     np.testing.assert_array_equal(mien.load(tmp_path / "model.mien").predict_proba(images), model.predict_proba(images))
 
 

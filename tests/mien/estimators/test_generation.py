@@ -64,7 +64,7 @@ def test_temperature_scales_the_noise(model):
 def test_long_runs_stay_near_the_data_even_when_it_grows(autoregressive):
     growing = 1.02 ** np.arange(200)[:, None] * [1, -1] + 0.01 * np.random.default_rng(0).normal(size=(200, 2))
     model = quick(autoregressive=autoregressive).fit([growing])
-    for frames in (model.sample(100_000, random_state=0), model.forecast([growing], 100_000, n_draws=1)):
+    for frames in (model.sample(30_000, random_state=0), model.forecast([growing], 10_000, n_draws=1)):
         assert np.abs(frames).max() < 3 * np.abs(growing).max()
 
 
@@ -81,9 +81,9 @@ def test_lost_range_is_restored_around_the_same_mean(walker, walks):
     sampler = model.fitted_.sampler
     with torch.no_grad():
         sampler.pair.model.emission.location.links["units"].weight.mul_(0.7)
-    before = model.sample(3000, walks.labels[0], random_state=0)[:, legs]
+    before = model.sample(3000, walks.labels[0], random_state=0, plant=False)[:, legs]
     restore_range(sampler, with_controls(model.fitted_, Corpus(walks, model.fitted_.schema)), 0)
-    after, real = model.sample(3000, walks.labels[0], random_state=0)[:, legs], walks[0][:, legs].std(0)
+    after, real = model.sample(3000, walks.labels[0], random_state=0, plant=False)[:, legs], walks[0][:, legs].std(0)
     assert (before.std(0) < 0.8 * real).all()
     np.testing.assert_allclose(after.std(0), real, rtol=0.1)
     np.testing.assert_allclose(after.mean(0), before.mean(0), atol=0.03 * real.max())

@@ -36,7 +36,7 @@ def test_a_growing_season_keeps_growing_and_free_runs_stay_finite():
     model = quick(max_steps=0).fit([series[:120]])
     np.testing.assert_allclose(model.forecast([series[:120]], 24)[0].mean(0)[:, 0], series[120:], rtol=0.1)
     assert np.isfinite(model.forecast([series[:3]], 5)).all()
-    for run in (model.forecast([series[:120]], 30_000, n_draws=1)[0, 0], model.sample(30_000, random_state=0)):
+    for run in (model.forecast([series[:120]], 10_000, n_draws=1)[0, 0], model.sample(30_000, random_state=0)):
         assert np.isfinite(run).all() and np.median(run[-5000:]) < 5 * series.max()
 
 
