@@ -116,6 +116,8 @@ class Shape:
         while len(lines) > 1 and lines[-1] - lines[0] >= len([line for line in full if lines[0] <= line <= lines[-1]]):
             lines = lines[1:]
         distinct = [line for line in lines if _all_differ(above[line][: self.used])]
+        # A line of group names above the others leaves some columns blank.
+        distinct = [line for line in distinct if all(above[line][1 : self.used])] or distinct
         if distinct:
             # In a narrow table a title fills a row too. In a wide one, what follows the names describes them.
             return (distinct[-1 if self.used <= 2 else 0],)

@@ -126,3 +126,10 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
         write_table(tmp_path / name, pd.DataFrame({"=name": ["=1+1", "-3", "@home"]}))
     assert (tmp_path / "out.csv").read_text().split() == ["'=name", "'=1+1", "-3", "'@home"]
     assert {cell.data_type for cell in openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]} == {"s"}
+
+
+def test_group_names_above_the_header_hide_no_column(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "When,Readings,\ntime,load,heat\n" + "".join(f"{t},{t % 3},{t % 2}.5\n" for t in range(9))
+    )
+    assert mien.read_sequences(tmp_path / "t.csv").columns == ["load", "heat"]
