@@ -36,7 +36,7 @@ if __name__ == "__main__":
         "keyboard": quick(**small, emission="keyboard").fit([ROLL, ROLL[::-1]]),
         "two_layers": mien.ImageClassifier(mien.ImageCoder(3, layers=2, random_state=0)).fit(IMAGES, digits(40)[1]),
         "series_classifier": mien.SeriesClassifier(mien.SeriesCoder(2, random_state=0)).fit(series, labels),
-        "speech_in_bytes": mien.SpeechClassifier(3, random_state=0).fit(inputs()["speech"]),
+        "speech_in_bytes": mien.SpeechClassifier(3, random_state=0, precision="auto").fit(inputs()["speech"]),
     }
     for name, model in models.items():
         model.save(FOLDER / f"{name}.v2.mien")
