@@ -1,4 +1,4 @@
-"""Few labels, segmentation and gaps. Figures are means of three seeds."""
+"""Few labels, segmentation and gaps. Figures are means of three seeds, or of the six folds of the exercises."""
 
 import numpy as np
 import pandas as pd
@@ -80,7 +80,7 @@ def _peers(training, test, seed):
     return trees.predict(windows(test)), classes[chain.predict(test)]
 
 
-def exercises(folder, seeds=SEEDS, **options):
+def exercises(folder, seeds=SEEDS[:1], **options):
     data = mien.read_sequences(folder / "sensors" / "mocap6_exercises.csv", id="sequence", label="label", time="t")
     rows = []
     for seed in seeds:
@@ -91,7 +91,6 @@ def exercises(folder, seeds=SEEDS, **options):
     show(
         f"leaving out one recording {options or ''}",
         **dict(zip(("model", "extra_trees", "hmmlearn"), np.hstack(rows).mean(1))),
-        first_seed=np.hstack(rows[: len(data)])[0].mean(),
     )
 
 

@@ -12,6 +12,9 @@ from mien.diagnostics.predictive import calibration_error
 SIX = ("GunPoint", "ItalyPowerDemand", "ArrowHead", "OSULeaf", "PickupGestureWiimoteZ", "ACSF1")
 
 
+OTHERS = ("PLAID", "JapaneseVowels", "PigCVP", "Trace", "Coffee")
+
+
 def _sets(folder, names=SIX):
     for name in names:
         yield name, *(mien.read_sequences(folder / "shapes" / f"{name}_{part}.ts") for part in ("TRAIN", "TEST"))
@@ -37,7 +40,7 @@ def _minirocket(training, labels, test, seed):
 def _pipeline(training, labels, test, seed):
     known, coder = np.array([label is not None for label in labels]), mien.SeriesCoder(random_state=seed)
     ridge = RidgeClassifierCV(np.logspace(1, 4, 7))
-    return ridge.fit(coder.fit_transform(training)[known], np.array(labels)[known].astype(str)).predict(
+    return ridge.fit(coder.fit_transform(training, labels)[known], np.array(labels)[known].astype(str)).predict(
         coder.transform(test)
     )
 
@@ -46,21 +49,26 @@ def _classifier(training, labels, test, seed):
     return mien.SeriesClassifier(mien.SeriesCoder(random_state=seed)).fit(training, labels).predict(test)
 
 
-def _compare(folder, methods):
-    sets = list(_sets(folder))
+def _compare(folder, names):
+    sets = list(_sets(folder, names))
+    methods = {"SeriesClassifier": _classifier, "SeriesCoder and ridge": _pipeline, "MiniRocket": _minirocket}
     for title, method in methods.items():
         method(sets[0][1], sets[0][1].labels, sets[0][2], 0)
         runs = [timed(lambda a=a, b=b, m=method: np.mean(m(a, a.labels, b, 0) == b.labels)) for _, a, b in sets]
         few = [np.mean([method(a, _few(a.labels, s), b, s) == b.labels for s in range(3)]) for _, a, b in sets]
         accuracies, seconds = zip(*runs)
-        show(title, all=np.mean(accuracies), few=np.mean(few), seconds=sum(seconds), **dict(zip(SIX, accuracies)))
+        show(title, all=np.mean(accuracies), few=np.mean(few), seconds=sum(seconds), **dict(zip(names, accuracies)))
 
 
 def codes(folder):
-    _compare(folder, {"SeriesClassifier": _classifier, "SeriesCoder and ridge": _pipeline, "MiniRocket": _minirocket})
+    _compare(folder, SIX)
     for count, length in ((100, 1000), (1000, 1000), (100, 10_000)):
         data = np.random.default_rng(0).standard_normal((count, length))
         show(f"{count} series of {length}", seconds=timed(lambda d=data: mien.SeriesCoder().fit_transform(d))[1])
+
+
+def others(folder):
+    _compare(folder, OTHERS)
 
 
 def _sequence_model(folder, **options):
@@ -105,4 +113,4 @@ def regimes(folder):
 
 
 if __name__ == "__main__":
-    command([codes, untrained, trained, regimes])
+    command([codes, others, untrained, trained, regimes])

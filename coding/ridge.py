@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from scipy.special import softmax
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 
 from coding.svm import Linear, calibrate
 from coding.team import Team
@@ -11,7 +11,8 @@ from coding.team import Team
 # As shares of a row's squared length. Leave-one-out on a few rows favours weaker ones than new rows do.
 PENALTIES = np.geomspace(0.01, 3, 6)
 USUAL_SHARPNESS = 6.0
-MOST_IN_GRAPH = 2000
+# Leave-one-out and the graph of unlabelled rows take time as the cube of their rows, so they take a sample.
+MOST_LEFT_OUT = MOST_IN_GRAPH = 2000
 N_NEIGHBOURS, SPREADING = 5, 0.9
 TEMPERATURE = 0.1
 # How firmly guesses are held to the labelled rows' class shares: 1 is exactly, 0 not at all.
@@ -21,23 +22,32 @@ BALANCE = 0.95
 def fit_ridge_classifier(rows: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[Linear, np.ndarray]:
     """From standardised (row, feature) values and class indices, with -1 for unknown.
 
-    Also gives the labelled rows' leave-one-out (row, class) scores.
+    Also gives leave-one-out (row, class) scores, which are NaN for unlabelled rows and for those not sampled.
     """
-    known, size = labels >= 0, float(np.mean(rows**2)) * rows.shape[1] + 1e-9
-    targets = np.eye(n_classes)[labels[known]]
+    known, size = labels >= 0, float(np.einsum("ij,ij->i", rows, rows).mean()) + 1e-9
+    targets, sample = np.eye(n_classes)[labels[known]], np.flatnonzero(known)
+    sample = np.sort(np.random.default_rng(0).permutation(sample)[:MOST_LEFT_OUT])
     ridge = RidgeCV(size * PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
-    ridge.fit(rows[known].astype(float), targets)
-    left_out = ridge.cv_results_[..., np.abs(size * PENALTIES - ridge.alpha_).argmin()]
-    has_twin, sharpness = targets.sum(0)[labels[known]] > 1, USUAL_SHARPNESS
-    if has_twin.any():
-        scores, truth = torch.tensor(left_out[has_twin]), torch.tensor(labels[known][has_twin]).long()
-        sharpness = calibrate(scores, truth, Team())[1]
-    if not known.all() and known.sum() < MOST_IN_GRAPH / 2:
+    penalty = float(ridge.fit(rows[sample].astype(float), np.eye(n_classes)[labels[sample]]).alpha_)
+    left_out = np.full((len(rows), n_classes), np.nan)
+    left_out[sample] = ridge.cv_results_[..., np.abs(size * PENALTIES - penalty).argmin()]
+    judged, sharpness = with_twins(labels, left_out), USUAL_SHARPNESS
+    if len(judged):
+        sharpness = calibrate(torch.tensor(left_out[judged]), torch.tensor(labels[judged]).long(), Team())[1]
+    if len(sample) < known.sum():
+        ridge = Ridge(penalty, solver="cholesky", copy_X=False).fit(rows[known], targets.astype(rows.dtype))
+    elif not known.all() and known.sum() < MOST_IN_GRAPH / 2:
         others = np.flatnonzero(~known)[:: 1 + (~known).sum() // (MOST_IN_GRAPH - known.sum())]
-        rows = np.r_[rows[known], rows[others]].astype(float)
-        ridge = RidgeCV([max(ridge.alpha_, 0.1 * size)]).fit(rows, _guessed(rows, targets))
+        rows, penalty = np.r_[rows[known], rows[others]].astype(float), max(penalty, 0.1 * size)
+        ridge = Ridge(penalty, solver="cholesky").fit(rows, _guessed(rows, targets))
     weights, bias = ridge.coef_.T.astype(np.float32), ridge.intercept_.astype(np.float32)
-    return Linear(weights, bias, float(ridge.alpha_), sharpness), left_out
+    return Linear(weights, bias, penalty, sharpness), left_out
+
+
+def with_twins(labels: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+    """The rows whose leave-one-out scores mean something, since another row has their label."""
+    rows = np.flatnonzero(~np.isnan(left_out[:, 0]))
+    return rows[np.bincount(labels[rows])[labels[rows]] > 1]
 
 
 def _guessed(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:

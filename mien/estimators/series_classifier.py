@@ -34,7 +34,7 @@ class SeriesClassifier(ClassifierMixin, Stored):
         self.classes_, indices = class_indices(data.labels, len(data))
         check_two_classes(self.classes_)
         self.coder_ = clone(self.coder or SeriesCoder())
-        linear = fit_ridge_classifier(self.coder_.fit_transform(data), indices, len(self.classes_))[0]
+        linear = fit_ridge_classifier(self.coder_.fit_transform(data, data.labels), indices, len(self.classes_))[0]
         self.linear_ = LinearSVM()._adopt(linear, self.classes_)
         return self
 

@@ -9,13 +9,14 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from coding.series import POOLS
+from coding.series_kernel import POOLS
 from coding.team import Team
 from mien.data.randomness import Seed
 from mien.data.sequences import Layout, SequenceData, Sequences, as_sequences
 from mien.data.summary import Summary
 from mien.errors import InputError, check_limit, check_memory
 from mien.estimators.checks import check_count
+from mien.estimators.labels import class_indices
 from mien.estimators.sequence_storage import layout_from, layout_record
 from mien.estimators.stored import Stored
 from mien.io.model_file import Arrays
@@ -42,31 +43,31 @@ class SeriesCoder(TransformerMixin, Stored):
 
         Args:
             series: A (case, time) or (case, time, channel) array, a list of arrays, or `Sequences`.
-            labels: Not used.
+            labels: A class for each series, or None. They set how much each kind of code counts.
 
         Returns:
             The coder.
         """
-        self.fit_transform(series)
+        self.fit_transform(series, labels)
         return self
 
     def fit_transform(self, series: SequenceData, labels: object = None) -> np.ndarray:
-        """`fit`, and the (case, code) rows of the same `series`. `labels` are not used."""
+        """`fit`, and the (case, code) rows of the same `series` and `labels`."""
         data = as_series(series)
         check_limit("atoms", check_count("n_atoms", self.n_atoms))
-        check_memory(12 * len(data) * 512 * self.n_atoms, f"the codes of {len(data):,} series", "fit to fewer")
+        check_memory(4 * len(data) * 1280 * self.n_atoms, f"the codes of {len(data):,} series", "fit to fewer")
         summary = Summary(data)
         self.layout_: Layout = data.layout
         self.mean_, self.deviation_ = summary.mean, np.where(summary.deviation > 0, summary.deviation, np.inf)
         rng = np.random.default_rng(Team.current().seed(self.random_state))
-        self.codes_, rows = SeriesCodes.learn(self._standardised(data), self.n_atoms, rng)
+        self.codes_, rows = SeriesCodes.learn(self._standardised(data), self.n_atoms, rng, _classes(labels, len(data)))
         return rows
 
     def transform(self, series: SequenceData) -> np.ndarray:
         """(case, code) float32 features of `series`, which take the forms that `fit` does."""
         check_is_fitted(self)
         data = as_series(series)
-        check_memory(12 * len(data) * self.n_outputs, f"the codes of {len(data):,} series", "transform them in batches")
+        check_memory(4 * len(data) * self.n_outputs, f"the codes of {len(data):,} series", "transform them in batches")
         return self.codes_(self._standardised(data))
 
     def encoder(self, series: SequenceData) -> Callable[[np.ndarray | slice], np.ndarray]:
@@ -77,15 +78,13 @@ class SeriesCoder(TransformerMixin, Stored):
     @property
     def n_outputs(self) -> int:
         """The width of a row of codes."""
-        return self.codes_.book.n_codes
+        return len(self.codes_.centre)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """A name for each code, such as view3_max+_atom7. `input_features` is not used."""
         check_is_fitted(self)
-        views = range(len(self.codes_.book.offsets))
-        return np.array(
-            [f"view{v}_{pool}_atom{a}" for v in views for pool in POOLS for a in range(self.n_atoms)], object
-        )
+        places = np.ndindex(*self.codes_.gains.shape, 2, self.n_atoms)
+        return np.array([f"view{v}_{POOLS[pool]}{'+-'[side]}_atom{a}" for v, pool, side, a in places], object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -118,3 +117,15 @@ def as_series(series: SequenceData, labels: Any = None) -> Sequences:
     if isinstance(series, pd.DataFrame | np.ndarray) and series.ndim == 2:
         series = list(series.to_numpy() if isinstance(series, pd.DataFrame) else series)
     return as_sequences(series, labels)
+
+
+def _classes(labels: Any, n_series: int) -> np.ndarray | None:
+    """Class indices. A pipeline may also pass the targets of a regression, which are not used."""
+    if labels is None:
+        return None
+    if len(labels) != n_series:
+        raise InputError(f"there are {len(labels):,} labels for {n_series:,} series")
+    try:
+        return class_indices(labels, n_series)[1]
+    except (InputError, TypeError):
+        return None

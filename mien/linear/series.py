@@ -5,45 +5,87 @@ from typing import NamedTuple
 import numpy as np
 
 from coding.series import SeriesBook, code_series, learn_series_book
+from coding.series_kernel import EARLY, POOLS
+from coding.weighing import weigh_kernels
 from mien.linear.ridge import interpolated
 
 N_ATOMS = 32
 # A mean or a maximum over time means something else in a series this many times longer or shorter.
 LENGTH_RATIO = 2.0
+# Labelled series that weigh the codes.
+MOST_WEIGHED = 300
+# Files of version 2 have the first two pools alone, above this threshold.
+FIRST_THRESHOLD = 0.5
 
 
 class SeriesCodes(NamedTuple):
     book: SeriesBook
     centre: np.ndarray
     scale: np.ndarray
+    gains: np.ndarray
+    """(view, pool): what the standardised codes are multiplied by."""
 
     @classmethod
     def learn(
-        cls, series: list[np.ndarray], n_atoms: int, rng: np.random.Generator
+        cls, series: list[np.ndarray], n_atoms: int, rng: np.random.Generator, labels: np.ndarray | None = None
     ) -> tuple["SeriesCodes", np.ndarray]:
-        """From standardised (time, channel) series, with NaN in gaps. Also gives their codes."""
+        """From standardised (time, channel) series with NaN in gaps, and class indices or -1. Also their codes."""
         series = list(map(interpolated, series))
         book = learn_series_book(series, n_atoms, rng)
-        pooled = code_series(series, book)
-        codes = cls(book, pooled.mean(0), np.sqrt(pooled.var(0) + np.float32(1e-5)))
-        return codes, codes._standardised(pooled)
+        rows = code_series(series, book).reshape(len(series), -1)
+        sample, gains = rows[:: 1 + len(rows) // 2000], np.ones((len(book.offsets), len(POOLS)), np.float32)
+        codes = cls(book, sample.mean(0), np.sqrt(sample.var(0) + np.float32(1e-5)), gains)
+        pooled = codes._standardised(rows).reshape(len(rows), *gains.shape, -1)
+        gains[:] = _gains(pooled, book.kinds, np.full(len(rows), -1) if labels is None else labels, rng)
+        pooled *= gains[..., None]
+        return codes, rows
 
     def __call__(self, series: list[np.ndarray]) -> np.ndarray:
         """(series, code) float32."""
-        return self._standardised(code_series(list(map(interpolated, series)), self.book))
+        pooled = code_series(list(map(interpolated, series)), self.book)[:, :, : self.gains.shape[1]]
+        return self._standardised(pooled.reshape(len(series), -1))
 
-    def _standardised(self, pooled: np.ndarray) -> np.ndarray:
-        # A code that seldom fires would otherwise outweigh all the rest when it does.
-        return np.arcsinh((pooled - self.centre) / self.scale)
+    def _standardised(self, rows: np.ndarray) -> np.ndarray:
+        """In place. A code that seldom fires would outweigh all the rest when it does, so large values are shrunk."""
+        rows -= self.centre
+        rows /= self.scale
+        np.arcsinh(rows, out=rows)
+        rows *= self.gains.repeat(len(self.centre) // self.gains.size)
+        return rows
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.book._asdict() | {"centre": self.centre, "scale": self.scale}
+        return self.book._asdict() | {"centre": self.centre, "scale": self.scale, "gains": self.gains}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], n_channels: int) -> "SeriesCodes":
+        n_views, n_atoms = arrays["offsets"].shape
+        arrays = {
+            "thresholds": np.full((n_views, 2, n_atoms), FIRST_THRESHOLD, np.float32),
+            "gains": np.ones((n_views, 2), np.float32),
+        } | arrays
         book = SeriesBook(*(arrays[name] for name in SeriesBook._fields))
         book.check(n_channels)
-        return cls(book, arrays["centre"], arrays["scale"])
+        return cls(book, arrays["centre"], arrays["scale"], arrays["gains"])
+
+
+def _gains(pooled: np.ndarray, kinds: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(view, pool), from (series, view, pool, code). Each pool of each kind of view is a group with a weight.
+
+    Where in a series a shape comes is noise unless the series are aligned, so it counts only if labels show that.
+    """
+    groups = len(POOLS) * kinds[:, None] + np.arange(len(POOLS))
+    groups[:, EARLY] = EARLY
+    names, groups = np.unique(groups, return_inverse=True)
+    groups, weights = groups.reshape(len(kinds), -1), np.ones(len(names))
+    known = rng.permutation(np.flatnonzero(labels >= 0))[:MOST_WEIGHED]
+    if len(known):
+        pooled = pooled[known]
+        parts = (pooled[:, groups == group].reshape(len(known), -1) for group in range(len(names)))
+        kernels = np.array([part @ part.T for part in parts], float)
+        kernels /= np.einsum("gii->g", kernels)[:, None, None] / len(known) + 1e-9
+        weights = len(names) * weigh_kernels(kernels, labels[known], weights)
+    weights[EARLY] *= weights[EARLY] > 1.001
+    return np.sqrt(weights / np.bincount(groups.ravel()) * len(kinds) / 4)[groups]
 
 
 class SeriesVote(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from coding.ridge import USUAL_SHARPNESS, fit_ridge_classifier
+from coding.ridge import USUAL_SHARPNESS, fit_ridge_classifier, with_twins
 from mien.data.windows import Corpus
 from mien.fitted import Fitted
 from mien.inference.labelling import behind, classifier_logits
@@ -33,14 +33,14 @@ def fit_series_vote(fitted: Fitted, corpus: Corpus, seed: int) -> SeriesVote | N
     corpus, labels = corpus.cut(corpus.whole()[rows]), labels[rows]
     if len(set(labels) - {-1}) < n_classes:
         return None
-    codes, features = SeriesCodes.learn([corpus.values(*span) for span in corpus.whole()], N_ATOMS, rng)
+    codes, features = SeriesCodes.learn([corpus.values(*span) for span in corpus.whole()], N_ATOMS, rng, labels)
     linear, left_out = fit_ridge_classifier(features, labels, n_classes)
     known = np.flatnonzero(labels >= 0)
-    judged = rng.permutation(np.flatnonzero(np.bincount(labels[known])[labels[known]] > 1))[:MOST_JUDGED]
+    judged = rng.permutation(with_twins(labels, left_out))[:MOST_JUDGED]
     weights = np.array([USUAL_SHARPNESS, 1.0])
     if len(judged):
-        local = _local_scores(fitted, corpus, labels, known[judged])
-        weights = _weighed(np.stack([left_out[judged], local], -1), labels[known[judged]], weights, fitted.log_prior)
+        local = _local_scores(fitted, corpus, labels, judged)
+        weights = _weighed(np.stack([left_out[judged], local], -1), labels[judged], weights, fitted.log_prior)
     sharpness, share = np.float32(weights[0]), np.array(weights[1] * (weights[1] > LEAST_SHARE))
     lengths = np.array([corpus.lengths[known].min(), corpus.lengths[known].max()])
     return SeriesVote(codes, sharpness * linear.weights, sharpness * linear.bias, lengths, share)

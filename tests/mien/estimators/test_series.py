@@ -18,9 +18,28 @@ def test_codes_in_a_pipeline_take_rows_gaps_and_unequal_lengths():
     model = make_pipeline(mien.SeriesCoder(8, random_state=0), RidgeClassifier(100)).fit(rows, labels)
     new[:, 11] = np.nan
     assert np.mean(model.predict([row[index % 5 :] for index, row in enumerate(new)]) == truth) > 0.9
-    assert len(set(model[0].get_feature_names_out())) == model[0].transform(pd.DataFrame(new)).shape[1] == 1024
+    assert len(set(model[0].get_feature_names_out())) == model[0].transform(pd.DataFrame(new)).shape[1] == 2560
     with pytest.raises(mien.InputError, match="has 1 channel"):
         model[0].transform(np.zeros((2, 30, 2)))
+
+
+def test_quiet_series_are_told_apart_beside_loud_ones():
+    def mixed(seed):
+        rows, labels = bumps(60, seed)
+        return rows * 10.0 ** np.random.default_rng(seed).uniform(-2, 1, (60, 1)), labels
+
+    assert mien.SeriesClassifier(mien.SeriesCoder(4, random_state=0)).fit(*mixed(0)).score(*mixed(1)) > 0.95
+
+
+def test_where_a_shape_comes_counts_only_if_the_labels_depend_on_it():
+    rng, labels = np.random.default_rng(0), np.arange(80) % 2
+    slow, fast = (np.sin(np.arange(400) * pace + rng.uniform(0, 7, (80, 1))) for pace in (0.9, 1.0))
+    rows = np.where((np.arange(400) < 200) == labels[:, None], slow, fast) + 0.3 * rng.standard_normal((80, 400))
+    coder = mien.SeriesCoder(4, random_state=0)
+    early = np.char.find(coder.fit(rows).get_feature_names_out().astype(str), "early") > 0
+    assert coder.fit_transform(rows, labels)[:, early].any()
+    for targets in (None, rng.random(80)):
+        assert not coder.fit_transform(rows, targets)[:, early].any()
 
 
 @pytest.mark.parametrize("model", [mien.SeriesClassifier(), quick()], ids=["codes", "sequence model"])

@@ -2,6 +2,7 @@ import errno
 import pickle
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 import mien
 from mien.io import model_file
-from tests.stored import make_v2
+from tests.stored import make_v2, make_v3
 from tests.stored.make import FOLDER, outputs
 
 
@@ -26,11 +27,11 @@ def test_stored_models_still_load_and_save(name, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", make_v2.NAMES)
-def test_stored_models_of_version_2_still_load_and_save(name, tmp_path):
-    mien.load(FOLDER / f"{name}.v2.mien").save(tmp_path / "again.mien")
+@pytest.mark.parametrize(("name", "version"), [*product(make_v2.NAMES, [2]), *product(make_v3.NAMES, [3])])
+def test_stored_models_of_later_versions_still_load_and_save(name, version, tmp_path):
+    mien.load(FOLDER / f"{name}.v{version}.mien").save(tmp_path / "again.mien")
     found = make_v2.outputs(name, mien.load(tmp_path / "again.mien"))
-    np.testing.assert_allclose(found, np.load(FOLDER / "outputs.v2.npz")[name], rtol=1e-2, atol=1e-2)
+    np.testing.assert_allclose(found, np.load(FOLDER / f"outputs.v{version}.npz")[name], rtol=1e-2, atol=1e-2)
 
 
 def test_a_new_process_gives_identical_results(walker, walks, tmp_path):
