@@ -1,8 +1,9 @@
 """What several commands share."""
 
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -137,6 +138,12 @@ def check_rows(path: Path, n_rows: int) -> None:
         raise InputError(
             f"{path}: {n_rows:,} rows do not fit, since it holds {found.most_rows:,}; write .csv or .parquet"
         )
+
+
+def save_picture(path: Path, draw: Callable[..., object], *arguments: object, **options: object) -> None:
+    from mien.plots import canvas
+
+    canvas.save(path, partial(draw, *arguments, **options))
 
 
 def say(text: str) -> None:

@@ -1,8 +1,7 @@
-from functools import partial
 from pathlib import Path
 
 import mien
-from mien.cli.common import say
+from mien.cli.common import save_picture, say
 from mien.cli.fit import fit
 from mien.cli.sample import sample
 from mien.errors import InputError
@@ -22,7 +21,6 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     from sklearn.datasets import load_digits
 
     from mien.io.tables import write_table
-    from mien.plots import canvas
 
     clips, model = out / "clips", out / "walks.mien"
     try:
@@ -49,7 +47,7 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     classifier = mien.ImageClassifier(mien.ImageCoder(100, patch_size=4, random_state=0)).fit(
         images[:1300], labels[:1300]
     )
-    canvas.save(out / "atoms.png", partial(mien.plots.atoms, classifier.coder_))
+    save_picture(out / "atoms.png", mien.plots.atoms, classifier.coder_)
     print(
         f"wrote {out / 'atoms.png'}: "
         f"these atoms get {classifier.score(images[1300:], labels[1300:]):.1%} of unseen digits right"

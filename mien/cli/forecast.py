@@ -1,4 +1,3 @@
-from functools import partial
 from pathlib import Path
 
 from mien.cli.common import (
@@ -12,6 +11,7 @@ from mien.cli.common import (
     check_output,
     check_rows,
     read,
+    save_picture,
     say,
     sequence_model,
     sources,
@@ -49,10 +49,9 @@ def forecast(
 
     from mien.data.sequences import time_axis
     from mien.data.time_axis import Times
-    from mien.estimators.data_frames import QUANTILES, Given
+    from mien.estimators.data_frames import Given, statistics
     from mien.io.tables import write_table
     from mien.io.tables.future import read_future
-    from mien.plots import canvas, series
 
     check_output(out, (*TABLES, *PICTURES), model, future, *sources(data, reading))
     if channel and out.suffix.lower() not in PICTURES:
@@ -65,7 +64,9 @@ def forecast(
         say("note: the covariates are held at their last values; --future gives those that you know")
     futures = np.asarray(fitted.forecast(sequences, steps, n_draws=draws, future_covariates=known, random_state=seed))
     if out.suffix.lower() in PICTURES:
-        canvas.save(out, partial(series.fan, Given(sequences), futures[0], channels=channel))
+        from mien.plots import series
+
+        save_picture(out, series.fan, Given(sequences), futures[0], channels=channel)
         print(f"wrote {out}" + f": sequence {sequences.ids[0]} of {len(sequences)}" * (len(sequences) > 1))
         return
     ahead, (axis, times) = np.arange(1, steps + 1), time_axis(sequences)
@@ -75,8 +76,5 @@ def forecast(
     if axis:
         coming = Times.joined([axis.after(own.take(slice(-1, None)), ahead) for own in times])
         table.insert(2, "time", axis.written(coming).repeat(sequences.n_channels))
-    quantiles = {
-        f"q{level:02}": values.ravel() for level, values in zip(QUANTILES, np.percentile(futures, QUANTILES, axis=1))
-    }
-    write_table(out, table.assign(mean=futures.mean(1).ravel(), **quantiles))
+    write_table(out, table.assign(**{name: part.ravel() for name, part in statistics(futures).items()}))
     print(f"wrote {out}: {len(table):,} rows")

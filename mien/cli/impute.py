@@ -1,11 +1,10 @@
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import mien
 from mien.cli import common
 from mien.cli.common import MOTIONS, PICTURES, TABLES, Data, Device, Model, Reading, Unit
-from mien.cli.motion import read_take, write_motion
+from mien.cli.motion import check_unit, read_take, write_motion
 from mien.errors import InputError
 from mien.io import formats
 
@@ -31,19 +30,19 @@ def impute(
         gap: For motion, A:B makes frames A to B - 1 anew, counted from 0 in the file. Repeat for several.
         joint: Limit the gaps to this joint. Repeat for several.
     """
-    from mien.plots import canvas
 
     kinds, suffix = formats.writable(formats.TABLE, formats.ARRAY, formats.MOTION), out.suffix.lower()
     common.check_output(out, (*kinds, *PICTURES), model, *common.sources(data, reading))
     if joint and not gap:
         raise InputError("--joint limits a gap, so it needs --gap A:B")
-    if (gap or unit is not None) and suffix not in MOTIONS:
-        raise InputError(f"--gap and --unit are for motion, so the output must end in {' or '.join(MOTIONS)}")
+    check_unit(out, unit)
+    if gap and suffix not in MOTIONS:
+        raise InputError(f"--gap is for motion, so the output must end in {' or '.join(MOTIONS)}")
     fitted = common.sequence_model(model, device)
     if suffix in MOTIONS:
         _mend(fitted, data, reading, [_span(text) for text in gap or []], joint or [], out, unit)
     elif suffix in PICTURES:
-        canvas.save(out, partial(mien.plots.gaps, fitted, common.read(data, reading, fitted)))
+        common.save_picture(out, mien.plots.gaps, fitted, common.read(data, reading, fitted))
         print(f"wrote {out}")
     else:
         _fill(fitted, data, reading, out)

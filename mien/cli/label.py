@@ -1,6 +1,6 @@
-from functools import partial
 from pathlib import Path
 
+import mien
 from mien.cli.common import (
     PICTURES,
     TABLES,
@@ -11,6 +11,7 @@ from mien.cli.common import (
     check_output,
     check_rows,
     read_source,
+    save_picture,
     sequence_model,
     sources,
 )
@@ -39,13 +40,12 @@ def label(
 
     from mien.data.sequences import frame_index
     from mien.io.tables import write_table
-    from mien.plots import canvas, regimes
 
     check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
     fitted = sequence_model(model, device)
     sequences = read_source(data, reading, fitted).sequences
     if out.suffix.lower() in PICTURES:
-        canvas.save(out, partial(regimes, fitted, sequences))
+        save_picture(out, mien.plots.regimes, fitted, sequences)
         print(f"wrote {out}")
         return
     check_rows(out, sequences.lengths.sum() if per_frame else len(sequences))

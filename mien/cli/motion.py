@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import mien
 from mien.cli.common import Reading, known_to, quietly_read, say
+from mien.errors import InputError
 
 if TYPE_CHECKING:
     from mien.io.takes import Take
@@ -19,6 +20,11 @@ def read_take(
     # A take keeps its own bones and calibration pose, so the reader's notes on those do not apply.
     sequences = known_to(model, quietly_read(take.path, reading, model).sequences)
     return replace(sequences, arrays=[take.features(to_the_end)])
+
+
+def check_unit(out: Path, unit: float | None) -> None:
+    if unit is not None and out.suffix.lower() != ".glb":
+        raise InputError("--unit applies only to .glb")
 
 
 def write_motion(out: Path, clip: "Clip", unit: float | None) -> None:

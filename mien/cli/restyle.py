@@ -4,10 +4,9 @@ from pathlib import Path
 import mien
 from mien.cli import common
 from mien.cli.common import MOTIONS, Data, Device, Model, Reading, Unit
-from mien.cli.motion import read_take, write_motion
+from mien.cli.motion import check_unit, read_take, write_motion
 from mien.cli.sample import ANIMATIONS
 from mien.cli.styles import schedule
-from mien.errors import InputError
 from mien.io import formats
 
 
@@ -40,8 +39,7 @@ def restyle(
     kinds = formats.writable(formats.MOTION, formats.TABLE, formats.ARRAY)
     common.check_output(out, (*kinds, *ANIMATIONS), model, *common.sources(data, reading))
     fitted, suffix = common.sequence_model(model, device), out.suffix.lower()
-    if unit is not None and suffix != ".glb":
-        raise InputError("--unit applies only to .glb")
+    check_unit(out, unit)
     take = Take(data, fitted.layout_) if suffix in (*MOTIONS, *ANIMATIONS) else None
     sequences = read_take(take, reading, fitted) if take else common.read(data, reading, fitted)
     labels = None if own_style is None else [own_style] * len(sequences)

@@ -1,12 +1,22 @@
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import mien
-from mien.cli.common import MOTIONS, PICTURES, Device, Model, Unit, check_output, read, sequence_model, sources
-from mien.cli.motion import read_take, write_motion
+from mien.cli.common import (
+    MOTIONS,
+    PICTURES,
+    Device,
+    Model,
+    Unit,
+    check_output,
+    read,
+    save_picture,
+    sequence_model,
+    sources,
+)
+from mien.cli.motion import check_unit, read_take, write_motion
 from mien.cli.styles import number, schedule
 from mien.errors import InputError
 from mien.io import formats
@@ -59,14 +69,12 @@ def sample(
     from mien.io.motion import as_clip
     from mien.io.tables.points import read_points
     from mien.io.takes import Take
-    from mien.plots import canvas
 
     check_output(
         out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, *(sources(prime, None) if prime else ())
     )
     fitted, suffix = sequence_model(model, device), out.suffix.lower()
-    if unit is not None and suffix != ".glb":
-        raise InputError("--unit applies only to .glb")
+    check_unit(out, unit)
     styles, is_motion = schedule(style, fitted), fitted.layout_.kind == "motion"
     take = Take(prime, fitted.layout_) if prime and is_motion and suffix in MOTIONS and prime.is_file() else None
     values = fitted.sample(
@@ -87,7 +95,7 @@ def sample(
     if suffix in ANIMATIONS:
         mien.plots.animate(values, fitted, styles=[styles], size=480).save(out)
     elif suffix in PICTURES:
-        canvas.save(out, partial(mien.plots.paths, values, fitted) if path else partial(mien.plots.piano_roll, values))
+        save_picture(out, *(mien.plots.paths, values, fitted) if path else (mien.plots.piano_roll, values))
     elif suffix in MOTIONS:
         clip = take.continued(values) if take and path is None else as_clip(values, fitted.layout_)
         write_motion(out, clip, unit)

@@ -1,4 +1,3 @@
-from functools import partial
 from pathlib import Path
 
 from mien.cli import common
@@ -30,7 +29,6 @@ def surprise(
     from mien.estimators.data_frames import Given
     from mien.inference.surprise import percentiles, threshold
     from mien.io.tables import write_table
-    from mien.plots import canvas, series
 
     common.check_output(out, (*TABLES, *PICTURES), model, *common.sources(data, reading))
     fitted = common.sequence_model(model, device)
@@ -47,7 +45,9 @@ def surprise(
     flagged = (table["surprise"] > limit) & (index["frame"] > 0) & seen
     if out.suffix.lower() in PICTURES:
         worst = int(np.argmax([own["surprise"].to_numpy()[1:].max(initial=-np.inf) for own in tables]))
-        canvas.save(out, partial(series.alarms, Given(sequences[worst : worst + 1]), tables[worst], limit))
+        from mien.plots import series
+
+        common.save_picture(out, series.alarms, Given(sequences[worst : worst + 1]), tables[worst], limit)
     else:
         table = table.assign(channel=table["channel"].where(seen), flagged=flagged)
         write_table(out, pd.concat([index["id"], index.get("time", index["frame"]).rename("time"), table], axis=1))

@@ -1,8 +1,18 @@
-from functools import partial
 from pathlib import Path
 
 import mien
-from mien.cli.common import PICTURES, TABLES, Data, Model, Reading, check_output, read, sequence_model, sources
+from mien.cli.common import (
+    PICTURES,
+    TABLES,
+    Data,
+    Model,
+    Reading,
+    check_output,
+    read,
+    save_picture,
+    sequence_model,
+    sources,
+)
 
 
 def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = None) -> None:
@@ -18,7 +28,6 @@ def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = 
 
     from mien.data.sequences import frame_index
     from mien.io.tables import write_table
-    from mien.plots import canvas
 
     check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
     fitted = sequence_model(model)
@@ -29,6 +38,6 @@ def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = 
         index = frame_index(sequences)
         write_table(out, pd.concat([index.id, index.get("time", index.frame).rename("time"), table], axis=1))
     else:
-        canvas.save(out, partial(mien.plots.topics, fitted, sequences))
+        save_picture(out, mien.plots.topics, fitted, sequences)
     for unit, row in words.iterrows():
         print(f"{unit:3}  {' '.join(row)}")

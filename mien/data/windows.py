@@ -66,6 +66,9 @@ class Corpus:
     def frame_labels(self, row: int, start: int, stop: int) -> np.ndarray:
         return np.broadcast_to(self.labels[row], self.lengths[row])[start:stop]
 
+    def frame_covariates(self, row: int, start: int, stop: int) -> np.ndarray:
+        return np.broadcast_to(self.covariates[row], (self.lengths[row], self.covariates[row].shape[1]))[start:stop]
+
     def has_unknown(self, spans: Spans) -> np.ndarray:
         """Whether each span has a frame without a label, in a model that takes labels."""
         parts = (_cut(self.labels[row], start, stop) for row, start, stop in spans)

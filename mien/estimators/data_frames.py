@@ -84,9 +84,14 @@ class Given:
         return found[0] if len(found) == 1 else pd.concat(found, keys=self.data.ids, names=["id"])
 
 
+def statistics(draws: np.ndarray) -> dict[str, np.ndarray]:
+    """The mean and the quantiles of (..., draw, step, channel) values, by name."""
+    levels = zip(QUANTILES, np.percentile(draws, QUANTILES, axis=-3))
+    return {"mean": draws.mean(-3)} | {f"q{level:02}": values for level, values in levels}
+
+
 def summarised(draws: np.ndarray, index: pd.Index, columns: Sequence[object]) -> pd.DataFrame:
-    levels = zip(QUANTILES, np.percentile(draws, QUANTILES, axis=0))
-    parts = {"mean": draws.mean(0)} | {f"q{level:02}": values for level, values in levels}
+    parts = statistics(draws)
     return pd.concat({name: pd.DataFrame(part, index, list(columns)) for name, part in parts.items()}, axis=1)
 
 

@@ -40,7 +40,8 @@ class FrameCoder(TransformerMixin, Stored):
 
     _kind, _values = "frame_coder", ("n_features_in",)
     _arrays = ("atoms", "filters", "offsets", "scale", "levels")
-    _added: ClassVar[dict[str, object]] = {"precision": "float32", "levels": np.zeros((2, 0), np.float32)}
+    _added: ClassVar[dict[str, object]] = {"levels": np.zeros((2, 0), np.float32)}
+    _added_parameters: ClassVar[dict[str, object]] = {"precision": "float32"}
 
     def __init__(
         self,

@@ -79,9 +79,8 @@ class ImageCoder(TransformerMixin, Stored):
         "first_offsets",
         "projection",
     )
-    _added: ClassVar[dict[str, object]] = {"precision": "float32", "threshold": None} | dict.fromkeys(
-        _arrays[-3:], NOTHING
-    )
+    _added: ClassVar[dict[str, object]] = {"threshold": None} | dict.fromkeys(_arrays[-3:], NOTHING)
+    _added_parameters: ClassVar[dict[str, object]] = {"precision": "float32"}
 
     def __init__(
         self,

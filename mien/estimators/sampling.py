@@ -24,17 +24,18 @@ def generators(random_state: Seed) -> tuple[np.random.Generator, torch.Generator
     return np.random.default_rng(seed), torch.Generator().manual_seed(seed)
 
 
-def encoded_controls(schema: Schema, covariates: ArrayLike | None, n_frames: int) -> np.ndarray:
-    """(time or 1, n) covariates for a free run. Without any, their training mean."""
+def encoded_controls(schema: Schema, covariates: ArrayLike | None, n_frames: int | None) -> np.ndarray:
+    """(time or 1, n) covariates for a free run. Without any, their training mean. None is any length."""
     if covariates is None:
         return np.zeros((1, len(schema.covariate_centre)))
-    if schema.layout.covariates and hasattr(covariates, "keys") and not isinstance(covariates.keys(), range):
+    if schema.layout.covariates and hasattr(covariates, "keys"):
         names = tuple(map(str, covariates.keys()))
         if not all(name.isdigit() for name in names):
             places = replace(schema.layout, columns=names).places_of(schema.layout.covariates)
             covariates = np.stack([np.asarray(covariates[list(covariates.keys())[at]]) for at in places], -1)  # type: ignore[index]
     if len(schema.covariate_centre) == 1:
         covariates = np.reshape(covariates, (-1, 1))
+    n_frames = n_frames or len(np.atleast_2d(np.asarray(covariates, object)))
     return schema.encode_covariates(as_covariates(covariates, "the controls", n_frames))
 
 
@@ -71,7 +72,6 @@ class Sampling:
     def steered(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
         """(time, channel) motion under (time, class) weights."""
         fitted, past, before = self.fitted, None, None
-        covariates = np.broadcast_to(self.covariates, (len(weights), self.covariates.shape[1]))
         if self.prime:
             past = generation.with_controls(fitted, scoring.with_likely_labels(fitted, self.prime))
             before = self.prime.arrays[0]
@@ -80,7 +80,8 @@ class Sampling:
                 before = routes.placed(np.where(np.isnan(before), filled, before), routes.known_route(before))
 
         def run(times: np.ndarray, controls: np.ndarray) -> np.ndarray:
-            both = np.c_[covariates[times], controls][:, : (fitted.sampler or fitted).pair.shape.n_covariates]
+            both = np.c_[self.covariates.take(times, 0, mode="clip"), controls]
+            both = both[:, : (fitted.sampler or fitted).pair.shape.n_covariates]
             return self._run(weights[None, times], both, past)[0]
 
         return Animator(fitted).animate(run, with_a_class(weights), steering, self.rng, before)

@@ -17,7 +17,7 @@ from mien.errors import InputError, check_limit
 from mien.estimators import sampling
 from mien.estimators import sequence_storage as storage
 from mien.estimators.checks import check_choice, check_count, check_device
-from mien.estimators.data_frames import Given, Tables, given
+from mien.estimators.data_frames import Given, Tables, as_read_by, given
 from mien.estimators.splitting import can_stratify
 from mien.estimators.steering import steering_of
 from mien.estimators.stored import label_array, stored_parameters
@@ -27,7 +27,6 @@ from mien.families import measure
 from mien.fitted import Fitted
 from mien.inference import forecasting, generation, imputation, labelling, posterior, restyling, scoring
 from mien.inference.animation import Animator
-from mien.inference.filtering import N_PARTICLES
 from mien.inference.surprise import surprise
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
@@ -131,13 +130,13 @@ class SequenceModel(BaseEstimator):
             The model.
         """
         choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
-        data = without_still_ends(given(sequences, labels, covariates, None).data)
+        data = without_still_ends(as_read_by(None, sequences, labels, covariates))
         schema = measure(data, None if self.emission == "auto" else self.emission, self.coupled is True)
         schema = with_memory(data, with_regimes(schema, choices.n_regimes), choices)
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
             own = (*(validation if isinstance(validation, tuple) else (validation,)), None, None)
-            held_out = Corpus(given(own[0], own[1], own[2], schema.layout).data, schema)
+            held_out = Corpus(as_read_by(schema.layout, *own[:3]), schema)
         self._adopt(fit(corpus, held_out, choices, Run(self.emission, self.random_state, self.progress, path, resume)))
         return self
 
@@ -246,7 +245,8 @@ class SequenceModel(BaseEstimator):
         Returns:
             The ELBO in nats a frame.
         """
-        data = self._read(sequences, labels, covariates)[0].data
+        check_is_fitted(self)
+        data = as_read_by(self.layout_, sequences, labels, covariates)
         return float(self.score_samples(data).sum() / data.lengths.sum())
 
     def surprise(
@@ -262,7 +262,7 @@ class SequenceModel(BaseEstimator):
             (time,) -log p in nats for each sequence.
         """
         data, corpus = self._read(sequences, labels, covariates)
-        found = [surprise(self.fitted_, corpus, span, N_PARTICLES) for span in corpus.whole()]
+        found = [surprise(self.fitted_, corpus, span) for span in corpus.whole()]
         if not as_frame:
             return [values for values, _ in found]
         names = np.array(data.data.columns, object)
@@ -321,8 +321,7 @@ class SequenceModel(BaseEstimator):
             (time, class) probabilities for each sequence.
         """
         data, corpus = self._unlabelled(sequences, covariates)
-        rate = self.fitted_.tuning.switch_rate or labelling.RARE_SWITCH
-        found = labelling.frame_probabilities(self.fitted_, corpus, rate)
+        found = labelling.segmented(self.fitted_, corpus)
         return data.framed(found, list(self.classes_)) if as_frame else found
 
     def segment(
@@ -337,8 +336,8 @@ class SequenceModel(BaseEstimator):
         Returns:
             (time,) labels for each sequence.
         """
-        data = self._unlabelled(sequences, covariates)[0]
-        found = [self.classes_[chances.argmax(1)] for chances in self.segment_proba(data.data)]
+        data, corpus = self._unlabelled(sequences, covariates)
+        found = [self.classes_[chances.argmax(1)] for chances in labelling.segmented(self.fitted_, corpus)]
         return data.framed(found, ["label"]) if as_frame else found
 
     def impute(
@@ -417,7 +416,8 @@ class SequenceModel(BaseEstimator):
                 chain draws a label.
             prime: A (time, channel) clip to continue.
             random_state: The same seed gives the same frames.
-            covariates: (n,) or (time, n) controls. Without them, the training mean.
+            covariates: (n,) or (time, n) controls. Without them, the training mean. Where a path sets the
+                length, the last row holds to its end.
             temperature: Scales the emission's noise. The default is 1, and 0.7 for motion.
             n_chains: Make this many at once.
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
@@ -442,10 +442,8 @@ class SequenceModel(BaseEstimator):
             raise InputError("a loop finds its own length and start, so it goes with neither n_chains nor prime")
         (rng, generator), clip = sampling.generators(random_state), None
         if prime is not None:
-            clip = given(
-                prime if isinstance(prime, Sequences | pd.DataFrame) else [prime], None, None, self.layout_
-            ).data[-1:]
-        controls = sampling.encoded_controls(schema, covariates, n_frames or 1)
+            clip = as_read_by(self.layout_, prime if isinstance(prime, Sequences | pd.DataFrame) else [prime])[-1:]
+        controls = sampling.encoded_controls(schema, covariates, n_frames)
         past = sampling.prime_corpus(fitted, clip, controls) if clip else None
         drawn = np.zeros((count, 1, 0))
         if style is None:

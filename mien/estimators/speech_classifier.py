@@ -48,7 +48,7 @@ class SpeechClassifier(Stored):
 
     _kind, _arrays, _values = "speech_classifier", ("centre", "scale"), ("classes", "per_frame")
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": FrameCoder, "svm": LinearSVM}
-    _added: ClassVar[dict[str, object]] = {"precision": "float32"}
+    _added_parameters: ClassVar[dict[str, object]] = {"precision": "float32"}
 
     def __init__(
         self,

@@ -16,7 +16,8 @@ class Stored(BaseEstimator):
     _values: ClassVar[tuple[str, ...]] = ()
     _parts: ClassVar[dict[str, type["Stored"]]] = {}
     _added: ClassVar[dict[str, object]] = {}
-    """What a file from before these arrays, values or the precision existed stands for."""
+    _added_parameters: ClassVar[dict[str, object]] = {}
+    """What a file from before these arrays and values, and these arguments, existed stands for."""
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `mien.load` reads.
@@ -42,9 +43,7 @@ class Stored(BaseEstimator):
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
-        parameters, values = stored_parameters(document), cls._added | document
-        if "precision" in cls._added:
-            parameters.setdefault("precision", cls._added["precision"])
+        parameters, values = cls._added_parameters | stored_parameters(document), cls._added | document
         model = cls(**parameters | ({"device": device} if "device" in parameters else {}))
         for name in cls._arrays:
             setattr(model, f"{name}_", arrays[name] if name in arrays else cls._added[name])

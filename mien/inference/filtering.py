@@ -74,7 +74,6 @@ class Filter:
     belief: np.ndarray
     """(class,) the chances of the next frame's label."""
     before: Before
-    seed: int
     skips_spikes: bool
     time: int = 0
     burst: Burst | None = None
@@ -84,7 +83,6 @@ class Filter:
         cls,
         fitted: Fitted,
         n_particles: int = N_PARTICLES,
-        seed: int = 0,
         skips_spikes: bool = True,
         by_class: bool = True,
     ) -> "Filter":
@@ -96,7 +94,7 @@ class Filter:
             fitted.pair.model.label_log_prior.new_full(size, CENTRE),
             Before(np.zeros((0, shape.n_channels)), None),
         )
-        return cls(fitted, hidden, np.full(size[:2], -np.log(n_particles)), belief, before, seed, skips_spikes)
+        return cls(fitted, hidden, np.full(size[:2], -np.log(n_particles)), belief, before, skips_spikes)
 
     @property
     def levels(self) -> np.ndarray | None:
@@ -107,9 +105,8 @@ class Filter:
 
     def primed(self, values: np.ndarray, covariates: np.ndarray) -> "Filter":
         """With encoded (time, channel) frames as the past, but unscored and unknown to the hidden units."""
-        return replace(
-            self, before=self._see(self.before, values, np.full(len(values), -1), covariates).after, burst=None
-        )
+        joined, _, recalled = self._rows(self.before, values, covariates)
+        return replace(self, before=Before(joined[-2 * self.fitted.pair.shape.order :], recalled), burst=None)
 
     def run(
         self, values: np.ndarray, labels: np.ndarray, covariates: np.ndarray
@@ -134,9 +131,9 @@ class Filter:
         order, schema = self.fitted.pair.shape.order, self.fitted.schema
         if scorer and not self.burst and len(self.before.rows) >= order:
             joined, log_slopes, recalled = self._rows(self.before, values, covariates)
-            if (np.abs(scorer.errors(rows := joined[-order - 1 :])) <= SPIKE).all():
+            if (np.abs(errors := scorer.errors(rows := joined[-order - 1 :])) <= SPIKE).all():
                 noise, offset = self._noise(1)
-                hidden, terms = scorer.draw(rows, self.hidden.numpy()[:, :, 0], noise.numpy()[:, 0, 0, 0])
+                hidden, terms = scorer.draw(rows, errors, self.hidden.numpy()[:, :, 0], noise.numpy()[:, 0, 0, 0])
                 drawn, after = torch.from_numpy(hidden[:, :, None, None]), Before(joined[-2 * order :], recalled)
                 state, log_p = self._weighed(drawn, terms[..., None].astype(float), labels, offset, after, None)
                 return state, float(log_p[0] + log_slopes[0] - np.log(schema.scale[schema.active]).sum())
@@ -215,7 +212,7 @@ class Filter:
         """Uniform numbers for the next frames and for resampling. They do not depend on how frames are grouped."""
         first, generator = (
             self.time % BLOCK,
-            Generator().manual_seed((self.seed * 1_000_003 + self.time // BLOCK) % 2**63),
+            Generator().manual_seed(self.time // BLOCK),
         )
         noise = uniform((len(self.hidden), 1, 1, BLOCK, self.hidden.shape[-1]), self.hidden, generator)
         return noise[..., first : first + n_frames, :], float(torch.rand((), generator=generator))

@@ -50,10 +50,10 @@ def from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Ge
     return remembering(memory.settled, found[:1, :0], found, side[:, skipped:]) if memory else found
 
 
-def remembering(memory: Memory, past: np.ndarray, residuals: np.ndarray, side: Tensor, done: int = 0) -> np.ndarray:
+def remembering(memory: Memory, past: np.ndarray, residuals: np.ndarray, side: Tensor) -> np.ndarray:
     """Encoded (chain, time, channel) frames from the network's, after the levels in `past`."""
     covariates = side[..., side.shape[-1] - len(memory.effects) :].numpy(force=True)
-    return memory.to_values(memory.run(past, residuals, done), covariates)
+    return memory.to_values(memory.run(past, residuals), covariates)
 
 
 @torch.no_grad()
@@ -174,12 +174,12 @@ def with_controls(fitted: Fitted, corpus: Corpus) -> Corpus:
 def controlled(corpus: Corpus, gait: Gait) -> Corpus:
     steered, schema = copy.copy(corpus), corpus.schema
     rig, steered.covariates = Rig.from_layout(schema.layout), []
-    for row, (array, given) in enumerate(zip(corpus.arrays, corpus.covariates)):
+    for row, array in enumerate(corpus.arrays):
         controls = gait.controls(
             label_weights(corpus, row),
             *speed_and_turn(rig, interpolated(np.asarray(array)), schema.layout.frame_rate or 1),
         )
-        steered.covariates.append(np.c_[np.broadcast_to(given, (len(array), given.shape[1])), controls])
+        steered.covariates.append(np.c_[corpus.frame_covariates(row, 0, len(array)), controls])
     steered.schema = replace(
         schema,
         covariate_centre=np.r_[schema.covariate_centre, 0, 0],

@@ -82,6 +82,11 @@ def frame_probabilities(fitted: Fitted, corpus: Corpus, rate: float | None = Non
     return found
 
 
+def segmented(fitted: Fitted, corpus: Corpus) -> list[np.ndarray]:
+    """The same, where labels may change even if none did in training."""
+    return frame_probabilities(fitted, corpus, fitted.tuning.switch_rate or RARE_SWITCH)
+
+
 def switch_rate(corpus: Corpus) -> float:
     """How often the known labels change, per frame. Zero if no sequence has two labels."""
     changes = sum(int((np.diff(labels[labels >= 0]) != 0).sum()) for labels in corpus.labels)

@@ -51,10 +51,9 @@ def _on_route(
 ) -> np.ndarray:
     """It starts and turns as the source does, and goes as far as its own strides take it."""
     rig, rate, route = animator.rig, animator.rate, routes.route_of(animator.rig, source)
-    (steps, turns), own = routes.moves(rig, np.where(animator.scale > 0, frames, source)), routes.moves(rig, source)[1]
-    frames = routes.with_moves(
-        rig, np.where(animator.scale > 0, frames, source), steps, turns + routes.slow(own - turns, rate)
-    )
+    frames = np.where(animator.scale > 0, frames, source)
+    (steps, turns), own = routes.moves(rig, frames), routes.moves(rig, source)[1]
+    frames = routes.with_moves(rig, frames, steps, turns + routes.slow(own - turns, rate))
     frames = animator.finished(
         frames, weights, None, (np.abs(weights) @ animator.gait.velocities.any(1)).clip(0, 1), plant
     )

@@ -72,14 +72,14 @@ class FrameScorer:
         return (rows[-1] - rows[:-1].ravel() @ self.coefficients - self.intercept) / self.spread
 
     @torch.no_grad()
-    def draw(self, rows: np.ndarray, before: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def draw(
+        self, rows: np.ndarray, errors: np.ndarray, before: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The guide's (particle, class, unit) states for that frame, and their (particle, class) log p - log q.
 
         `before` is (particle, class, order, unit) states, and `noise` is uniform (particle, unit).
         """
-        history, current = (
-            part[None].astype(before.dtype) for part in (rows[:-1].ravel(), self.whitening @ self.errors(rows))
-        )
+        history, current = (part[None].astype(before.dtype) for part in (rows[:-1].ravel(), self.whitening @ errors))
         past = (before - CENTRE).reshape(*before.shape[:2], -1).swapaxes(0, 1)
         proposed, expected = (
             layer(own_past=past, below=current, below_past=history) for layer in (self.guide, self.prior)

@@ -20,8 +20,8 @@ def surprise(
     """(time,) -log p of each frame of a span given its past, and the index of the channel most to blame."""
     (row, start, stop), schema = span, fitted.schema
     labels = corpus.frame_labels(row, 0, stop)
-    covariates = np.broadcast_to(corpus.covariates[row], (corpus.lengths[row], corpus.covariates[row].shape[1]))
-    state, parts = Filter.start(fitted, n_particles, 0, skips_spikes, by_class=labels.min() < 0), []
+    covariates = corpus.frame_covariates(row, 0, stop)
+    state, parts = Filter.start(fitted, n_particles, skips_spikes, by_class=labels.min() < 0), []
     if start:
         past = slice(
             max(0, start - 2 * fitted.pair.shape.order - (schema.memory.length if schema.memory else 0)), start

@@ -29,9 +29,7 @@ def with_memory(sequences: Sequences, schema: Schema, choices: Choices) -> Schem
     shape, _ = architecture(corpus, replace(choices, coupled=False))
     spans = corpus.whole()[:: 1 + len(sequences) // MOST_PIECES]
     spans[:, 1] = (spans[:, 2] - max(200, min(SAMPLE_FRAMES, MOST_CELLS // shape.n_channels) // len(spans))).clip(0)
-    covariates = [
-        np.broadcast_to(corpus.covariates[row], (stop, shape.n_covariates))[start:] for row, start, stop in spans
-    ]
+    covariates = [corpus.frame_covariates(*span) for span in spans]
     zero, orders = schema.encode(np.zeros(len(schema.scale))), family_of(schema.emission).orders(shape, corpus)
     return replace(schema, memory=fit_memory([corpus.values(*span) for span in spans], covariates, zero, orders))
 

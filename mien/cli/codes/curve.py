@@ -1,9 +1,8 @@
-from functools import partial
 from pathlib import Path
 
 import mien
 from mien.cli.codes.data import CodeData, Layers, Split, code_sources, image_coder, read_any
-from mien.cli.common import PICTURES, TABLES, Reading, Seed, check_output
+from mien.cli.common import PICTURES, TABLES, Reading, Seed, check_output, save_picture
 from mien.errors import InputError
 
 
@@ -29,7 +28,6 @@ def curve(
         size: Bring images to this many pixels a side.
     """
     from mien.io.tables import write_table
-    from mien.plots import canvas
 
     check_output(out, (*PICTURES, *TABLES), *code_sources(data, reading))
     found = read_any(data, reading, size, split)
@@ -43,5 +41,5 @@ def curve(
     if out.suffix.lower() in TABLES:
         write_table(out, table.reset_index())
     else:
-        canvas.save(out, partial(mien.plots.curve, table))
+        save_picture(out, mien.plots.curve, table)
     print(table.reset_index().to_string(index=False, na_rep="", float_format="{:.1%}".format))
