@@ -26,7 +26,7 @@ class LinearDynamics(nn.Module):
         self.register_buffer("coefficients", torch.zeros(order * n_channels, n_channels))
         self.register_buffer("intercept", torch.zeros(n_channels))
         self.register_buffer("scale", torch.ones(order + 1, n_channels))
-        self.register_buffer("whitening", torch.eye(n_channels))
+        self.register_buffer("whitening", torch.zeros(n_channels, n_channels).fill_diagonal_(1))
 
     def forward(self, history: Tensor) -> Tensor:
         return history @ self.coefficients + self.intercept

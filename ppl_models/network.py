@@ -33,7 +33,7 @@ class TSBN(nn.Module):
         self.shape = shape
         self.prior = Prior(shape, generator)
         self.emission = emissions.BY_NAME[shape.emission](shape, generator)
-        self.register_buffer("label_log_prior", torch.zeros(shape.n_classes).log_softmax(0))
+        self.register_buffer("label_log_prior", torch.full([shape.n_classes], -np.log(max(1, shape.n_classes))))
 
     def forward(self, batch: Batch) -> None:
         Run(self.prior, self.emission, batch).sample()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from pyro.distributions import TorchDistribution, constraints
 from pyro.distributions.score_parts import ScoreParts
@@ -72,7 +73,7 @@ class SequenceSite(TorchDistribution):
     def score_parts(self, value: Tensor) -> ScoreParts:  # type: ignore[override]
         bare, names = strip_provenance(value)
         log_prob = self.kept[1] if self.kept and self.kept[0] is bare else self.score(bare)
-        log_prob = log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
+        log_prob = log_prob.expand(np.broadcast_shapes(log_prob.shape, self.batch_shape))
         cost, others = strip_provenance(log_prob)
         # On a class plate the weights q(y | v) must see this site's entropy, or their gradient is biased.
         return ScoreParts(_Cost(cost, names | self.parents | others), log_prob, log_prob.detach())

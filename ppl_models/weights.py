@@ -10,6 +10,9 @@ from ppl_models.architecture import Architecture
 
 
 def normal_parameter(*shape: int, std: float, generator: Generator | None) -> nn.Parameter:
+    # Drawing or multiplying on the meta device, where a stored model is outlined, takes seconds to import a compiler.
+    if torch.get_default_device().type == "meta":
+        return nn.Parameter(torch.empty(shape))
     return nn.Parameter(std * torch.randn(shape, generator=generator))
 
 
@@ -50,7 +53,8 @@ class FactoredLinear(nn.Module):
         self.to_factors = normal_parameter(n_factors, n_in, std=n_in**-0.5, generator=generator)
         self.from_factors = normal_parameter(n_out, n_factors, std=1e-2, generator=generator)
         # Every style starts with the same open gates, so the factors learn from all the data.
-        self.gates = nn.Parameter(torch.eye(n_side, 1).repeat(1, n_factors))
+        self.gates = nn.Parameter(torch.zeros(n_side, n_factors))
+        self.gates.data[0].fill_(1)
 
     def forward(self, x: Tensor, side: Tensor) -> Tensor:
         """Map (..., n_in) to (..., n_out) under (..., n_side), without forming the weights."""

@@ -17,6 +17,8 @@ from mien.linear import chains
 # One odd frame should not outvote the rest.
 LARGEST_DOUBT = 20.0
 CHUNK = 4096
+# Beside the codes of a whole series, a sample of its frames is enough: this many, divided by the classes.
+MOST_VOTES, VOTED_TILE = 4096, 64
 # For segmenting with a model that never saw a label change.
 RARE_SWITCH = 0.002
 CALIBRATION_WINDOW = 16
@@ -65,8 +67,15 @@ def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
         for part in np.array_split(rows, -(-len(rows) // 1024)) if len(rows) else ():
             scores[part] += vote.codes([corpus.values(*span) for span in spans[part]]) @ vote.weights + vote.bias
     if shares.any():
-        local = np.stack([part.mean(0) for part in votes(fitted.pair, corpus.cut(spans[shares > 0]))])
-        scores[shares > 0] += shares[shares > 0, None] * (local @ _weights(fitted))
+        rows, most = np.flatnonzero(shares), np.full(len(spans), corpus.lengths.max())
+        if vote:
+            most[vote.applies(corpus.lengths)] = max(VOTED_TILE, MOST_VOTES // scores.shape[1])
+        pieces = [
+            spans[[row]] if spans[row, 2] <= most[row] else tiles(spans[[row]], VOTED_TILE, most[row]) for row in rows
+        ]
+        found = iter(votes(fitted.pair, corpus.cut(np.concatenate(pieces))))
+        local = np.stack([np.concatenate([next(found) for _ in own]).mean(0) for own in pieces])
+        scores[rows] += shares[rows, None] * (local @ _weights(fitted))
     return softmax(scores, axis=1)
 
 

@@ -20,6 +20,8 @@ LABEL_ATOMS = 100
 WINDOW, FRAMES_A_STEP, MOST_STEPS = 32, 512, 4000
 # Where a second network does the sampling, the first only corrects a linear prediction that is hard to beat.
 PREDICTOR_STEPS = 300
+# With several sequences to a class the job is to label them. The closed forms do most of that, so training is short.
+SEQUENCES_A_CLASS, LABELLING_STEPS = 3, 600
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,18 @@ def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, see
     batch_size = int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4
     changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
     changes |= BY_NAME[shape.emission].settings(n_frames)
+    if _is_for_labelling(shape, corpus):
+        # An unlabelled window is run under every class, which makes a step several times as long.
+        changes["max_steps"] = LABELLING_STEPS // (1 + corpus.has_unknown(corpus.whole()).any().item())
     if corpus.schema.layout.kind == "motion" and choices.autoregressive == "auto" and shape.past.learned:
         changes["max_steps"] = PREDICTOR_STEPS
     if choices.max_steps is not None:
         changes["max_steps"] = choices.max_steps
     return replace(Settings(MOST_STEPS, seed, batch_size, window, discount=choices.discount), **changes)
+
+
+def _is_for_labelling(shape: Architecture, corpus: Corpus) -> bool:
+    whole = all(len(labels) == 1 for labels in corpus.labels)
+    return (
+        shape.is_real and shape.past.learned and whole and 0 < SEQUENCES_A_CLASS * shape.n_classes <= len(corpus.labels)
+    )
