@@ -49,7 +49,7 @@ class Reading:
     first_row: int | None = None
     """The line where the data starts."""
     time_format: str | None = None
-    """The pattern of the times, such as %d/%m/%Y."""
+    """The pattern of the times, such as %d/%m/%Y, or the word spreadsheet for its numbered days."""
     rate: float | None = None
     """Frames a second: those of a table or array, or what motion is resampled to."""
     series_per_row: bool = False

@@ -12,6 +12,7 @@ TIME_OF_DAY, ELAPSED, QUARTER = "time of day", "elapsed", "quarter"
 CALENDAR_UNITS = ("day", "business day", "month")
 # How far steps lie from whole multiples of the usual one, on average. Times with no grid at all give 0.25.
 LARGEST_JITTER = 0.17
+SAMPLED_STEPS = 10**5
 
 
 class Times(NamedTuple):
@@ -50,7 +51,8 @@ class TimeAxis(NamedTuple):
     def of(cls, series: list[Times]) -> "TimeAxis":
         """The usual step of these sorted times."""
         unit = _calendar_unit(series) if series[0].values.dtype.kind == "M" else "number"
-        steps = np.concatenate([np.diff(cls(1, unit).positions(times)) for times in series])
+        most = max(1000, SAMPLED_STEPS // len(series))
+        steps = np.concatenate([np.diff(cls(1, unit).positions(times.take(slice(most)))) for times in series])
         return cls(_usual_step(steps) if steps.any() else 1.0, unit)
 
     def positions(self, times: Times) -> np.ndarray:
@@ -66,7 +68,8 @@ class TimeAxis(NamedTuple):
 
     def frames(self, times: Times) -> np.ndarray:
         """The frame of each time, as floats, since a stray time can be very far off."""
-        positions = self.positions(times) / self.step
+        positions = self.positions(times)
+        positions /= self.step
         steps, rows = np.diff(positions), np.arange(len(positions), dtype=float)
         late = steps >= 1.5
         if late.any() and (tick := _resolution(steps * self.step) / self.step) > 0.5 and abs(tick - 1) > 0.01:
@@ -137,6 +140,8 @@ def zoned(index: pd.DatetimeIndex) -> Times:
 
 
 def _calendar_unit(series: list[Times]) -> str:
+    if any((np.diff(times.local[:1000]) / SECOND < 0.9 * DAY).any() for times in series):
+        return "second"
     days = np.concatenate([np.diff(times.local) / SECOND / DAY for times in series])
     if not len(days) or days.min() < 0.9:
         return "second"
@@ -158,7 +163,7 @@ def _resolution(steps: np.ndarray) -> float:
 
 
 def _usual_step(steps: np.ndarray) -> float:
-    tick, steps = _resolution(steps), steps[: 10**5]
+    tick = _resolution(steps)
     if tick and (rounded := _step_before_rounding(np.round(steps / tick), tick)):
         return rounded * tick
     # Gaps can be the majority, so start from the steps near the lower quartile.

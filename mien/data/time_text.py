@@ -10,7 +10,19 @@ from pandas.tseries.api import guess_datetime_format
 
 from mien.data.time_axis import DAY, ELAPSED, QUARTER, SECOND, TIME_OF_DAY, Times
 
-PARTS = ("year", "month", "day", "hour", "minute", "second")
+PART_NAMES = {
+    "year": ("year", "yr", "yyyy"),
+    "month": ("month", "mo", "mon", "mm"),
+    "day": ("day", "dy", "dd"),
+    "hour": ("hour", "hr", "hh"),
+    "minute": ("minute", "min"),
+    "second": ("second", "sec"),
+}
+PARTS = tuple(PART_NAMES)
+# What may stand beside a year in place of a month.
+YEAR_PARTS = {"quarter": ("quarter", "qtr"), "week": ("week", "wk"), "day": ("doy", "day of year", "dayofyear", "yday")}
+# A spreadsheet counts days from this one. The range is that of the years 1927 to 2099.
+SERIAL, SERIAL_START, USUAL_SERIALS = "spreadsheet", np.datetime64("1899-12-30", "us"), (10_000, 73_050)
 PACKED = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 CLOCK = r"(?i)^(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d))?(?:[.,:](\d+))? ?(?:([ap])\.?m\.?)?$"
 QUARTERS = r"(?i)^(?:(\d{4})\W?Q([1-4])|Q([1-4])\W?(\d{4}))$"
@@ -59,6 +71,23 @@ def from_parts(columns: list[np.ndarray]) -> Times:
     clock = parts.reindex(columns=PARTS[3:], fill_value=0)
     dates = pd.to_datetime(parts[list(PARTS[:3])], errors="coerce") + pd.to_timedelta(clock @ [3600, 60, 1], "s")
     return Times(dates.where((clock < [25, 60, 61]).all(axis=1)).to_numpy())
+
+
+def from_year_and(part: str, years: np.ndarray, counts: np.ndarray) -> tuple[Times, str]:
+    """From a year and one of `YEAR_PARTS`, counted from 1. Weeks are those of ISO 8601."""
+    if part == "quarter":
+        return from_parts([years, 3 * counts - 2]), QUARTER
+    first = pd.Series(from_parts([years, np.ones(len(years))]).values)
+    days = counts - 1 if part == "day" else 7 * (counts - 1) + 3 - (first.dt.day_of_week + 3) % 7
+    fits = (counts >= 1) & (counts <= (366 if part == "day" else 53))
+    return Times((first + pd.to_timedelta(days, "D")).where(fits).to_numpy()), ""
+
+
+def from_serials(days: np.ndarray) -> tuple[Times, str]:
+    """A spreadsheet's dates, to the second unless they are finer than that, since it shows few digits."""
+    seconds, steps = days * DAY, np.abs(np.diff(days[:1000])) * DAY
+    is_fine = len(steps) and np.median(steps) < 0.9
+    return Times(SERIAL_START + (seconds.round(3 if is_fine else 0) * 1e6).round().astype("timedelta64[us]")), SERIAL
 
 
 def from_text(words: pd.Series, pattern: str | None = None, likely: str = "") -> tuple[Times, str]:

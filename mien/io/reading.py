@@ -57,7 +57,8 @@ def read_sequences(
         missing: Values that mean a gap, such as -9999. With "", a row of empty cells is a frame.
         header: The line or lines of names, counted from 1 and joined by a space; 0 for none.
         first_row: The line where the data starts, counted from 1.
-        time_format: A strptime pattern for the times, such as "%d/%m/%Y %H:%M".
+        time_format: A strptime pattern for the times, such as "%d/%m/%Y %H:%M"; or "spreadsheet" for
+            days counted as a spreadsheet does.
         series_per_row: Each row is a whole series of one channel, with its label at one end.
         separator: The character between cells; " " stands for any run of spaces.
         decimal: The decimal mark, "." or ",".

@@ -77,7 +77,7 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
             skipinitialspace=True,
             **EXACT,
         )
-    cells.index = np.arange(len(cells)) + heading.first_row if lines is None else lines[: len(cells)]
+    cells.index = pd.RangeIndex(len(cells)) + heading.first_row if lines is None else lines[: len(cells)]
     cells = cells.drop(skipped, errors="ignore") if skipped else cells
     return Grid.of(cells, source, heading, separator=separator, decimal=decimal)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mien.data import time_text
+from mien.data.names import name_key
 from mien.data.time_axis import ELAPSED, QUARTER, TimeAxis, Times, zoned
 from mien.errors import InputError
 from mien.io.options import Options, option
@@ -58,15 +59,21 @@ def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | Non
     if len(names) == 1 and column.dtype.kind == "M":
         index = pd.DatetimeIndex(column)
         return Clock(zoned(index), zone=str(index.tz) if str(index.tz) in zoneinfo.available_timezones() else None)
-    plain = Options(decimal=options.decimal)
+    plain, pattern = Options(decimal=options.decimal), None if pattern == time_text.SERIAL else pattern
     parts = [None if pattern or _is_spelled(grid.cells[name]) else cells.numbers(grid, name, plain) for name in names]
     numbers = [part for part in parts if part is not None]
     if len(numbers) == len(names) == 1:
+        if _are_serials(numbers[0], names[0], options, known):
+            return Clock(*time_text.from_serials(numbers[0]))
         if np.isnan(numbers[0]).any() or (known and known.unit == "number" and column.dtype.kind != "i"):
             return Clock(Times(numbers[0]))
         exact = column.to_numpy(np.int64) if column.dtype.kind == "i" else numbers[0]
         return Clock(*time_text.from_numbers(exact, packed=not known or known.unit != "number"))
     if len(numbers) == len(names) and not (numbers[0] > 9999).any():
+        part = next((part for part, usual in time_text.YEAR_PARTS.items() if name_key(names[1]) in usual), None)
+        # A model of format 1 took quarters for months.
+        if part and len(names) == 2 and not (part == "quarter" and known and known.spelling != QUARTER):
+            return Clock(*time_text.from_year_and(part, *numbers))
         return Clock(time_text.from_parts(numbers))
     words = [_words(grid.cells[name]) for name in names]
     joined = words[0].str.cat(words[1:], sep=" ") if len(words) > 1 else words[0]
@@ -74,6 +81,14 @@ def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | Non
     if pattern and not re.search("%[HIXc]", pattern) and joined.iloc[:20].str.contains(r"\d:\d\d").any():
         return Clock(*time_text.from_text(joined, likely=pattern))
     return Clock(*time_text.from_text(joined, pattern, known.spelling if known else ""))
+
+
+def _are_serials(numbers: np.ndarray, name: str, options: Options, known: TimeAxis | None) -> bool:
+    """Whether numbers are a spreadsheet's dates: by the option, or in a column that is said or known to hold dates."""
+    if options.time_format == time_text.SERIAL:
+        return True
+    are_dates = known.unit != "number" if known else "date" in name.casefold()
+    return are_dates and time_text.USUAL_SERIALS[0] < numbers.min() and numbers.max() < time_text.USUAL_SERIALS[1]
 
 
 def _words(column: pd.Series) -> pd.Series:

@@ -86,7 +86,10 @@ def _far_rows(columns: dict[str, np.ndarray]) -> int:
 
 
 def _counts_up(values: np.ndarray) -> bool:
+    """Whether a column rises by one step: on nearly every row, or like a year beside its months."""
     steps = np.diff(values[:2000])
+    if len(rises := np.flatnonzero(steps)) >= 4 and (steps[rises] == 1).all() and not np.ptp(np.diff(rises)):
+        return True
     return bool(len(steps) >= 4 and steps[0] > 0 and (np.abs(steps - steps[0]) <= 0.02 * steps[0]).mean() > 0.9)
 
 

@@ -103,6 +103,8 @@ class Shape:
         """Whether the first row that looks like data is a header, some of whose names are numbers."""
         numbers = [cell for cell in cells if _is_value(cell)]
         counted = numbers == [str(index) for index in range(len(numbers))] and len(numbers) >= self.used - 1
+        if len(numbers) > 2 and re.fullmatch(r"(18|19|20)\d\d", numbers[0]):
+            counted = numbers == [str(int(numbers[0]) + index) for index in range(len(numbers))]
         usual = {name for names in USUAL_NAMES.values() for name in names}
         worded = any(_is_text(cells[index]) for index in self.numeric if index < len(cells))
         return not self.numeric or counted or worded or any(column_key(cell) in usual for cell in cells)

@@ -7,12 +7,13 @@ import pandas as pd
 
 from mien.data.sequences import Layout, Sequences
 from mien.data.time_axis import TimeAxis, Times
+from mien.data.time_text import SERIAL
 from mien.errors import InputError
 from mien.io.options import REMEMBERED, ROLES, Options, listed, option
 from mien.io.tables import cells, doubts
 from mien.io.tables.clock import Clock, at_rate, read_clock
 from mien.io.tables.grid import Grid
-from mien.io.tables.pieces import Piece, pieces_of
+from mien.io.tables.pieces import Piece, as_slice, pieces_of
 
 
 class LongTable:
@@ -47,6 +48,8 @@ class LongTable:
             )
         series = [piece.times for piece in self.pieces if piece.times]
         axis = TimeAxis.of(series)._replace(spelling=clocks[0].spelling, zone=clocks[0].zone)
+        if axis.spelling == SERIAL and not self.roles.time_format:
+            self.notes.append(f"took the numbers in {self.roles.time[0]} as a spreadsheet's dates")
         if self.roles.frame_rate:
             axis = at_rate(axis, series, self.roles.frame_rate, self.roles.time[0], source)
         if not known:
@@ -62,14 +65,19 @@ class LongTable:
     def _frames(self) -> list[np.ndarray]:
         if not self.axis:
             return [np.arange(len(piece.rows)) for piece in self.pieces]
-        frames = [self.axis.frames(piece.times) for piece in self.pieces if piece.times]
-        pauses = [np.diff(own, prepend=0) for own in frames]
-        piece, pause = max(zip(self.pieces, pauses), key=lambda pair: pair[1].max())
-        place = f"{piece.grid.place(piece.grid.cells.index[piece.rows[pause.argmax()]])}, after the longest pause"
-        n_rows, width = sum(map(len, frames)), len(self.channels) + len(self.roles.covariates)
-        n_invented = sum(own[-1] + 1 for own in frames) - n_rows
-        self.notes += doubts.about_gaps(n_invented, n_rows, width, place, self.roles.time[0])
-        return [own.astype(np.int64) for own in frames]
+        frames, longest, place, width = [], -1.0, "", len(self.channels) + len(self.roles.covariates)
+        for piece in self.pieces:
+            assert piece.times
+            own = self.axis.frames(piece.times)
+            if (pauses := np.diff(own, prepend=0)).max() > longest:
+                longest, place = pauses.max(), piece.grid.place(piece.grid.cells.index[piece.rows[pauses.argmax()]])
+            frames.append(own.astype(np.int32) if own[-1] < 2**31 else own)
+        n_rows = sum(map(len, frames))
+        n_invented = sum(float(own[-1]) + 1 for own in frames) - n_rows
+        self.notes += doubts.about_gaps(
+            n_invented, n_rows, width, f"{place}, after the longest pause", self.roles.time[0]
+        )
+        return frames
 
     def _columns(self, grid: Grid, names: tuple[str, ...]) -> dict[str, np.ndarray]:
         columns = {name: cells.numbers(grid, grid.column(name), self.roles) for name in names}
@@ -102,11 +110,9 @@ class LongTable:
             for piece, frames in group:
                 # A skipped step has no values, and the label and covariates of the row before it.
                 latest = _latest(frames)
-                rows = piece.rows if len(latest) == len(frames) else piece.rows[latest]
-                if rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
-                    arrays.append(values[rows[0] : rows[-1] + 1])
-                else:
-                    arrays.append(values[rows])
+                rows = as_slice(piece.rows) if len(latest) == len(frames) else piece.rows[latest]
+                arrays.append(values[rows])
+                if len(latest) > len(frames):
                     arrays[-1][frames[latest] != np.arange(len(latest))] = np.nan
                 labels.append(None if names is None else names[rows])
                 covariates.append(controls[rows])

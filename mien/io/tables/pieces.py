@@ -33,12 +33,18 @@ class Piece:
 
 def pieces_of(grid: Grid, name: str, prefix: str, roles: Options, clock: Clock | None, notes: list[str]) -> list[Piece]:
     """Without ids the table is one sequence called `name`. With them, each is called `prefix` and its id."""
-    groups = _groups(grid, roles, clock, notes) if roles.id else {"": np.arange(len(grid.cells))}
+    groups = _groups(grid, roles, clock, notes) if roles.id else {"": np.arange(len(grid.cells), dtype=np.int32)}
     pieces = [Piece(prefix + key if key else name, grid, rows) for key, rows in groups.items()]
     found: dict[str, str] = {}
     pieces = [_in_time_order(piece, clock, roles, found) for piece in pieces] if clock else pieces
     notes += found.values()
     return pieces
+
+
+def as_slice(rows: np.ndarray) -> np.ndarray | slice:
+    """Rows that follow one another as a slice, which takes them without a copy."""
+    in_a_run = rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+    return slice(rows[0], rows[-1] + 1) if in_a_run else rows
 
 
 def _groups(grid: Grid, roles: Options, clock: Clock | None, notes: list[str]) -> dict[str, np.ndarray]:
@@ -55,7 +61,7 @@ def _groups(grid: Grid, roles: Options, clock: Clock | None, notes: list[str]) -
         twins = names[merged == np.bincount(merged).argmax()]
         notes.append(f"took ids that differ only in letter case as one, such as {twins[0]} and {twins[1]}")
         which, names = merged[which], names[np.unique(merged, return_index=True)[1]]
-    rows = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
+    rows = np.split(np.argsort(which, kind="stable").astype(np.int32), np.bincount(which).cumsum()[:-1])
     return dict(sorted(zip(names.str.normalize("NFC"), rows), key=lambda group: natural_order(group[0])))
 
 
@@ -64,7 +70,7 @@ def _repeats(*columns: np.ndarray) -> bool:
 
 
 def _in_time_order(piece: Piece, clock: Clock, roles: Options, notes: dict[str, str]) -> Piece:
-    grid, rows, times, local = piece.grid, piece.rows, clock.times.take(piece.rows), False
+    grid, rows, times, local = piece.grid, piece.rows, clock.times.take(as_slice(piece.rows)), False
     if clock.spelling == TIME_OF_DAY:
         times = Times(time_text.past_midnight(times.values))
     values = times.values

@@ -1,13 +1,15 @@
 """Which columns of a table are its ids, labels, times and channels."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, takewhile
 
 import numpy as np
 import pandas as pd
 
 from mien.data.sequences import Layout
-from mien.data.time_text import PARTS
+from mien.data.time_text import PART_NAMES, YEAR_PARTS
 from mien.errors import InputError
 from mien.io.options import ROLES, Options, listed, option
 from mien.io.tables import cells
@@ -135,11 +137,10 @@ def _time_columns(grid: Grid, free: list[str], options: Options, notes: list[str
     dates, faces = ([name for name in kinds if kinds[name] == kind] for kind in ("date", "time of day"))
     if dates and faces:
         return [dates[0], faces[0]]
-    parts = [grid.find(part) for part in PARTS]
-    parts = parts[: next((count for count, name in enumerate(parts) if name not in free), len(parts))]
+    parts = _date_parts(grid, free)
     if len(parts) > 1 and not usual and not {"date", "date and time"} & {*kinds.values()}:
         if options.id or not grid.cells.duplicated(parts).any():
-            return list(filter(None, parts))
+            return parts
         notes.append(f"{listed(parts)} repeat, so they are channels; to make them the time, give {option('id')}")
         return []
     if usual and not (kinds[usual[0]] == "date" and "date and time" in kinds.values()):
@@ -148,6 +149,17 @@ def _time_columns(grid: Grid, free: list[str], options: Options, notes: list[str
         if kind != "none" and _keeps_time(sample, name, kind, name in named, options):
             return [name]
     return []
+
+
+def _date_parts(grid: Grid, free: list[str]) -> list[str]:
+    """The columns of a year, a month and so on, as far as they go; or of a year and a quarter, week or day."""
+
+    def first_of(names: Iterable[str]) -> str:
+        return next((column for name in names if (column := grid.find(name)) and column in free), "")
+
+    parts = list(takewhile(bool, map(first_of, PART_NAMES.values())))
+    other = first_of(chain(*YEAR_PARTS.values()))
+    return [*parts, other] if len(parts) == 1 and other else parts
 
 
 def _keeps_time(sample: Grid, name: str, kind: str, named: bool, options: Options) -> bool:

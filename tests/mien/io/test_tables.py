@@ -133,3 +133,36 @@ def test_group_names_above_the_header_hide_no_column(tmp_path):
         "When,Readings,\ntime,load,heat\n" + "".join(f"{t},{t % 3},{t % 2}.5\n" for t in range(9))
     )
     assert mien.read_sequences(tmp_path / "t.csv").columns == ["load", "heat"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "times"),
+    [
+        ("year,quarter,x\n2023,3,1\n2023,4,2\n2024,1,4", {}, "2023-07-01 2023-10-01 2024-01-01"),
+        ("Y,Qtr,x\n2023,3,1\n2023,4,2\n2024,1,4", {"time": ["Y", "Qtr"]}, "2023-07-01 2023-10-01 2024-01-01"),
+        ("Year,Week,x\n2020,52,1\n2020,53,2\n2021,1,4", {}, "2020-12-21 2020-12-28 2021-01-04"),
+        ("YEAR,DOY,x\n2020,365,1\n2020,366,2\n2021,1,4", {}, "2020-12-30 2020-12-31 2021-01-01"),
+        ("YEAR,MO,DY,x\n2020,2,28,1\n2020,2,29,2\n2020,3,1,4", {}, "2020-02-28 2020-02-29 2020-03-01"),
+        ("Date,x\n45292,1\n45323,2\n45352,4", {}, "2024-01-01 2024-02-01 2024-03-01"),
+        (
+            "time,x\n45292,1\n45292.04167,2\n45292.08333,4",
+            {"time_format": "spreadsheet"},
+            "2024-01-01T00 2024-01-01T01 2024-01-01T02",
+        ),
+    ],
+)
+def test_dates_in_parts_or_as_a_spreadsheets_numbers(tmp_path, text, options, times):
+    data = read(tmp_path, text, **options)
+    for found in (data, mien.read_sequences(tmp_path / "table.csv", like=data)):
+        np.testing.assert_array_equal(found.times[0], np.array(times.split(), "datetime64[s]"))
+        np.testing.assert_array_equal(found[0], [[1], [2], [4]])
+
+
+def test_years_may_be_the_names_of_columns(tmp_path):
+    data = read(tmp_path, "Country,1960,1961,1962\nAruba,4.8,4.6,4.4\nChad,6.2,6.3,6.3\nPeru,6.9,6.9,6.8\n")
+    assert data.columns == ["1960", "1961", "1962"] and len(data[0]) == 3
+
+
+def test_a_channel_that_counts_in_stairs_is_doubted(tmp_path):
+    rows = "".join(f"{row // 3},{np.sin(row):.2f}\n" for row in range(20))
+    assert "lap only count up" in " ".join(read(tmp_path, "lap,x\n" + rows).notes)
