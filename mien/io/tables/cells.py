@@ -26,7 +26,7 @@ def text(column: pd.Series) -> pd.Series:
         column = column.str.decode("utf-8", "replace")
     if not isinstance(column.dtype, pd.StringDtype):
         column = column.astype(object).where(column.notna(), "").astype(str)
-    return column.fillna("").str.strip()
+    return (column.fillna("") if column.hasnans else column).str.strip()
 
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -34,7 +34,8 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if column.dtype == object:
         return pd.factorize(text(column))
     which, values = pd.factorize(column, use_na_sentinel=False)
-    merged, words = pd.factorize(text(pd.Series(values)))
+    # Exports of fixed width pad their text with NUL.
+    merged, words = pd.factorize(text(pd.Series(values)).str.rstrip("\0"))
     return merged.astype(np.int32)[which], words
 
 

@@ -1,5 +1,6 @@
 """Long tables as sequences: a row is a frame."""
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,8 @@ from mien.io.tables import cells, doubts
 from mien.io.tables.clock import Clock, at_rate, read_clock
 from mien.io.tables.grid import Grid
 from mien.io.tables.pieces import Piece, as_slice, pieces_of
+
+MANY_ROWS = 100_000
 
 
 class LongTable:
@@ -106,6 +109,9 @@ class LongTable:
             self.notes += doubts.about_columns(grid, columns, doubting)
             found = [grid.find(name) for name in self.roles.label]
             names = cells.joined_labels(grid.cells[found], grid.source, self.roles) if found and all(found) else None
+            # Where pandas keeps text in Arrow, Arrow holds on to what it has freed: half the size of a large file.
+            if len(grid.cells) > MANY_ROWS and (arrow := sys.modules.get("pyarrow")):
+                arrow.default_memory_pool().release_unused()
             values = np.array(list(columns.values())).T
             for piece, frames in group:
                 # A skipped step has no values, and the label and covariates of the row before it.

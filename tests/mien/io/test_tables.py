@@ -32,6 +32,7 @@ SPELLINGS = {
     .replace("2024-01-13", "13 Jan 2024")
     .replace("2024-01-15", "15 Jan 2024")
     .encode(),
+    "padded labels": TABLE.replace("13,run", "13,run\0").encode(),
     "letter case": TABLE.replace("id,date,activity", "ID,Date,Activity").replace("13,run", "13,Run").encode(),
 }
 
