@@ -89,6 +89,20 @@ def errors(points: np.ndarray, landmarks: np.ndarray, threshold: float = 0.25) -
     return Errors(gap / size, kernel_gap / kernel_size, gap * (gap + 2 * size) / kernel_size)
 
 
+class Sample(NamedTuple):
+    """Points and landmarks on one sphere, and the threshold of their codes."""
+
+    points: np.ndarray
+    landmarks: np.ndarray
+    threshold: float
+
+    def metric(self) -> np.ndarray:
+        """Lambda for one point, at the best rank."""
+        points, landmarks, threshold = self
+        columns, block = (code_matrix(rows, landmarks, threshold) for rows in (points, landmarks))
+        return metric(columns, block, best_rank(points[:2000], landmarks, threshold)) / len(points)
+
+
 def extrapolate(sizes: ArrayLike, values: ArrayLike, targets: ArrayLike) -> np.ndarray:
     """a + b size^(-1/4) at `targets`, fitted to `values` by least squares."""
     powers = np.asarray(sizes, float) ** -0.25

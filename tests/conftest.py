@@ -1,3 +1,5 @@
+import gc
+
 import matplotlib
 import numpy as np
 import pyro
@@ -14,6 +16,11 @@ settings.register_profile(
     "quick", max_examples=30, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    # The collector would otherwise search all that the imports made, again and again.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -38,5 +45,9 @@ def walks():
 
 
 @pytest.fixture(scope="session")
-def walker(walks):
-    return mien.SequenceModel(40, 20, max_steps=400, random_state=0, progress=False).fit(walks)
+def walker(walks, tmp_path_factory, worker_id):
+    """The slowest fit, which the processes of one run share."""
+    folder = tmp_path_factory.getbasetemp()
+    if not (path := (folder if worker_id == "master" else folder.parent) / "walker.mien").exists():
+        mien.SequenceModel(40, 20, max_steps=400, random_state=0, progress=False).fit(walks).save(path)
+    return mien.load(path)

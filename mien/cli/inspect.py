@@ -13,9 +13,8 @@ def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
     import numpy as np
 
     from mien.data.sequences import time_axis
-    from mien.data.summary import Summary
+    from mien.data.summary import Summary, natural_emission
     from mien.data.time_axis import Times
-    from mien.families import natural_emission
     from mien.io.options import listed
 
     sequences = read(data, reading)

@@ -5,6 +5,8 @@ import numpy as np
 from mien.data.sequences import Sequences, blocks
 from mien.errors import InputError
 
+PIANO_KEYS = (88, 128)
+
 
 class Summary:
     """Per-channel statistics of the observed cells."""
@@ -37,3 +39,18 @@ class Summary:
         deviation = np.sqrt(squares / self.count)
         self.deviation = np.where(deviation > noise, deviation, 0.0)
         self.mean = np.where(self.low == self.high, self.low, self.mean)
+
+
+def natural_emission(summary: Summary, kind: str, coupled: bool = False) -> str:
+    """The emission that data of this summary and `kind` of layout gets unless the user names one."""
+    if kind == "counts":
+        return "count"
+    if summary.whole and summary.low.min() >= 0:
+        if summary.high.max() <= 1:
+            # A roll has a piano's or MIDI's keys, few of them down at once.
+            is_roll = kind == "music" or (len(summary.mean) in PIANO_KEYS and summary.mean.mean() < 0.15)
+            return "keyboard" if is_roll and not coupled else "bernoulli"
+        # Raw sensor readings are whole numbers too; word counts are many and often zero.
+        if len(summary.mean) >= 50 and summary.zeros > 0.2 * summary.count.sum() and (summary.low == 0).mean() > 0.7:
+            return "count"
+    return "gaussian"

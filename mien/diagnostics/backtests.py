@@ -93,8 +93,7 @@ def backtest(
     }
     rows, inside = [], 0
     for row, at in origins:
-        truth, known = arrays[row][at : at + horizon], corpus.covariates[row]
-        known = np.broadcast_to(known, (corpus.lengths[row], known.shape[1]))[at : at + horizon]
+        truth, known = arrays[row][at : at + horizon], corpus.frame_covariates(row, at, at + horizon)
         weights = generation.draw_labels(chances[row][at - 1], n_draws, rng)
         draws = schema.encode(forecasting.forecast(fitted, corpus, (row, at), weights, known, generator))
         low, high = np.percentile(draws, [5, 95], axis=0, method="weibull")

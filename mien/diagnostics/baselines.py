@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
+from mien.data.sequences import Labels, SequenceData
 from mien.diagnostics.labellers import label_errors
 from mien.diagnostics.verdicts import verdict
 from mien.estimators.data_frames import as_read_by
@@ -31,7 +32,7 @@ def carried_forward(array: np.ndarray, start: np.ndarray) -> np.ndarray:
     return np.take_along_axis(values, latest, 0)[1:]
 
 
-def against_baselines(model: SequenceModel, sequences: Any, labels: Any = None) -> dict[str, Any]:
+def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Labels = None) -> dict[str, Any]:
     """The model's figures on these sequences beside the baselines', and a verdict in words.
 
     A model file does not hold its training data, so the ridge autoregression and the softmax are

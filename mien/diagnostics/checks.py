@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mien.data.sequences import Sequences
+from mien.data.sequences import Labels, SequenceData, Sequences
 from mien.data.windows import Corpus, tiles
 from mien.diagnostics import findings, predictive
 from mien.diagnostics.baselines import with_total
@@ -49,7 +49,7 @@ class Checks:
         return "\n".join(f"{'ok  ' if passed else 'FLAG'} {name}: {text}" for name, passed, text in self.findings)
 
 
-def check(model: SequenceModel, sequences: Any, labels: Any = None) -> Checks:
+def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) -> Checks:
     """Run every check, on at most 40 of the sequences and 3,000 frames. Use data that the model has not seen.
 
     Args:
@@ -132,7 +132,7 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
     return chances[truth >= 0], truth[truth >= 0]
 
 
-def compare(models: dict[str, SequenceModel], sequences: Any, labels: Any = None) -> pd.DataFrame:
+def compare(models: dict[str, SequenceModel], sequences: SequenceData, labels: Labels = None) -> pd.DataFrame:
     """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences.
 
     Args:

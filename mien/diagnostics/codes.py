@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from coding import nystrom
 from coding.gp import GPClassifier
-from coding.whitening import Whitening
-from mien.data.pixels import as_pixels, with_colours
 from mien.data.randomness import Seed, numpy_generator
 from mien.data.sequences import Sequences
 from mien.errors import InputError
 from mien.estimators.image_classifier import ImageClassifier
-from mien.estimators.image_coder import ImageCoder
+from mien.estimators.image_coder import ImageCoder, kernel_sample
 from mien.estimators.labels import held_out_rows
 from mien.estimators.series_classifier import SeriesClassifier
 from mien.estimators.series_coder import SeriesCoder
@@ -30,7 +29,7 @@ def accuracy_curve(
     sizes: Sequence[int] = (100, 200, 400),
     beyond: Sequence[int] = (800, 1600, 3200),
     *,
-    model: Any = None,
+    model: ImageClassifier | SpeechClassifier | SeriesClassifier | None = None,
     random_state: Seed = 0,
 ) -> pd.DataFrame:
     """Find how many atoms are enough.
@@ -71,13 +70,7 @@ def accuracy_curve(
     return curve.assign(extrapolated=nystrom.extrapolate(measured.index[:3], measured.iloc[:3], curve.index).clip(0, 1))
 
 
-def _whitened(coder: ImageCoder, images: Any, n_patches: int) -> np.ndarray:
-    pixels = as_pixels(images)
-    rng, images = np.random.default_rng(0), with_colours(pixels, coder.image_shape_[2])
-    return Whitening(coder.patch_mean_, coder.whitening_)(coder._patches(images, coder._gain(pixels), n_patches, rng))
-
-
-def kernel_error(coder: ImageCoder, images: Any, n_patches: int = 2000) -> nystrom.Errors:
+def kernel_error(coder: ImageCoder, images: Images | ArrayLike, n_patches: int = 2000) -> nystrom.Errors:
     """Measure the Nystrom errors, with the coder's atoms as landmarks.
 
     Args:
@@ -88,12 +81,10 @@ def kernel_error(coder: ImageCoder, images: Any, n_patches: int = 2000) -> nystr
     Returns:
         The relative errors of C and K, and the bound on the second.
     """
-    return nystrom.errors(
-        nystrom.on_sphere(_whitened(coder, images, n_patches), coder.radius_), coder._landmarks(), coder._threshold
-    )
+    return nystrom.errors(*kernel_sample(coder, images, n_patches))
 
 
-def nystrom_metric(coder: ImageCoder, images: Any) -> np.ndarray:
+def nystrom_metric(coder: ImageCoder, images: Images | ArrayLike) -> np.ndarray:
     """Find the metric that plain coding leaves out.
 
     Args:
@@ -103,7 +94,7 @@ def nystrom_metric(coder: ImageCoder, images: Any) -> np.ndarray:
     Returns:
         (code, code) Lambda.
     """
-    return coder._metric(_whitened(coder, images, 10_000))
+    return kernel_sample(coder, images, 10_000).metric()
 
 
 def gp_to_arviz(classifier: GPClassifier, rows: np.ndarray, n_draws: int = 200) -> Any:

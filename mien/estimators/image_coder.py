@@ -160,7 +160,7 @@ class ImageCoder(TransformerMixin, Stored):
         if n_learned > self.n_atoms:
             self._select(images, indices, rng, team)
         elif self.metric:
-            self.mixing_ = nystrom.square_root(self._metric(patches[:20_000])).astype(np.float32)
+            self.mixing_ = nystrom.square_root(self._on_sphere(patches[:20_000]).metric()).astype(np.float32)
         sample = self._pooler(self.gain_)(images[np.sort(rng.permutation(len(images))[:SCALING_IMAGES])]).numpy(
             force=True
         )
@@ -320,15 +320,10 @@ class ImageCoder(TransformerMixin, Stored):
                 nystrom.square_root(nystrom.metric(columns, columns[codes])) / moments.deviation[codes, None]
             ).astype(np.float32)
 
-    def _metric(self, whitened: np.ndarray) -> np.ndarray:
-        points, landmarks = nystrom.on_sphere(whitened, self.radius_), self._landmarks()
-        columns, block = (nystrom.code_matrix(rows, landmarks, self._threshold) for rows in (points, landmarks))
-        return nystrom.metric(columns, block, nystrom.best_rank(points[:2000], landmarks, self._threshold)) / len(
-            points
-        )
-
-    def _landmarks(self) -> np.ndarray:
-        return nystrom.on_sphere(np.r_[self.atoms_, -self.atoms_] if self.two_sided else self.atoms_, self.radius_)
+    def _on_sphere(self, whitened: np.ndarray) -> nystrom.Sample:
+        atoms = np.r_[self.atoms_, -self.atoms_] if self.two_sided else self.atoms_
+        points, landmarks = (nystrom.on_sphere(rows, self.radius_) for rows in (whitened, atoms))
+        return nystrom.Sample(points, landmarks, self._threshold)
 
     def _check(self, images: np.ndarray) -> int:
         """Refuse what cannot work, and return how many atoms to learn."""
@@ -374,6 +369,13 @@ class ImageCoder(TransformerMixin, Stored):
         shapes = self.atoms_.shape, self.whitening_.shape, self.centre_.size
         if shapes != ((self.n_atoms, width), (width, width), self.n_outputs):
             raise ValueError("its atoms do not match its settings")
+
+
+def kernel_sample(coder: ImageCoder, images: Images | ArrayLike, n_patches: int) -> nystrom.Sample:
+    """Patches of the images as the points of a Nystrom approximation, with the coder's atoms as its landmarks."""
+    pixels, rng = as_pixels(images), np.random.default_rng(0)
+    patches = coder._patches(with_colours(pixels, coder.image_shape_[2]), coder._gain(pixels), n_patches, rng)
+    return coder._on_sphere(Whitening(coder.patch_mean_, coder.whitening_)(patches))
 
 
 def _few(images: np.ndarray, n_pixels: int, rng: np.random.Generator) -> np.ndarray:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mien.data.names import name_key
 from mien.data.sequences import as_label
@@ -29,7 +30,7 @@ def check_two_classes(classes: np.ndarray) -> None:
         raise InputError(f"a classifier needs at least 2 classes, but the labels have {len(classes)} class(es)")
 
 
-def held_out_rows(n_rows: int, share: float, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+def held_out_rows(n_rows: int, share: float, groups: ArrayLike | None, rng: np.random.Generator) -> np.ndarray:
     """A mask of about `share` of the rows, at most 10,000. Rows of one group stay together."""
     members = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_groups = int(members.max()) + 1

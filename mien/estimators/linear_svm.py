@@ -1,10 +1,11 @@
 """The linear classifier that reads codes."""
 
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from coding.svm import Linear, fit_svm
 from coding.team import Team
+from mien.data.randomness import Seed
 from mien.errors import InputError, check_limit
 from mien.estimators.checks import check_device
 from mien.estimators.labels import check_two_classes, held_out_rows
@@ -31,11 +33,11 @@ class LinearSVM(ClassifierMixin, Stored):
     _kind, _arrays, _values = "svm", ("coef", "intercept"), ("classes", "penalty", "sharpness", "n_features_in")
 
     def __init__(
-        self, penalty: float | str = "auto", *, tolerance: float = 1e-4, random_state: Any = 0, device: str = "cpu"
+        self, penalty: float | str = "auto", *, tolerance: float = 1e-4, random_state: Seed = 0, device: str = "cpu"
     ) -> None:
         self.penalty, self.tolerance, self.random_state, self.device = penalty, tolerance, random_state, device
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the weights.
 
         Args:
@@ -49,15 +51,15 @@ class LinearSVM(ClassifierMixin, Stored):
         if self.penalty != "auto" and (isinstance(self.penalty, str) or not 0 < self.penalty < np.inf):
             raise InputError(f"penalty must be 'auto' or above zero, not {self.penalty!r}")
         check_device(self.device)
-        X, y = validate_data(self, X, y, dtype=np.float32)
+        rows, y = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         check_two_classes(classes)
         check_limit("classes", len(classes))
         team = Team.current()
-        held_out = held_out_rows(len(X), 0.2, groups, np.random.default_rng(team.seed(self.random_state)))
-        mine = team.share(len(X))
-        return self._fit_share(X[mine], labels[mine], held_out[mine], classes, team)
+        held_out = held_out_rows(len(rows), 0.2, groups, np.random.default_rng(team.seed(self.random_state)))
+        mine = team.share(len(rows))
+        return self._fit_share(rows[mine], labels[mine], held_out[mine], classes, team)
 
     def _fit_share(
         self,
@@ -82,11 +84,11 @@ class LinearSVM(ClassifierMixin, Stored):
         self.penalty_, self.sharpness_, self.n_features_in_ = linear.penalty, linear.sharpness, len(linear.weights)
         return self
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def _scores(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float32, reset=False) @ self.coef_.T + self.intercept_
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Score each class.
 
         Args:
@@ -98,7 +100,7 @@ class LinearSVM(ClassifierMixin, Stored):
         scores = self._scores(X)
         return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """Label rows.
 
         Args:
@@ -110,7 +112,7 @@ class LinearSVM(ClassifierMixin, Stored):
         best = self._scores(X).argmax(1)
         return self.classes_[best]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Give the chance of each label.
 
         Args:

@@ -1,7 +1,7 @@
 """Speech to labels, for each frame or for each clip."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from coding.encoder import code_plain, code_rows
 from coding.mfcc import Contexts, with_derivatives
 from coding.streaming import fit_streaming
 from coding.team import Team
+from mien.data.randomness import Seed
 from mien.errors import check_memory
 from mien.estimators.checks import check_count
 from mien.estimators.frame_coder import N_ROWS, FrameCoder
@@ -56,7 +57,7 @@ class SpeechClassifier(Stored):
         *,
         per_speaker: bool | str = "auto",
         n_passes: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         device: str = "cpu",
         progress: bool = False,
         precision: str = "float32",
@@ -104,7 +105,7 @@ class SpeechClassifier(Stored):
         self.classes_ = classes
         return self
 
-    def predict_proba(self, speech: Speech) -> Any:
+    def predict_proba(self, speech: Speech) -> np.ndarray | list[np.ndarray]:
         """Give the chance of each label.
 
         Args:
@@ -119,7 +120,7 @@ class SpeechClassifier(Stored):
         )
         return self._by_clip(chances, speech)
 
-    def predict(self, speech: Speech) -> Any:
+    def predict(self, speech: Speech) -> np.ndarray | list[np.ndarray]:
         """Label clips or frames.
 
         Args:
@@ -145,7 +146,7 @@ class SpeechClassifier(Stored):
         check_is_fitted(self)
         return np.concatenate([self.svm_.predict(features) for features in self._batches(speech)])
 
-    def _by_clip(self, rows: np.ndarray, speech: Speech) -> Any:
+    def _by_clip(self, rows: np.ndarray, speech: Speech) -> np.ndarray | list[np.ndarray]:
         return np.split(rows, np.cumsum([len(frames) for frames in speech.frames])[:-1]) if self.per_frame_ else rows
 
     def _contexts(self, speech: Speech) -> Contexts:

@@ -1,7 +1,6 @@
 """Pictures of music, word counts and regimes."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -32,7 +31,7 @@ def piano_roll(frames: np.ndarray, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def topics(model: SequenceModel, sequences: Any, ax: Axes | None = None, n_units: int = 20) -> Axes:
+def topics(model: SequenceModel, sequences: SequenceData, ax: Axes | None = None, n_units: int = 20) -> Axes:
     """The use over time of the units that change most, each beside its top words.
 
     Args:

@@ -140,3 +140,13 @@ def test_only_a_figure_with_a_gait_is_steered(model):
     for fitted, message in ((model, "not of one"), (mien.load(FOLDER / "motion.v1.mien"), "fit it again")):
         with pytest.raises(mien.InputError, match=message):
             fitted.sample(30, speed=1)
+
+
+def test_a_path_may_set_the_length_beside_covariates_that_change(walks):
+    loads = [np.linspace(0, 1, len(clip))[:, None] for clip in walks]
+    model = quick(max_steps=0).fit(walks, covariates=loads)
+    plain, ramped = (
+        model.sample(style="march", path=[[0, 0], [0, 200]], covariates=load, random_state=0)
+        for load in ([0.5], np.linspace(0, 1, 20))
+    )
+    assert len(plain) == len(ramped) > 20 and not np.array_equal(plain, ramped)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pyro
 import pytest
@@ -7,6 +9,7 @@ from sklearn.base import clone
 import mien
 from mien.data.sequences import as_sequences
 from mien.data.windows import Corpus
+from mien.training import defaults
 from mien.training.trainer import Trainer
 from tests.simulated import autoregression, quick, styled_series
 
@@ -124,7 +127,8 @@ def test_a_memory_map_is_not_copied(tmp_path):
     assert isinstance(Corpus(as_sequences(data), quick().fit(data).fitted_.schema).arrays[0], np.memmap)
 
 
-def test_training_stops_on_held_out_data_and_keeps_the_best():
+def test_training_stops_on_held_out_data_and_keeps_the_best(monkeypatch):
+    monkeypatch.setattr(defaults, "Settings", partial(defaults.Settings, check_every=30))
     noise = np.random.default_rng(0).normal(size=(4, 12, 6))
     model = quick(max_steps=3000, autoregressive=False).fit(noise[:1], validation=noise[1:])
     scores = [row["held_out"] for row in model.history_]
@@ -148,19 +152,20 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_weights(series, monkeypat
 
 
 def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
-    unbroken, step = quick(max_steps=110).fit(walks), Trainer.step
+    monkeypatch.setattr(defaults, "Settings", partial(defaults.Settings, check_every=20))
+    unbroken, step = quick(max_steps=30).fit(walks), Trainer.step
 
     def interrupted(trainer):
-        if trainer.progress.step == 105 and trainer.pair.shape.autoregression == "damped":
+        if trainer.progress.step == 25 and trainer.pair.shape.autoregression == "damped":
             raise KeyboardInterrupt
         return step(trainer)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "step", interrupted)
-        quick(max_steps=110).fit(walks, checkpoint=tmp_path / "state")
+        quick(max_steps=30).fit(walks, checkpoint=tmp_path / "state")
     with pytest.raises(mien.InputError, match="other data or settings"):
-        quick(max_steps=110).fit(walks[:2], checkpoint=tmp_path / "state", resume=True)
-    resumed = quick(max_steps=110).fit(walks, checkpoint=tmp_path / "state", resume=True)
+        quick(max_steps=30).fit(walks[:2], checkpoint=tmp_path / "state", resume=True)
+    resumed = quick(max_steps=30).fit(walks, checkpoint=tmp_path / "state", resume=True)
     assert same_weights(unbroken, resumed)
     np.testing.assert_array_equal(unbroken.sample(30, random_state=0), resumed.sample(30, random_state=0))
 
@@ -185,3 +190,13 @@ def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
 def test_bad_input_names_its_cause(model, call, message):
     with pytest.raises(mien.InputError, match=message):
         call(model)
+
+
+def test_a_fit_for_labelling_is_short_unless_more_is_asked_for(model, series):
+    def steps(labels, **options):
+        corpus = Corpus(as_sequences(series[0][: len(labels)], labels), model.fitted_.schema)
+        choices = mien.SequenceModel(**options)._choices()
+        return defaults.training_settings(model.pair_.shape, corpus, choices, 0).max_steps
+
+    assert [steps(series[1]), steps([None, *series[1][1:]]), steps(["calm", "wild"])] == [600, 300, 4000]
+    assert steps(series[1], max_steps=2000) == 2000

@@ -1,3 +1,4 @@
+import copy
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import mien
+from mien.inference import labelling
 from mien.linear.chains import likeliest_path
 from tests.simulated import autoregression, bumps, quick
 
@@ -99,3 +101,13 @@ def test_saving_keeps_the_names_of_inputs(tmp_path):
     mien.FrameCoder(4).fit(table).save(tmp_path / "m.mien")
     coder = mien.load(tmp_path / "m.mien").set_output(transform="pandas")
     assert list(coder.feature_names_in_) == list("abc") and coder.transform(table).columns[-1] == "atom3-"
+
+
+def test_a_sample_of_a_long_series_votes_much_as_all_of_it(model, series, monkeypatch):
+    fitted = copy.deepcopy(model)
+    vote = fitted.fitted_.series
+    fitted.fitted_.series = vote._replace(weights=0 * vote.weights, bias=0 * vote.bias, local_share=np.array(1.0))
+    whole = fitted.predict_proba(series[0])
+    monkeypatch.setattr(labelling, "MOST_VOTES", 64)
+    monkeypatch.setattr(labelling, "VOTED_TILE", 16)
+    assert 0 < np.abs(fitted.predict_proba(series[0]) - whole).max() < 0.1

@@ -31,7 +31,7 @@ def test_the_density_and_the_noise_are_scipys(coupled):
 
 def test_it_beats_the_gaussian_on_spikes_and_answers_every_question():
     data = list(lfilter([1], [1, -0.8], np.random.default_rng(0).standard_t(2.5, (8, 400, 3)), axis=1))
-    heavy, plain = (quick(emission=name, max_steps=400).fit(data[:6]) for name in ("student_t", "gaussian"))
+    heavy, plain = (quick(emission=name, max_steps=200).fit(data[:6]) for name in ("student_t", "gaussian"))
     assert heavy.score(data[6:]) > plain.score(data[6:]) + 0.2
     holed = data[6].copy()
     holed[50:52, 1] = np.nan
