@@ -142,9 +142,13 @@ def chorales(folder):
 
 
 def keyboard(folder):
-    _music(folder, "jsb_chorales", n_hidden=1)
     model = _music(folder, "jsb_chorales")
     show("240 steps, a minute at four a second", seconds=timed(lambda: model.sample(240), 3)[1])
+
+
+def one_unit(folder):
+    """What the hidden units add to the keyboard."""
+    _music(folder, "jsb_chorales", n_hidden=1)
 
 
 def heavy_tails(folder):
@@ -201,4 +205,4 @@ def balls(folder):
 
 
 if __name__ == "__main__":
-    command([mit, ten_styles, parts, places, chorales, keyboard, music, heavy_tails, addresses, balls])
+    command([mit, ten_styles, parts, places, chorales, keyboard, one_unit, music, heavy_tails, addresses, balls])

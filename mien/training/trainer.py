@@ -37,6 +37,8 @@ class Settings:
     window: int = 64
     learning_rate: float = 3e-3
     weight_decay: float = 0.0
+    unit_gain: float = 1.0
+    """Multiplies the learning rate of the guide and the prior."""
     discount: float = 0.0
     alpha: float = 2.0
     check_every: int = 100
@@ -231,12 +233,13 @@ def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:
     """Adam moves every weight equally far, so maps with many inputs get smaller steps."""
     slow, generative = set(pair.model.emission.slow_parameters()), set(pair.model.modules())
     labelling = set(pair.classifier.parameters() if pair.classifier else ())
+    units = {*pair.guide.layers.parameters(), *pair.model.prior.parameters()}  # type: ignore[attr-defined]
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for module in pair.modules():
         for name, parameter in module.named_parameters(recurse=False):
-            gain = 1.0
+            gain = settings.unit_gain if parameter in units else 1.0
             if name in getattr(module, "wide_parameters", ()):
-                gain = min(1.0, (FULL_RATE_INPUTS / parameter.shape[-1]) ** 0.5)
+                gain *= min(1.0, (FULL_RATE_INPUTS / parameter.shape[-1]) ** 0.5)
             if parameter in slow or parameter in labelling:
                 gain *= SLOW_GAIN
             decays = module in generative and name in getattr(module, "decayed_parameters", ())

@@ -58,7 +58,9 @@ class Keyboard(Bernoulli, name="keyboard"):
     @classmethod
     def settings(cls, n_frames: int) -> dict[str, float]:
         # The dense map learns pieces by heart unless held back. About 50 passes, or ten minutes, are enough.
-        return {"weight_decay": min(0.5, 5000 / n_frames), "max_steps": min(max(n_frames // 10, 600), 3000)}
+        # The units add little to this network, so at the full rate the noise of their gradients only costs.
+        n_steps = min(max(n_frames // 10, 600), 3000)
+        return {"weight_decay": min(0.5, 5000 / n_frames), "max_steps": n_steps, "unit_gain": 0.1}
 
     def working_cells(self) -> int:
         return self.shape.n_channels * WIDTH
