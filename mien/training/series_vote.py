@@ -16,7 +16,7 @@ from mien.training.classifier import set_classifier
 N_FOLDS = 3
 MOST_SERIES, MOST_CELLS, MOST_JUDGED = 10_000, 20_000_000, 400
 # A shorter sequence has no shape that a frame's own window does not see.
-SHORTEST = 10
+SHORTEST = 5
 # The frames' votes cost a pass of the network for each class, which less than this share does not repay.
 LEAST_SHARE = 0.15
 
