@@ -1,6 +1,7 @@
 """Persistent regimes without labels: k-means on level and movement, then Viterbi training of autoregressions."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -17,6 +18,21 @@ N_ROUNDS = 8
 SWITCH_COST = 40.0
 # Past this many frames a regime the cost grows, or the phases of one long cycle would pass for regimes.
 USUAL_SHARE = 300
+# Where regimes differ only a little, as in a market's calm and wild spells, no switch earns that much. So the cost of
+# a plain Markov chain is tried too. It is taken if the high cost keeps under this share of its gain in likelihood, and
+# its regimes still last this many frames.
+PLAIN_COST, LEAST_SHARE, SHORTEST_STAY = 6.0, 0.5, 15
+# Movement is measured over these many frames, so that rhythms differ even under noise.
+STRIDES = (1, 4)
+
+
+class Found(NamedTuple):
+    labels: np.ndarray
+    log_likelihood: float
+    n_switches: int
+
+    def score(self, cost: float) -> float:
+        return self.log_likelihood - cost * self.n_switches
 
 
 def find_regimes(
@@ -31,18 +47,26 @@ def find_regimes(
     order, targets = int(np.clip(12 // width, 1, MOST_LAGS)), np.concatenate(pieces)
     inputs = np.concatenate([history_of(np.r_[piece[:1], piece], order)[1:] for piece in pieces])
     inputs, cost = np.c_[inputs, np.ones(len(inputs))], SWITCH_COST * max(1, ends[-1] / n_classes / USUAL_SHARE) ** 0.5
-    best, best_score = known, -np.inf
-    for window in WINDOWS:
-        labels = _clustered(pieces, window, known, n_given, n_regimes, rng)
+    starts = [_clustered(pieces, window, known, n_given, n_regimes, rng) for window in WINDOWS]
+    forbidden = (known[:, None] >= 0) & (known[:, None] != np.arange(n_classes))
+
+    def trained(labels: np.ndarray, cost: float) -> Found:
         for _ in range(N_ROUNDS):
-            scores = _log_likelihoods(inputs, targets, labels, n_classes)
-            scores[(known[:, None] >= 0) & (known[:, None] != np.arange(n_classes))] = -1e9
+            scores = np.where(forbidden, -1e9, _log_likelihoods(inputs, targets, labels, n_classes))
             before, labels = labels, np.concatenate([likeliest_path(s, cost) for s in np.split(scores, ends[:-1])])
             if (before == labels).all():
                 break
-        score = scores[np.arange(len(labels)), labels].sum() - cost * np.count_nonzero(np.diff(labels))
-        if score > best_score:
-            best, best_score = labels, score
+        n_switches = np.count_nonzero(np.delete(np.diff(labels), ends[:-1] - 1))
+        return Found(labels, scores[np.arange(len(labels)), labels].sum(), n_switches)
+
+    lasting, brief = (
+        max((trained(labels, own) for labels in starts), key=lambda found: found.score(own))
+        for own in (cost, PLAIN_COST)
+    )
+    pooled = _log_likelihoods(inputs, targets, known.clip(0), n_classes)[np.arange(len(known)), known.clip(0)].sum()
+    gains = [found.score(PLAIN_COST) - pooled for found in (lasting, brief)]
+    is_better = gains[0] < LEAST_SHARE * gains[1] and brief.n_switches * SHORTEST_STAY < len(known)
+    best = (brief if is_better else lasting).labels
     by_size = np.argsort(np.argsort(-np.bincount(best, minlength=n_classes)[n_given:], kind="stable"))
     return np.split(np.r_[np.arange(n_given), n_given + by_size][best], ends[:-1])
 
@@ -58,7 +82,8 @@ def _clustered(
     pieces: list[np.ndarray], window: int, known: np.ndarray, n_given: int, n_regimes: int, rng: np.random.Generator
 ) -> np.ndarray:
     def features(piece: np.ndarray) -> np.ndarray:
-        both = uniform_filter1d(np.c_[piece, np.diff(piece, axis=0, prepend=piece[:1]) ** 2], window, axis=0)
+        moves = [(piece - piece[(np.arange(len(piece)) - stride).clip(0)]) ** 2 for stride in STRIDES]
+        both = uniform_filter1d(np.hstack([piece, *moves]), window, axis=0)
         return np.c_[both[:, : piece.shape[1]], 0.5 * np.log(both[:, piece.shape[1] :].clip(0) + 1e-4)]
 
     rows = np.concatenate(list(map(features, pieces)))

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 import mien
 from mien.inference import labelling
 from mien.linear.chains import likeliest_path
+from mien.linear.regimes import find_regimes
 from tests.simulated import autoregression, bumps, quick
 
 
@@ -76,6 +77,19 @@ def test_regimes_are_found_and_held_out_scores_prefer_enough_of_them():
     high = models[3].predict([new[170:230]])[0]
     assert models[3].sample(200, high, random_state=0).mean() > 2
     assert len(mien.plots.regimes(models[3], [new]).collections) == 3
+
+
+@pytest.mark.parametrize("kind", ["spread", "level", "rhythm"])
+def test_regimes_that_differ_only_a_little_are_found(kind):
+    rng, truth = np.random.default_rng(0), np.tile([0, 1], 8).repeat(90)
+    noise, time = rng.standard_normal(len(truth)), np.arange(len(truth))
+    series = {
+        "spread": noise * (1 + 1.5 * truth),
+        "level": noise + 2 * truth,
+        "rhythm": 0.2 * noise + np.sin(time * 0.2 * (1 + truth)),
+    }[kind]
+    (found,) = find_regimes([series[:, None] / series.std()], [np.full(len(truth), -1)], 0, 2, rng)
+    assert adjusted_rand_score(truth, found) > 0.8
 
 
 def test_regimes_beside_given_labels():
