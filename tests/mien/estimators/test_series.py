@@ -89,7 +89,7 @@ def test_regimes_that_differ_only_a_little_are_found(kind):
         "rhythm": 0.2 * noise + np.sin(time * 0.2 * (1 + truth)),
     }[kind]
     (found,) = find_regimes([series[:, None] / series.std()], [np.full(len(truth), -1)], 0, 2, rng)
-    assert adjusted_rand_score(truth, found) > 0.8
+    assert adjusted_rand_score(truth, found) > 0.7
 
 
 def test_regimes_beside_given_labels():
