@@ -81,7 +81,7 @@ def best(folder):
 
 
 def quick(folder):
-    measure("two layers, 800 atoms", load(folder), n_atoms=800, grid=3, layers=2)
+    measure("300 atoms on a 3 by 3 grid, flips", load(folder), flips=True, n_atoms=300, grid=3)
 
 
 def precision(folder):

@@ -42,6 +42,14 @@ def frames(folder):
         )
 
 
+def precision(folder):
+    training, held_out = (mien.read_speech(folder / "librispeech" / split) for split in ("train", "dev"))
+    for name in ("float32", "auto"):
+        model = mien.SpeechClassifier(random_state=0, precision=name)
+        seconds = timed(lambda m=model: m.fit(training))[1]
+        show(name, dev_accuracy=model.score(held_out), seconds=seconds)
+
+
 def curve(folder):
     (training, test), sizes = load(folder), (100, 200, 400, 800, 1600, 3200, 6400)
     found = []
@@ -74,4 +82,4 @@ def millions(folder):
 
 
 if __name__ == "__main__":
-    command([frames, curve, digits, millions])
+    command([frames, precision, curve, digits, millions])
