@@ -81,7 +81,7 @@ def best(folder):
 
 
 def quick(folder):
-    measure("300 atoms on a 3 by 3 grid, flips", load(folder), flips=True, n_atoms=300, grid=3)
+    measure("600 atoms on a 3 by 3 grid, flips", load(folder), flips=True, n_atoms=600, grid=3)
 
 
 def precision(folder):

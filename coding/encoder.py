@@ -59,7 +59,8 @@ def code_rows(rows: np.ndarray, book: Codebook, device: str = "cpu") -> np.ndarr
         kernels.code(own, book.levels, book.rounded, offsets, book.threshold, out[part], name)
 
     if device == "cpu" and (name or not book.rounded):
-        offsets = book.offsets if book.levels is None else book.offsets + book.levels[0] @ book.filters
+        # Not BLAS, whose idle threads would spin and take the cores from those below.
+        offsets = book.offsets + (0 if book.levels is None else np.einsum("i,ij->j", book.levels[0], book.filters))
         in_threads(in_bytes if name else in_floats, len(rows), 1024)
         return out
     step = max(1, PLAIN_CELLS // book.n_codes)
