@@ -31,8 +31,8 @@ class FrameCoder(TransformerMixin, Stored):
         dictionary: "omp", "kmeans" or "random".
         n_nonzero: Atoms per vector while OMP learns.
         device: "cpu" or "cuda".
-        precision: "auto" rounds vectors and atoms to eight bits. No pooling evens that out, so a code moves by a
-            few percent, and without VNNI it is no quicker.
+        precision: "auto" rounds vectors and atoms to eight bits. That is quicker for long vectors on x86, but
+            moves a single code by a few percent.
 
     Attributes:
         atoms_: (atom, value) at unit length, for whitened vectors.

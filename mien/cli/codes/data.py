@@ -12,7 +12,9 @@ from mien.io.formats import AUDIO, MOTION, SERIES, TABLE, readable
 
 TWO_LAYER_ATOMS = 2400
 Layers = Annotated[int, Parameter(help="2 codes the pooled codes of a first layer, which is more accurate on images.")]
-Precision = Annotated[Literal["auto", "float32"], Parameter(help="For images, auto multiplies in eight bits.")]
+Precision = Annotated[
+    Literal["auto", "float32"], Parameter(help="For images and speech, auto multiplies in eight bits.")
+]
 Split = Annotated[Literal["train", "dev", "test"], Parameter(help="Which part of TIMIT or WSJ0.")]
 CodeData = Annotated[Path, Parameter(help="Images, audio or series: a folder or a file.")]
 

@@ -54,12 +54,14 @@ def fit(
         options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True} | (
             {} if atoms is None else {"n_atoms": atoms}
         )
-        if not isinstance(found, mien.Images) and (
-            pool_from or flips or (grid or 2, patch_size, layers, precision) != (2, 6, 1, "auto")
-        ):
-            raise InputError("--pool-from, --flips, --layers, --precision, --grid and --patch-size are for images")
+        if not isinstance(found, mien.Images) and (pool_from or flips or (grid or 2, patch_size, layers) != (2, 6, 1)):
+            raise InputError("--pool-from, --flips, --layers, --grid and --patch-size are for images")
+        if isinstance(found, mien.Sequences) and precision != "auto":
+            raise InputError("--precision is for images and speech")
         if isinstance(found, Speech):
-            model: Any = mien.SpeechClassifier(per_speaker=False if raw_speakers else "auto", **options)
+            model: Any = mien.SpeechClassifier(
+                per_speaker=False if raw_speakers else "auto", precision=precision, **options
+            )
         elif raw_speakers:
             raise InputError("--raw-speakers is for speech")
         elif isinstance(found, mien.Sequences):
