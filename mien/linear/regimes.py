@@ -56,7 +56,7 @@ def find_regimes(
             before, labels = labels, np.concatenate([likeliest_path(s, cost) for s in np.split(scores, ends[:-1])])
             if (before == labels).all():
                 break
-        n_switches = np.count_nonzero(np.delete(np.diff(labels), ends[:-1] - 1))
+        n_switches = int(np.count_nonzero(np.delete(np.diff(labels), ends[:-1] - 1)))
         return Found(labels, scores[np.arange(len(labels)), labels].sum(), n_switches)
 
     lasting, brief = (
