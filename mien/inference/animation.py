@@ -170,10 +170,8 @@ class Animator:
 
         Half of any further speed comes from the pace of the steps, and any further turn is added to the root.
         """
-        lowest, highest = (weights @ self.gait.speeds).T
-        usual, sharpest = np.abs(self.gait.velocity(weights)), np.abs(weights) @ self.gait.turns[:, 1]
-        known = speeds.clip(np.minimum(lowest, usual), np.maximum(highest, usual))
-        asked = (turns + wavering).clip(-sharpest, sharpest)
+        usual = np.abs(self.gait.velocity(weights))
+        known, asked = self.gait.within_reach(weights, speeds, turns + wavering)
         controls = self.gait.controls(weights, known, asked)
         pace = np.where(usual > 0, np.sqrt((speeds + 1e-9) / (known + 1e-9)).clip(0.3, 2), 1)
         if np.allclose(pace, 1):

@@ -81,16 +81,11 @@ class Helm:
     def controls(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
         weights = weights if len(weights) else np.ones(1)
         velocity = complex(self.gait.velocity(weights))
-        usual, (lowest, highest), sharpest = (
-            abs(velocity),
-            weights @ self.gait.speeds,
-            abs(weights @ self.gait.turns[:, 1]),
-        )
+        usual = abs(velocity)
         speed = usual if steering.speed is None else steering.speed[0]
         turn = 0.0 if steering.turn is None else steering.turn[0]
         self.wanted = np.array([speed * (velocity / usual if usual else 1), turn])
-        known = min(max(speed, min(lowest, usual)), max(highest, usual))
-        return np.array([known - usual, min(max(turn, -sharpest), sharpest)]) / self.gait.scales
+        return self.gait.controls(weights, *self.gait.within_reach(weights, speed, turn))
 
     def corrected(self, frame: np.ndarray) -> np.ndarray:
         made = np.array([complex(*frame[self.steps]), frame[self.turns]]) - self.bias - self.gain * self.error

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from mien.data.sequences import Layout
 from mien.motion.hips import STILL, ancestors, descendants, find_hips, mover
-from mien.motion.skeleton import AXES, Clip, Skeleton, skeleton_from_json, skeleton_to_json, up_axis
+from mien.motion.skeleton import AXES, Clip, Skeleton, skeleton_from_json, skeleton_to_json, up_axis, without_flips
 
 NO_TURN = 3
 
@@ -227,9 +227,7 @@ class Rig:
 
 def _continuous_vectors(rotations: Rotation) -> np.ndarray:
     """Rotation vectors that pass through 180 degrees instead of jumping there."""
-    quaternions = rotations.as_quat()
-    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(1) < 0, -1, 1)
-    quaternions[1:] *= flips.cumprod()[:, None]
+    quaternions = without_flips(rotations.as_quat())
     quaternions *= 1 if quaternions[:, 3].mean() >= 0 else -1
     sine = np.linalg.norm(quaternions[:, :3], axis=1, keepdims=True)
     return quaternions[:, :3] * 2 * np.arctan2(sine, quaternions[:, 3:]) / np.maximum(sine, 1e-300)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mien.motion.cleaning import TRAVEL
 from mien.motion.features import Rig
@@ -40,6 +41,14 @@ class Gait(NamedTuple):
         """Complex, under (..., class) weights. A blend of forwards and sideways keeps its speed."""
         each = self.velocities @ [1, 1j]
         return (weights @ np.abs(each)).clip(0) * np.exp(1j * np.angle(weights @ each))
+
+    def within_reach(self, weights: np.ndarray, speeds: ArrayLike, turns: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest speeds and turns that the clips had, under (..., class) weights."""
+        (lowest, highest), usual = (weights @ self.speeds).T, np.abs(self.velocity(weights))
+        sharpest = np.abs(weights) @ self.turns[:, 1]
+        return np.clip(speeds, np.minimum(lowest, usual), np.maximum(highest, usual)), np.clip(
+            turns, -sharpest, sharpest
+        )
 
     def controls(self, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray) -> np.ndarray:
         """(time, 2) side information: how much faster than the style's usual speed, and the turn."""

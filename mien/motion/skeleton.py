@@ -114,3 +114,9 @@ def up_axis(positions: list[np.ndarray]) -> int:
     drift = np.mean([clip.min(1).std(0) for clip in positions], 0)
     score = extent / (0.5 * extent.max() + drift + 1e-12)
     return 2 if score[2] > score[1] else 1
+
+
+def without_flips(quaternions: np.ndarray) -> np.ndarray:
+    """The same (time, ..., 4) rotations, each on the side of the sphere where the one before it is."""
+    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdims=True) < 0, -1, 1)
+    return np.concatenate([quaternions[:1], quaternions[1:] * flips.cumprod(0)])

@@ -5,7 +5,7 @@ import pygltflib as gltf
 from scipy.spatial.transform import Rotation
 
 from mien.io.files import PathLike, atomic
-from mien.motion.skeleton import Clip
+from mien.motion.skeleton import Clip, without_flips
 from mien.motion.units import metres_per_unit, up_of
 
 TYPES = {1: gltf.SCALAR, 3: gltf.VEC3, 4: gltf.VEC4, 16: gltf.MAT4}
@@ -102,8 +102,7 @@ def _add_mesh(file: _File, clip: Clip, rest: np.ndarray, travel: np.ndarray) -> 
 def _add_animation(file: _File, clip: Clip, translations: np.ndarray) -> None:
     times, animation = file.add(np.arange(len(clip))[:, None] / clip.frame_rate), gltf.Animation(name="Motion")
     # Players interpolate between neighbours, so these must lie on one side of the sphere.
-    rotations = clip.rotations.copy()
-    rotations[1:] *= np.where((rotations[1:] * rotations[:-1]).sum(-1, keepdims=True) < 0, -1, 1).cumprod(0)
+    rotations = without_flips(clip.rotations)
     for index, joint in enumerate(clip.skeleton):
         for kind, name, values in (("position", "translation", translations), ("rotation", "rotation", rotations)):
             if joint.axes(kind):
