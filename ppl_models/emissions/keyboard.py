@@ -15,6 +15,7 @@ WIDTH = 64
 # Three octaves hold the rest of a chord, and two either way hold any leap of a voice.
 KEYS_BELOW, REACH, NEAR_FRAMES = 36, 24, 3
 COUNTED_NOTES = 4.0
+FEW_FRAMES = 30_000
 
 
 class Keyboard(Bernoulli, name="keyboard"):
@@ -58,9 +59,10 @@ class Keyboard(Bernoulli, name="keyboard"):
     @classmethod
     def settings(cls, n_frames: int) -> dict[str, float]:
         # The dense map learns pieces by heart unless held back. About 50 passes, or ten minutes, are enough.
-        # The units add little to this network, so at the full rate the noise of their gradients only costs.
         n_steps = min(max(n_frames // 10, 600), 3000)
-        return {"weight_decay": min(0.5, 5000 / n_frames), "max_steps": n_steps, "unit_gain": 0.1}
+        # With few frames the units have nothing to add, and at the full rate the noise of their gradients costs.
+        unit_gain = 0.1 if n_frames < FEW_FRAMES else 1.0
+        return {"weight_decay": min(0.5, 5000 / n_frames), "max_steps": n_steps, "unit_gain": unit_gain}
 
     def working_cells(self) -> int:
         return self.shape.n_channels * WIDTH
