@@ -59,7 +59,7 @@ def test_series(run):
     assert json.loads(run("codes score m.mien test.ts --json"))["accuracy"] > 0.9
     run("codes label m.mien test.ts --out labels.csv")
     assert pd.read_csv("labels.csv").label[:2].tolist() == ["up", "down"]
-    assert "20 rows of 512 features" in run("codes encode m.mien test.ts --out codes.npy")
+    assert "20 rows of 1,280 features" in run("codes encode m.mien test.ts --out codes.npy")
     assert "extrapolated" in run("codes curve train.ts --out curve.png")
     run("report m.mien test.ts --out report.html")
     assert "Atoms of series" in Path("report.html").read_text()
