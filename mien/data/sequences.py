@@ -280,10 +280,7 @@ def _as_labels(entry: Any, place: str, n_frames: int) -> Any:
     except (TypeError, ValueError) as error:
         raise InputError(f"{place}: a frame's label must be a string or an integer") from error
     plain = np.array([*map(as_label, distinct), None], object)
-    if len(set(plain[: len(distinct) + (which < 0).any()])) == 1:
-        return plain[which[0]]
-    is_plain = isinstance(entry, np.ndarray) and entry.dtype == object and which.min() >= 0
-    return entry if is_plain and all(a is b for a, b in zip(plain, distinct)) else plain[which]
+    return plain[which[0]] if len(set(plain[: len(distinct) + (which < 0).any()])) == 1 else plain[which]
 
 
 def as_covariates(entry: Any, place: str, n_frames: int) -> np.ndarray:

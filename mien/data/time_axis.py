@@ -140,7 +140,7 @@ def zoned(index: pd.DatetimeIndex) -> Times:
 
 
 def _calendar_unit(series: list[Times]) -> str:
-    if any((np.diff(times.local[:1000]) / SECOND < 0.9 * DAY).any() for times in series):
+    if any((np.diff(times.take(slice(1000)).local) / SECOND < 0.9 * DAY).any() for times in series):
         return "second"
     days = np.concatenate([np.diff(times.local) / SECOND / DAY for times in series])
     if not len(days) or days.min() < 0.9:

@@ -59,17 +59,15 @@ def _weights(fitted: Fitted) -> np.ndarray:
 
 def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
     """(sequence, class). Labels that the corpus has are not read."""
-    spans, vote = corpus.whole(), fitted.series
+    spans, vote, most = corpus.whole(), fitted.series, corpus.lengths.copy()
     scores, shares = np.tile(fitted.log_prior, (len(spans), 1)), np.ones(len(spans))
     if vote:
         rows = np.flatnonzero(vote.applies(corpus.lengths))
-        shares[rows] = vote.local_share
+        shares[rows], most[rows] = vote.local_share, max(VOTED_TILE, MOST_VOTES // scores.shape[1])
         for part in np.array_split(rows, -(-len(rows) // 1024)) if len(rows) else ():
             scores[part] += vote.codes([corpus.values(*span) for span in spans[part]]) @ vote.weights + vote.bias
     if shares.any():
-        rows, most = np.flatnonzero(shares), np.full(len(spans), corpus.lengths.max())
-        if vote:
-            most[vote.applies(corpus.lengths)] = max(VOTED_TILE, MOST_VOTES // scores.shape[1])
+        rows = np.flatnonzero(shares)
         pieces = [
             spans[[row]] if spans[row, 2] <= most[row] else tiles(spans[[row]], VOTED_TILE, most[row]) for row in rows
         ]

@@ -26,7 +26,7 @@ def text(column: pd.Series) -> pd.Series:
         column = column.str.decode("utf-8", "replace")
     if not isinstance(column.dtype, pd.StringDtype):
         column = column.astype(object).where(column.notna(), "").astype(str)
-    return (column.fillna("") if column.hasnans else column).str.strip()
+    return column.fillna("").str.strip()
 
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
