@@ -1,16 +1,18 @@
 """Programs written against a release, and the files stored with it, keep working."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 
 import mien
 from mien.io.model_file import read_model
-from tests.stored import make_readers, surface
+from tests.simulated import quick
+from tests.stored import make_kinds, make_readers, surface
 from tests.stored.make import FOLDER
 
-RELEASED = json.loads((FOLDER / "surface.v1.json").read_text())
+RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("surface.*.json"))}
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 # Defaults that became automatic. Their old values keep their meaning, and results keep their shape.
 AUTOMATIC = {"pooling": "'auto'", "--grid": "None"}
@@ -42,15 +44,17 @@ def test_a_break_is_noticed():
         assert breaks(old, surface.arguments(changed))
 
 
-def test_released_names_take_the_released_arguments():
+@pytest.mark.parametrize("released", RELEASES.values(), ids=RELEASES)
+def test_released_names_take_the_released_arguments(released):
     today = surface.names()
-    assert not set(RELEASED["names"]) - set(today)
-    assert not {name: found for name, old in RELEASED["names"].items() if old and (found := breaks(old, today[name]))}
+    assert not set(released["names"]) - set(today)
+    assert not {name: found for name, old in released["names"].items() if old and (found := breaks(old, today[name]))}
 
 
-def test_released_commands_take_the_released_flags():
+@pytest.mark.parametrize("released", RELEASES.values(), ids=RELEASES)
+def test_released_commands_take_the_released_flags(released):
     today = surface.flags()
-    for command, old in RELEASED["flags"].items():
+    for command, old in released["flags"].items():
         new = {name: (required, default) for name, required, default in today[command]}
         assert [name for name in new if name[0] != "-"] == [name for name, _, _ in old if name[0] != "-"]
         assert {name for name in new if new[name][0]} <= {name for name, required, _ in old if required}
@@ -80,3 +84,27 @@ def test_a_stored_model_reads_files_as_it_was_trained_to(name, tmp_path):
     mien.load(make_readers.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
     found = make_readers.outputs(mien.load(tmp_path / "again.mien"), make_readers.SOURCES[name])
     np.testing.assert_allclose(found, np.load(make_readers.FOLDER / "outputs.npz")[name], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", make_kinds.KINDS)
+def test_a_stored_model_of_each_kind_gives_its_answers(name, tmp_path):
+    mien.load(make_kinds.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
+    stored = np.load(make_kinds.FOLDER / "outputs.npz")
+    for method, found in make_kinds.outputs(name, mien.load(tmp_path / "again.mien")).items():
+        # A mean of 2,000 draws is known to a few hundredths of their spread.
+        slack = 0.1 * stored[f"{name}.impute"].std() if method == "forecast" else 1e-2
+        np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=slack, err_msg=method)
+
+
+def test_a_stored_series_coder_gives_its_codes():
+    found = mien.load(make_kinds.FOLDER / "series_coder.mien").transform(make_kinds.NOISE.T)
+    np.testing.assert_allclose(found, np.load(make_kinds.FOLDER / "outputs.npz")["series_coder"], atol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["growing", "papers"])
+def test_a_stored_checkpoint_resumes_to_the_stored_model(name, tmp_path):
+    options, data = make_kinds.KINDS[name]
+    path = shutil.copy(make_kinds.FOLDER / f"{name}.checkpoint", tmp_path)
+    model = quick(n_hidden=2, n_factors=1, **options).fit(*data, checkpoint=path, resume=True)
+    stored = np.load(make_kinds.FOLDER / "outputs.npz")[f"{name}.predict_next"]
+    np.testing.assert_allclose(model.predict_next(*data)[0], stored, rtol=1e-3, atol=1e-2)
