@@ -9,7 +9,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
 import mien
-from mien.linear.ridge import interpolated
+from mien.data.gaps import interpolated
 
 VARIANTS = {"trained": None, "max_steps=0": 0}
 # The frames to forecast, and the season.

@@ -8,8 +8,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import Ridge
 
 import mien
+from mien.data.gaps import interpolated
 from mien.diagnostics.predictive import calibration_error
-from mien.linear.ridge import interpolated
 
 SEEDS = (0, 1, 2)
 

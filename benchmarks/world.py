@@ -15,8 +15,8 @@ from scipy.ndimage import gaussian_filter1d
 from sklearn.ensemble import ExtraTreesClassifier
 
 import mien
+from mien.data.gaps import interpolated
 from mien.io.motion import as_clip
-from mien.linear.ridge import interpolated
 from mien.motion.cleaning import without_still_ends
 from mien.motion.features import Rig
 

@@ -33,7 +33,7 @@ class Baseline(nn.Module):
     def forward(self, batch: Batch, side: Tensor | None = None) -> Tensor:
         """(..., sequence, time) expected log p(v_t, h_t | past) - log q(h_t | past)."""
         current = batch.frames.current
-        inputs = torch.cat([current, batch.frames.history[..., -current.shape[-1] :]], -1)
+        inputs = torch.cat([current, batch.frames.history[..., -current.shape[-1] :].expand_as(current)], -1)
         units = torch.tanh(inputs @ self.from_frames + (batch.side if side is None else side) @ self.from_side)
         return units @ self.readout + current**2 @ self.squares + self.mean
 

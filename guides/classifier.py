@@ -1,13 +1,13 @@
 """The guide over labels, q(y | v)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from guides.features import FEATURES, Feature
+from guides.features import FEATURES, USUAL_FEATURES, Feature
 from ppl_models import Architecture, Batch
 
 N_DIRECTIONS = 8
@@ -24,10 +24,10 @@ class Classifier(nn.Module):
     directions: Tensor
     """(class, direction, feature): along these a class varies more than the others, so distance counts less."""
 
-    def __init__(self, shape: Architecture, n_atoms: int = 0) -> None:
+    def __init__(self, shape: Architecture, n_atoms: int = 0, features: Sequence[str] = USUAL_FEATURES) -> None:
         super().__init__()
         self.reads_values = shape.is_real
-        parts = nn.ModuleDict({name: kind(shape.n_channels, n_atoms) for name, kind in FEATURES.items()})
+        parts = nn.ModuleDict({name: FEATURES[name](shape.n_channels, n_atoms) for name in features})
         self.parts = cast(dict[str, Feature], parts)
         n_features = sum(part.width for part in self.parts.values())
         self.register_buffer("centre", torch.zeros(n_features))
@@ -56,12 +56,15 @@ class Classifier(nn.Module):
                 part.fit(pieces, rng)
 
     def _inputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        if batch.levels is not None:
+            return batch.levels, batch.mask
         return batch.frames.values if self.reads_values else batch.frames.current, batch.mask
 
 
 def _to_stored(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     for own, stored in _STORED_AS.items():
-        state[prefix + stored] = state.pop(prefix + own)
+        if prefix + own in state:
+            state[prefix + stored] = state.pop(prefix + own)
 
 
 def _from_stored(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:

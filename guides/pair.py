@@ -1,11 +1,13 @@
 """A model with its guides, and the sum over unknown labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 from torch import Generator, Tensor, nn
 
 from guides.classifier import Classifier
+from guides.features import USUAL_FEATURES
 from guides.recognition import Recognition
 from ppl_models import TSBN, Architecture, Batch
 
@@ -22,14 +24,21 @@ class Pair(nn.Module):
         shape: The model's sizes.
         generator: Draws the first weights.
         n_atoms: Atoms with which the classifier codes windows; 0 for none.
+        features: The names of what the classifier reads.
     """
 
-    def __init__(self, shape: Architecture, generator: Generator | None = None, n_atoms: int = 0) -> None:
+    def __init__(
+        self,
+        shape: Architecture,
+        generator: Generator | None = None,
+        n_atoms: int = 0,
+        features: Sequence[str] = USUAL_FEATURES,
+    ) -> None:
         super().__init__()
         self.shape = shape
         self.model = TSBN(shape, generator)
-        self.guide = Recognition(shape, generator)
-        self.classifier = Classifier(shape, n_atoms) if shape.n_classes else None
+        self.guide = Recognition(shape, generator, self.model)
+        self.classifier = Classifier(shape, n_atoms, features) if shape.n_classes else None
 
     def label_weights(self, batch: Batch) -> Tensor:
         """(sequence, time, class): the label part of the side information of `batch`, zero on padding."""

@@ -7,11 +7,15 @@ import torch
 from torch import Generator, Tensor, nn
 
 from guides.baseline import Baseline
-from ppl_models import Architecture, Batch
+from ppl_models import TSBN, Architecture, Batch
 from ppl_models.batch import lagged
+from ppl_models.context import N_SUMMARY
 from ppl_models.layers import CENTRE, bernoulli_log_prob, layer_stack, units_and_pasts, units_before
 from ppl_models.scan import scan
 from ppl_models.site import SequenceSite, uniform
+
+# The mean of |asinh| of a standard normal number.
+USUAL_SIZE = 0.67
 
 
 class Recognition(nn.Module):
@@ -26,13 +30,19 @@ class Recognition(nn.Module):
     Units that read frames less these code the phase of a movement alike in all styles, so styles blend.
     """
 
-    def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:
+    def __init__(self, shape: Architecture, generator: Generator | None = None, model: TSBN | None = None) -> None:
         super().__init__()
         self.shape = shape
+        # In a tuple, so that the model's weights do not count as the guide's too.
+        self._model = (model,)
         inputs = [
             {"own_past": shape.order * size, "below": below, "below_past": shape.order * below}
             for size, below in zip(shape.n_hidden, (shape.n_channels, *shape.n_hidden))
         ]
+        if shape.sees_size:
+            inputs[0]["size"] = shape.n_channels
+        if shape.n_cues:
+            inputs[0]["context"] = N_SUMMARY
         self.layers = layer_stack(shape, inputs, generator)
         self.baseline = Baseline(shape, generator)
         centred = shape.is_real and shape.n_classes > 0 and not shape.learns_from_history
@@ -41,6 +51,7 @@ class Recognition(nn.Module):
     def forward(self, batch: Batch) -> None:
         if batch.label_log_guide is not None:
             pyro.factor("label_guide", batch.label_log_guide, has_rsample=True)
+        batch = self._as_read(batch)
         drive = self.drive(batch)
         with batch.plates():
             chain = SequenceSite(
@@ -52,6 +63,13 @@ class Recognition(nn.Module):
             options: Any = {"baseline": {"baseline_value": self.baseline.as_cost(batch)}}
             pyro.sample("hidden", chain, infer=options)
 
+    def _as_read(self, batch: Batch) -> Batch:
+        """The guide reads the context, and does not train it."""
+        if batch.frames.cues is None or self._model[0] is None:
+            return batch
+        with torch.no_grad():
+            return self._model[0].read(batch)
+
     def noise(self, batch: Batch, shape: tuple[int, ...], generator: Generator | None = None) -> Tensor:
         """The batch's own uniform numbers if it has any, and fresh ones otherwise."""
         full = (*shape, self.shape.n_units)
@@ -59,8 +77,12 @@ class Recognition(nn.Module):
 
     def drive(self, batch: Batch) -> Tensor:
         """What the frames add to the lowest layer's logits. Drawing and scoring share it."""
-        layer, width = self.layers[0], self.shape.n_channels
-        drive = layer(batch.side, below=batch.frames.current, below_past=batch.frames.history)
+        layer, width, frames = self.layers[0], self.shape.n_channels, self._as_read(batch).frames
+        current, size = frames.current, None
+        if self.shape.sees_size:
+            current = current.asinh()
+            size = current.abs() - USUAL_SIZE
+        drive = layer(batch.side, below=current, below_past=frames.history, size=size, context=frames.context)
         if not len(self.centres):
             return drive
         centre = batch.side @ self.centres

@@ -1,13 +1,16 @@
 """A trained sequence model: the networks, and what was measured around them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from guides import Pair
 from mien.data.schema import Schema
+from mien.data.time_axis import Times
 from mien.linear.series import SeriesVote
 from mien.motion.gait import Gait
+from mien.transforms.chain import States
 
 
 @dataclass
@@ -22,7 +25,9 @@ class Tuning:
     switch_rate: float = 0.0
     """The chance that the label changes from one frame to the next."""
     linear_forecasts: bool = False
-    """Whether forecasts leave the trained network out, since it did not improve them on held-out data."""
+    """Whether forecasts leave the trained network out. Only files up to version 3 have it set."""
+    widening: float = 1.0
+    """What the noise after a past is multiplied by. Only a stored memory sets it."""
     usual_surprise: list[float] = field(default_factory=list)
     """The surprise of held-out frames at 101 evenly spaced ranks."""
     robust_gaps: bool = False
@@ -44,16 +49,30 @@ class Fitted:
     series: SeriesVote | None = None
     gait: Gait | None = None
     """For a figure that can travel."""
-    is_linear: bool = False
-    """Whether free runs of real values leave out what training added to the linear start."""
+    openings: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0)))
+    """(class or example, time, channel): for a local level, the first values of some training sequences.
 
-    @property
-    def linear(self) -> "Fitted":
-        return replace(self, is_linear=True)
+    Samples go on from them. They are padded in front with NaN, and hold no effect of covariates.
+    """
 
-    @property
-    def forecaster(self) -> "Fitted":
-        return self.linear if self.tuning.linear_forecasts else self
+    opening_ends: np.ndarray = field(default_factory=lambda: np.zeros(0, "datetime64[us]"))
+    """The local time of each opening's last frame, if the data had dates."""
+
+    def starting_at(self, start: np.ndarray) -> "Fitted":
+        """With each opening cut to end where the seasons stand before the (1,) local time `start`."""
+        if not self.opening_ends.size:
+            return self
+        axis, openings = self.schema.local_axis, np.full_like(self.openings, np.nan)
+        for cut, values, end in zip(openings, self.openings, self.opening_ends):
+            n_steps = round(axis.positions(Times(np.r_[start, [end]]))[1] / axis.step) + 1
+            extra = min(n_steps % self.schema.transforms.last.period, len(values) - 1)
+            cut[extra:] = values[: len(values) - extra]
+        return replace(self, openings=openings)
+
+    @cached_property
+    def opening_states(self) -> list[States]:
+        transforms, covariates = self.schema.transforms, np.zeros((1, self.schema.n_covariates))
+        return [transforms.forward(values, covariates, transforms.start())[1] for values in self.openings]
 
     @property
     def log_prior(self) -> np.ndarray:

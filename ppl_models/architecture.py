@@ -33,6 +33,9 @@ class Architecture:
         emission: A name in `ppl_models.emissions.BY_NAME`.
         autoregression: One of the four above.
         coupled: Whether the channels of a frame depend on each other, given the hidden units.
+        n_cues: Numbers on each channel's long past, which the context reads. With 0 there is no context.
+        sees_size: Whether the guide also reads the size of each error, so that the units can carry variances.
+        clipped: Whether frames are errors of about unit size, of which the history keeps only a few units.
     """
 
     n_channels: int
@@ -44,6 +47,9 @@ class Architecture:
     emission: str = "gaussian"
     autoregression: str = "styled"
     coupled: bool = False
+    n_cues: int = 0
+    sees_size: bool = False
+    clipped: bool = False
 
     def __post_init__(self) -> None:
         for name, known in (("emission", EMISSIONS), ("autoregression", AUTOREGRESSIONS)):

@@ -1,6 +1,6 @@
 """What a model and its guide are called with."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,6 +9,8 @@ import numpy as np
 import pyro
 import torch
 from torch import Tensor
+
+from ppl_models.context import Follower
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,24 @@ class Frames:
     """(..., channel): that prediction's standard error."""
     dropout: Tensor | None = None
     """(..., order * channel) factors on the history, during training only."""
+    cues: Tensor | None = None
+    """(..., channel, cue) on each channel's past, until the context has read them."""
+    context: Tensor | None = None
+    """(..., n): the context's summary, once it has."""
+
+    def between(self, start: int, stop: int | None = None) -> "Frames":
+        """These times of the frames."""
+        parts = {name: part for name, part in vars(self).items() if part is not None}
+        return replace(
+            self,
+            **{
+                name: part[..., start:stop, :, :] if name == "cues" else part[..., start:stop, :]
+                for name, part in parts.items()
+            },
+        )
 
 
-class Context(NamedTuple):
+class Surroundings(NamedTuple):
     """What lies around a batch's frames."""
 
     before: np.ndarray
@@ -60,8 +77,12 @@ class Batch:
     """The weighted sum of log p(y) over that plate."""
     label_log_guide: Tensor | None = None
     """The weighted sum of log q(y | v) over that plate, less any reward for known labels."""
-    context: Context | None = None
+    context: Surroundings | None = None
     is_observed: bool = True
+    follow: Callable[[int], Follower | None] | None = None
+    """Where there are cues: starts that many free copies of the batch's sequences, one copy after another."""
+    levels: Tensor | None = None
+    """(sequence, time, channel) values for the classifier, where the frames are only what is left of them."""
 
     def unobserved(self) -> "Batch":
         """The batch for which the model draws whole new sequences, with these lengths, labels and covariates."""

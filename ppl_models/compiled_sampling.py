@@ -136,7 +136,7 @@ def _real_frame(
     frame: np.ndarray,
     now: np.ndarray,
 ) -> None:
-    intercept, linear, scale, colouring = emission
+    intercept, linear, scale, colouring, limit = emission
     width = len(frame)
     errors, spare = logits[:width], logits[width : 2 * width]
     for m in range(width):
@@ -152,6 +152,7 @@ def _real_frame(
         add_product(linear, history, one, now)
     for m in range(width):
         frame[m] = now[m]
+        now[m] = min(max(now[m], -limit), limit)
 
 
 @kernel

@@ -8,7 +8,8 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional
 
 from ppl_models.architecture import Architecture
-from ppl_models.batch import Batch, lagged
+from ppl_models.batch import Batch, Frames, lagged
+from ppl_models.context import N_SUMMARY
 from ppl_models.weights import Affine, styled_linear
 
 # Weights read a unit as -1/2 or +1/2. That is the papers' model with shifted biases, and it keeps
@@ -58,43 +59,50 @@ class Prior(nn.Module):
                 widths["below_past"] = shape.order * sizes[index]
             if index + 1 < len(inputs):
                 widths["above"] = sizes[index + 2]
+        if shape.n_cues:
+            inputs[0]["context"] = N_SUMMARY
         self.layers = layer_stack(shape, inputs, generator)
 
     def logits(self, hidden: Tensor, batch: Batch) -> Tensor:
         """Teacher-forced (..., time, unit) logits of all layers."""
         units, pasts = units_and_pasts(hidden, batch, self.shape)
-        return self.logits_given(pasts, units, batch.side)
+        return self.logits_given(pasts, units, batch.side, batch.frames.context)
 
-    def logits_given(self, pasts: list[Tensor], units: list[Tensor], side: Tensor) -> Tensor:
+    def logits_given(
+        self, pasts: list[Tensor], units: list[Tensor], side: Tensor, context: Tensor | None = None
+    ) -> Tensor:
         """The same from each layer's history and centred states, with the frames in front."""
         logits = []
         for index, layer in enumerate(self.layers):
-            above = {"above": units[index + 2]} if "above" in layer.links else {}
-            logits.append(layer(side, own_past=pasts[index + 1], below_past=pasts[index], **above))
+            above = units[index + 2] if "above" in layer.links else None
+            inputs = {"own_past": pasts[index + 1], "below_past": pasts[index], "above": above}
+            logits.append(layer(side, context=context, **inputs))
         return torch.cat(logits, -1)
 
     def log_prob(self, hidden: Tensor, batch: Batch) -> Tensor:
         """(..., time) log p(h_t | past)."""
         return bernoulli_log_prob(self.logits(hidden, batch), hidden).sum(-1)
 
-    def draw_given(self, pasts: list[Tensor], side: Tensor, noise: Tensor, soft: bool = False) -> list[Tensor]:
-        """Draw each layer's centred states, top layer first, from histories and uniform `noise`.
+    def draw_given(
+        self, pasts: list[Tensor], side: Tensor, noise: Tensor, soft: bool = False, context: Tensor | None = None
+    ) -> list[Tensor]:
+        """Draw each layer's centred states, top layer first, from histories, the context and uniform `noise`.
 
         With `soft`, the lowest layer gives its mean instead of a draw.
         """
         thresholds = noise.logit().split(self.shape.n_hidden, -1)
         drawn: list[Tensor] = []
         for index in reversed(range(len(self.layers))):
-            above = {"above": drawn[0]} if drawn else {}
-            logits = self.layers[index](side, own_past=pasts[index + 1], below_past=pasts[index], **above)
+            inputs = {"own_past": pasts[index + 1], "below_past": pasts[index], "above": drawn[0] if drawn else None}
+            logits = self.layers[index](side, context=context, **inputs)
             on = logits.sigmoid() if soft and not index else (logits > thresholds[index]).to(logits.dtype)
             drawn.insert(0, on - CENTRE)
         return drawn
 
-    def draw(self, batch: Batch, shape: torch.Size, history: Callable[[int, Tensor], Tensor] | None = None) -> Tensor:
+    def draw(self, batch: Batch, shape: torch.Size, step: Callable[[int, Tensor], Frames] | None = None) -> Tensor:
         """Draw hidden sequences of `shape` (..., sequence, time), with the batch's real frames as history.
 
-        Or `history(t, units)` gives frame t's, having drawn the frame before from the lowest layer's `units`.
+        Or `step(t, units)` prepares frame t, having drawn the frame before from the lowest layer's `units`.
         """
         pasts = [
             before.expand(*shape[:-1], -1, -1).flatten(-2).unsqueeze(-2) for before in units_before(batch, self.shape)
@@ -103,8 +111,11 @@ class Prior(nn.Module):
         drawn = pasts
         for t in range(shape[-1]):
             noise = torch.rand(*shape[:-1], 1, self.shape.n_units).to(side)
-            frames = history(t, drawn[0]) if history else batch.frames.history[..., t : t + 1, :]
-            drawn = self.draw_given([frames, *pasts], side[..., t : t + 1, :], noise)
+            frames, now = (step(t, drawn[0]), slice(None)) if step else (batch.frames, slice(t, t + 1))
+            context = None if frames.context is None else frames.context[..., now, :]
+            drawn = self.draw_given(
+                [frames.history[..., now, :], *pasts], side[..., t : t + 1, :], noise, False, context
+            )
             pasts = [pushed(past, now) for past, now in zip(pasts, drawn)]
             steps.append(torch.cat(drawn, -1) + CENTRE)
         return torch.cat(steps, -2)

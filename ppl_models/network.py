@@ -1,5 +1,7 @@
 """The generative model, p(v, h | y)."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -7,7 +9,8 @@ from torch import Generator, Tensor, nn
 
 from ppl_models import emissions
 from ppl_models.architecture import Architecture
-from ppl_models.batch import Batch, Context
+from ppl_models.batch import Batch, Frames, Surroundings
+from ppl_models.context import Context
 from ppl_models.layers import CENTRE, Prior
 from ppl_models.pyro_program import Run
 
@@ -17,6 +20,8 @@ class TSBN(nn.Module):
 
         h_t ~ Bernoulli(sigmoid(W1(y) h_past + W3(y) v_past + B y))
         v_t ~ emission(W2(y) h_t + W4(y) v_past + C y),   W(y) = Wa diag(Wb y) Wc
+
+    With cues, a context reads them first. It moves and stretches the emission, and the prior reads its summary.
 
     Calling it on a batch runs the Pyro model, with the sites "hidden" and "values". On
     `batch.unobserved()` it draws both, each frame from those drawn before it.
@@ -33,10 +38,22 @@ class TSBN(nn.Module):
         self.shape = shape
         self.prior = Prior(shape, generator)
         self.emission = emissions.BY_NAME[shape.emission](shape, generator)
+        self.context = Context(shape, generator) if shape.n_cues else None
         self.register_buffer("label_log_prior", torch.full([shape.n_classes], -np.log(max(1, shape.n_classes))))
 
     def forward(self, batch: Batch) -> None:
-        Run(self.prior, self.emission, batch).sample()
+        Run(self, batch).sample()
+
+    def read(self, batch: Batch) -> Batch:
+        """`batch` after the context has read its cues. The model and the guide do this themselves where it is due."""
+        return batch if batch.frames.cues is None else replace(batch, frames=self.in_context(batch.frames, batch.side))
+
+    def in_context(self, frames: Frames, side: Tensor) -> Frames:
+        """The same for (..., time, channel) `frames` under (..., time or 1, n_side) `side` information."""
+        if self.context is None or frames.cues is None:
+            return frames
+        reading = self.context(frames.cues, side)
+        return replace(self.emission.adjusted(frames, reading), cues=None, context=reading.summary)
 
     def lowest(self, hidden: Tensor) -> Tensor:
         """From (..., unit) `hidden` states of all layers, the centred ones of the layer that the emission reads."""
@@ -52,9 +69,9 @@ class TSBN(nn.Module):
         Returns:
             (..., sequence, time) log p(v_t, h_t | past).
         """
-        return self.prior.log_prob(hidden, batch) + self.emission.log_prob(
-            self.lowest(hidden), batch.frames, batch.side
-        )
+        batch = self.read(batch)
+        visible = self.emission.log_prob(self.lowest(hidden), batch.frames, batch.side)
+        return self.prior.log_prob(hidden, batch) + visible
 
     def side(self, labels: ArrayLike | None = None, covariates: ArrayLike | None = None) -> Tensor:
         """(sequence, time or 1, n_side) from class indices and covariates.
@@ -105,5 +122,6 @@ class TSBN(nn.Module):
         padded[~real] = 0
         side = self.side(labels, covariates)
         mask = torch.as_tensor(real[:, order:], device=side.device)
-        frames, around = self.emission.frames(padded, starts, stops), Context(padded[:, :order], starts, stops)
+        frames = self.emission.frames(padded, starts, stops)
+        around = Surroundings(padded[:, :order], starts, stops)
         return Batch(frames, mask, side.expand(n_sequences, -1, -1), context=around)

@@ -1,5 +1,7 @@
 """Ancestral sampling: the model running free on its own output."""
 
+import copy
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -7,7 +9,7 @@ import torch
 from torch import Generator, Tensor
 
 from ppl_models.compiled_sampling import CompiledChains
-from ppl_models.emissions import RealEmission
+from ppl_models.context import Follower
 from ppl_models.layers import pushed
 from ppl_models.network import TSBN
 from ppl_models.site import uniform
@@ -41,6 +43,7 @@ def generate(
     compiled: bool = True,
     mirrored: bool = False,
     linear: bool = False,
+    follower: Follower | None = None,
 ) -> Tensor:
     """Draw (chain, time, channel) frames under (chain, time, n_side) side information.
 
@@ -56,6 +59,7 @@ def generate(
         compiled: False runs the plain torch loop.
         mirrored: Each second chain gets the opposite noise of the one before, which steadies their mean.
         linear: For real values, run only the linear prediction and its noise, without the network.
+        follower: For a model with a context, what keeps the chains' cues up to date.
 
     Returns:
         (chain, time, channel) frames on the network's scale.
@@ -63,8 +67,8 @@ def generate(
     shape = model.shape
     n_chains, n_frames, _ = side.shape
     past = Past.blank(model, n_chains) if past is None else past
-    chains = LinearChains(model, past, temperature) if linear else start_chains(model, past, temperature, compiled)
-    fade, width = fading(model, damping), shape.n_units * (not linear) + shape.n_channels
+    chains = start_chains(without_corrections(model) if linear else model, past, temperature, compiled, follower)
+    fade, width = fading(model, damping), shape.n_units + shape.n_channels
     step = max(1, NOISE_CELLS // (n_chains * width))
     values = side.new_empty(n_chains, n_frames, shape.n_channels)
     for start, stop in pairwise(sorted({*range(0, n_frames, step), min(grace, n_frames), n_frames})):
@@ -77,9 +81,22 @@ def generate(
     return values
 
 
-def start_chains(model: TSBN, past: Past, temperature: float, compiled: bool = True) -> "CompiledChains | PlainChains":
-    fast = compiled and past.frames.device.type == "cpu" and model.emission.compiled()
-    return (CompiledChains if fast else PlainChains)(model, [past.frames, *past.layers], temperature)
+def start_chains(
+    model: TSBN, past: Past, temperature: float, compiled: bool = True, follower: Follower | None = None
+) -> "CompiledChains | PlainChains":
+    pasts = [past.frames, *past.layers]
+    if compiled and not follower and past.frames.device.type == "cpu" and model.emission.compiled():
+        return CompiledChains(model, pasts, temperature)
+    return PlainChains(model, pasts, temperature, follower)
+
+
+def without_corrections(model: TSBN) -> TSBN:
+    """A copy whose emission is only the linear prediction and its noise."""
+    plain = copy.deepcopy(model)
+    for name, parameter in plain.emission.named_parameters():
+        if name.startswith(("location.", "log_variance.", "coupling")):
+            parameter.data.zero_()
+    return plain
 
 
 def fading(model: TSBN, damping: float) -> Tensor:
@@ -88,24 +105,11 @@ def fading(model: TSBN, damping: float) -> Tensor:
     return (damping**lags).repeat_interleave(model.shape.n_channels).to(model.label_log_prior)
 
 
-class LinearChains:
-    def __init__(self, model: TSBN, past: Past, temperature: float) -> None:
-        assert isinstance(model.emission, RealEmission)
-        self.emission, self.history, self.temperature = model.emission, past.frames, temperature
-
-    def advance(self, side: Tensor, noise: Tensor, fade: Tensor) -> Tensor:
-        steps, self.history = [], self.history.expand(len(noise), -1)
-        for errors in (self.temperature * self.emission.standard_noise(noise)).unbind(1):
-            steps.append(self.emission.to_values(errors, self.emission.following(self.history * fade)))
-            self.history = pushed(self.history, steps[-1])
-        return torch.stack(steps, 1)
-
-
 class PlainChains:
     """A torch loop over frames: any emission, any device, and the compiled sampler's reference."""
 
-    def __init__(self, model: TSBN, pasts: list[Tensor], temperature: float) -> None:
-        self.model, self.temperature = model, temperature
+    def __init__(self, model: TSBN, pasts: list[Tensor], temperature: float, follower: Follower | None = None) -> None:
+        self.model, self.temperature, self.follower = model, temperature, follower
         self.restart(pasts)
 
     def restart(self, pasts: list[Tensor]) -> None:
@@ -115,8 +119,12 @@ class PlainChains:
         emission, n_units = self.model.emission, self.model.shape.n_units
         steps = []
         for now, numbers in zip(side.split(1, 1), noise.split(1, 1)):
-            drawn = self.model.prior.draw_given(self.pasts, now, numbers[..., :n_units])
             frames = emission.following(self.pasts[0] * fade)
+            if self.follower:
+                frames = self.model.in_context(replace(frames, cues=emission.tensor(self.follower.cues)), now)
+            drawn = self.model.prior.draw_given(self.pasts, now, numbers[..., :n_units], context=frames.context)
             steps.append(emission.draw(drawn[0], frames, now, numbers[..., n_units:], self.temperature))
+            if self.follower:
+                self.follower.take(steps[-1].numpy(force=True))
             self.pasts = [pushed(*pair) for pair in zip(self.pasts, [emission.features(steps[-1]), *drawn])]
         return torch.cat(steps, 1)

@@ -87,10 +87,10 @@ class Affine(nn.Module):
         self.bias = nn.Parameter(torch.zeros(n_side, n_out))
         self.links = cast(dict[str, Linear], nn.ModuleDict(links))
 
-    def forward(self, side: Tensor, **inputs: Tensor) -> Tensor:
+    def forward(self, side: Tensor, **inputs: Tensor | None) -> Tensor:
         """Sum the bias and the links whose inputs are given. Inputs without a link are ignored."""
         total = side @ self.bias
         for name, link in self.links.items():
-            if name in inputs:
-                total = total + link(inputs[name], side)
+            if (given := inputs.get(name)) is not None:
+                total = total + link(given, side)
         return total

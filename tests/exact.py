@@ -19,6 +19,8 @@ VARIANTS = {
     "coupled student": {"emission": "student_t", "coupled": True},
     "keyboard": {"emission": "keyboard", "order": 2},
     "count": {"emission": "count"},
+    "negative binomial": {"emission": "negative_binomial"},
+    "guide that sees sizes": {"sees_size": True, "clipped": True},
     "two layers": {"n_hidden": (1, 1), "order": 2},
     "hidden Markov": {"autoregression": "none"},
 }
@@ -38,9 +40,8 @@ def tiny_pair(seed=0, size=0.5, **options):
 
 def tiny_values(pair, n_sequences=1, n_frames=3, seed=0):
     rng, size = np.random.default_rng(seed), (n_sequences, n_frames, pair.shape.n_channels)
-    return {"real": rng.normal(size=size), "binary": rng.integers(2, size=size), "count": rng.poisson(2, size)}[
-        pair.model.emission.support
-    ].astype(float)
+    draws = {"real": rng.normal(size=size), "binary": rng.integers(2, size=size), "count": rng.poisson(2, size)}
+    return draws.get(pair.model.emission.support, draws["count"]).astype(float)
 
 
 def all_states(pair, n_frames):

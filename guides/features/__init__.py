@@ -5,5 +5,7 @@ from guides.features.levels import Levels
 from guides.features.window_codes import WindowCodes
 
 FEATURES: dict[str, type[Feature]] = {"levels": Levels, "codes": WindowCodes}
+USUAL_FEATURES = ("levels", "codes")
+"""What a new classifier reads. A stored one names its own."""
 
-__all__ = ["FEATURES", "REACH", "Feature"]
+__all__ = ["FEATURES", "REACH", "USUAL_FEATURES", "Feature"]

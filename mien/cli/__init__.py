@@ -68,6 +68,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, CycloptsError) as error:
         print(f"mien: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print(
+            "mien: out of memory; ask for fewer steps or draws, or give less data",
+            file=sys.stderr,
+        )
+        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
     except OSError as error:

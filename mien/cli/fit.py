@@ -19,9 +19,13 @@ def fit(
     resume: bool = False,
     hidden: list[int] | None = None,
     order: int | None = None,
-    emission: Literal["auto", "gaussian", "bernoulli", "count", "student_t", "keyboard"] = "auto",
+    emission: Literal["auto", "gaussian", "bernoulli", "count", "student_t", "keyboard", "negative_binomial"] = "auto",
     autoregression: Literal["auto", "styled", "shared", "damped", "none"] = "auto",
     regimes: int = 0,
+    holidays: str | None = None,
+    allow_negative: bool = False,
+    long_memory: bool = True,
+    gradient: Literal["auto", "nvil", "pathwise"] = "auto",
     device: Device = "cpu",
 ) -> None:
     """Learn a sequence model from motion, tables, MIDI, audio, texts or arrays.
@@ -34,9 +38,13 @@ def fit(
         resume: Go on from the checkpoint that an interrupted run left beside the output.
         hidden: Units in a layer (100). Repeat for more layers.
         order: Frames of history. Chosen from the data if left out.
-        emission: The distribution of a frame. student_t suits sensors with spikes.
+        emission: The distribution of a frame. student_t suits sensors with spikes, and negative_binomial sales.
         autoregression: How past frames reach the present.
         regimes: Find this many persistent styles in the unlabelled frames.
+        holidays: A country such as US, or a region such as DE-BY, whose holidays matter.
+        allow_negative: Let values fall below zero, and between whole numbers, even if the data's never did.
+        long_memory: Whether each series may be followed by its own level, trend and seasons.
+        gradient: How the hidden units learn. nvil is the papers' way.
     """
     from coding.team import Team
     from mien.training.processes import joined
@@ -55,6 +63,10 @@ def fit(
             random_state=seed,
             device=own_device,
             n_regimes=regimes,
+            long_memory=long_memory,
+            holidays=holidays,
+            nonnegative=not allow_negative,
+            gradient=gradient,
         )
         try:
             model.fit(sequences, checkpoint=checkpoint, resume=resume)

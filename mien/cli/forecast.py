@@ -29,6 +29,8 @@ def forecast(
     draws: int = 200,
     future: Path | None = None,
     channel: list[str] | None = None,
+    series: str | None = None,
+    quantile: list[float] | None = None,
     seed: Seed = 0,
     reading: Reading | None = None,
     device: Device = "cpu",
@@ -43,31 +45,39 @@ def forecast(
         draws: How many continuations the quantiles come from.
         future: A table of the covariates' known values, with a row for each step.
         channel: A channel to draw in the picture. Repeat for several.
+        series: The id of the sequence to draw. The default is the first.
+        quantile: A share such as 0.9, for a table. Repeat for several.
     """
     import numpy as np
     import pandas as pd
 
-    from mien.data.sequences import time_axis
+    from mien.data.sequences import row_of, time_axis
     from mien.data.time_axis import Times
-    from mien.estimators.data_frames import Given, statistics
+    from mien.estimators.data_frames import QUANTILES, Given, checked_quantiles, statistics
     from mien.io.tables import write_table
     from mien.io.tables.future import read_future
 
     check_output(out, (*TABLES, *PICTURES), model, future, *sources(data, reading))
-    if channel and out.suffix.lower() not in PICTURES:
-        raise InputError("--channel chooses what a picture shows; a table has every channel")
+    is_picture, quantiles = out.suffix.lower() in PICTURES, checked_quantiles(quantile or QUANTILES)
+    if (channel or series) and not is_picture:
+        raise InputError("--channel and --series choose what a picture shows; a table has every one")
+    if quantile and is_picture:
+        raise InputError("--quantile chooses a table's columns; a picture shows the 50% and 90% intervals")
     fitted = sequence_model(model, device)
     sequences = read(data, reading, fitted)
+    n_sequences = len(sequences)
+    if is_picture:
+        sequences = sequences[[row_of(sequences, series)]]
     check_rows(out, len(sequences) * steps * sequences.n_channels)
     known = future and read_future(future, sequences, steps)
     if sequences.covariates and not future:
         say("note: the covariates are held at their last values; --future gives those that you know")
     futures = np.asarray(fitted.forecast(sequences, steps, n_draws=draws, future_covariates=known, random_state=seed))
-    if out.suffix.lower() in PICTURES:
-        from mien.plots import series
+    if is_picture:
+        from mien.plots.series import fan
 
-        save_picture(out, series.fan, Given(sequences), futures[0], channels=channel)
-        print(f"wrote {out}" + f": sequence {sequences.ids[0]} of {len(sequences)}" * (len(sequences) > 1))
+        save_picture(out, fan, Given(sequences), futures[0], channels=channel)
+        print(f"wrote {out}" + f": sequence {sequences.ids[0]} of {n_sequences}" * (n_sequences > 1))
         return
     ahead, (axis, times) = np.arange(1, steps + 1), time_axis(sequences)
     table = pd.MultiIndex.from_product(
@@ -76,5 +86,6 @@ def forecast(
     if axis:
         coming = Times.joined([axis.after(own.take(slice(-1, None)), ahead) for own in times])
         table.insert(2, "time", axis.written(coming).repeat(sequences.n_channels))
-    write_table(out, table.assign(**{name: part.ravel() for name, part in statistics(futures).items()}))
+    found = [statistics(own, quantiles) for own in futures]
+    write_table(out, table.assign(**{name: np.ravel([own[name] for own in found]) for name in found[0]}))
     print(f"wrote {out}: {len(table):,} rows")

@@ -36,6 +36,7 @@ def sample(
     prime: Path | None = None,
     temperature: float | None = None,
     control: list[str] | None = None,
+    start: str | None = None,
     speed: float | None = None,
     turn: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     path: Path | None = None,
@@ -59,6 +60,7 @@ def sample(
         prime: A clip to go on from.
         temperature: Scales the noise on each frame.
         control: A covariate's value, such as load=1.5. Repeat for several.
+        start: The date and time of the first frame, for a model that was fitted with dates.
         speed: The figure's speed, in the file's units a second.
         turn: Degrees a second to the left, or the word roam.
         path: A table of points on the ground to walk along: x and z when Y is up.
@@ -90,6 +92,7 @@ def sample(
         loop=loop,
         in_place=in_place,
         plant=not no_plant,
+        start=start,
     )
     count = len(values)
     if suffix in ANIMATIONS:
@@ -118,6 +121,8 @@ def _length(seconds: float | None, frames: int | None, has_path: bool, rate: flo
 def _controls(texts: list[str] | None, model: Any) -> list[float] | None:
     if not texts:
         return None
+    from mien.data.categories import coded
+
     schema = model.fitted_.schema
     values = dict(
         zip(schema.layout.covariates or map(str, range(len(schema.covariate_centre))), schema.covariate_centre)
@@ -125,5 +130,6 @@ def _controls(texts: list[str] | None, model: Any) -> list[float] | None:
     for name, _, value in (text.rpartition("=") for text in texts):
         if name not in values:
             raise InputError(f"--control takes NAME=VALUE; the model's covariates are: {', '.join(values) or 'none'}")
-        values[name] = number(value, f"--control {name}")
+        is_category = name in schema.layout.details.get("categories", {})
+        values[name] = float(coded(schema.layout, name, value)) if is_category else number(value, f"--control {name}")
     return list(values.values())

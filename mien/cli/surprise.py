@@ -27,8 +27,8 @@ def surprise(
 
     from mien.data.sequences import frame_index
     from mien.estimators.data_frames import Given
-    from mien.inference.surprise import percentiles, threshold
     from mien.io.tables import write_table
+    from mien.prediction.surprise import percentiles, threshold
 
     common.check_output(out, (*TABLES, *PICTURES), model, *common.sources(data, reading))
     fitted = common.sequence_model(model, device)

@@ -1,14 +1,18 @@
 """What a model learned about its data before training: columns, labels and scaling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mien.data.memory import Memory
+from mien.data.calendar import Calendar
 from mien.data.names import name_key
 from mien.data.sequences import Label, Layout, Sequences, blocks
+from mien.data.time_axis import TimeAxis, Times
 from mien.errors import InputError, check_limit
+from mien.transforms import Constants, Scaling, Transforms
+from mien.transforms.base import Transform
 from ppl_models.emissions import BY_NAME
 
 
@@ -24,8 +28,11 @@ class Schema:
     """Zero for a constant channel, which the network never sees."""
     covariate_centre: np.ndarray
     covariate_scale: np.ndarray
-    memory: Memory | None = None
-    """With it, the network reads what the memory leaves of the encoded values."""
+    steps: tuple[Transform, ...] = ()
+    """The transforms, where they are more than `plain_steps`."""
+    calendar: Calendar = field(default_factory=Calendar)
+    extremes: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))
+    """(2, channel): for tables and arrays, the least and the greatest values of training."""
 
     @classmethod
     def of(cls, sequences: Sequences, emission: str, centre: np.ndarray, scale: np.ndarray) -> "Schema":
@@ -49,6 +56,44 @@ class Schema:
         return self.scale > 0
 
     @property
+    def plain_steps(self) -> tuple[Transform, ...]:
+        """The transforms that do what `encode` does."""
+        active, follows = self.active, np.array(self.layout.kind != "motion")
+        return Constants(~active, self.centre[~active], follows), Scaling(self.centre[active], self.scale[active])
+
+    @cached_property
+    def transforms(self) -> Transforms:
+        """From the user's values to the network's frames."""
+        return Transforms(self.steps or self.plain_steps)
+
+    @cached_property
+    def category_sizes(self) -> np.ndarray:
+        """For each of the user's covariates, the number of its categories, or 0 if it is a number."""
+        categories = self.layout.details.get("categories", {})
+        names = self.layout.covariates if categories else [""] * len(self.covariate_centre)
+        return np.array([len(categories.get(name, ())) for name in names], int)
+
+    @property
+    def local_axis(self) -> TimeAxis:
+        """The clock of a model that was fitted with dates, without its zone."""
+        return TimeAxis(*self.layout.details["clock"])._replace(zone=None)
+
+    def times_from(self, start: np.ndarray | None, first: int, stop: int) -> np.ndarray | None:
+        """The local times so many steps after the (1,) `start`, where there is a calendar to read them."""
+        if start is None or not self.calendar.width:
+            return None
+        return self.local_axis.after(Times(start), np.arange(first, stop)).local
+
+    @property
+    def n_given(self) -> int:
+        """How many of the encoded covariates come from the user's. The calendar's follow them."""
+        return int(self.category_sizes.clip(1).sum())
+
+    @property
+    def n_covariates(self) -> int:
+        return self.n_given + self.calendar.width
+
+    @property
     def support(self) -> str:
         return BY_NAME[self.emission].support
 
@@ -57,6 +102,7 @@ class Schema:
         return list(self.layout.columns) or [str(index) for index in range(len(self.scale))]
 
     def encode(self, values: np.ndarray) -> np.ndarray:
+        """The channels that vary, standardised."""
         active = self.active
         if active.all():
             return (values - self.centre) / self.scale
@@ -66,11 +112,6 @@ class Schema:
         full = np.zeros((*values.shape[:-1], len(self.scale)))
         full[..., self.active] = values
         return full * self.scale + self.centre
-
-    def log_jacobian(self, values: np.ndarray) -> float:
-        """What turns a log-density of the encoded sequence into one in the user's units."""
-        log_scale = np.log(np.where(self.active, self.scale, 1.0))
-        return -sum(float((~np.isnan(block)).sum(0) @ log_scale) for _, block in blocks(values))
 
     def class_index(self, label: Any) -> int:
         """The position of a label in `classes`, or -1 for None."""
@@ -92,10 +133,34 @@ class Schema:
         return np.array([indices[label] for label in frames])
 
     def encode_covariates(self, covariates: np.ndarray | None) -> np.ndarray:
+        """(time or 1, n_covariates): standardised numbers, then an indicator for each category, then no date."""
         found = 0 if covariates is None else covariates.shape[-1]
         if found != len(self.covariate_centre):
             raise InputError(f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}")
-        return np.zeros((1, 0)) if covariates is None else (covariates - self.covariate_centre) / self.covariate_scale
+        covariates, sizes = np.zeros((1, 0)) if covariates is None else covariates, self.category_sizes
+        numbers = ((covariates - self.covariate_centre) / self.covariate_scale)[:, sizes == 0]
+        indicators = [covariates[:, [column]] == np.arange(sizes[column]) for column in np.flatnonzero(sizes)]
+        return np.concatenate([numbers, *indicators, np.zeros((len(covariates), self.calendar.width))], 1)
+
+    def decode_covariates(self, encoded: np.ndarray) -> np.ndarray:
+        """The user's (time, n) covariates. Where no category is set, it is the first."""
+        sizes = self.category_sizes
+        numbers, *indicators, _ = np.split(encoded, np.cumsum([(sizes == 0).sum(), *sizes[sizes > 0]]), 1)
+        found = np.zeros((len(encoded), len(sizes)))
+        found[:, sizes == 0] = numbers * self.covariate_scale[sizes == 0] + self.covariate_centre[sizes == 0]
+        for column, own in zip(np.flatnonzero(sizes), indicators):
+            found[:, column] = own.argmax(1)
+        return found
+
+    def dated(self, covariates: np.ndarray, local: np.ndarray | None) -> np.ndarray:
+        """Encoded (time or 1, n) covariates with the calendar of the (time,) `local` times, or of none."""
+        if not self.calendar.width:
+            return covariates
+        given = covariates[:, : self.n_given]
+        if local is None:
+            return np.pad(given, ((0, 0), (0, self.calendar.width)))
+        given = np.broadcast_to(given, (len(local), self.n_given))
+        return np.concatenate([given, self.calendar.features(local)], 1)
 
     def check(self, sequences: Sequences) -> None:
         """Refuse sequences that the model cannot score."""

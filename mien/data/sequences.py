@@ -146,7 +146,7 @@ SequenceData = Sequences | np.ndarray | pd.DataFrame | Sequence[ArrayLike | pd.D
 Labels = Sequence[Label | Sequence[Label | None] | None] | np.ndarray | pd.Series | None
 """For each sequence a label, None for unknown, or one of those for each frame."""
 Covariates = Sequence[ArrayLike] | np.ndarray | None
-"""For each sequence, (n,) or (time, n) real numbers."""
+"""For each sequence, (n,) or (time, n) real numbers. With DataFrames, also the names of columns."""
 
 
 def frame_labels(sequences: Sequences) -> np.ndarray:
@@ -154,6 +154,13 @@ def frame_labels(sequences: Sequences) -> np.ndarray:
     return np.concatenate(
         [np.broadcast_to(np.array(e, object), n) for e, n in zip(sequences.labels, sequences.lengths)]
     )
+
+
+def row_of(sequences: Sequences, name: str | int | None) -> int:
+    """The place of the sequence with this id, or of the first."""
+    if name is not None and str(name) not in sequences.ids:
+        raise InputError(f"there is no sequence {name!r}; the ids start {', '.join(sequences.ids[:6])}")
+    return 0 if name is None else sequences.ids.index(str(name))
 
 
 def time_axis(sequences: Sequences) -> tuple[TimeAxis | None, list[Times]]:

@@ -15,7 +15,7 @@ class Summary:
         width = sequences.n_channels
         self.count, self.mean, squares = np.zeros((3, width))
         self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
-        self.whole, self.zeros = True, 0
+        self.is_whole, self.zeros = np.ones(width, bool), 0
         for array in sequences:
             for _, block in blocks(array):
                 seen = ~np.isnan(block)
@@ -28,7 +28,7 @@ class Summary:
                 self.count += count
                 self.low = np.fmin(self.low, np.fmin.reduce(block))
                 self.high = np.fmax(self.high, np.fmax.reduce(block))
-                self.whole = self.whole and not (block[seen] % 1).any()
+                self.is_whole &= ~(block % 1 > 0).any(0)
                 self.zeros += int((block == 0).sum())
         if not self.count.all():
             empty = int(np.argmin(self.count))
@@ -45,7 +45,7 @@ def natural_emission(summary: Summary, kind: str, coupled: bool = False) -> str:
     """The emission that data of this summary and `kind` of layout gets unless the user names one."""
     if kind == "counts":
         return "count"
-    if summary.whole and summary.low.min() >= 0:
+    if summary.is_whole.all() and summary.low.min() >= 0:
         if summary.high.max() <= 1:
             # A roll has a piano's or MIDI's keys, few of them down at once.
             is_roll = kind == "music" or (len(summary.mean) in PIANO_KEYS and summary.mean.mean() < 0.15)

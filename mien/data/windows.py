@@ -1,14 +1,19 @@
-"""Cutting sequences into batches. Without long memory, nothing is copied or scaled until a window is asked for."""
+"""Cutting sequences into batches. Nothing is copied or transformed until a window is asked for."""
 
 import copy
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from mien.data.memory import Recalled
+from mien.data.gaps import interpolated
 from mien.data.schema import Schema
-from mien.data.sequences import Sequences
+from mien.data.sequences import Sequences, time_axis
+from mien.data.transformed import Transformed
+from mien.transforms.chain import repeated
 from ppl_models import TSBN, Batch
+from ppl_models.context import Follower
 
 SAMPLE_CELLS, SAMPLE_FRAMES, LONGEST_PIECE = 2_000_000, 30_000, 2048
 
@@ -24,43 +29,33 @@ class Corpus:
         schema.check(sequences)
         self.arrays, self.lengths, self.schema = sequences.arrays, sequences.lengths, schema
         self.labels = [schema.encode_labels(labels) for labels in sequences.labels]
-        covariates = sequences.covariates or (None,) * len(sequences)
-        self.covariates = [schema.encode_covariates(entry) for entry in covariates]
-        self.residuals, self.log_slopes = list[np.ndarray](), list[np.ndarray]()
-        for row in range(len(sequences) if schema.memory else 0):
-            assert schema.memory
-            values, recalled = schema.encode(np.asarray(self.arrays[row])), self.recalled(row)
-            self.residuals.append(
-                np.where(np.isnan(values), np.nan, (recalled.levels - recalled.expected) / recalled.stretch)
-            )
-            self.log_slopes.append(schema.memory.log_slopes(values, recalled.stretch))
+        self.axis, self.times = time_axis(sequences)
+        self.is_dated = bool(self.axis) and self.times[0].values.dtype.kind == "M"
+        self.covariates = [
+            schema.dated(schema.encode_covariates(entry), self.times[row].local if self.is_dated else None)
+            for row, entry in enumerate(sequences.covariates or (None,) * len(sequences))
+        ]
+        self.transformed = Transformed(schema.transforms, self.arrays, self.covariates)
 
-    def recalled(self, row: int, stop: int | None = None) -> Recalled:
-        """The long memory's account of a sequence, up to a frame."""
-        memory = self.schema.memory
-        assert memory
-        return memory.recall(
-            memory.to_levels(self.schema.encode(np.asarray(self.arrays[row][:stop])), self.covariates[row][:stop])
-        )
-
-    def decode(self, row: int, frames: np.ndarray) -> np.ndarray:
-        """The network's (..., time, channel) frames in the user's units, each after the sequence's real past."""
-        if memory := self.schema.memory:
-            recalled = self.recalled(row)
-            frames = memory.to_values(recalled.expected + recalled.stretch * frames, self.covariates[row])
-        return self.schema.decode(frames)
-
-    def log_jacobian(self, row: int) -> float:
-        """What turns the network's log-density of a sequence into one in the user's units."""
-        return self.schema.log_jacobian(self.arrays[row]) + (self.log_slopes[row].sum() if self.log_slopes else 0)
+    def covariates_after(self, row: int, n_steps: int, given: np.ndarray | None = None) -> np.ndarray:
+        """Encoded (step, n) covariates of the frames after a sequence. Without any `given`, its last ones hold."""
+        local = None
+        if self.axis and self.is_dated and self.schema.calendar.width:
+            local = self.axis.after(self.times[row].take(slice(-1, None)), np.arange(1, n_steps + 1)).local
+        known = self.schema.dated(self.covariates[row][-1:] if given is None else given, local)
+        return np.broadcast_to(known, (n_steps, known.shape[1]))
 
     def whole(self) -> Spans:
         return np.stack([np.arange(len(self.lengths)), np.zeros_like(self.lengths), self.lengths], 1)
 
     def values(self, row: int, start: int, stop: int) -> np.ndarray:
         """(time, channel) frames as the network reads them."""
-        if self.residuals:
-            return self.residuals[row][start:stop].copy()
+        if self.schema.transforms.only_scales:
+            return self.scaled(row, start, stop)
+        return self.transformed.part("frames", row, start, stop)
+
+    def scaled(self, row: int, start: int, stop: int) -> np.ndarray:
+        """(time, channel) values that are only standardised."""
         return self.schema.encode(np.asarray(self.arrays[row][start:stop]))
 
     def frame_labels(self, row: int, start: int, stop: int) -> np.ndarray:
@@ -76,15 +71,22 @@ class Corpus:
 
     def cut(self, spans: Spans) -> "Corpus":
         """The spans as sequences of their own."""
-        pieces = copy.copy(self)
-        pieces.arrays = [self.arrays[row][start:stop] for row, start, stop in spans]
-        if self.residuals:
-            pieces.residuals = [self.residuals[row][start:stop] for row, start, stop in spans]
-            pieces.log_slopes = [self.log_slopes[row][start:stop] for row, start, stop in spans]
-        pieces.lengths = span_lengths(spans)
-        pieces.labels = [_cut(self.labels[row], start, stop) for row, start, stop in spans]
-        pieces.covariates = [_cut(self.covariates[row], start, stop) for row, start, stop in spans]
+        pieces = self.with_arrays(
+            [self.arrays[row][start:stop] for row, start, stop in spans],
+            [_cut(self.labels[row], start, stop) for row, start, stop in spans],
+            [_cut(self.covariates[row], start, stop) for row, start, stop in spans],
+        )
+        if self.times:
+            pieces.times = [self.times[row].take(slice(start, stop)) for row, start, stop in spans]
         return pieces
+
+    def with_arrays(self, arrays: list[np.ndarray], labels: list[np.ndarray], covariates: list[np.ndarray]) -> "Corpus":
+        """Other values under the same schema, with encoded labels and covariates."""
+        other = copy.copy(self)
+        other.arrays, other.labels, other.covariates = arrays, labels, covariates
+        other.lengths = np.array(list(map(len, arrays)), np.int64)
+        other.transformed = Transformed(self.schema.transforms, arrays, covariates)
+        return other
 
     def batch(self, model: TSBN, spans: Spans) -> Batch:
         """One padded batch, with each span's real history."""
@@ -93,7 +95,7 @@ class Corpus:
         values = np.zeros((len(spans), order + lengths.max(), model.shape.n_channels), np.float32)
         for out, (row, start, stop), before in zip(values, spans, n_context):
             out[order - before : order + stop - start] = self.values(row, start - before, stop)
-        return model.batch(
+        batch = model.batch(
             values[:, order:],
             _stack(self.labels, spans),
             _stack(self.covariates, spans) if model.shape.n_covariates else None,
@@ -101,6 +103,24 @@ class Corpus:
             context=values[:, :order],
             n_context=n_context,
         )
+        if model.shape.n_classes and not self.schema.transforms.only_scales:
+            levels = _padded([interpolated(self.scaled(*span)) for span in spans])
+            batch = replace(batch, levels=model.emission.tensor(levels))
+        if model.shape.n_cues:
+            cues = model.emission.tensor(_padded([self.transformed.part("cues", *span) for span in spans]))
+            batch = replace(batch, frames=replace(batch.frames, cues=cues), follow=partial(self._follower, spans))
+        return batch
+
+    def _follower(self, spans: Spans, n_copies: int) -> Follower | None:
+        states = [self.transformed.states_at(row, start) for row, start, _ in spans]
+        return self.schema.transforms.follower(repeated(states * n_copies, 1))
+
+
+def _padded(parts: list[np.ndarray]) -> np.ndarray:
+    out = np.zeros((len(parts), max(map(len, parts)), *parts[0].shape[1:]), np.float32)
+    for row, part in zip(out, parts):
+        row[: len(part)] = part
+    return out
 
 
 def _cut(entry: np.ndarray, start: int, stop: int) -> np.ndarray:

@@ -1,11 +1,12 @@
 """Forecasts from rolling origins, beside simple ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from mien.data.sequences import Labels, SequenceData
+from mien.data.calendar import natural_periods
+from mien.data.sequences import Covariates, Labels, SequenceData
 from mien.data.windows import Corpus
 from mien.diagnostics import forecasters
 from mien.diagnostics.baselines import carried_forward, with_total
@@ -13,35 +14,49 @@ from mien.diagnostics.verdicts import verdict
 from mien.errors import InputError, check_limit
 from mien.estimators.checks import check_count
 from mien.estimators.data_frames import as_read_by
+from mien.estimators.novelty import warn_of_novelty
 from mien.estimators.sampling import generators
 from mien.estimators.sequence_model import SequenceModel
-from mien.inference import forecasting, generation
+from mien.prediction import forecasting
 
 TESTED_SHARE, MOST_ORIGINS = 0.3, 200
+DECILES = np.arange(1, 10) / 10
 
 
 @dataclass(frozen=True, repr=False)
 class Backtest:
-    """What `backtest` measured. Squared errors are in units of each channel's training variance."""
+    """What `backtest` measured, for "model", "last value", "seasonal naive", "theta" and "long ridge"."""
 
     errors: dict[str, float]
-    """The mean squared error of "model", "last value", "seasonal naive" and "long ridge", where each applies."""
+    """The mean's squared error, as a share of each channel's variance: in training, or that of each of many series."""
     by_step: pd.DataFrame
     """The same for each step ahead."""
     coverage: float
     """The share of values inside the model's 90% intervals."""
     n_origins: int
+    """How many forecasts were made."""
     season: int
     """The frames that seasonal naive repeats."""
     verdict: str
+    """Who wins by MASE, and whether that could be chance."""
+    mase: dict[str, float] = field(default_factory=dict)
+    """The median's absolute error, over that of seasonal naive one step ahead in the series' own past."""
+    pinball: float = np.nan
+    """The model's pinball loss over the nine deciles, on the same scale."""
+    won: dict[str, float] = field(default_factory=dict)
+    """For each simple method, the share of series on which the model has the smaller absolute error."""
 
     def __repr__(self) -> str:
         lines = [
-            f"squared error over {len(self.by_step)} steps from {self.n_origins:,} origins, as a share of the variance"
+            f"{len(self.by_step)} steps from {self.n_origins:,} origins; squared error is a share of the variance",
+            f"  {'':22}{'squared error':>14}{'MASE':>8}{'series won by the model':>25}",
         ]
         for name, error in self.errors.items():
-            lines.append(f"  {name + f' ({self.season})' * (name == 'seasonal naive'):22}{error:.4g}")
-        return "\n".join([*lines, f"90% intervals hold {self.coverage:.0%} of the values.", self.verdict])
+            title = name + f" ({self.season})" * (name == "seasonal naive")
+            won = f"{self.won[name]:25.0%}" if name in self.won else ""
+            lines.append(f"  {title:22}{error:14.4g}{self.mase.get(name, np.nan):8.3f}{won}")
+        lines.append(f"90% intervals hold {self.coverage:.0%} of the values. The pinball loss is {self.pinball:.3f}.")
+        return "\n".join([*lines, self.verdict])
 
 
 def backtest(
@@ -53,6 +68,7 @@ def backtest(
     start: int | None = None,
     every: int | None = None,
     n_draws: int = 100,
+    covariates: Covariates = None,
 ) -> Backtest:
     """Forecast from many origins, each with its true past and the true covariates, and compare with simple methods.
 
@@ -67,54 +83,90 @@ def backtest(
         start: The frames before the first origin. The default is 70% of each sequence.
         every: Frames between origins. The default gives at most 200 origins.
         n_draws: Draws from each origin.
+        covariates: As in `SequenceModel.fit`.
 
     Returns:
         The errors, the coverage and a verdict. It prints as a table.
     """
     fitted, schema, horizon = model.fitted_, model.fitted_.schema, check_count("horizon", horizon)
-    corpus = Corpus(as_read_by(model.layout_, data, labels), schema)
+    sequences = as_read_by(model.layout_, data, labels, covariates)
+    corpus = Corpus(sequences, schema)
+    warn_of_novelty(sequences, corpus)
     check_limit("generated values", horizon * check_count("n_draws", n_draws) * len(schema.scale))
     origins = _origins(corpus.lengths, horizon, start, every)
-    (rng, generator), chances = generators(0), forecasting.label_chances(fitted, corpus)
-    arrays, draws_total = (
-        [np.asarray(array, float) for array in corpus.arrays],
-        fitted.pair.model.emission.has_fixed_total,
-    )
-    if draws_total:
+    arrays = [np.asarray(array, float) for array in corpus.arrays]
+    if fitted.pair.model.emission.has_fixed_total:
         arrays = with_total(arrays, model.sample(1, random_state=0).sum())
-    arrays = [schema.encode(array) for array in arrays]
-    filled, firsts = [carried_forward(array, np.zeros(array.shape[1])) for array in arrays], dict(origins[::-1])
-    pasts = [filled[row][:first] for row, first in firsts.items()]
-    period = forecasters.season(pasts)
-    simple = {
-        "last value": forecasters.repeating(1, horizon),
-        "seasonal naive": forecasters.repeating(period, horizon) if period > 1 else None,
-        "long ridge": forecasters.long_ridge(pasts, horizon),
-    }
-    rows, inside = [], 0
-    for row, at in origins:
-        truth, known = arrays[row][at : at + horizon], corpus.frame_covariates(row, at, at + horizon)
-        weights = generation.draw_labels(chances[row][at - 1], n_draws, rng)
-        draws = schema.encode(forecasting.forecast(fitted, corpus, (row, at), weights, known, generator))
+    active, rows = schema.active, np.array([row for row, _ in origins])
+    arrays, firsts = [array[:, active] / schema.scale[active] for array in arrays], dict(origins[::-1])
+    filled = [carried_forward(array, (schema.centre[active] / schema.scale[active])) for array in arrays]
+    pasts = {row: filled[row][:first] for row, first in firsts.items()}
+    spreads = {row: _positive(past.std(0)) if len(pasts) > 1 else np.ones(past.shape[1]) for row, past in pasts.items()}
+    period, simple = _simple_methods([past / spreads[row] for row, past in pasts.items()], corpus, horizon)
+    steps = {row: _naive_error(past, period) for row, past in pasts.items()}
+    known = (corpus.frame_covariates(row, at, at + horizon) for row, at in origins)
+    made = forecasting.forecasts(fitted, forecasting.pasts_at(fitted, corpus, origins), known, n_draws, *generators(0))
+    squares, misses, counts, inside, pinball = [], [], [], 0, 0.0
+    for (row, at), draws in zip(origins, made):
+        truth, draws = arrays[row][at : at + horizon], draws[..., active] / schema.scale[active]
         low, high = np.percentile(draws, [5, 95], axis=0, method="weibull")
         inside += int(((low <= truth) & (truth <= high)).sum())
-        guesses = {"model": draws.mean(0)} | {name: own(filled[row][:at]) for name, own in simple.items() if own}
-        rows.append([*(np.nansum((guess - truth) ** 2, 1) for guess in guesses.values()), (~np.isnan(truth)).sum(1)])
-    *sums, counts = np.swapaxes(rows, 0, 1)
-    if not counts.any():
+        under = (truth - np.quantile(draws, DECILES, axis=0)) / steps[row]
+        pinball += np.nansum(under * (DECILES[:, None, None] - (under < 0))) / len(DECILES)
+        others = [forecast(filled[row][:at] / spreads[row]) * spreads[row] for forecast in simple.values()]
+        squares.append(np.nansum(((np.array([draws.mean(0), *others]) - truth) / spreads[row]) ** 2, -1))
+        misses.append(np.nansum(np.abs(np.array([np.median(draws, 0), *others]) - truth) / steps[row], (1, 2)))
+        counts.append((~np.isnan(truth)).sum(1))
+    if not (total := np.sum(counts)):
         raise InputError("every frame after the origins is a gap, so there is nothing to compare forecasts with")
+    names, by_method = ["model", *simple], np.transpose(misses)
     # Forecasts that overlap are not independent, so those within one horizon count as one case.
-    cases = np.unique([(row, (at - firsts[row]) // horizon) for row, at in origins], axis=0, return_inverse=True)[
-        1
-    ].ravel()
-    losses = {name: np.bincount(cases, own.sum(1)) for name, own in zip(guesses, sums)}
-    errors = {name: float(own.sum() / counts.sum()) for name, own in losses.items()}
-    steps = {name: own.sum(0) / counts.sum(0).clip(1) for name, own in zip(guesses, sums)}
-    best = min(errors, key=lambda name: errors[name])
+    stretches = [(row, (at - firsts[row]) // horizon) for row, at in origins]
+    cases = np.unique(stretches, axis=0, return_inverse=True)[1].ravel()
+    mase = dict(zip(names, (by_method.sum(1) / total).tolist()))
+    best = min(mase, key=lambda name: mase[name])
     said = f"{'The model' if best == 'model' else best.capitalize()} has the least error. "
-    said += verdict("forecasting", losses, "separate stretches")
-    by_step = pd.DataFrame(steps, pd.RangeIndex(1, horizon + 1, name="step"))
-    return Backtest(errors, by_step, float(inside / counts.sum()), len(origins), period, said)
+    said += verdict(
+        "forecasting", {n: np.bincount(cases, own) for n, own in zip(names, by_method)}, "separate stretches"
+    )
+    by_series = np.array([np.bincount(rows, own)[np.unique(rows)] for own in by_method])
+    by_step = np.sum(squares, 0) / np.sum(counts, 0).clip(1)
+    return Backtest(
+        dict(zip(names, (np.sum(squares, (0, 2)) / total).tolist())),
+        pd.DataFrame(by_step.T, pd.RangeIndex(1, horizon + 1, name="step"), names),
+        float(inside / total),
+        len(origins),
+        period,
+        said,
+        mase,
+        float(pinball / total),
+        dict(zip(simple, (by_series[0] < by_series[1:]).mean(1).tolist())),
+    )
+
+
+def _positive(sizes: np.ndarray) -> np.ndarray:
+    """A channel that never moved is measured by its spread in training, which is 1 here."""
+    return np.where(sizes > 1e-12, sizes, 1)
+
+
+def _naive_error(past: np.ndarray, period: int) -> np.ndarray:
+    lag = period if len(past) > period else 1
+    return _positive(np.abs(past[lag:] - past[:-lag]).sum(0) / max(1, len(past) - lag))
+
+
+def _simple_methods(
+    pasts: list[np.ndarray], corpus: Corpus, horizon: int
+) -> tuple[int, dict[str, forecasters.Forecaster]]:
+    """The season, and the methods that apply. Many dated series share the calendar's season."""
+    natural = natural_periods(corpus.axis) if corpus.axis and corpus.is_dated and len(pasts) > 1 else []
+    period = natural[0] if natural else forecasters.season(pasts)
+    methods = {
+        "last value": forecasters.repeating(1, horizon),
+        "seasonal naive": forecasters.repeating(period, horizon) if period > 1 else None,
+        "theta": forecasters.theta(period, horizon),
+        "long ridge": forecasters.long_ridge(pasts, horizon),
+    }
+    return period, {name: method for name, method in methods.items() if method}
 
 
 def _origins(lengths: np.ndarray, horizon: int, start: int | None, every: int | None) -> list[tuple[int, int]]:

@@ -15,8 +15,8 @@ from mien.errors import InputError
 from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
 from mien.fitted import Fitted
-from mien.inference import posterior, scoring
 from mien.io.inference_data import pareto_k
+from mien.prediction import posterior, scoring
 
 MAX_SEQUENCES, MAX_FRAMES, MAX_CELLS = 40, 3000, 500_000
 N_DRAWS, N_WEIGHTS = 19, 100

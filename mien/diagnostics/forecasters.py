@@ -1,13 +1,16 @@
-"""Simple forecasts. Each takes standardised (time, channel) pasts without gaps and gives (step, channel)."""
+"""Simple forecasts. Each takes scaled (time, channel) pasts without gaps and gives (step, channel)."""
 
 from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import uniform_filter1d
+from scipy.signal import lfilter
 from sklearn.linear_model import RidgeCV
 
 Forecaster = Callable[[np.ndarray], np.ndarray]
 LONGEST_SEASON, RIDGE_LAGS, MOST_WINDOWS = 400, 336, 10_000
+THETA_FRAMES, GAINS = 1000, np.array([0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.0])
 
 
 def season(pasts: list[np.ndarray]) -> int:
@@ -21,12 +24,38 @@ def season(pasts: list[np.ndarray]) -> int:
         ]
     )
     dips = 1 + np.flatnonzero((errors[1:-1] < errors[:-2]) & (errors[1:-1] <= errors[2:]))
-    return int(lags[dips[errors[dips].argmin()]]) if len(dips) else 1
+    # A multiple of the season repeats as well as the season does.
+    return int(lags[dips[(errors[dips] <= 1.1 * errors[dips].min()).argmax()]]) if len(dips) else 1
 
 
 def repeating(period: int, horizon: int) -> Forecaster:
     """The last `period` frames over and over."""
     return lambda past: past[-period:][np.arange(horizon) % min(period, len(past))]
+
+
+def theta(period: int, horizon: int) -> Forecaster:
+    """The Theta method: exponential smoothing with half the trend, on values with their season taken out."""
+
+    def forecast(past: np.ndarray) -> np.ndarray:
+        past = past[-max(THETA_FRAMES, 8 * period) :]
+        times, is_positive = np.arange(len(past) + horizon), (past > 0).all(0)
+        factors, offsets = np.ones((period, past.shape[1])), np.zeros((period, past.shape[1]))
+        if period > 1 and len(past) >= 2 * period:
+            inner = times[period // 2 : len(past) - (period - 1) // 2]
+            level = uniform_filter1d(past, period, 0)[inner]
+            parts = np.where(is_positive, past[inner] / np.where(is_positive, level, 1), past[inner] - level)
+            shape = np.array([parts[inner % period == phase].mean(0) for phase in range(period)])
+            factors[:, is_positive] = shape[:, is_positive] / shape[:, is_positive].mean(0)
+            offsets[:, ~is_positive] = shape[:, ~is_positive]
+        factors, offsets = factors[times % period], offsets[times % period]
+        plain = (past - offsets[: len(past)]) / factors[: len(past)]
+        levels = np.array([lfilter([gain], [1, gain - 1], plain - plain[0], axis=0) + plain[0] for gain in GAINS])
+        best = ((plain[1:] - levels[:, :-1]) ** 2).sum(1).argmin(0)
+        slope = np.polyfit(times[: len(past)], plain, 1)[0] if len(past) > 2 else 0
+        ahead = times[:horizon, None] + (1 - (1 - GAINS[best]) ** len(past)) / GAINS[best]
+        return (levels[best, -1, np.arange(len(best))] + slope / 2 * ahead) * factors[-horizon:] + offsets[-horizon:]
+
+    return forecast
 
 
 def long_ridge(pasts: list[np.ndarray], horizon: int) -> Forecaster | None:

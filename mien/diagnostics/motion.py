@@ -9,10 +9,10 @@ from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
 from mien.diagnostics.findings import Finding, finding
 from mien.estimators.sequence_model import SequenceModel
-from mien.inference.scoring import with_likely_labels
 from mien.motion.cleaning import without_still_ends
 from mien.motion.features import Rig
 from mien.motion.quality import quality
+from mien.prediction.scoring import with_likely_labels
 
 SECONDS, MOST_STYLES, MOST_CLIPS = 20, 12, 10
 # A centimetre on a person, as a share of the hips' height.

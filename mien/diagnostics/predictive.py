@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import signal
 
-from mien.linear.ridge import interpolated
+from mien.data.gaps import interpolated
 
 
 def pit(draws: np.ndarray, observed: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mien.estimators.sequence_model import SequenceModel
-from mien.inference.generation import side_of
+from mien.prediction.generation import side_of
 
 
 def top_words(model: SequenceModel, n_words: int = 10) -> pd.DataFrame:

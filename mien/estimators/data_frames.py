@@ -1,21 +1,24 @@
 """DataFrames as sequences, and results as DataFrames with the user's index and names."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from mien.data.names import name_key
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences, as_sequences, time_axis
-from mien.data.time_axis import TimeAxis, zoned
+from mien.data.time_axis import TimeAxis, Times, zoned
 from mien.errors import InputError
 from mien.io.options import Options
 from mien.io.tables import read_tables
+from mien.io.tables.future import read_future
 
-QUANTILES = (5, 25, 50, 75, 95)
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+CELLS_AT_ONCE = 2**22
 Tables: TypeAlias = list[pd.DataFrame] | pd.DataFrame
 """One DataFrame for each sequence or DataFrame of a list. A single DataFrame gives a single one."""
 
@@ -27,6 +30,11 @@ class Rows(NamedTuple):
     rows: np.ndarray
     frames: np.ndarray
 
+    @property
+    def latest(self) -> np.ndarray:
+        """For each frame its row, or for a skipped step the row before."""
+        return self.rows[np.searchsorted(self.frames, np.arange(self.frames[-1] + 1), "right") - 1]
+
 
 @dataclass(frozen=True)
 class Given:
@@ -37,23 +45,31 @@ class Given:
     places: Sequence[Rows] = ()
     is_single: bool = False
 
+    @cached_property
+    def clock(self) -> tuple[TimeAxis | None, list[Times]]:
+        return time_axis(self.data)
+
+    def futures(self, table: pd.DataFrame, n_steps: int) -> list:
+        """One table of coming covariates, for each sequence. Just the steps of one sequence are taken as they stand."""
+        if "roles" not in self.data.layout.details or (len(self.data) == 1 and len(table) in (1, n_steps)):
+            return [table]
+        return read_future(table, self.data, n_steps)
+
     def framed(self, arrays: Sequence[np.ndarray], columns: Sequence[object]) -> Tables:
         """A (time, column) result for each sequence, on the rows that the user gave."""
         if not self.tables:
             return [pd.DataFrame(array, self.index(row), list(columns)) for row, array in enumerate(arrays)]
         found = []
-        for number, table in enumerate(self.tables):
-            parts = [
-                pd.DataFrame(array[own.frames], own.rows, list(columns))
-                for array, own in zip(arrays, self.places)
-                if own.table == number
-            ]
-            found.append(pd.concat(parts).reindex(range(len(table))).set_axis(table.index))
+        parts: list[list[pd.DataFrame]] = [[] for _ in self.tables]
+        for array, own in zip(arrays, self.places):
+            parts[own.table].append(pd.DataFrame(array[own.frames], own.rows, list(columns)))
+        for table, own_parts in zip(self.tables, parts):
+            found.append(pd.concat(own_parts).reindex(range(len(table))).set_axis(table.index))
         return found[0] if self.is_single else found
 
     def index(self, row: int) -> pd.Index:
         """A sequence's times, or else what counts its frames."""
-        axis, times = time_axis(self.data)
+        axis, times = self.clock
         if axis:
             return axis.written(times[row]).rename("time")
         if self.tables:
@@ -62,7 +78,7 @@ class Given:
 
     def index_after(self, row: int, n_steps: int) -> pd.Index:
         """The same for the frames that follow it."""
-        (axis, times), index, ahead = time_axis(self.data), self.index(row), np.arange(1, n_steps + 1)
+        (axis, times), index, ahead = self.clock, self.index(row), np.arange(1, n_steps + 1)
         given = self.tables[self.places[row].table].index if self.tables else index
         if isinstance(given, pd.PeriodIndex):
             return pd.PeriodIndex(given[self.places[row].rows].max() + ahead, name=given.name)
@@ -76,48 +92,69 @@ class Given:
             return pd.Index(index[-1] + ahead * (index[-1] - index[-2] if len(index) > 1 else 1), name=index.name)
         return pd.Index(ahead, name="step")
 
-    def forecasts(self, draws: np.ndarray, columns: Sequence[object]) -> Tables:
-        """(sequence, draw, step, channel) as a mean and quantiles, under columns of (statistic, channel)."""
-        found = [summarised(own, self.index_after(row, own.shape[1]), columns) for row, own in enumerate(draws)]
+    def forecasts(self, draws: Iterable[np.ndarray], columns: Sequence[object], quantiles: dict[str, float]) -> Tables:
+        """Each sequence's (draw, step, channel) values as a mean and quantiles, under (statistic, channel)."""
+        names = pd.MultiIndex.from_product([["mean", *quantiles], list(columns)])
+        found = [
+            pd.DataFrame(np.hstack([*statistics(own, quantiles).values()]), self.index_after(row, own.shape[1]), names)
+            for row, own in enumerate(draws)
+        ]
         if not self.is_single:
             return found
         return found[0] if len(found) == 1 else pd.concat(found, keys=self.data.ids, names=["id"])
 
 
-def statistics(draws: np.ndarray) -> dict[str, np.ndarray]:
-    """The mean and the quantiles of (..., draw, step, channel) values, by name."""
-    levels = zip(QUANTILES, np.percentile(draws, QUANTILES, axis=-3))
-    return {"mean": draws.mean(-3)} | {f"q{level:02}": values for level, values in levels}
+def checked_quantiles(quantiles: Sequence[float]) -> dict[str, float]:
+    """By their names, such as q05 and q97.5."""
+    levels = np.ravel(quantiles)
+    if levels.dtype.kind not in "fi" or not ((levels > 0) & (levels < 1)).all():
+        raise InputError(f"quantiles are shares between 0 and 1, such as 0.05 and 0.95, not {quantiles}")
+    return {f"q{'0' * (level < 0.1)}{100 * level:.6g}": level for level in sorted(levels.tolist())}
 
 
-def summarised(draws: np.ndarray, index: pd.Index, columns: Sequence[object]) -> pd.DataFrame:
-    parts = statistics(draws)
-    return pd.concat({name: pd.DataFrame(part, index, list(columns)) for name, part in parts.items()}, axis=1)
+def statistics(draws: np.ndarray, quantiles: dict[str, float]) -> dict[str, np.ndarray]:
+    """The mean and the named quantiles of (draw, step, channel) values."""
+    parts = np.array_split(draws, min(draws.shape[1], 1 + draws.size // CELLS_AT_ONCE), 1)
+    found = np.concatenate([np.quantile(part, list(quantiles.values()), axis=0) for part in parts], 1)
+    return {"mean": draws.mean(0)} | dict(zip(quantiles, found))
 
 
 def given(sequences: SequenceData, labels: Labels, covariates: Covariates, like: Layout | None) -> Given:
     """Check what a user passed, and put its channels in the order of `like`.
 
     A list of DataFrames of numbers has a frame in each row and a channel in each column. Any other DataFrame
-    is read as a table would be, with its id, label and time.
+    is read as a table would be, with its id, label and time. An index of dates is always the time.
     """
     sequences = sequences.to_frame() if isinstance(sequences, pd.Series) and sequences.dtype != object else sequences
     is_single, columns = isinstance(sequences, pd.DataFrame), like.columns if like else ()
     tables: list[pd.DataFrame] = (
         [sequences] if is_single else list(sequences) if isinstance(sequences, list | tuple) else []
     )
+    names = [covariates] if isinstance(covariates, str) else covariates if isinstance(covariates, list | tuple) else ()
+    named = tuple(name for name in names if isinstance(name, str))
     if not tables or not all(isinstance(table, pd.DataFrame) for table in tables):
+        if named:
+            raise InputError(f"covariates by name need DataFrames; read a file with covariates={list(named)}")
         return Given(as_sequences(sequences, labels, covariates).in_order_of(columns))
-    if _is_plain(tables, like, is_single and covariates is None):
+    is_plain = not named and _is_plain(tables, like, is_single and covariates is None)
+    if is_plain:
         data, places = _plain(tables, columns)
-    else:
-        data, read = read_tables(tables, Options(), like if columns else None)
+    if not is_plain or (all(map(_has_dates, tables)) and (not like or like.kind in ("array", "table"))):
+        read_as, own = like if columns else None, tables
+        if is_plain:
+            # Every column is a channel, and only the index is read as a table's is.
+            own = [pd.DataFrame(array, table.index, data.columns) for array, table in zip(data, tables)]
+            read_as = like if like and like.details.get("clock") else Layout(columns=tuple(data.columns))
+        data, read = read_tables(own, Options(covariates=named), read_as)
+        covariates = None if named else covariates
         assert read
         numbers = {id(grid): number for number, grid in enumerate(read.grids.values())}
         places = [Rows(numbers[id(piece.grid)], piece.rows, frames) for piece, frames in zip(read.pieces, read.frames)]
         for note in data.notes:
             if not (note.endswith("as the time") and isinstance(tables[0].index, pd.DatetimeIndex | pd.PeriodIndex)):
                 warnings.warn(note, UserWarning, stacklevel=4)
+        if is_plain and not is_single:
+            labels, covariates = (_by_frame(entries, places) for entries in (labels, covariates))
     if is_single:
         labels, covariates = (_by_sequence(entries, len(tables[0]), places) for entries in (labels, covariates))
     return Given(as_sequences(data, labels, covariates), tables, places, is_single)
@@ -128,6 +165,11 @@ def as_read_by(
 ) -> Sequences:
     """The checked sequences alone."""
     return given(sequences, labels, covariates, like).data
+
+
+def _has_dates(table: pd.DataFrame) -> bool:
+    index = table.index
+    return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and index.is_unique and not index.hasnans
 
 
 def _is_plain(tables: list[pd.DataFrame], like: Layout | None, may_have_roles: bool) -> bool:
@@ -161,4 +203,14 @@ def _by_sequence(entries: Labels | Covariates, n_rows: int, places: Sequence[Row
     if entries is None or isinstance(entries, str) or len(entries) != n_rows or n_rows == len(places):
         return entries
     values = np.asarray(entries)
-    return [values[own.rows[np.searchsorted(own.frames, np.arange(own.frames[-1] + 1), "right") - 1]] for own in places]
+    return [values[own.latest] for own in places]
+
+
+def _by_frame(entries: Any, places: Sequence[Rows]) -> Any:
+    """The same for a list with an entry for each DataFrame."""
+    if entries is None or isinstance(entries, str | dict) or len(entries) != len(places):
+        return entries
+    return [
+        np.asarray(entry)[own.latest] if np.shape(entry)[:1] == own.rows.shape else entry
+        for entry, own in zip(entries, places)
+    ]

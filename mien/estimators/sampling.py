@@ -1,22 +1,43 @@
 """What `SequenceModel.sample` does once its arguments are checked."""
 
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
 from coding.team import Team
+from mien.animation import sampler
+from mien.animation.animator import Animator, Steering
+from mien.data.categories import coded
 from mien.data.randomness import Seed
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences, as_covariates
 from mien.data.windows import Corpus
-from mien.errors import InputError
+from mien.errors import InputError, check_limit
+from mien.estimators.checks import check_count
+from mien.estimators.data_frames import Given, as_read_by
+from mien.estimators.styles import Style, style_weights
 from mien.fitted import Fitted
-from mien.inference import generation, imputation, scoring
-from mien.inference.animation import Animator, Steering
 from mien.motion import routes
 from mien.motion.cleaning import without_still_ends
+from mien.prediction import forecasting, generation, imputation, scoring
+
+WITHOUT_START = "the model learned a calendar, which it can only use given a first time: --start (start=)"
+
+
+def local_time(time: Any) -> np.ndarray:
+    """(1,) the time on the wall."""
+    try:
+        stamp = time.to_timestamp() if isinstance(time, pd.Period) else pd.Timestamp(time)
+        return np.array([stamp.tz_localize(None).to_datetime64()], "datetime64[us]")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{time!r} is not a date and time, such as 2024-03-31 18:00") from error
 
 
 def generators(random_state: Seed) -> tuple[np.random.Generator, torch.Generator]:
@@ -27,16 +48,27 @@ def generators(random_state: Seed) -> tuple[np.random.Generator, torch.Generator
 def encoded_controls(schema: Schema, covariates: ArrayLike | None, n_frames: int | None) -> np.ndarray:
     """(time or 1, n) covariates for a free run. Without any, their training mean. None is any length."""
     if covariates is None:
-        return np.zeros((1, len(schema.covariate_centre)))
+        return np.zeros((1, schema.n_covariates))
     if schema.layout.covariates and hasattr(covariates, "keys"):
         names = tuple(map(str, covariates.keys()))
         if not all(name.isdigit() for name in names):
             places = replace(schema.layout, columns=names).places_of(schema.layout.covariates)
-            covariates = np.stack([np.asarray(covariates[list(covariates.keys())[at]]) for at in places], -1)  # type: ignore[index]
+            columns = [covariates[list(covariates.keys())[at]] for at in places]  # type: ignore[index]
+            covariates = np.stack(list(map(partial(coded, schema.layout), schema.layout.covariates, columns)), -1)
     if len(schema.covariate_centre) == 1:
         covariates = np.reshape(covariates, (-1, 1))
     n_frames = n_frames or len(np.atleast_2d(np.asarray(covariates, object)))
     return schema.encode_covariates(as_covariates(covariates, "the controls", n_frames))
+
+
+def future_controls(data: Given, corpus: Corpus, futures: Any, n_steps: int) -> Iterator[np.ndarray]:
+    """For each sequence, the encoded (step, n) covariates of the frames after it."""
+    n_rows = len(corpus.lengths)
+    futures = data.futures(futures, n_steps) if isinstance(futures, pd.DataFrame) else futures
+    if futures is not None and len(futures) != n_rows:
+        raise InputError(f"there are {len(futures)} future_covariates for {n_rows} sequences")
+    given = [None] * n_rows if futures is None else [encoded_controls(corpus.schema, own, n_steps) for own in futures]
+    return (corpus.covariates_after(row, n_steps, own) for row, own in enumerate(given))
 
 
 def checked_temperature(fitted: Fitted, temperature: float | None) -> float:
@@ -50,8 +82,8 @@ def checked_temperature(fitted: Fitted, temperature: float | None) -> float:
 def prime_corpus(fitted: Fitted, clip: Sequences, controls: np.ndarray) -> Corpus:
     """One clip to go on from. Without covariates of its own, it is taken to have had the run's first."""
     schema = fitted.schema
-    if not clip.covariates and controls.size:
-        clip = replace(clip, covariates=[controls[:1] * schema.covariate_scale + schema.covariate_centre])
+    if not clip.covariates and schema.n_given:
+        clip = replace(clip, covariates=[schema.decode_covariates(controls[:1])])
     return Corpus(replace(clip if fitted.gait else without_still_ends(clip), labels=[None]), schema)
 
 
@@ -64,20 +96,63 @@ class Sampling:
     temperature: float
     rng: np.random.Generator
     generator: torch.Generator
+    start: np.ndarray | None
+    """The (1,) local time of the first frame."""
 
-    def free(self, weights: np.ndarray) -> np.ndarray:
-        """(chain, time, channel) under (chain, time, class) weights."""
-        return self._run(weights, self.covariates, self.prime)
+    @classmethod
+    def of(
+        cls,
+        fitted: Fitted,
+        prime: Any,
+        covariates: Any,
+        n_frames: int | None,
+        temperature: float | None,
+        seed: Seed,
+        start: Any,
+    ) -> "Sampling":
+        """From the arguments of `sample`."""
+        controls, past = encoded_controls(fitted.schema, covariates, n_frames), None
+        if prime is not None:
+            clips = as_read_by(fitted.schema.layout, prime if isinstance(prime, Sequences | pd.DataFrame) else [prime])
+            past = prime_corpus(fitted, clips[-1:], controls)
+        first = None if start is None else local_time(start)
+        if first is None and not past and fitted.schema.calendar.width:
+            warnings.warn(WITHOUT_START, UserWarning, stacklevel=3)
+        fitted = fitted if first is None else fitted.starting_at(first)
+        return cls(fitted, controls, past, checked_temperature(fitted, temperature), *generators(seed), first)
+
+    def chains(
+        self, count: int, n_frames: int | None, style: Style, ramp: float | None, steering: Steering | None
+    ) -> np.ndarray | list[np.ndarray]:
+        """(time, channel) values for each chain. Steered ones know their route."""
+        fitted, schema, drawn = self.fitted, self.fitted.schema, np.zeros((count, 1, 0))
+        if style is None:
+            chances = np.exp((fitted.sampler or fitted).log_prior)
+            chances = forecasting.label_chances(fitted, self.prime)[0][-1] if self.prime else chances
+            drawn = generation.draw_labels(chances, count, self.rng)
+        ramp_frames = (schema.layout.frame_rate or 30) if ramp is None else ramp
+
+        def weights(length: int) -> np.ndarray:
+            check_limit("generated values", length * count * len(schema.scale))
+            own = drawn if style is None else style_weights(schema, style, length, ramp_frames)
+            return np.broadcast_to(own, (count, length, len(schema.classes)))
+
+        if n_frames is None and steering and steering.path is not None:
+            n_frames = Animator(fitted).path_frames(lambda length: with_a_class(weights(length)[0]), steering)
+        wanted = weights(check_count("n_frames", n_frames))
+        if steering:
+            return [self.steered(own, steering) for own in wanted]
+        return self._run(wanted, self.covariates, self.prime)
 
     def steered(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
         """(time, channel) motion under (time, class) weights."""
         fitted, past, before = self.fitted, None, None
         if self.prime:
-            past = generation.with_controls(fitted, scoring.with_likely_labels(fitted, self.prime))
+            past = sampler.with_controls(fitted, scoring.with_likely_labels(fitted, self.prime))
             before = self.prime.arrays[0]
             if np.isnan(before).any():
-                filled = fitted.schema.decode(imputation.fill_gaps(fitted, self.prime)[0])
-                before = routes.placed(np.where(np.isnan(before), filled, before), routes.known_route(before))
+                filled = imputation.fill_gaps(fitted, self.prime)[0]
+                before = routes.placed(filled, routes.known_route(before))
 
         def run(times: np.ndarray, controls: np.ndarray) -> np.ndarray:
             both = np.c_[self.covariates.take(times, 0, mode="clip"), controls]
@@ -88,12 +163,18 @@ class Sampling:
 
     def _run(self, weights: np.ndarray, covariates: np.ndarray, past: Corpus | None) -> np.ndarray:
         network = self.fitted.sampler or self.fitted
+        if self.start is not None and not self.fitted.sampler:
+            covariates = network.schema.dated(covariates, network.schema.times_from(self.start, 0, weights.shape[1]))
+        elif past and not self.fitted.sampler:
+            covariates = past.covariates_after(0, weights.shape[1], covariates)
         side = generation.side_of(network.pair.model, weights, covariates)
         if past is None:
-            frames = generation.from_scratch(network, side, self.temperature, self.generator)
-        else:
-            frames = generation.onward(network, past, (0, past.lengths[0]), side, self.temperature, self.generator)
-        return self.fitted.schema.decode(frames)
+            return generation.from_scratch(network, side, self.temperature, self.generator)
+        end = 0, past.lengths[0]
+        if self.fitted.sampler:
+            return network.schema.decode(sampler.onward(network, past, end, side, self.temperature, self.generator))
+        origin, _ = next(forecasting.pasts_at(network, past, [end]))[0].origin(len(side), self.rng)
+        return generation.run_on(network, origin, side, self.temperature, self.generator)
 
 
 def with_a_class(weights: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The estimator for sequences."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
+from datetime import datetime
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
+from mien.animation import restyling
+from mien.animation.mending import filled
 from mien.data.randomness import Seed
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
 from mien.data.windows import Corpus
@@ -17,25 +21,24 @@ from mien.errors import InputError, check_limit
 from mien.estimators import sampling
 from mien.estimators import sequence_storage as storage
 from mien.estimators.checks import check_choice, check_count, check_device
-from mien.estimators.data_frames import Given, Tables, as_read_by, given
+from mien.estimators.data_frames import QUANTILES, Given, Tables, as_read_by, checked_quantiles, given
+from mien.estimators.novelty import warn_of_novelty
 from mien.estimators.splitting import can_stratify
 from mien.estimators.steering import steering_of
 from mien.estimators.stored import label_array, stored_parameters
 from mien.estimators.stream import Stream
 from mien.estimators.styles import Style, style_weights
-from mien.families import measure
 from mien.fitted import Fitted
-from mien.inference import forecasting, generation, imputation, labelling, posterior, restyling, scoring
-from mien.inference.animation import Animator
-from mien.inference.surprise import surprise
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
 from mien.io.model_file import Arrays, write_model
+from mien.labelling import votes
 from mien.motion.cleaning import without_still_ends
+from mien.prediction import forecasting, posterior, scoring
+from mien.prediction.surprise import surprise
 from mien.training.defaults import Choices
 from mien.training.fit import Run, fit
-from mien.training.memory import with_memory
-from mien.training.regimes import with_regimes
+from mien.training.transforms import choose_schema
 from ppl_models import Batch
 from ppl_models.autoregression import AUTOREGRESSIONS
 from ppl_models.emissions import BY_NAME
@@ -58,7 +61,7 @@ class SequenceModel(BaseEstimator):
         n_hidden: Binary units, or one number for each layer.
         n_factors: Factors of each styled weight matrix. None gives one dense matrix for each label.
         order: Frames of history that the network reads.
-        emission: "gaussian", "student_t", "bernoulli", "keyboard", "count", or the name of your own.
+        emission: "gaussian", "student_t", "negative_binomial", "bernoulli", "keyboard", "count", or your own.
         autoregressive: How past frames reach the present. True or "styled": by style, as in the papers. False or
             "none": not at all. "shared": by one map for all styles. "damped": by a fixed filter.
         coupled: Whether the channels of a frame depend on each other, given the hidden units.
@@ -70,8 +73,11 @@ class SequenceModel(BaseEstimator):
         discount: NVIL's credit for later frames, from 0 (local, as in the papers) to 1 (unbiased).
         label_features: What the classifier reads: "levels" of the channels, or also "codes" of windows.
         n_regimes: Find this many persistent styles in the unlabelled frames.
-        long_memory: Whether unlabelled real values may be predicted from hundreds of their own lags. It applies
-            while `order` and `autoregressive` are "auto".
+        long_memory: Whether each series may be followed by its own level, trend, seasons and spread, which a
+            context then reads. It applies to real values and counts while `autoregressive` is "auto".
+        holidays: A country such as "US", or a region such as "DE-BY", whose holidays are side information.
+        nonnegative: Whether a channel that was never negative stays so, and stays whole if it always was.
+        gradient: How the guide learns: "nvil", as in the papers, or "pathwise". "auto" depends on the emission.
 
     Attributes:
         classes_: (class,) labels.
@@ -98,12 +104,15 @@ class SequenceModel(BaseEstimator):
         label_features: str = "auto",
         n_regimes: int = 0,
         long_memory: bool = True,
+        holidays: str | None = None,
+        nonnegative: bool = True,
+        gradient: str = "auto",
     ) -> None:
         self.n_hidden, self.n_factors, self.order, self.emission = n_hidden, n_factors, order, emission
         self.autoregressive, self.coupled, self.max_steps = autoregressive, coupled, max_steps
         self.random_state, self.device, self.progress = random_state, device, progress
         self.discount, self.label_features, self.n_regimes = discount, label_features, n_regimes
-        self.long_memory = long_memory
+        self.long_memory, self.holidays, self.nonnegative, self.gradient = long_memory, holidays, nonnegative, gradient
 
     def fit(
         self,
@@ -131,8 +140,7 @@ class SequenceModel(BaseEstimator):
         """
         choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
         data = without_still_ends(as_read_by(None, sequences, labels, covariates))
-        schema = measure(data, None if self.emission == "auto" else self.emission, self.coupled is True)
-        schema = with_memory(data, with_regimes(schema, choices.n_regimes), choices)
+        schema = choose_schema(data, choices, self.emission)
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
             own = (*(validation if isinstance(validation, tuple) else (validation,)), None, None)
@@ -153,7 +161,7 @@ class SequenceModel(BaseEstimator):
             (time, channel) means for each sequence.
         """
         data, corpus = self._read(sequences, labels, covariates)
-        found = [corpus.decode(*pair) for pair in enumerate(scoring.next_frames(self.fitted_, corpus))]
+        found = scoring.next_values(self.fitted_, corpus)
         return data.framed(found, data.data.columns) if as_frame else found
 
     def forecast(
@@ -167,6 +175,7 @@ class SequenceModel(BaseEstimator):
         future_covariates: Covariates | pd.DataFrame = None,
         random_state: Seed = 0,
         as_frame: bool = False,
+        quantiles: Sequence[float] = QUANTILES,
     ) -> np.ndarray | Tables:
         """Draw continuations of each sequence. Labels keep their last values.
 
@@ -174,38 +183,29 @@ class SequenceModel(BaseEstimator):
             sequences, labels, covariates: As in `fit`.
             n_steps: Frames ahead.
             n_draws: How many continuations of each.
-            future_covariates: (n,) or (step, n) for each sequence. Without them, covariates keep their last values.
+            future_covariates: (n,) or (step, n) for each sequence, or one DataFrame like the data's, with its ids
+                and times. Without them, covariates keep their last values.
             random_state: The same seed gives the same draws.
             as_frame: Return DataFrames over the coming times, where `table["mean"]` and `table["q05"]`, "q25",
                 "q50", "q75" and "q95" each have a column for each channel.
+            quantiles: Those of the DataFrames, between 0 and 1.
 
         Returns:
             (sequence, draw, step, channel) values.
         """
         (data, corpus), fitted = self._read(sequences, labels, covariates), self.fitted_
-        shape = (
-            len(corpus.lengths),
-            check_count("n_draws", n_draws),
-            check_count("n_steps", n_steps),
-            len(corpus.schema.scale),
-        )
+        n_rows, width = len(corpus.lengths), len(corpus.schema.scale)
+        shape = n_rows, check_count("n_draws", n_draws), check_count("n_steps", n_steps), width
         check_limit("generated values", np.prod(shape, dtype=float))
-        futures = [future_covariates] if isinstance(future_covariates, pd.DataFrame) else future_covariates
-        if futures is not None and len(futures) != shape[0]:
-            raise InputError(f"there are {len(futures)} future_covariates for {shape[0]} sequences")
-        (rng, generator), draws = sampling.generators(random_state), np.empty(shape)
-        for row, chances in enumerate(forecasting.label_chances(fitted, corpus)):
-            known = (
-                corpus.covariates[row][-1:]
-                if futures is None
-                else sampling.encoded_controls(corpus.schema, futures[row], n_steps)
-            )
-            weights, known = (
-                generation.draw_labels(chances[-1], n_draws, rng),
-                np.broadcast_to(known, (n_steps, known.shape[1])),
-            )
-            draws[row] = forecasting.forecast(fitted, corpus, (row, len(chances)), weights, known, generator)
-        return data.forecasts(draws, data.data.columns) if as_frame else draws
+        futures = sampling.future_controls(data, corpus, future_covariates, n_steps)
+        pasts = forecasting.pasts_at(fitted, corpus, list(enumerate(corpus.lengths)))
+        found = forecasting.forecasts(fitted, pasts, futures, n_draws, *sampling.generators(random_state))
+        try:
+            if as_frame:
+                return data.forecasts(found, data.data.columns, checked_quantiles(quantiles))
+            return np.fromiter(found, np.dtype((float, shape[1:])), n_rows) if n_rows > 1 else next(found)[None]
+        except MemoryError as error:
+            raise InputError(f"{np.prod(shape):,} values do not fit in memory; ask for fewer steps or draws") from error
 
     def score_samples(
         self,
@@ -272,17 +272,18 @@ class SequenceModel(BaseEstimator):
         ]
         return data.framed(rows, ["surprise", "channel"])
 
-    def stream(self, random_state: Seed = 0) -> Stream:
+    def stream(self, random_state: Seed = 0, *, start: str | datetime | None = None) -> Stream:
         """Start taking or making frames one at a time.
 
         Args:
             random_state: The same seed gives the same forecasts and generated frames.
+            start: The date and time of the first frame, for a model with a calendar.
 
         Returns:
             A `Stream` before its first frame.
         """
         check_is_fitted(self)
-        return Stream(self.fitted_, random_state)
+        return Stream(self.fitted_, random_state, start)
 
     def predict_proba(self, sequences: SequenceData, covariates: Covariates = None) -> np.ndarray:
         """Give the chance of each label for whole sequences.
@@ -294,7 +295,7 @@ class SequenceModel(BaseEstimator):
             (sequence, class) probabilities, in the order of `classes_`.
         """
         corpus = self._unlabelled(sequences, covariates)[1]
-        return labelling.sequence_probabilities(self.fitted_, corpus)
+        return votes.sequence_probabilities(self.fitted_, corpus)
 
     def predict(self, sequences: SequenceData, covariates: Covariates = None) -> np.ndarray:
         """Label whole sequences.
@@ -321,7 +322,7 @@ class SequenceModel(BaseEstimator):
             (time, class) probabilities for each sequence.
         """
         data, corpus = self._unlabelled(sequences, covariates)
-        found = labelling.segmented(self.fitted_, corpus)
+        found = votes.segmented(self.fitted_, corpus)
         return data.framed(found, list(self.classes_)) if as_frame else found
 
     def segment(
@@ -337,7 +338,7 @@ class SequenceModel(BaseEstimator):
             (time,) labels for each sequence.
         """
         data, corpus = self._unlabelled(sequences, covariates)
-        found = [self.classes_[chances.argmax(1)] for chances in labelling.segmented(self.fitted_, corpus)]
+        found = [self.classes_[chances.argmax(1)] for chances in votes.segmented(self.fitted_, corpus)]
         return data.framed(found, ["label"]) if as_frame else found
 
     def impute(
@@ -363,12 +364,12 @@ class SequenceModel(BaseEstimator):
         """
         data, corpus = self._read(sequences, labels, covariates)
         if n_draws is None:
-            found = imputation.filled(self.fitted_, corpus)
+            found = filled(self.fitted_, corpus)
             return data.framed(found, data.data.columns) if as_frame else found
         if as_frame:
             raise InputError("as_frame gives the mean, so it does not go with n_draws")
         rng = sampling.generators(random_state)[0]
-        draws = [imputation.filled(self.fitted_, corpus, rng) for _ in range(check_count("n_draws", n_draws))]
+        draws = [filled(self.fitted_, corpus, rng) for _ in range(check_count("n_draws", n_draws))]
         return [np.stack(own) for own in zip(*draws)]
 
     def transform(
@@ -404,8 +405,9 @@ class SequenceModel(BaseEstimator):
         loop: bool = False,
         in_place: bool = False,
         plant: bool = True,
+        start: str | datetime | None = None,
     ) -> np.ndarray:
-        """Generate a sequence. The arguments from `speed` on are for a figure that travels.
+        """Generate a sequence. The arguments from `speed` to `plant` are for a figure that travels.
 
         A request far outside the training clips gets a warning.
 
@@ -428,43 +430,18 @@ class SequenceModel(BaseEstimator):
             loop: Make a cycle whose first frame follows its last. Its length is within a second of `n_frames`.
             in_place: Take the travel out, as on a treadmill.
             plant: Whether to hold standing feet still and above the ground.
+            start: The date and time of the first frame, for a model that was fitted with dates.
 
         Returns:
             (time, channel) values, or (chain, time, channel) given `n_chains`.
         """
         check_is_fitted(self)
-        fitted, schema = self.fitted_, self.fitted_.schema
-        count, steering = (
-            check_count("n_chains", 1 if n_chains is None else n_chains),
-            steering_of(fitted, speed, turn, path, loop, in_place, plant),
-        )
+        count = check_count("n_chains", 1 if n_chains is None else n_chains)
+        steering = steering_of(self.fitted_, speed, turn, path, loop, in_place, plant)
         if loop and (count > 1 or prime is not None):
             raise InputError("a loop finds its own length and start, so it goes with neither n_chains nor prime")
-        (rng, generator), clip = sampling.generators(random_state), None
-        if prime is not None:
-            clip = as_read_by(self.layout_, prime if isinstance(prime, Sequences | pd.DataFrame) else [prime])[-1:]
-        controls = sampling.encoded_controls(schema, covariates, n_frames)
-        past = sampling.prime_corpus(fitted, clip, controls) if clip else None
-        drawn = np.zeros((count, 1, 0))
-        if style is None:
-            chances = (
-                forecasting.label_chances(fitted, past)[0][-1] if past else np.exp((fitted.sampler or fitted).log_prior)
-            )
-            drawn = generation.draw_labels(chances, count, rng)
-
-        def weights(length: int) -> np.ndarray:
-            check_limit("generated values", length * count * len(schema.scale))
-            frames = (schema.layout.frame_rate or 30) if ramp is None else ramp
-            own = drawn if style is None else style_weights(schema, style, length, frames)
-            return np.broadcast_to(own, (count, length, len(schema.classes)))
-
-        if n_frames is None and steering and steering.path is not None:
-            n_frames = Animator(fitted).path_frames(lambda length: sampling.with_a_class(weights(length)[0]), steering)
-        run = sampling.Sampling(
-            fitted, controls, past, sampling.checked_temperature(fitted, temperature), rng, generator
-        )
-        wanted = weights(check_count("n_frames", n_frames))
-        found = [run.steered(own, steering) for own in wanted] if steering else run.free(wanted)
+        run = sampling.Sampling.of(self.fitted_, prime, covariates, n_frames, temperature, random_state, start)
+        found = run.chains(count, n_frames, style, ramp, steering)
         return found[0] if n_chains is None else np.asarray(found)
 
     def restyle(
@@ -492,7 +469,7 @@ class SequenceModel(BaseEstimator):
         if not len(self.classes_) or fitted.schema.support != "real":
             raise InputError("restyling needs a model of real values that was fitted with labels")
         if any(np.isnan(array).any() for array in corpus.arrays):
-            corpus = Corpus(replace(data.data, arrays=imputation.filled(fitted, corpus)), fitted.schema)
+            corpus = Corpus(replace(data.data, arrays=filled(fitted, corpus)), fitted.schema)
         ramp = (self.layout_.frame_rate or 30) if ramp is None else ramp
         return restyling.restyle(
             fitted, corpus, [style_weights(fitted.schema, style, n, ramp) for n in corpus.lengths], plant
@@ -505,8 +482,8 @@ class SequenceModel(BaseEstimator):
             sequences, labels, covariates: As in `fit`.
 
         Returns:
-            The sequences, scaled and padded as `pair_.model` and `pair_.guide` expect them. Where the model has a
-            long memory, the frames are what that leaves unexplained.
+            The sequences, scaled and padded as `pair_.model` and `pair_.guide` expect them. Around a local level,
+            the frames are errors in units of the local spread.
         """
         corpus = self._read(sequences, labels, covariates)[1]
         return corpus.batch(self.pair_.model, corpus.whole())
@@ -558,6 +535,8 @@ class SequenceModel(BaseEstimator):
         check_choice("emission", self.emission, ("auto", *BY_NAME))
         check_choice("autoregressive", self.autoregressive, ("auto", True, False, *AUTOREGRESSIONS))
         check_choice("coupled", self.coupled, ("auto", True, False))
+        check_choice("gradient", self.gradient, ("auto", "nvil", "pathwise"))
+        check_choice("nonnegative", self.nonnegative, (True, False))
         check_choice("label_features", self.label_features, ("auto", "levels", "codes"))
         for size in self.n_hidden if isinstance(self.n_hidden, tuple | list) else [self.n_hidden]:
             check_count("n_hidden", size)
@@ -573,7 +552,9 @@ class SequenceModel(BaseEstimator):
     def _read(self, sequences: SequenceData, labels: Labels, covariates: Covariates) -> tuple[Given, Corpus]:
         check_is_fitted(self)
         data = given(sequences, labels, covariates, self.layout_)
-        return data, Corpus(data.data, self.fitted_.schema)
+        corpus = Corpus(data.data, self.fitted_.schema)
+        warn_of_novelty(data.data, corpus)
+        return data, corpus
 
     def _unlabelled(self, sequences: SequenceData, covariates: Covariates) -> tuple[Given, Corpus]:
         check_is_fitted(self)

@@ -1,11 +1,12 @@
 """A fitted sequence model as the contents of a model file. Its stored keys are all written here."""
 
-from dataclasses import replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import torch
 
-from mien.data.memory import Memory
+from mien import transforms
+from mien.data.calendar import Calendar
 from mien.data.schema import Schema
 from mien.data.sequences import Layout
 from mien.errors import InputError
@@ -14,11 +15,14 @@ from mien.io.model_file import Arrays, under
 from mien.linear.series import SeriesCodes, SeriesVote
 from mien.motion.gait import Gait
 from mien.training.defaults import check_size
+from mien.transforms.base import Transform
+from mien.transforms.stored_memory import StoredMemory
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
 
 ARCHITECTURE = (
-    "n_channels", "n_hidden", "n_classes", "n_covariates", "n_factors", "order", "emission", "autoregression", "coupled"
+    "n_channels", "n_hidden", "n_classes", "n_covariates", "n_factors", "order", "emission", "autoregression",
+    "coupled", "n_cues", "sees_size", "clipped",
 )  # fmt: skip
 LAYOUT = ("kind", "columns", "covariates", "frame_rate", "details")
 TUNING = (
@@ -30,7 +34,8 @@ TUNING = (
     "usual_surprise",
     "robust_gaps",
 )
-MEMORY = ("taps", "slope", "scale", "warp", "effects", "widening", "reach")
+# What the classifiers of files up to version 3 read.
+FIRST_FEATURES = ("levels", "codes")
 SERIES_VOTE = ("weights", "bias", "lengths", "local_share")
 GAIT = ("velocities", "speeds", "turns", "floors", "scales", "joints", "hinges")
 SCALING = ("centre", "scale", "covariate_centre", "covariate_scale")
@@ -38,6 +43,17 @@ SCALING = ("centre", "scale", "covariate_centre", "covariate_scale")
 
 def _named(record: object, keys: tuple[str, ...]) -> dict[str, Any]:
     return {key: getattr(record, key) for key in keys}
+
+
+def _arrays(prefix: str, step: Any) -> Arrays:
+    return {prefix + field.name: getattr(step, field.name) for field in fields(step)}
+
+
+def _steps(document: dict[str, Any], arrays: Arrays, schema: Schema) -> tuple[Transform, ...]:
+    if memory := under("memory.", arrays):
+        return *schema.plain_steps, StoredMemory(**memory)
+    names = document.get("transforms", ())
+    return tuple(transforms.BY_NAME[name](**under(f"transforms.{name}.", arrays)) for name in names)
 
 
 def layout_record(layout: Layout) -> dict[str, Any]:
@@ -59,8 +75,21 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     }
     arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
     arrays |= {f"scaling.{name}": getattr(schema, name) for name in SCALING}
-    if schema.memory:
-        arrays |= {f"memory.{name}": array for name, array in _named(schema.memory, MEMORY).items()}
+    if fitted.pair.classifier:
+        document["label_features"] = list(fitted.pair.classifier.parts)
+    if schema.calendar.width:
+        document["calendar"] = asdict(schema.calendar)
+    if isinstance(schema.transforms.last, StoredMemory):
+        arrays |= _arrays("memory.", schema.transforms.last)
+    elif schema.steps:
+        names = {kind: name for name, kind in transforms.BY_NAME.items()}
+        document["transforms"] = [names[type(step)] for step in schema.steps]
+        for name, step in zip(document["transforms"], schema.steps):
+            arrays |= _arrays(f"transforms.{name}.", step)
+    if schema.extremes.size:
+        arrays["scaling.extremes"] = schema.extremes
+    if fitted.openings.size:
+        arrays |= {"openings": fitted.openings, "opening_ends": fitted.opening_ends.astype("int64")}
     if fitted.gait:
         arrays |= {f"gait.{name}": array for name, array in _named(fitted.gait, GAIT).items()}
     if fitted.series:
@@ -79,18 +108,24 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     shape = Architecture(**sizes | {"n_hidden": tuple(sizes["n_hidden"])})
     weights = {name: torch.tensor(array, device=device) for name, array in under("weights.", arrays).items()}
     # The outline has no storage, so sizes that the file merely claims cost nothing.
-    pair = check_size(shape, len(weights.get("classifier.offsets", ())))
+    pair = check_size(shape, len(weights.get("classifier.offsets", ())), document.get("label_features", FIRST_FEATURES))
     pair.load_state_dict(weights, assign=True)
     schema = Schema(layout, shape.emission, document["classes"], **under("scaling.", arrays))
-    if memory := under("memory.", arrays):
-        schema = replace(schema, memory=Memory(*(memory[key] for key in MEMORY)).checked(shape.n_channels))
-    if schema.active.sum() != shape.n_channels or len(schema.classes) != shape.n_classes:
+    calendar: dict[str, Any] = {
+        key: tuple(part) if isinstance(part, list) else part for key, part in document.get("calendar", {}).items()
+    }
+    schema = replace(schema, steps=_steps(document, arrays, schema), calendar=Calendar(**calendar))
+    found = schema.transforms.check(len(schema.scale)), len(schema.classes), schema.transforms.last.n_cues
+    if found != (shape.n_channels, shape.n_classes, shape.n_cues) or schema.active.sum() != shape.n_channels:
         raise ValueError("its channels or labels do not match its weights")
-    tuning = Tuning(**document["tuning"])
+    tuning = Tuning(**document["tuning"], widening=float(arrays.get("memory.widening", 1)))
     sampler = unpack(document["sampler"], under("sampler.", arrays), device) if "sampler" in document else None
     fitted = Fitted(
         pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler
     )
+    if "openings" in arrays:
+        fitted.openings = arrays["openings"].reshape(len(arrays["openings"]), -1, len(schema.scale))
+        fitted.opening_ends = arrays["opening_ends"].astype("datetime64[us]")
     if gait := under("gait.", arrays):
         fitted.gait = Gait(*(gait[key] for key in GAIT))
     if vote := under("series.", arrays):

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mien.animation.animator import Steering
 from mien.data.names import name_key
 from mien.errors import InputError
 from mien.fitted import Fitted
-from mien.inference.animation import Steering
 from mien.motion.features import Rig
 from mien.motion.routes import flat
 from mien.motion.skeleton import AXES

@@ -1,28 +1,30 @@
 """A fitted model taken one frame at a time."""
 
+import warnings
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeAlias
+from datetime import date
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from mien.animation import sampler
+from mien.animation.live import LiveRun
 from mien.data.randomness import Seed
 from mien.data.sequences import Label, Layout, Sequences, as_label
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.estimators.checks import check_count
-from mien.estimators.sampling import checked_temperature, encoded_controls, generators
+from mien.estimators.sampling import WITHOUT_START, checked_temperature, encoded_controls, generators, local_time
 from mien.estimators.steering import steering_of
 from mien.estimators.styles import Blend, style_weights
 from mien.fitted import Fitted
-from mien.inference import generation
-from mien.inference.filtering import Filter
-from mien.inference.live import LiveRun
-from mien.inference.single_frames import FrameScorer
+from mien.prediction import forecasting, generation
+from mien.prediction.past import Past
 from ppl_models.emissions import BY_NAME
 
 Frame: TypeAlias = ArrayLike | Mapping[str, float] | pd.Series
@@ -37,26 +39,33 @@ class Stream:
     Args:
         fitted: The model's `fitted_`.
         random_state: Seeds the forecasts and the generated frames.
+        start: The date and time of the first frame.
     """
 
-    def __init__(self, fitted: Fitted, random_state: Seed) -> None:
-        schema = fitted.schema
-        self._fitted, self._filter = fitted, Filter.start(fitted)
+    def __init__(self, fitted: Fitted, random_state: Seed, start: Any = None) -> None:
+        first = None if start is None else local_time(start)
+        fitted = fitted if first is None else fitted.starting_at(first)
+        self._fitted, self._past = fitted, Past.start(fitted)
         self._run: LiveRun | None = None
         self._rng, self._generator = generators(random_state)
-        self._covariates = encoded_controls(schema, None, 1)
+        self._covariates = encoded_controls(fitted.schema, None, 1)
         self._style: tuple[Blend, np.ndarray | None] = None, None
-        length = max(generation.TAIL, 2 * fitted.pair.shape.order + (schema.memory.length if schema.memory else 0))
-        self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=length)
-        self._n_unfiltered, self._scorers = 0, dict[bytes, FrameScorer]()
+        self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=generation.TAIL)
+        self._n_generated = 0
+        self._time = fitted.schema.times_from(first, -1, 0)
+        """The (1,) local time of the last frame."""
 
-    def observe(self, frame: Frame, label: Label | None = None, covariates: Frame | None = None) -> float:
+    def observe(
+        self, frame: Frame, label: Label | None = None, covariates: Frame | None = None, *, time: Any = None
+    ) -> float:
         """Take the next frame.
 
         Args:
             frame: (channel,) values with NaN in gaps, or a Series or dict, which is matched by name.
             label: The frame's label, if it is known.
             covariates: (n,) values. Left out, they are taken from a named frame, or else keep their last values.
+            time: The frame's date and time, for a model with a calendar. Left out, it is the name of a Series if
+                that is a time, or else one step after the last.
 
         Returns:
             The frame's surprise in nats, as `SequenceModel.surprise` gives it.
@@ -67,14 +76,17 @@ class Stream:
             and isinstance(frame, Mapping | pd.Series)
             and {*schema.layout.covariates} <= {*frame.keys()}
         ):
-            covariates = [frame[name] for name in schema.layout.covariates] or None  # type: ignore[index, call-overload]
-        controls, labels = self._controls(covariates), schema.encode_labels(as_label(label))
-        self._filter, log_p = self._caught_up().step(
-            schema.encode(values[None]), labels, controls, self._scorer(controls)
-        )
-        self._covariates, self._run, self._n_unfiltered = controls, None, 0
+            covariates = {name: frame[name] for name in schema.layout.covariates} or None
+        if time is None and isinstance(getattr(frame, "name", None), date | pd.Period):
+            time = frame.name  # type: ignore[union-attr]
+        now = self._times_ahead(1) if time is None else local_time(time)
+        if now is None and schema.calendar.width and not self._recent:
+            warnings.warn(WITHOUT_START, UserWarning, stacklevel=2)
+        controls, labels = schema.dated(self._controls(covariates), now), schema.encode_labels(as_label(label))
+        self._past, log_p, _ = self._caught_up().run(values[None], labels, controls)
+        self._covariates, self._time, self._run, self._n_generated = controls, now, None, 0
         self._recent.append((values, controls[0]))
-        return 0.0 - log_p
+        return 0.0 - float(log_p[0])
 
     def forecast(self, n_steps: int, n_draws: int = 100, *, covariates: ArrayLike | None = None) -> np.ndarray:
         """Draw what may come next. The stream stays where it is.
@@ -87,15 +99,14 @@ class Stream:
         Returns:
             (draw, step, channel) values.
         """
-        fitted, state = self._fitted, self._caught_up()
+        fitted = self._fitted
         size = check_count("n_steps", n_steps) * check_count("n_draws", n_draws) * len(fitted.schema.scale)
         check_limit("generated values", size)
         controls = self._covariates if covariates is None else encoded_controls(fitted.schema, covariates, n_steps)
-        past, classes = state.chains(n_draws, self._rng)
-        weights = classes[:, None, None] == np.arange(fitted.pair.shape.n_classes)
-        side = generation.side_of(fitted.pair.model, weights, controls).expand(-1, n_steps, -1)
-        frames = generation.run_on(fitted.forecaster, past, state.levels, side, 1.0, self._generator, True)
-        return fitted.schema.decode(frames)
+        known = np.broadcast_to(controls, (n_steps, controls.shape[1]))
+        known = fitted.schema.dated(known, self._times_ahead(n_steps))
+        pasts = [(self._caught_up(), -1)]
+        return next(forecasting.forecasts(fitted, pasts, [known], n_draws, self._rng, self._generator))
 
     def generate(
         self,
@@ -121,7 +132,8 @@ class Stream:
         Returns:
             (channel,) values.
         """
-        fitted, controls = self._fitted, self._controls(covariates)
+        fitted, now = self._fitted, self._times_ahead(1)
+        controls = fitted.schema.dated(self._controls(covariates), now)
         temperature = checked_temperature(fitted, temperature)
         steering = None if speed is None and turn is None else steering_of(fitted, speed, turn)
         if steering and steering.roams:
@@ -131,16 +143,14 @@ class Stream:
             self._style = dict(style) if isinstance(style, Mapping) else style, weights
         self._run = self._run or self._started(controls)
         frame = self._run.step(self._style[1], controls[0], steering, temperature)
-        self._covariates, self._n_unfiltered = controls, self._n_unfiltered + 1
+        self._covariates, self._time, self._n_generated = controls, now, self._n_generated + 1
         self._recent.append((frame.copy(), controls[0]))
+        if self._n_generated == self._recent.maxlen:
+            self._past, self._n_generated = self._caught_up(), 0
         return frame
 
-    def _scorer(self, controls: np.ndarray) -> FrameScorer | None:
-        pair, key = self._fitted.pair, controls.tobytes()
-        if key not in self._scorers and FrameScorer.serves(pair):
-            side = generation.side_of(pair.model, np.eye(max(1, pair.shape.n_classes), pair.shape.n_classes), controls)
-            self._scorers = {key: FrameScorer(pair, side)}
-        return self._scorers.get(key)
+    def _times_ahead(self, n_steps: int) -> np.ndarray | None:
+        return self._fitted.schema.times_from(self._time, 1, n_steps + 1)
 
     def _controls(self, covariates: Frame | None) -> np.ndarray:
         return self._covariates if covariates is None else encoded_controls(self._fitted.schema, covariates, 1)  # type: ignore[arg-type]
@@ -163,30 +173,30 @@ class Stream:
             raise InputError(f"channel {name}: {value:g} is not a possible {schema.emission} value; use NaN for a gap")
         return values
 
-    def _caught_up(self) -> Filter:
-        """The filter after the frames that were generated since it last ran."""
-        if not self._n_unfiltered:
-            return self._filter
-        values, controls = map(np.array, zip(*list(self._recent)[-self._n_unfiltered :]))
-        state, schema = self._filter, self._fitted.schema
-        if self._run and len(state.belief) > 1:
-            state = replace(state, belief=self._run.weights.clip(0) / self._run.weights.clip(0).sum())
-        return state.primed(schema.encode(values), controls)
+    def _caught_up(self) -> Past:
+        """The past after the frames that were generated since it last moved."""
+        past = self._past
+        if self._run and len(past.belief) > 1:
+            past = replace(past, belief=self._run.weights.clip(0) / self._run.weights.clip(0).sum())
+        if not self._n_generated:
+            return past
+        values, controls = map(np.array, zip(*list(self._recent)[-self._n_generated :]))
+        return past.trusting(values, controls)
 
     @torch.no_grad()
     def _started(self, controls: np.ndarray) -> LiveRun:
         fitted, schema = self._fitted, self._fitted.schema
-        past, (label,) = self._filter.chains(1, self._rng)
+        origin, (label,) = self._past.origin(1, self._rng)
         weights = (np.arange(len(schema.classes)) == label).astype(float)
         if not self._recent:
-            return LiveRun(
-                fitted, None, None, weights if self._style[1] is None else self._style[1], controls[0], self._generator
-            )
+            weights = weights if self._style[1] is None else self._style[1]
+            return LiveRun(fitted, None, weights, controls[0], self._generator)
         if fitted.sampler:
             values, known = map(np.array, zip(*self._recent))
-            covariates = [known * schema.covariate_scale + schema.covariate_centre] if known.size else None
+            covariates = [schema.decode_covariates(known)] if schema.n_given else None
             clip = Sequences([values], [""], [schema.classes[label] if schema.classes else None], covariates)
-            corpus = generation.with_controls(fitted, Corpus(clip, schema))
+            corpus = sampler.with_controls(fitted, Corpus(clip, schema))
             side = generation.side_of(fitted.sampler.pair.model, weights, corpus.covariates[0][None, -1:])
-            past = generation.past_at(fitted.sampler.pair, corpus, (0, len(values)), side, self._generator)
-        return LiveRun(fitted, past, self._filter.levels, weights, controls[0], self._generator)
+            history = sampler.history_at(fitted.sampler.pair, corpus, (0, len(values)), side, self._generator)
+            origin = origin._replace(history=history)
+        return LiveRun(fitted, origin, weights, controls[0], self._generator)

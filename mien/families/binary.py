@@ -11,7 +11,7 @@ from mien.families.base import Family, batch_of, half_length, unit_means
 from mien.fitted import Fitted
 from ppl_models import Architecture
 from ppl_models.batch import lagged
-from ppl_models.emissions import BY_NAME, Bernoulli
+from ppl_models.emissions import BY_NAME
 
 # Below this many frames, dense weights on a longer history overfit.
 MANY_FRAMES = 30_000
@@ -31,9 +31,8 @@ class Binary(Family):
         """Mean field: a cell's logit is the slope of the log-joint in that cell, later frames included."""
         model, missing = fitted.pair.model, np.isnan(values)
         emission = model.emission
-        assert isinstance(emission, Bernoulli)
         batch, gaps = batch_of(fitted, values, side), emission.tensor(missing).bool()[None]
-        guess = torch.where(gaps, emission.centre, batch.frames.values)
+        guess = torch.where(gaps, getattr(emission, "centre", 0.5), batch.frames.values)
         before = guess.new_zeros(model.shape.order, model.shape.n_channels)
         for _ in range(12):
             guess = guess.detach().requires_grad_()

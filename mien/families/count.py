@@ -4,12 +4,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mien.data.summary import Summary
+from mien.errors import InputError
 from mien.families.base import Family, batch_of, unit_means
 from mien.fitted import Fitted
 
 
 class Counts(Family):
     autoregression = "none"
+
+    def scaling(self, summary: Summary) -> tuple[np.ndarray, np.ndarray]:
+        if len(summary.mean) == 1:
+            raise InputError(
+                "the count emission models each channel's share of a frame's total, and one channel has it all; "
+                "for counts such as sales, use negative_binomial"
+            )
+        return super().scaling(summary)
 
     @torch.no_grad()
     def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:

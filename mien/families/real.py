@@ -7,15 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mien.data.gaps import interpolated
 from mien.data.summary import Summary
 from mien.data.windows import Corpus, even_pieces
 from mien.errors import InputError
 from mien.families.base import Family, Start, batch_of, half_length, unit_means
 from mien.fitted import Fitted
-from mien.linear.ridge import Autoregression, fit_filter, fit_ridge, interpolated
-from mien.linear.smoothing import smooth
+from mien.linear.ridge import Autoregression, fit_filter, fit_ridge
+from mien.linear.smoothing import history_of, smooth
 from ppl_models import TSBN, Architecture
 from ppl_models.emissions import BY_NAME, RealEmission
+from ppl_models.emissions.real import LARGEST_REMEMBERED
 
 ORDERS = (1, 2, 3, 4, 6, 8, 12)
 MAX_RIDGE_INPUTS = 1000
@@ -30,6 +32,8 @@ OWN_LEVEL = 5
 TAILS = 3
 # Nats a frame and channel. With less to gain from correlation, heavy tails are better left to each channel.
 WORTH_COUPLING = 0.1
+# In spreads. A series without noise still gets some, since it is that which its spread is measured from.
+LEAST_SCALE = 0.3
 
 
 class Real(Family):
@@ -51,7 +55,9 @@ class Real(Family):
             return False
         if not BY_NAME[shape.emission].coupling_ties_tails:
             return True
-        whitening = fit_ridge(even_pieces(corpus, corpus.whole()), [1], np.random.default_rng(0)).whitening
+        pieces = even_pieces(corpus, corpus.whole())
+        pieces = [piece.clip(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) for piece in pieces] if shape.clipped else pieces
+        whitening = fit_ridge(pieces, [1], np.random.default_rng(0)).whitening
         return bool(np.log(whitening.diagonal()).mean() > WORTH_COUPLING)
 
     def settings(self, shape: Architecture, n_frames: int) -> dict[str, float]:
@@ -62,6 +68,8 @@ class Real(Family):
         return {"patience": 10, "max_steps": 2200, "learning_rate": 4e-3} if shape.past.runs_free else {"patience": 10}
 
     def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
+        if shape.clipped:
+            return _start_from_errors(shape, pieces, orders, seed)
         if shape.past.learned:
             fit = fit_ridge(pieces, orders, np.random.default_rng(seed))
         else:
@@ -69,7 +77,7 @@ class Real(Family):
         return replace(shape, order=fit.order), partial(_set_dynamics, fit)
 
     def refit(self, model: TSBN, pieces: list[np.ndarray], seed: int) -> None:
-        if model.shape.past.learned:
+        if model.shape.past.learned and not model.shape.clipped:
             self.start(model.shape, pieces, [model.shape.order], seed)[1](model)
 
     @torch.no_grad()
@@ -105,6 +113,30 @@ class Real(Family):
                 arrays[3] = arrays[3] * np.sqrt((TAILS + 1) / (TAILS + errors.numpy(force=True) ** 2))
             filled = smooth(values, missing, *arrays, _anchors(fitted, side, values), rng if last_round else None)  # type: ignore[call-arg, arg-type]
         return filled
+
+
+def _start_from_errors(shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
+    """The errors of a local level have heavy tails, so the ridge sees them clipped, and the noise's size is fitted."""
+    pieces = [piece[len(piece) > 1 :] for piece in pieces]
+    clipped = [piece.clip(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) for piece in pieces]
+    fit = fit_ridge(clipped, orders, np.random.default_rng(seed))
+    # A bias in one step would add up over a forecast.
+    fit = fit._replace(intercept=0 * fit.intercept, scale=fit.scale.clip(LEAST_SCALE))
+    errors = np.concatenate(
+        [piece - history_of(np.nan_to_num(own), fit.order) @ fit.coefficients for piece, own in zip(pieces, clipped)]
+    )
+    errors = (errors / fit.scale[-1])[:: 1 + errors.size // 50_000].clip(-20, 20)
+
+    @torch.no_grad()
+    def set_start(model: TSBN) -> None:
+        emission = model.emission
+        assert isinstance(emission, RealEmission)
+        _set_dynamics(fit, model)
+        sizes, noise = emission.tensor(np.geomspace(0.4, 2.5, 41))[:, None, None], emission.tensor(errors)
+        scores = (emission.log_density(noise / sizes) - sizes.log()).nansum(1)
+        emission.log_variance.bias[0] = 2 * sizes.flatten()[scores.argmax(0)].log()
+
+    return replace(shape, order=fit.order), set_start
 
 
 def _set_dynamics(fit: Autoregression, model: TSBN) -> None:

@@ -1,1 +1,1 @@
-"""Questions put to a trained model, and the objective that trains it."""
+"""The gradient estimators, and passes of the guide over whole sequences."""

@@ -15,6 +15,8 @@ from ppl_models.site import uniform
 
 CHUNK = 128
 CELLS = 2**23
+# Numbers that the context holds at once for one cell.
+CONTEXT_CELLS = 400
 
 Measure = Callable[[Pair, Batch, Tensor, int], tuple[Tensor, ...]]
 """Takes (draw, class, sequence, time, unit) states and a seed; gives tensors that start (*, *, sequence, time)."""
@@ -29,6 +31,7 @@ def sweep(pair: Pair, corpus: Corpus, measure: Measure, n_draws: int, seed: int 
     """
     shape, spans = pair.shape, corpus.whole()
     per_frame = (shape.order + 2) * (shape.n_units + shape.n_channels) + pair.model.emission.working_cells()
+    per_frame += bool(shape.n_cues) * shape.n_channels * CONTEXT_CELLS // n_draws
     results: list[list[np.ndarray]] = [[] for _ in spans]
     unknown = corpus.has_unknown(spans)
     for by_class in (False, True):
@@ -57,7 +60,7 @@ def _sweep_group(
         size = (n_draws, *batch.shape)
         if before is None:
             before = batch.side.new_full((*size[:-1], order, pair.shape.n_units), CENTRE)
-        batch = replace(batch, hidden_before=before[:, :, :running])
+        batch = pair.model.read(replace(batch, hidden_before=before[:, :, :running]))
         chunk_seed = int(np.random.default_rng([seed, start]).integers(2**62))
         hidden = pair.guide.draw(batch, shared_noise(size, pair.shape.n_units, batch.side, chunk_seed))
         before = torch.cat([before[:, :, :running], hidden], -2)[..., -order:, :]
@@ -95,7 +98,7 @@ def _units_from_prior(pair: Pair, batch: Batch, hidden: Tensor, seed: int, soft:
     """The lowest layer drawn from the prior given the guide's past, so it has not seen its frame."""
     pasts = units_and_pasts(hidden, batch, pair.shape)[1]
     noise = shared_noise(hidden.shape[:-1], hidden.shape[-1], hidden, seed)
-    return pair.model.prior.draw_given(pasts, batch.side, noise, soft)[0]
+    return pair.model.prior.draw_given(pasts, batch.side, noise, soft, batch.frames.context)[0]
 
 
 def next_means(pair: Pair, batch: Batch, hidden: Tensor, seed: int) -> tuple[Tensor, ...]:
@@ -105,6 +108,14 @@ def next_means(pair: Pair, batch: Batch, hidden: Tensor, seed: int) -> tuple[Ten
     noise = shared_noise(hidden.shape[:-1], pair.shape.n_channels, hidden, seed + 1)
     means = emission.mean(units, batch.frames, batch.side, noise).mean(0, keepdim=True)
     return means, *(evidence(pair, batch, hidden, seed) if hidden.shape[1] > 1 else [means[..., 0] * 0])
+
+
+def next_spreads(pair: Pair, batch: Batch, hidden: Tensor, seed: int) -> tuple[Tensor]:
+    """Half the distance between two quantiles of the one-step noise, which is its deviation if it is Gaussian."""
+    units = _units_from_prior(pair, batch, hidden, seed, soft=True)
+    middle = torch.full_like(batch.frames.values, 0.5)
+    low, high = (pair.model.emission.draw(units, batch.frames, batch.side, middle + share) for share in (-0.34, 0.34))
+    return ((high - low).abs().mean(0, keepdim=True) / 2,)
 
 
 def next_draws(pair: Pair, batch: Batch, hidden: Tensor, seed: int) -> tuple[Tensor, ...]:

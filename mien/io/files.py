@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -107,6 +108,8 @@ def check_writable(path: PathLike) -> Path:
     target = Path(path).expanduser()
     if target.is_dir():
         raise InputError(f"{target} is a folder; give a file name")
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise InputError(f"{target} is read-only; choose another name, or make it writable")
     try:
         # Not tempfile: on Windows it tries a denied folder 2^31 times.
         probe = _beside(target.resolve())
@@ -130,6 +133,8 @@ def atomic(path: PathLike) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
         partial.replace(target)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}") from error

@@ -4,17 +4,22 @@ import numpy as np
 from scipy import fft
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from mien.data.memory import Memory
 from mien.linear.ridge import Autoregression
+from mien.transforms.memory import Memory
 
 MOST_ITERATIONS = 1500
 
 
 def smooth_long(
-    levels: np.ndarray, memory: Memory, short: Autoregression, rng: np.random.Generator | None = None
+    levels: np.ndarray,
+    memory: Memory,
+    short: Autoregression,
+    rng: np.random.Generator | None = None,
+    known_errors: np.ndarray | None = None,
 ) -> np.ndarray:
     """Fill the NaN of (time, channel) levels with their posterior mean, or a draw if `rng` is given.
 
+    `known_errors` are (time, channel) errors that are added to those of the linear parts.
     The precision's band is as wide as the memory, so the least squares are solved by iteration.
     """
     missing, (n_frames, width) = np.isnan(levels), levels.shape
@@ -62,6 +67,8 @@ def smooth_long(
 
     units, guess = (stretch / np.linalg.norm(transform, axis=0))[missing], memory.recall(levels).levels.copy()
     target = (0 if rng is None else rng.standard_normal(levels.shape)) - errors(guess, shifted=True)
+    if known_errors is not None:
+        target -= known_errors @ transform.T
     operator = LinearOperator((levels.size, int(missing.sum())), forward, backward, dtype=float)
     guess[missing] += units * lsqr(operator, target.ravel(), atol=1e-6, btol=1e-6, iter_lim=MOST_ITERATIONS)[0]
     return guess

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mien.data.gaps import interpolated
 from mien.linear.smoothing import history_of, smooth
 
 N_FOLDS = 4
@@ -54,16 +55,6 @@ def fit_filter(pieces: list[np.ndarray], order: int, poles: tuple[float, ...]) -
     filled = [interpolated(piece) for piece in pieces]
     errors = np.concatenate([(piece - history_of(piece, order) @ coefficients)[len(piece) > 1 :] for piece in filled])
     return _with_errors(filled, coefficients, np.zeros(width), errors.T @ errors / len(errors), len(errors))
-
-
-def interpolated(values: np.ndarray) -> np.ndarray:
-    """Gaps filled along time, and with zero in a channel that is never seen."""
-    values, time = values.astype(np.float64), np.arange(len(values))
-    for channel in values.T:
-        gaps = np.isnan(channel)
-        if gaps.any():
-            channel[gaps] = 0 if gaps.all() else np.interp(time[gaps], time[~gaps], channel[~gaps])
-    return values
 
 
 def _draw_gaps(piece: np.ndarray, fit: Autoregression, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from coding.series import SeriesBook, code_series, learn_series_book
 from coding.series_kernel import EARLY, POOLS
 from coding.weighing import weigh_kernels
-from mien.linear.ridge import interpolated
+from mien.data.gaps import interpolated
 
 N_ATOMS = 32
 # A mean or a maximum over time means something else in a series this many times longer or shorter.

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from scipy import linalg, optimize, signal
+from scipy import linalg, signal
 
 from ppl_models.jit import kernel
 
-Taps = tuple[np.ndarray, bool]
-"""(1 or channel, lag) taps, nearest first, and whether the data's mean slope goes on."""
 LONGEST = 720
 MOST_OWN_CELLS = 8_000_000
 PENALTIES = (1.0, 20.0, 200.0)
@@ -25,7 +23,7 @@ def find_seasons(pieces: list[np.ndarray], longest: int) -> list[int]:
             own = signal.fftconvolve(rows, rows[::-1], axes=0)[len(rows) - 1 :][: len(sums)]
             sums[: len(own)] += own
         curve = (sums / (sums[0] + 1e-12)).mean(1)
-        peaks = signal.find_peaks(curve, 2 / np.sqrt(sum(map(len, pieces))), prominence=0.05)[0]
+        peaks = signal.find_peaks(curve, max(0.1, 2.5 / np.sqrt(sum(map(len, pieces)))), prominence=0.05)[0]
         if len(peaks):
             best = peaks[np.argmax(curve[peaks] > 0.9 * curve[peaks].max())]
             found[int(best)] = max(curve[best], found.get(best, 0))
@@ -33,18 +31,11 @@ def find_seasons(pieces: list[np.ndarray], longest: int) -> list[int]:
     return [min(seasons)] if len(seasons) == 2 and max(seasons) == 2 * min(seasons) else seasons
 
 
-def all_taps(pieces: list[np.ndarray], seasons: list[int], length: int) -> list[Taps]:
-    """Every estimate, always in the same order. Each has `length` lags."""
-    found = [*_smoothers(pieces, seasons, length), *_ridges(pieces, seasons, length)]
-    return [(np.pad(taps, ((0, 0), (0, length - taps.shape[1]))), drifts) for taps, drifts in found]
+def ridge_taps(pieces: list[np.ndarray], seasons: list[int], length: int) -> Iterator[np.ndarray]:
+    """(1 or channel, lag) taps of ridge autoregressions, nearest first, and always in the same order.
 
-
-def mean_slope(pieces: list[np.ndarray]) -> np.ndarray:
-    return np.mean([np.polyfit(np.arange(len(piece)), piece, 1)[0] for piece in pieces], 0)
-
-
-def _ridges(pieces: list[np.ndarray], seasons: list[int], length: int) -> Iterator[Taps]:
-    """Ridge autoregressions, whose penalty grows with the lag but less so at whole seasons."""
+    The penalty grows with the lag, but less so at whole seasons.
+    """
     width, lags = pieces[0].shape[1], np.arange(1, length + 1)
     freedom = 1.0 / lags
     for season in seasons:
@@ -57,13 +48,10 @@ def _ridges(pieces: list[np.ndarray], seasons: list[int], length: int) -> Iterat
         each = list(grams) if 1 < width < MOST_OWN_CELLS / size**2 else []
         shared = np.asarray(sum(each or grams))
         for penalty, follows in product(PENALTIES, (False, True)):
-            yield _solved(shared, penalty / freedom[:size], follows)[None], False
+            yield _solved(shared, penalty / freedom[:size], follows)[None]
             if each:
                 # A channel's own taps still learn half of what they know from the others.
-                yield (
-                    np.array([_solved(own + shared / width, penalty / freedom[:size], follows) for own in each]),
-                    False,
-                )
+                yield np.array([_solved(own + shared / width, penalty / freedom[:size], follows) for own in each])
 
 
 def _solved(gram: np.ndarray, penalties: np.ndarray, follows: bool) -> np.ndarray:
@@ -90,41 +78,3 @@ def _grams(rows: np.ndarray, size: int) -> np.ndarray:
                     total += row[size - i] * row[size - i - apart] - row[n - i] * row[n - i - apart]
                 gram[i, i + apart] = gram[i + apart, i] = total
     return grams
-
-
-def _smoothers(pieces: list[np.ndarray], seasons: list[int], length: int) -> Iterator[Taps]:
-    """Seasonal ARIMA models of at most four numbers, which a short series can afford, as long taps."""
-    slope, impulse = mean_slope(pieces), np.eye(1, length + 1)[0]
-    rows = [piece[-2000:, :: 1 + piece.shape[1] // 8] for piece in pieces[:: 1 + len(pieces) // 8]]
-    for season, steps, drifts in product([0, *seasons], (False, True), (False, True)):
-        if drifts and not season and not steps:
-            continue
-
-        def polynomials(
-            numbers: np.ndarray, season: int = season, steps: bool = steps
-        ) -> tuple[np.ndarray, np.ndarray]:
-            back, smooth, seasonal = numbers
-            top, bottom = np.convolve([1, -back], [1, -steps]), np.array([1, -smooth])
-            yearly = np.r_[1, np.zeros(season)], np.r_[np.zeros(season), season > 0]
-            return np.convolve(top, yearly[0] - yearly[1]), np.convolve(bottom, yearly[0] - seasonal * yearly[1])
-
-        own = [r - np.outer(np.arange(len(r)), drifts * slope[:: 1 + len(slope) // 8]) for r in rows]
-
-        def loss(numbers: np.ndarray, own: list[np.ndarray] = own) -> float:
-            top, bottom = polynomials(numbers)
-            errors = [signal.fftconvolve(r, top[:, None], "valid", 0) for r in own if len(r) > len(top)]
-            undone = signal.lfilter([1], bottom, impulse)[:, None]
-            errors = [signal.fftconvolve(e, undone, axes=0)[: len(e)] for e in errors]
-            return float(np.log(sum((e**2).sum() for e in errors) + 1e-12))
-
-        # The taps end at `length`, so what the smoothing still holds there must be small.
-        longest = 0.05 ** (1 / max(1, length - season)), 0.1 ** (max(season, 1) / length)
-        bounds = [(-0.9, 0.97), (-0.9, longest[0]), (0, longest[1])]
-        best = optimize.minimize(
-            loss, [0.3, 0.2, longest[1] / 2], method="L-BFGS-B", bounds=bounds, options={"maxiter": 12}
-        ).x
-        bottom = polynomials(best)[1]
-        # Only the differences are kept whole, so that cutting the taps off leaves levels and seasons intact.
-        differences = polynomials(np.zeros(3))[0][: season + steps + 1]
-        rest = signal.lfilter([1, -best[0]], bottom, impulse)[: max(1, length + 2 - len(differences))]
-        yield -np.convolve(differences, rest)[None, 1 : length + 1], drifts

@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from mien.data.sequences import Covariates, Layout, SequenceData
+from mien.data.sequences import Covariates, Layout, SequenceData, row_of
 from mien.diagnostics import Backtest
 from mien.estimators.data_frames import Given, given
 from mien.estimators.sequence_model import SequenceModel
-from mien.inference.surprise import FALSE_ALARMS, threshold
 from mien.plots.canvas import DATA, GUIDE, MODEL, axes, plain
+from mien.prediction.surprise import FALSE_ALARMS, threshold
 
 ALARM = "#d9642b"
 MOST_CHANNELS, N_DRAWS = 4, 30
@@ -26,8 +26,10 @@ def forecast(
     *,
     channels: Sequence[str] | None = None,
     future_covariates: Covariates | pd.DataFrame = None,
+    covariates: Covariates = None,
+    series: str | int | None = None,
 ) -> Axes:
-    """The end of the first sequence, and its forecast's mean with 50% and 90% intervals.
+    """The end of one sequence, and its forecast's mean with 50% and 90% intervals.
 
     Args:
         model: A fitted model.
@@ -35,30 +37,38 @@ def forecast(
         n_steps: Frames ahead.
         ax: Where to draw.
         channels: Their names. The default is the first four.
-        future_covariates: As in `SequenceModel.forecast`.
+        future_covariates, covariates: As in `SequenceModel.forecast`.
+        series: The id of the sequence to draw. The default is the first.
 
     Returns:
         The axes, which hold a panel for each channel.
     """
-    data = given(sequences, None, None, model.layout_)
-    futures = future_covariates if isinstance(future_covariates, pd.DataFrame | None) else future_covariates[:1]
-    return fan(data, model.forecast(data.data[:1], n_steps, n_draws=400, future_covariates=futures)[0], ax, channels)
+    data = given(sequences, None, covariates, model.layout_)
+    row = row_of(data.data, series)
+    futures = future_covariates if isinstance(future_covariates, pd.DataFrame | None) else future_covariates[row:][:1]
+    draws = model.forecast(data.data[[row]], n_steps, n_draws=400, future_covariates=futures)[0]
+    return fan(data, draws, ax, channels, row)
 
 
-def fan(data: Given, draws: np.ndarray, ax: Axes | None, channels: Sequence[str] | None = None) -> Axes:
+def fan(data: Given, draws: np.ndarray, ax: Axes | None, channels: Sequence[str] | None = None, row: int = 0) -> Axes:
     """The same from (draw, step, channel) values."""
     shown, n_steps = _chosen(data, channels, np.zeros(data.data.n_channels)), draws.shape[1]
-    times = _times(data.index(0).append(data.index_after(0, n_steps)))
+    times = _times(data.index(row).append(data.index_after(row, n_steps)))
     ax, panels = _panels(ax, [data.data.columns[channel] for channel in shown], times, "Forecast")
     before = slice(-max(3 * n_steps, 50), None)
     for panel, channel in zip(panels, shown):
-        panel.plot(times[:-n_steps][before], data.data[0][before, channel], color=DATA, lw=0.9)
+        panel.plot(times[:-n_steps][before], data.data[row][before, channel], color=DATA, lw=0.9)
         _bands(panel, times[-n_steps:], draws[..., channel], draws[..., channel].mean(0))
     return ax
 
 
 def gaps(
-    model: SequenceModel, sequences: SequenceData, ax: Axes | None = None, *, channels: Sequence[str] | None = None
+    model: SequenceModel,
+    sequences: SequenceData,
+    ax: Axes | None = None,
+    *,
+    channels: Sequence[str] | None = None,
+    covariates: Covariates = None,
 ) -> Axes:
     """The stretch around the longest gap, filled, with 50% and 90% intervals.
 
@@ -67,11 +77,12 @@ def gaps(
         sequences: (time, channel) each. The one with most gaps is drawn.
         ax: Where to draw.
         channels: Their names. The default is the four with most gaps.
+        covariates: As in `SequenceModel.fit`.
 
     Returns:
         The axes, which hold a panel for each channel.
     """
-    data = given(sequences, None, None, model.layout_)
+    data = given(sequences, None, covariates, model.layout_)
     row = int(np.argmax([np.isnan(array).sum() for array in data.data]))
     values, one = np.asarray(data.data[row], float), data.data[row : row + 1]
     edges = np.flatnonzero(np.diff(np.isnan(values).any(1), prepend=False, append=False)).reshape(-1, 2)

@@ -19,13 +19,17 @@ def fingerprint(corpora: list[Corpus], settings: object) -> int:
     total = zlib.crc32(repr(settings).encode())
     for corpus in corpora:
         for array, labels, covariates in zip(corpus.arrays, corpus.labels, corpus.covariates):
-            total = zlib.crc32(labels.tobytes() + covariates.tobytes(), total)
+            total = zlib.crc32(labels.tobytes() + _given(corpus, covariates).tobytes(), total)
             for _, block in blocks(array):
                 total = zlib.crc32(np.ascontiguousarray(block).data, total)
     return total
 
 
-def save_checkpoint(path: Path, trainers: list[Trainer], run: int) -> None:
+def _given(corpus: Corpus, covariates: np.ndarray) -> np.ndarray:
+    return covariates[:, : corpus.schema.n_given]
+
+
+def save_checkpoint(path: Path, trainers: list[Trainer], run: int, options: dict[str, Any]) -> None:
     states = [trainer.state() for trainer in trainers]
     arrays = {
         f"{index}.{name}": tensor.numpy(force=True)
@@ -35,15 +39,27 @@ def save_checkpoint(path: Path, trainers: list[Trainer], run: int) -> None:
     write_model(
         path,
         "checkpoint",
-        {"run": run, "seed": trainers[0].settings.seed, "progress": [progress for _, progress in states]},
+        {
+            "run": run,
+            "options": options,
+            "seed": trainers[0].settings.seed,
+            "progress": [progress for _, progress in states],
+        },
         arrays,
     )
 
 
-def read_checkpoint(path: Path, run: int) -> tuple[int, list[tuple[dict[str, torch.Tensor], dict[str, Any]]]]:
+def read_checkpoint(
+    path: Path, run: int, options: dict[str, Any]
+) -> tuple[int, list[tuple[dict[str, torch.Tensor], dict[str, Any]]]]:
     """The seed of an interrupted run, and each trainer's tensors and progress."""
     document, arrays = read_model(path)
-    if document.get("kind") != "checkpoint" or document.get("run") != run:
+    # Those up to version 3 did not note these options.
+    if (
+        document.get("kind") != "checkpoint"
+        or document.get("run") != run
+        or document.get("options", options) != options
+    ):
         raise InputError(
             f"{path} is from a run with other data or settings; repeat those, or start afresh without resuming"
         )

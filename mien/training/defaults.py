@@ -1,5 +1,6 @@
 """What "auto" stands for: a model's shape and its training settings, chosen from the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,10 +8,12 @@ import numpy as np
 import torch
 
 from guides import Pair
+from guides.features import USUAL_FEATURES
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.families import family_of
-from mien.training.trainer import Settings
+from mien.training.trainer import MAX_SUMMED_CLASSES, Settings
+from mien.transforms import LocalLevel
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
 
@@ -22,6 +25,8 @@ WINDOW, FRAMES_A_STEP, MOST_STEPS = 32, 512, 4000
 PREDICTOR_STEPS = 300
 # With several sequences to a class the job is to label them. The closed forms do most of that, so training is short.
 SEQUENCES_A_CLASS, LABELLING_STEPS = 3, 600
+# Around a local level: the values in a step, and a step for so many values in the data.
+LEVEL_CELLS_A_STEP, CELLS_FOR_A_STEP, FEWEST_LEVEL_STEPS, LEVEL_STEPS = 1536, 6, 15, 1600
 
 
 @dataclass(frozen=True)
@@ -39,16 +44,19 @@ class Choices:
     device: str
     long_memory: bool = field(default=True, repr=False)
     n_regimes: int = field(default=0, repr=False)
-    """Left out of the repr, which older checkpoints have in their fingerprints."""
+    holidays: str | None = field(default=None, repr=False)
+    nonnegative: bool = field(default=True, repr=False)
+    gradient: str = field(default="auto", repr=False)
+    """These are left out of the repr, which older checkpoints have in their fingerprints."""
 
 
-def check_size(shape: Architecture, n_atoms: int) -> Pair:
+def check_size(shape: Architecture, n_atoms: int, features: Sequence[str] = USUAL_FEATURES) -> Pair:
     """Refuse a model past the limits. Returns its outline, which takes no memory."""
     check_limit("hidden units", shape.n_units)
     check_limit("layers", len(shape.n_hidden))
     check_limit("frames of history", shape.order)
     with torch.device("meta"):
-        outline = Pair(shape, None, n_atoms)
+        outline = Pair(shape, None, n_atoms, features)
     check_limit("weights", sum(tensor.numel() for tensor in outline.state_dict().values()))
     return outline
 
@@ -62,9 +70,11 @@ def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[i
     spellings: dict[bool | str, str] = {True: "styled", False: "none", "auto": family.autoregression}
     autoregression = spellings.get(choices.autoregressive, str(choices.autoregressive))
     n_hidden = tuple(int(size) for size in np.atleast_1d(choices.n_hidden))
-    sides = len(schema.classes), len(schema.covariate_centre)
+    sides = len(schema.classes), schema.n_covariates
     try:
         shape = Architecture(width, n_hidden, *sides, choices.n_factors, 1, schema.emission, autoregression)
+        if isinstance(level := schema.transforms.last, LocalLevel):
+            shape = replace(shape, n_cues=level.n_cues, sees_size=shape.is_real, clipped=shape.is_real)
         coupled = choices.coupled
         if coupled == "auto":
             coupled = BY_NAME[schema.emission].can_couple and family.couples(shape, corpus)
@@ -92,9 +102,41 @@ def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, see
         changes["max_steps"] = LABELLING_STEPS // (1 + corpus.has_unknown(corpus.whole()).any().item())
     if corpus.schema.layout.kind == "motion" and choices.autoregressive == "auto" and shape.past.learned:
         changes["max_steps"] = PREDICTOR_STEPS
+    if shape.clipped or shape.n_cues:
+        changes |= _level_settings(shape, n_frames)
+    changes["is_pathwise"] = _is_pathwise(shape, corpus, choices)
     if choices.max_steps is not None:
         changes["max_steps"] = choices.max_steps
     return replace(Settings(MOST_STEPS, seed, batch_size, window, discount=choices.discount), **changes)
+
+
+def _level_settings(shape: Architecture, n_frames: int) -> dict[str, float]:
+    """The cues hold the long past, so many short windows teach more than a few long ones."""
+    window, n_cells = 8 if shape.n_channels <= 64 else 4, n_frames * shape.n_channels
+    batch_size = int(np.clip(LEVEL_CELLS_A_STEP // (window * shape.n_channels), 4, 48)) // 4 * 4
+    n_steps = int(np.clip(n_cells // CELLS_FOR_A_STEP, FEWEST_LEVEL_STEPS, LEVEL_STEPS))
+    if not shape.n_cues:
+        batch_size, n_steps = min(batch_size, 16), min(n_steps, PREDICTOR_STEPS)
+    return {
+        "window": window,
+        "batch_size": batch_size,
+        "max_steps": n_steps,
+        "check_every": min(200, n_steps // 3),
+        "learning_rate": 1.5e-3,
+        # A prior of fixed strength on the weights counts for less a step the more data there is.
+        "weight_decay": min(10.0, 40_000 / n_cells),
+        "patience": 4,
+        "least_gain": 0.0,
+    }
+
+
+def _is_pathwise(shape: Architecture, corpus: Corpus, choices: Choices) -> bool:
+    if choices.gradient != "auto":
+        return choices.gradient == "pathwise"
+    # A discount is NVIL's, and sampled labels need its baseline.
+    draws_labels = shape.n_classes > MAX_SUMMED_CLASSES and corpus.has_unknown(corpus.whole()).any()
+    suits = shape.clipped or BY_NAME[shape.emission].support in ("binary", "tally")
+    return suits and not choices.discount and not draws_labels
 
 
 def _is_for_labelling(shape: Architecture, corpus: Corpus) -> bool:

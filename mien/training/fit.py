@@ -35,26 +35,27 @@ def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -
     team = Team.current()
     seed, path, states = team.seed(run.random_state), run.checkpoint, list[Any]()
     if path:
-        settings = replace(choices, device=""), run.emission, None if run.random_state is None else seed
-        more = (choices.n_regimes,) * (choices.n_regimes > 0)
-        fingerprint = checkpoints.fingerprint([corpus, validation] if validation else [corpus], settings + more)
+        settings: tuple = replace(choices, device=""), run.emission, None if run.random_state is None else seed
+        settings += (choices.n_regimes,) * (choices.n_regimes > 0)
+        fingerprint = checkpoints.fingerprint([corpus, validation] if validation else [corpus], settings)
+        options = {name: getattr(choices, name) for name in ("long_memory", "holidays", "nonnegative", "gradient")}
         if run.resume and path.exists():
-            seed, states = checkpoints.read_checkpoint(path, fingerprint)
+            seed, states = checkpoints.read_checkpoint(path, fingerprint, options)
     starts = [initialise(corpus, validation, choices, seed)]
     starts += further_starts(starts[0], choices, seed)
     trainers = [new_trainer(start, choices, seed, team) for start in starts]
     for trainer, state in zip(trainers, states):
-        try:
+        if trainer.can_restore(state[0]):
             trainer.restore(*state)
-        except RuntimeError:
-            # An earlier release's network had other inputs.
-            warnings.warn(f"part of {path} is of another shape, and is trained afresh", UserWarning, stacklevel=3)
+        else:
+            message = f"part of {path} is from an earlier release's network of another shape, and is trained afresh"
+            warnings.warn(message, UserWarning, stacklevel=3)
 
     def after_check(trainer: Trainer) -> None:
         bar.set_postfix(elbo=trainer.progress.history[-1]["training"], refresh=False)
         bar.update(trainer.progress.step - bar.n)
         if path and team.leads:
-            checkpoints.save_checkpoint(path, trainers, fingerprint)
+            checkpoints.save_checkpoint(path, trainers, fingerprint, options)
 
     networks, hidden = [], not (run.progress and team.leads)
     for title, start, trainer in zip(("training", "training the sampler"), starts, trainers):

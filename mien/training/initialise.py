@@ -9,10 +9,11 @@ from guides import Pair
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_pieces, hold_out, tiles
 from mien.families import family_of
 from mien.fitted import Fitted, Tuning
-from mien.inference import labelling, scoring
-from mien.training import classifier
+from mien.labelling import classifier, votes
+from mien.labelling.regimes import with_found_labels
+from mien.prediction import scoring
 from mien.training.defaults import Choices, architecture, check_size, label_atoms
-from mien.training.regimes import with_found_labels
+from ppl_models.weights import FactoredLinear
 
 
 @dataclass
@@ -42,7 +43,7 @@ def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed
     given = corpus
     if choices.n_regimes:
         corpus = with_found_labels(corpus, choices.n_regimes, seed)
-    spans, switch_rate = corpus.whole(), labelling.switch_rate(corpus)
+    spans, switch_rate = corpus.whole(), votes.switch_rate(corpus)
     held_out = (corpus, spans[:0]) if validation is None else (validation, validation.whole())
     # Free runs go on improving long after the held-out bound has peaked, so a model made for them holds nothing out.
     is_split = validation is None and not shape.past.runs_free
@@ -54,6 +55,8 @@ def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed
     check_size(shape, n_atoms)
     pair = Pair(shape, torch.Generator().manual_seed(seed), n_atoms).to(choices.device)
     set_start(pair.model)
+    if shape.clipped or shape.n_cues:
+        _start_units_idle(pair)
     clips = tiles(corpus.whole(), LONGEST_PIECE, SAMPLE_FRAMES)
     labels = np.zeros(len(clips), np.int64)
     if shape.n_classes:
@@ -66,3 +69,11 @@ def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed
     taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free else given
     reads_shapes = n_atoms > 0 and not choices.n_regimes
     return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels, reads_shapes)
+
+
+@torch.no_grad()
+def _start_units_idle(pair: Pair) -> None:
+    """Make the guide equal the prior, so that the first bound is tight, and a later one only better for a reason."""
+    for layer in (*pair.guide.layers, *pair.model.prior.layers):
+        for link in layer.links.values():
+            getattr(link, "from_factors" if isinstance(link, FactoredLinear) else "weight").zero_()

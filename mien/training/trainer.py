@@ -17,6 +17,7 @@ from guides import Pair
 from mien.data.label_parts import as_sum, split_labels
 from mien.data.windows import Corpus, Spans, label_runs, random_windows, span_lengths, tiles
 from mien.inference.nvil import NVIL
+from mien.inference.pathwise import pathwise_loss
 from ppl_models import Batch
 
 MAX_SUMMED_CLASSES = 16
@@ -27,6 +28,8 @@ FULL_RATE_INPUTS = 100
 SLOW_GAIN = 0.1
 # The share of the way that each step goes. Under 1, pairs that were seen keep some ways of their own.
 TYING = 0.1
+# Some windows lose their dates, so that the model also serves arrays and samples that have none.
+UNDATED_ONE_IN = 10
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Settings:
     """Multiplies the learning rate of the guide and the prior."""
     discount: float = 0.0
     alpha: float = 2.0
+    is_pathwise: bool = False
     check_every: int = 100
     patience: int = 5
     """Checks without a better held-out score before training stops."""
@@ -60,7 +64,7 @@ class Progress:
 
 
 class Trainer:
-    """Trains `pair` with NVIL, and keeps in `best` the averaged weights that scored best."""
+    """Trains `pair` and keeps in `best` the averaged weights that scored best."""
 
     def __init__(
         self, pair: Pair, corpus: Corpus, spans: Spans, held_out: tuple[Corpus, Spans], settings: Settings, team: Team
@@ -69,7 +73,10 @@ class Trainer:
         unknown = corpus.has_unknown(spans)
         known_runs, self.unlabelled = label_runs(corpus, spans[unknown])
         self.labelled = np.concatenate([spans[~unknown], known_runs])
-        self.held_out = held_out[0], tiles(held_out[1], 4 * settings.window, HELD_OUT_FRAMES)
+        self.held_out = (
+            held_out[0],
+            tiles(held_out[1], 4 * max(settings.window, 32 * pair.shape.clipped), HELD_OUT_FRAMES),
+        )
         self.objective = NVIL(pair.guide.baseline, settings.discount, total=team.total)
         self.parameters = list(pair.parameters())
         for parameter in self.parameters:
@@ -109,7 +116,7 @@ class Trainer:
             if len(spans):
                 batch = self._draw_batch(spans, max(count, self.team.size), rng)
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
-                    loss += self.objective.loss_and_grads(self.pair.model, self.pair.guide, batch)
+                    loss += self._loss_and_gradients(batch)
                 n_frames += int(batch.mask.sum())
         gradients: list[Any] = [parameter.grad for parameter in self.parameters]
         if self.team.size > 1:
@@ -132,6 +139,13 @@ class Trainer:
         self.progress.step += 1
         return -loss / n_frames
 
+    def _loss_and_gradients(self, batch: Batch) -> float:
+        if not self.settings.is_pathwise:
+            return self.objective.loss_and_grads(self.pair.model, self.pair.guide, batch)
+        loss = pathwise_loss(self.pair.model, self.pair.guide, batch)
+        loss.backward()
+        return loss.item()
+
     def _tie_parts(self) -> None:
         """Draw each label's weights towards a sum over its parts, so that parts never seen together add up too."""
         if self.sums is None:
@@ -149,7 +163,11 @@ class Trainer:
         label_noise = rng.random((N_SAMPLED_CLASSES, count))[:, share]
         batch = self.corpus.batch(self.pair.model, windows)
         size = (batch.mask.shape[1], shape.n_units)
-        noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])
+        if shape.n_cues:
+            # The windows are so short that a generator for each would take longer than its numbers.
+            noise = rng.random((count, self.settings.window, size[1]), np.float32)[share, : size[0]]
+        else:
+            noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])
         # All classes of a window share its noise, which steadies the comparison between them.
         batch = replace(batch, noise=self.pair.model.emission.tensor(noise))
         if rate := self.pair.model.emission.dropout:
@@ -157,6 +175,10 @@ class Trainer:
             kept = np.stack([np.random.default_rng([seed, 1]).random(size, np.float32) > rate for seed in seeds])
             factors = self.pair.model.emission.tensor(kept) / (1 - rate)
             batch = replace(batch, frames=replace(batch.frames, dropout=factors))
+        if width := self.corpus.schema.calendar.width:
+            side = batch.side.clone()
+            side[seeds % UNDATED_ONE_IN == 0, :, -width:] = 0
+            batch = replace(batch, side=side)
         if self.pair.classifier is None or not self.settings.alpha:
             return batch
         sampled = self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
@@ -198,7 +220,7 @@ class Trainer:
                 guess = (pair.classifier(batch) * batch.mask[..., None]).sum(1).argmax(-1)
                 batch = replace(batch, side=pair.under(batch, torch.eye(pair.shape.n_classes).to(batch.side)[guess]))
             n_draws = max(1, 2000 // int(span_lengths(spans).sum()))
-            generator = torch.Generator().manual_seed(index)
+            batch, generator = pair.model.read(batch), torch.Generator().manual_seed(index)
             hidden = pair.guide.draw(batch, pair.guide.noise(batch, (n_draws, *batch.shape), generator))
             terms = pair.model.log_joint(hidden, batch) - pair.guide.log_prob(hidden, batch)
             terms = terms.mean(0)[batch.mask].double()
@@ -217,6 +239,10 @@ class Trainer:
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"adam.{index}.{name}": tensor for name, tensor in moments.items()}
         return tensors, asdict(self.progress)
+
+    def can_restore(self, tensors: dict[str, Tensor]) -> bool:
+        stored = {name: tensor.shape for name, tensor in tensors.items() if name.startswith("pair.")}
+        return stored == {f"pair.{name}": tensor.shape for name, tensor in self.pair.state_dict().items()}
 
     def restore(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
         def under(prefix: str) -> dict[str, Tensor]:

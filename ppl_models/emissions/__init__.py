@@ -6,6 +6,7 @@ from ppl_models.emissions.bernoulli import Bernoulli
 from ppl_models.emissions.count import Count
 from ppl_models.emissions.gaussian import Gaussian
 from ppl_models.emissions.keyboard import Keyboard
+from ppl_models.emissions.negative_binomial import NegativeBinomial
 from ppl_models.emissions.real import RealEmission
 from ppl_models.emissions.student_t import StudentT
 
@@ -19,6 +20,7 @@ __all__ = [
     "Emission",
     "Gaussian",
     "Keyboard",
+    "NegativeBinomial",
     "RealEmission",
     "StudentT",
 ]

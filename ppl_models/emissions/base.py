@@ -8,6 +8,7 @@ from torch import Generator, Tensor, nn
 
 from ppl_models.architecture import EMISSIONS, Architecture
 from ppl_models.batch import Frames, lagged
+from ppl_models.context import Reading
 from ppl_models.weights import Affine, DenseLinear, Linear, styled_linear
 
 
@@ -20,6 +21,8 @@ class Compiled(NamedTuple):
     scale: np.ndarray
     """Empty for binary frames."""
     coupling: np.ndarray
+    limit: float = np.inf
+    """The history keeps no real value larger than this."""
 
 
 # Not an ABC: its metaclass would conflict with PyroModule's.
@@ -34,7 +37,10 @@ class Emission(nn.Module):
     """
 
     support: ClassVar[str]
-    """One of "real", "binary" or "count". It picks the scaling, the defaults, the start and the gap filler."""
+    """It picks the scaling, the defaults, the start and the gap filler.
+
+    One of "real", "binary", "count" (shares of a total) or "tally" (a count of its own in each channel).
+    """
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     can_couple: ClassVar[bool] = True
     coupling_ties_tails: ClassVar[bool] = False
@@ -129,6 +135,10 @@ class Emission(nn.Module):
         """Frames of which only the (..., order * channel) `history` is known, for running free."""
         blank = history[..., : self.shape.n_channels]
         return Frames(blank, None, blank, history)
+
+    def adjusted(self, frames: Frames, reading: Reading) -> Frames:
+        """Prepared `frames` after the context's `reading` of their cues."""
+        return frames
 
     def remembered(self, frames: Frames) -> Tensor:
         """(..., time, channel): prepared `frames` as later frames read them."""

@@ -30,5 +30,8 @@ class Gaussian(RealEmission, name="gaussian"):
     def coupled_log_prob(self, distance: Tensor, n_observed: Tensor | int) -> Tensor:
         return -0.5 * (distance + n_observed * LOG_TWO_PI)
 
+    def noise_mean(self) -> float:
+        return 0.0 if self.keeps(Gaussian, "standard_noise") else super().noise_mean()
+
     def standard_noise(self, noise: Tensor) -> Tensor:
         return torch.special.ndtri(noise)

@@ -1,11 +1,14 @@
 """What emissions of real numbers share: a linear prediction, and a location and a scale around it."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
 from ppl_models.architecture import Architecture
 from ppl_models.batch import Frames, lagged
+from ppl_models.context import Reading
 from ppl_models.dynamics import LinearDynamics
 from ppl_models.emissions.base import Compiled, Emission
 from ppl_models.packed import flat
@@ -13,6 +16,9 @@ from ppl_models.weights import Affine, styled_linear
 
 # A soft bound on the log variance: flat stretches cannot collapse it, nor free runs blow it up.
 LOG_VARIANCE_BOUND = 8.0
+# Where frames are errors, the history holds a spike as one of this size.
+LARGEST_REMEMBERED = 3.0
+N_RANKS = 512
 
 
 class RealEmission(Emission):
@@ -44,9 +50,10 @@ class RealEmission(Emission):
         values = values.copy()
         added = self.dynamics.fill(values, starts, stops) if gaps.any() else None
         for row, start in zip(values, starts):
-            row[:start] = row[start]
+            row[:start] = 0 if self.shape.clipped else row[start]
         filled = self.tensor(values)
-        history = lagged(filled[:, order:], filled[:, :order])
+        remembered = self.features(filled) if self.shape.clipped else filled
+        history = lagged(remembered[:, order:], remembered[:, :order])
         n_before = torch.as_tensor(np.arange(order, values.shape[1]) - starts[:, None], device=filled.device)
         # The first frame stands in for missing history, but must not predict itself.
         history[:, 0] *= n_before[:, :1] > 0
@@ -54,14 +61,23 @@ class RealEmission(Emission):
         if added is not None:
             spread = (spread**2 + self.tensor(added[:, order:])).sqrt()
         expected = self.dynamics(history)
-        errors = (filled[:, order:] - expected) / spread
-        if self.shape.coupled:
-            errors = errors @ self.dynamics.whitening.T
+        errors = self._whitened((filled[:, order:] - expected) / spread)
         observed = self.tensor(~gaps[:, order:]).bool() if gaps[:, order:].any() else None
         return Frames(filled[:, order:], observed, errors, history, expected, spread)
 
     def features(self, values: Tensor) -> Tensor:
-        return values
+        return values.clamp(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) if self.shape.clipped else values
+
+    def adjusted(self, frames: Frames, reading: Reading) -> Frames:
+        assert frames.expected is not None and frames.spread is not None
+        expected = frames.expected + frames.spread * reading.shift
+        spread = frames.spread * reading.log_stretch.exp()
+        errors = (frames.values - expected) / spread
+        errors = errors if frames.observed is None else errors * frames.observed
+        return replace(frames, current=self._whitened(errors), expected=expected, spread=spread)
+
+    def _whitened(self, errors: Tensor) -> Tensor:
+        return errors @ self.dynamics.whitening.T if self.shape.coupled else errors
 
     def following(self, history: Tensor) -> Frames:
         expected = self.dynamics(history)
@@ -119,7 +135,17 @@ class RealEmission(Emission):
         return (total - log_volume - narrower - (log_spread * frames.observed).sum(-1)) * frames.observed.any(-1)
 
     def mean(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor) -> Tensor:
-        return self.to_values(self.location(side, units=units, history=frames.history), frames)
+        location, log_variance = self.moments(units, frames, side)
+        if noise_mean := self.noise_mean():
+            errors = noise_mean * torch.exp(0.5 * log_variance)
+            location = location + (errors if self.coupling is None else _solve_lower(self.matrices()[1], errors))
+        return self.to_values(location, frames)
+
+    def noise_mean(self) -> float:
+        """The mean of `standard_noise`, which is not zero for skewed noise."""
+        ranks = (torch.arange(N_RANKS).to(self.dynamics.intercept)[:, None] + 0.5) / N_RANKS
+        with torch.no_grad():
+            return float(self.standard_noise(ranks.expand(-1, self.shape.n_channels)).mean())
 
     def draw(self, units: Tensor, frames: Frames, side: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
         location, log_variance = self.moments(units, frames, side)
@@ -136,7 +162,7 @@ class RealEmission(Emission):
         return frames.expected + frames.spread * errors
 
     def remembered(self, frames: Frames) -> Tensor:
-        return frames.values
+        return self.features(frames.values) if self.shape.clipped else frames.values
 
     def slow_parameters(self) -> list[nn.Parameter]:
         links = [affine.links["history"] for affine in (self.location, self.log_variance) if "history" in affine.links]
@@ -149,7 +175,8 @@ class RealEmission(Emission):
         whitening, mixing = self.matrices()
         colouring = flat(torch.linalg.inv(mixing), torch.linalg.inv(whitening)) if self.shape.coupled else empty
         linear = flat(dynamics.coefficients.T) if dynamics.coefficients.any() else empty
-        return Compiled(flat(dynamics.intercept), linear, flat(dynamics.scale[-1]), colouring)
+        limit = LARGEST_REMEMBERED if self.shape.clipped else np.inf
+        return Compiled(flat(dynamics.intercept), linear, flat(dynamics.scale[-1]), colouring, limit)
 
 
 def _solve_lower(matrix: Tensor, rows: Tensor) -> Tensor:

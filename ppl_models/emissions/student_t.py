@@ -45,6 +45,9 @@ class StudentT(RealEmission, name="student_t"):
         constant = power.lgamma() - (freedom / 2).lgamma() - n_observed / 2 * (math.pi * freedom).log()
         return constant - power * torch.log1p(distance / freedom)
 
+    def noise_mean(self) -> float:
+        return 0.0 if self.keeps(StudentT, "standard_noise") else super().noise_mean()
+
     def standard_noise(self, noise: Tensor) -> Tensor:
         # Given the k cells before it, a cell of a multivariate t is a t with k more degrees of freedom.
         freedom = self.freedom.detach() + self.shape.coupled * torch.arange(noise.shape[-1]).to(noise)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from mien.data.sequences import Sequences, time_axis
 from mien.data.time_axis import Times
@@ -13,19 +14,20 @@ from mien.io.options import Options, listed
 from mien.io.tables import read_tables
 
 
-def read_future(path: Path, past: Sequences, n_steps: int) -> list[np.ndarray]:
+def read_future(source: Path | pd.DataFrame, past: Sequences, n_steps: int) -> list[np.ndarray]:
     """(step, n) for each sequence. Rows are matched by id and by time, where the table has them."""
-    layout = past.layout
+    layout, path = past.layout, source if isinstance(source, Path) else "future_covariates"
     if not layout.covariates:
         raise InputError(f"the model has no covariates, so {path} has nothing to give it")
     roles = layout.details["roles"] | {"covariates": [], "label": []}
     like = replace(layout, columns=layout.covariates, covariates=(), details=layout.details | {"roles": roles})
-    future = read_tables({path.stem: existing(path)}, Options(), like)[0]
+    future = read_tables({source.stem: existing(source)} if isinstance(source, Path) else [source], Options(), like)[0]
+    places = {name: row for row, name in enumerate(future.ids)}
     (axis, ends), (_, times), found = time_axis(past), time_axis(future), []
     for row, name in enumerate(past.ids):
-        if len(future) > 1 and name not in future.ids:
+        if len(future) > 1 and name not in places:
             raise InputError(f"{path} has no rows for the sequence {name}; it has {listed(future.ids)}")
-        own, first = future.ids.index(name) if len(future) > 1 else 0, 0
+        own, first = places[name] if len(future) > 1 else 0, 0
         if axis and times:
             both = Times.joined([ends[row].take(slice(-1, None)), times[own].take(slice(1))])
             first = 1 - round(axis.positions(both)[1] / axis.step)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from mien.data.categories import codes_of, names_of
 from mien.data.sequences import Layout, Sequences
 from mien.data.time_axis import TimeAxis, Times
 from mien.data.time_text import SERIAL
@@ -27,6 +28,7 @@ class LongTable:
     ) -> None:
         self.grids, self.roles, self.channels, self.notes = grids, roles, channels, notes
         self.known = TimeAxis(*like.details["clock"]) if like and like.details.get("clock") else None
+        self.categories = like.details.get("categories", {}) if like else self._categories()
         clocks = {name: self._clock(grid) for name, grid in grids.items()}
         self.pieces = [
             piece
@@ -82,8 +84,28 @@ class LongTable:
         )
         return frames
 
+    def _categories(self) -> dict[str, list[str]]:
+        """Those of each covariate that is text, or a pandas category."""
+        found = {}
+        for name in self.roles.covariates:
+            parts = [(grid, grid.column(name)) for grid in self.grids.values()]
+            if any(
+                grid.cells[own].dtype == "category" or cells.numbers(grid, own, self.roles) is None
+                for grid, own in parts
+            ):
+                found[name] = names_of(np.concatenate([grid.cells[own].to_numpy(object) for grid, own in parts]), name)
+        return found
+
+    def _column(self, grid: Grid, name: str) -> np.ndarray | None:
+        if name not in self.categories:
+            return cells.numbers(grid, grid.column(name), self.roles)
+        try:
+            return codes_of(grid.cells[grid.column(name)], self.categories[name], name)
+        except InputError as error:
+            raise InputError(f"{grid.source}: {error}") from error
+
     def _columns(self, grid: Grid, names: tuple[str, ...]) -> dict[str, np.ndarray]:
-        columns = {name: cells.numbers(grid, grid.column(name), self.roles) for name in names}
+        columns = {name: self._column(grid, name) for name in names}
         if words := [name for name, column in columns.items() if column is None]:
             raise InputError(f"{grid.source}, column {words[0]}: expected numbers, found text")
         return {name: column for name, column in columns.items() if column is not None}
@@ -128,6 +150,13 @@ class LongTable:
             "options": self.roles.stored([name for name in REMEMBERED if name in self.roles.given()]),
             "clock": self.axis and list(self.axis),
         }
+        if self.categories:
+            details["categories"] = self.categories
+        if self.roles.covariates and any(np.isnan(array[-1]).all() for array in arrays):
+            self.notes.append(
+                "the last rows have covariates but no values, so they are gaps, and a forecast starts after them; to "
+                "forecast those rows, leave them out and give them as --future (future_covariates=), or use impute"
+            )
         offsets = [part.offsets for part in times if part.offsets is not None]
         return Sequences(
             arrays,

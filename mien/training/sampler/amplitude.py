@@ -7,10 +7,10 @@ the data does. Speech synthesis makes up for the same loss by matching each chan
 import numpy as np
 import torch
 
+from mien.data.gaps import interpolated
 from mien.data.windows import Corpus, label_runs, tiles_by_label
 from mien.fitted import Fitted
-from mien.inference import generation
-from mien.linear.ridge import interpolated
+from mien.prediction import generation
 from ppl_models.emissions import RealEmission
 
 N_CHAINS, N_FRAMES = 4, 600
@@ -40,7 +40,7 @@ def restore_range(fitted: Fitted, corpus: Corpus, seed: int) -> None:
         side = sides[torch.arange(N_CHAINS * N_FRAMES) % len(sides)].view(N_CHAINS, N_FRAMES, -1)
         # The units do not read frames, so both runs have the same ones and differ by the noise alone.
         calm, noisy = (
-            generation.from_scratch(fitted, side, temperature, torch.Generator().manual_seed(seed))
+            generation.frames_from_scratch(fitted, side, temperature, torch.Generator().manual_seed(seed))
             for temperature in (0.0, generation.DAMPED_TEMPERATURE)
         )
         real = [interpolated(corpus.values(*span)) for span in own]

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from mien.animation.sampler import controlled
+from mien.data.gaps import interpolated
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, label_runs, tiles_by_label
-from mien.inference import generation, scoring
-from mien.linear.ridge import interpolated
 from mien.motion.features import Rig
 from mien.motion.gait import Gait, measure_gait
+from mien.prediction import scoring
 from mien.training.defaults import Choices
 from mien.training.initialise import Start, initialise
 
@@ -23,7 +24,7 @@ def further_starts(predictor: Start, choices: Choices, seed: int) -> list[Start]
     if choices.autoregressive != "auto":
         return []
     choices = replace(choices, autoregressive="damped", n_regimes=0, label_features="levels")
-    start = initialise(generation.controlled(corpus, gait) if gait else corpus, None, choices, seed)
+    start = initialise(controlled(corpus, gait) if gait else corpus, None, choices, seed)
     return [replace(start, learns_labels=False)]
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import mien
+from mien.animation.sampler import with_controls
 from mien.data.windows import Corpus
 from mien.estimators.styles import style_weights
-from mien.inference.generation import with_controls
 from mien.training.sampler.amplitude import restore_range
 from tests.simulated import quick
 

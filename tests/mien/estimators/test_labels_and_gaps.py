@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mien.linear.ridge import interpolated
+from mien.data.gaps import interpolated
 from tests.simulated import autoregression, quick, styled_series
 
 

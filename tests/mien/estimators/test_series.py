@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import mien
-from mien.inference import labelling
+from mien.labelling import votes
 from mien.linear.chains import likeliest_path
 from mien.linear.regimes import find_regimes
 from tests.simulated import autoregression, bumps, quick
@@ -122,6 +122,6 @@ def test_a_sample_of_a_long_series_votes_much_as_all_of_it(model, series, monkey
     vote = fitted.fitted_.series
     fitted.fitted_.series = vote._replace(weights=0 * vote.weights, bias=0 * vote.bias, local_share=np.array(1.0))
     whole = fitted.predict_proba(series[0])
-    monkeypatch.setattr(labelling, "MOST_VOTES", 64)
-    monkeypatch.setattr(labelling, "VOTED_TILE", 16)
+    monkeypatch.setattr(votes, "MOST_VOTES", 64)
+    monkeypatch.setattr(votes, "VOTED_TILE", 16)
     assert 0 < np.abs(fitted.predict_proba(series[0]) - whole).max() < 0.1

@@ -1,0 +1,1 @@
+"""Motion from the sampler: steering, restyling, mending gaps and live runs."""

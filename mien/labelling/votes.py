@@ -1,0 +1,121 @@
+"""Label probabilities from the classifier and the generative evidence, and their calibration."""
+
+import copy
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from guides import Pair
+from guides.features import REACH
+from mien.data.windows import Corpus, Spans, label_runs, tiles
+from mien.fitted import Fitted
+from mien.inference import sweep
+from mien.linear import chains
+
+# One odd frame should not outvote the rest.
+LARGEST_DOUBT = 20.0
+CHUNK = 4096
+# Beside the codes of a whole series, a sample of its frames is enough: this many, divided by the classes.
+MOST_VOTES, VOTED_TILE = 4096, 64
+# For segmenting with a model that never saw a label change.
+RARE_SWITCH = 0.002
+CALIBRATION_WINDOW = 16
+DEFAULT_WEIGHTS = np.array([0.3, 0.1])
+
+
+@torch.no_grad()
+def classifier_logits(pair: Pair, corpus: Corpus, row: int) -> np.ndarray:
+    """(time, class) logits of q(y | v) over one whole sequence."""
+    assert pair.classifier is not None
+    parts, length, margin = [], corpus.lengths[row], 2 * REACH + 1
+    for start in range(0, length, CHUNK):
+        first = max(0, start - margin)
+        batch = corpus.batch(pair.model, np.array([[row, first, min(length, start + CHUNK + margin)]]))
+        parts.append(pair.classifier(batch)[0, start - first :][:CHUNK].numpy(force=True))
+    return np.concatenate(parts)
+
+
+def votes(pair: Pair, corpus: Corpus) -> list[np.ndarray]:
+    """For each sequence, (time, class, 2): how far each class is behind by the classifier and by the ELBO."""
+    blind = copy.copy(corpus)
+    blind.labels = [np.array([-1])] * len(corpus.labels)
+    found = []
+    for row, (evidence,) in enumerate(sweep.sweep(pair, blind, sweep.evidence, 2)):
+        both = np.stack([classifier_logits(pair, blind, row), evidence[0].T], -1).astype(np.float64)
+        found.append(behind(both))
+    return found
+
+
+def behind(scores: np.ndarray) -> np.ndarray:
+    """How far each class of (time, class, ...) scores is below the best, with large distances shrunk."""
+    return -LARGEST_DOUBT * np.log1p((scores.max(1, keepdims=True) - scores) / LARGEST_DOUBT)
+
+
+def _weights(fitted: Fitted) -> np.ndarray:
+    return np.array([fitted.tuning.classifier_weight, fitted.tuning.evidence_weight])
+
+
+def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
+    """(sequence, class). Labels that the corpus has are not read."""
+    spans, vote, most = corpus.whole(), fitted.series, corpus.lengths.copy()
+    scores, shares = np.tile(fitted.log_prior, (len(spans), 1)), np.ones(len(spans))
+    if vote:
+        rows = np.flatnonzero(vote.applies(corpus.lengths))
+        shares[rows], most[rows] = vote.local_share, max(VOTED_TILE, MOST_VOTES // scores.shape[1])
+        for part in np.array_split(rows, -(-len(rows) // 1024)) if len(rows) else ():
+            scores[part] += vote.codes([corpus.scaled(*span) for span in spans[part]]) @ vote.weights + vote.bias
+    if shares.any():
+        rows = np.flatnonzero(shares)
+        pieces = [
+            spans[[row]] if spans[row, 2] <= most[row] else tiles(spans[[row]], VOTED_TILE, most[row]) for row in rows
+        ]
+        found = iter(votes(fitted.pair, corpus.cut(np.concatenate(pieces))))
+        local = np.stack([np.concatenate([next(found) for _ in own]).mean(0) for own in pieces])
+        scores[rows] += shares[rows, None] * (local @ _weights(fitted))
+    return softmax(scores, axis=1)
+
+
+def frame_probabilities(fitted: Fitted, corpus: Corpus, rate: float | None = None) -> list[np.ndarray]:
+    """(time, class) for each sequence, holding to the labels that the corpus has."""
+    found = []
+    for row, part in enumerate(votes(fitted.pair, corpus)):
+        known = corpus.frame_labels(row, 0, len(part))[:, None]
+        # Neighbouring frames share their window, so each counts for a part of it.
+        scores = part @ _weights(fitted) / (2 * REACH + 1)
+        scores[(known >= 0) & (known != np.arange(scores.shape[1]))] = -1e9
+        found.append(chains.smoothed(scores, fitted.log_prior, fitted.tuning.switch_rate if rate is None else rate))
+    return found
+
+
+def segmented(fitted: Fitted, corpus: Corpus) -> list[np.ndarray]:
+    """The same, where labels may change even if none did in training."""
+    return frame_probabilities(fitted, corpus, fitted.tuning.switch_rate or RARE_SWITCH)
+
+
+def switch_rate(corpus: Corpus) -> float:
+    """How often the known labels change, per frame. Zero if no sequence has two labels."""
+    changes = sum(int((np.diff(labels[labels >= 0]) != 0).sum()) for labels in corpus.labels)
+    n_frames = sum(length for labels, length in zip(corpus.labels, corpus.lengths) if labels.max() >= 0)
+    return float(changes / max(n_frames, 1))
+
+
+def calibrate(fitted: Fitted, corpus: Corpus, spans: Spans) -> None:
+    """Weigh the two votes on held-out labelled windows, each seen alone."""
+    runs, _ = label_runs(corpus, spans)
+    windows = tiles(runs, CALIBRATION_WINDOW, 3000)
+    weights, n_classes = DEFAULT_WEIGHTS, fitted.pair.shape.n_classes
+    if len(windows) and n_classes > 1:
+        pieces = corpus.cut(windows)
+        scores = np.stack([part.mean(0) for part in votes(fitted.pair, pieces)])
+        # Platt's soft targets: a few windows that all come out right do not prove certainty.
+        truth = np.eye(n_classes)[[labels[0] for labels in pieces.labels]]
+        targets = (len(windows) * truth + 1 / n_classes) / (len(windows) + 1)
+
+        def loss(log_weights: np.ndarray) -> float:
+            log_q = log_softmax(scores @ np.exp(log_weights) + fitted.log_prior, axis=1)
+            return -(targets * log_q).sum() + ((log_weights - np.log(DEFAULT_WEIGHTS)) ** 2).sum()
+
+        weights = np.exp(minimize(loss, np.log(DEFAULT_WEIGHTS)).x)
+    fitted.tuning.classifier_weight, fitted.tuning.evidence_weight = map(float, weights)

@@ -1,0 +1,1 @@
+"""Questions about values: scores, surprise, forecasts, gaps and free runs."""

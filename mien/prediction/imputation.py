@@ -1,0 +1,125 @@
+"""Filling gaps from the frames on both sides and from the other channels."""
+
+import numpy as np
+
+from mien.data.gaps import interpolated
+from mien.data.windows import Corpus
+from mien.families import family_of
+from mien.fitted import Fitted
+from mien.inference import sweep
+from mien.linear.long_smoothing import smooth_long
+from mien.linear.ridge import Autoregression
+from mien.prediction.scoring import with_likely_labels
+from mien.transforms import CountLevel, LocalLevel
+from mien.transforms.chain import repeated
+from mien.transforms.memory import Memory
+from mien.transforms.stored_memory import StoredMemory
+
+STRETCH = 1024
+MARGIN = 128
+LONG_STRETCH = 8192
+# A jolt next to a gap counts as an error of this many spreads.
+LARGEST_ERROR = 4.0
+TINY = 1e-3
+
+
+def fill_gaps(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None = None) -> list[np.ndarray]:
+    """The sequences without gaps, in the user's units: the posterior mean, or one draw if `rng` is given."""
+    corpus, last, found = with_likely_labels(fitted, corpus), fitted.schema.transforms.last, []
+    fill = {LocalLevel: _around_level, CountLevel: _from_both_ends, StoredMemory: _by_stored_memory}
+    for row, array in enumerate(corpus.arrays):
+        gaps = np.isnan(array)
+        own = corpus.cut(corpus.whole()[[row]])
+        guess = fill.get(type(last), _by_family)(fitted, own, rng) if gaps.any() else 0.0
+        found.append(np.where(gaps, guess, array).astype(float))
+    return found
+
+
+def _by_family(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
+    """Like those below, for a corpus of one sequence."""
+    fill, length = family_of(fitted.schema.emission).fill, corpus.lengths[0]
+    frames = corpus.values(0, 0, length)
+    for start in range(0, length, STRETCH):
+        if np.isnan(frames[start : start + STRETCH]).any():
+            first, end = max(0, start - MARGIN), min(length, start + STRETCH + MARGIN)
+            side = corpus.batch(fitted.pair.model, np.array([[0, first, end]])).side
+            frames[start : start + STRETCH] = fill(fitted, frames[first:end], side, rng)[start - first :][:STRETCH]
+    return corpus.transformed.undone(0, frames)
+
+
+def _from_both_ends(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
+    """Counts as predicted forwards and backwards in time. The side with a nearer value counts for more."""
+    backwards = corpus.with_arrays([corpus.arrays[0][::-1]], [corpus.labels[0][::-1]], [corpus.covariates[0][::-1]])
+    measure, seed = (sweep.next_means, 0) if rng is None else (sweep.next_draws, int(rng.integers(2**31)))
+    guesses, nearness = [], []
+    for own, direction in ((corpus, 1), (backwards, -1)):
+        times = np.arange(own.lengths[0])[:, None]
+        latest = np.maximum.accumulate(np.where(np.isnan(own.arrays[0]), -1e9, times), 0)
+        nearness.append(1 / (1 + times - latest)[::direction])
+        guesses.append(sweep.sweep(fitted.pair, own, measure, 8 if rng is None else 1, seed)[0][0][0, 0, ::direction])
+    share = nearness[0] / sum(nearness)
+    share = share if rng is None else rng.random(share.shape) < share
+    return (share * guesses[0] + (1 - share) * guesses[1]).round()
+
+
+def _around_level(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
+    """One Gauss-Newton step from the model's own predictions, which makes the frames after each gap likely too.
+
+    The errors are the network's. How they change with a filled value is told by linear taps.
+    """
+    transforms, covariates = fitted.schema.transforms, corpus.covariates[0]
+    level, leading = transforms.last, transforms.leading
+    assert isinstance(level, LocalLevel)
+    passed, _ = leading.forward(np.asarray(corpus.arrays[0], float), covariates, leading.start())
+    levels, missing = passed.frames, np.isnan(passed.frames)
+    means = sweep.sweep(fitted.pair, corpus, sweep.next_means, 8)[0][0][0, 0]
+    undo = level.forward(levels, covariates, level.start()).undo
+    expected, spread = undo(means), undo(means + 1) - undo(means)
+    has_past = (~missing).cumsum(0) > ~missing
+    guess = np.where(missing & has_past, expected, interpolated(levels))
+    usual = np.median(spread, 0)
+    errors = np.where(has_past, guess - expected, 0)
+    errors = errors.clip(-LARGEST_ERROR * spread, LARGEST_ERROR * spread) / usual
+    # With a tiny scale, the first frames' errors are not capped at the variance of standardised data.
+    memory = Memory(level.linear_taps(), 0 * usual, np.full(len(usual), TINY), np.array(np.inf))
+    short = _dynamics(fitted)
+    noise = short.scale[-1] * fitted.pair.model.emission.get_parameter("log_variance.bias")[0].exp().sqrt().numpy(
+        force=True
+    )
+    short = short._replace(scale=noise[None])
+    moves = _smoothed(np.where(missing, np.nan, 0), memory, short, rng, errors) / TINY * usual
+    states = repeated([leading.start()], 1)
+    values = leading.inverse((guess + moves)[None], covariates, states)[0][0]
+    return np.where(fitted.schema.active, values, passed.undo(guess))
+
+
+def _by_stored_memory(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
+    """By the linear parts alone, as when the model was stored."""
+    stored, leading = fitted.schema.transforms.last, fitted.schema.transforms.leading
+    assert isinstance(stored, StoredMemory)
+    passed, _ = leading.forward(np.asarray(corpus.arrays[0], float), corpus.covariates[0], leading.start())
+    levels = _smoothed(stored.to_levels(passed.frames, corpus.covariates[0]), stored.memory, _dynamics(fitted), rng)
+    return passed.undo(stored.to_values(levels, corpus.covariates[0]))
+
+
+def _dynamics(fitted: Fitted) -> Autoregression:
+    stored = fitted.pair.model.emission.get_submodule("dynamics").state_dict()
+    return Autoregression(**{name: tensor.double().numpy(force=True) for name, tensor in stored.items()})
+
+
+def _smoothed(
+    levels: np.ndarray,
+    memory: Memory,
+    short: Autoregression,
+    rng: np.random.Generator | None,
+    errors: np.ndarray | None = None,
+) -> np.ndarray:
+    """`smooth_long`, a stretch at a time."""
+    while (gaps := np.flatnonzero(np.isnan(levels).any(1))).size:
+        start, stop = gaps[0], gaps[gaps < gaps[0] + LONG_STRETCH][-1] + 1
+        part = slice(
+            max(0, start - memory.length - len(short.coefficients) // levels.shape[1]), stop + memory.length + MARGIN
+        )
+        smooth = smooth_long(levels[part], memory, short, rng, None if errors is None else errors[part])
+        levels[start:stop] = smooth[start - part.start : stop - part.start]
+    return levels

@@ -1,0 +1,97 @@
+"""Which transforms, calendar and emission a data set gets. docs/models.md gives the rules."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mien.data.calendar import Calendar, natural_periods, step_in_days
+from mien.data.gaps import interpolated
+from mien.data.schema import Schema
+from mien.data.sequences import Sequences
+from mien.data.summary import Summary, natural_emission
+from mien.data.windows import Corpus
+from mien.errors import InputError
+from mien.families import measure
+from mien.labelling.regimes import with_regimes
+from mien.training.defaults import Choices
+from mien.training.transforms import levels
+from mien.training.transforms.effects import fit_effects
+from mien.training.transforms.sample import Sample
+from mien.transforms import Bounds
+
+SHORTEST_SERIES, MOST_CHANNELS = 8, 1000
+# The context needs this many values to learn from. Its work grows with the channels.
+FEWEST_CONTEXT_CELLS, MOST_CONTEXT_CHANNELS = 1000, 400
+# Above this median, counts are as good as real numbers, and gain more from a root or a logarithm.
+LARGEST_SMALL_COUNT = 20
+# Between styles, a level takes over what the labels should explain, so it must earn its place by this factor.
+STYLES_HANDICAP = 1.5
+MINUTE = 1 / 1440
+
+
+def choose_schema(sequences: Sequences, choices: Choices, emission: str) -> Schema:
+    """Everything that is settled before the network is made. `emission` may be "auto"."""
+    summary, kind = Summary(sequences), sequences.layout.kind
+    named = natural_emission(summary, kind, choices.coupled is True) if emission == "auto" else emission
+    schema = with_regimes(measure(sequences, summary, named), choices.n_regimes)
+    corpus = Corpus(sequences, schema)
+    if choices.holidays and not corpus.is_dated:
+        raise InputError("holidays need dates: give a table with a time column, or a DataFrame with dates as its index")
+    if kind in ("motion", "audio") or schema.support not in ("real", "tally"):
+        return _with_calendar(schema, corpus, choices, with_indicators=False) if choices.holidays else schema
+    may_follow = choices.long_memory and choices.autoregressive == "auto" and not choices.n_regimes
+    may_follow &= np.median(corpus.lengths) >= SHORTEST_SERIES and schema.active.sum() <= MOST_CHANNELS
+    # Labels of whole dated series, such as shops by region, only sort them.
+    only_sort = _has_calendar_pace(corpus) and all(len(labels) == 1 for labels in corpus.labels)
+    are_styles = len(schema.classes) > 1 and not only_sort
+    fits_context = schema.active.sum() <= MOST_CONTEXT_CHANNELS
+    may_count = emission == "auto" and may_follow and fits_context and not are_styles and choices.coupled is not True
+    if may_count and _are_small_counts(summary, corpus):
+        schema = measure(sequences, summary, "negative_binomial")
+    periods = natural_periods(corpus.axis) if corpus.axis and corpus.is_dated else []
+    if schema.support == "tally":
+        if not (choices.long_memory and fits_context):
+            return _with_calendar(schema, corpus, choices, with_indicators=False)
+        schema = _with_calendar(schema, corpus, choices, with_indicators=True)
+        return replace(schema, steps=(levels.count_level(Sample.of(Corpus(sequences, schema)), periods),))
+    constants, scaling = schema.plain_steps
+    opening = (*_bounds(summary, choices), constants)
+    if may_follow:
+        has_cues = fits_context and corpus.lengths.sum() * schema.active.sum() >= FEWEST_CONTEXT_CELLS
+        dated = _with_calendar(schema, corpus, choices, has_cues)
+        sample, handicap = Sample.of(Corpus(sequences, dated)), STYLES_HANDICAP if are_styles else None
+        are_sensors = schema.active.sum() > 1 and not _has_calendar_pace(corpus)
+        if steps := levels.around_level(sample, periods, has_cues, handicap, are_sensors):
+            return replace(dated, steps=(*opening, *steps), emission="student_t" if emission == "auto" else emission)
+    if choices.holidays:
+        schema = _with_calendar(schema, corpus, choices, with_indicators=False)
+    effects = []
+    if schema.n_covariates:
+        sample = Sample.of(Corpus(sequences, schema))
+        effects = fit_effects(sample, [scaling.apply(values, values) for values in sample.values], [])
+    return replace(schema, steps=(*opening, scaling, *effects))
+
+
+def _has_calendar_pace(corpus: Corpus) -> bool:
+    return corpus.is_dated and corpus.axis is not None and step_in_days(corpus.axis) > MINUTE
+
+
+def _are_small_counts(summary: Summary, corpus: Corpus) -> bool:
+    """Counts of events jump about at least as Poisson's do. A sensor that reads whole numbers moves less."""
+    if not summary.is_whole.all() or summary.low.min() < 0:
+        return False
+    pieces = [interpolated(values) for values in Sample.of(corpus).values]
+    values, steps = np.concatenate(pieces), np.concatenate([np.diff(piece, axis=0) for piece in pieces])
+    jumps = (steps**2).mean(0) / 2 > 0.6 * values.mean(0)
+    return bool(jumps.all() and np.median(values, 0).max() <= LARGEST_SMALL_COUNT)
+
+
+def _with_calendar(schema: Schema, corpus: Corpus, choices: Choices, with_indicators: bool) -> Schema:
+    if not (corpus.axis and corpus.is_dated):
+        return schema
+    return replace(schema, calendar=Calendar.of(corpus.axis, corpus.times, choices.holidays or "", with_indicators))
+
+
+def _bounds(summary: Summary, choices: Choices) -> list[Bounds]:
+    is_bounded = (summary.low >= 0) & choices.nonnegative
+    return [Bounds(np.where(is_bounded, 0, -np.inf), is_bounded & summary.is_whole)] if is_bounded.any() else []

@@ -1,0 +1,178 @@
+"""A linear prediction of each channel from hundreds of its own past values.
+
+    level_t = sum over j of tap_j (level_{t-j} + j slope) + stretch_t residual_t
+
+Model files up to version 3 hold one as their last transform. Gaps are filled with the help of one.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ppl_models.jit import kernel
+
+# Taps for a short past come from a stationary model, whose roots are at most this large.
+LARGEST_ROOT = 0.9995
+# Levels have variance 1, so no prediction is much worse than this.
+LARGEST_ERROR = 1.5
+# In a settled run, residuals with a mean of 1 shift the level by at most this much. Theirs is never quite 0.
+LARGEST_GAIN = 10.0
+
+
+class Recalled(NamedTuple):
+    """(time, channel) each."""
+
+    levels: np.ndarray
+    """With each gap set to what was expected."""
+    doubt: np.ndarray
+    """The variance of those guesses."""
+    expected: np.ndarray
+    stretch: np.ndarray
+
+
+@dataclass(frozen=True)
+class Memory:
+    taps: np.ndarray
+    """(1 or channel, lag), nearest first."""
+    slope: np.ndarray
+    scale: np.ndarray
+    """(channel,) the stretch after a full past without gaps."""
+    reach: np.ndarray
+    """The steps for which a run follows trends. After them it returns to the training data's range."""
+
+    @property
+    def length(self) -> int:
+        return self.taps.shape[1]
+
+    def recall(self, levels: np.ndarray, before: tuple[np.ndarray, ...] | None = None) -> Recalled:
+        """Predict each of (time, channel) levels from those before it. `before` has earlier levels and their doubt."""
+        past, doubt = (levels[:0],) * 2 if before is None else (part[-self.length :] for part in before[:2])
+        rows, doubts = (
+            np.concatenate([a.T, b.T], 1, dtype=float) for a, b in ((past, levels), (doubt, np.zeros(levels.shape)))
+        )
+        rows, doubts = np.ascontiguousarray(rows), np.ascontiguousarray(doubts)
+        expected, stretch = _recall(rows, doubts, len(past), *self.rungs(len(past)))
+        return Recalled(rows.T, doubts.T, expected.T, stretch.T)
+
+    def run(self, past: np.ndarray, residuals: np.ndarray, done: float = 0) -> np.ndarray:
+        """(chain, time, channel) levels after (chain or 1, time, channel) ones, `done` steps into a free run."""
+        rows = np.broadcast_to(past[:, -self.length :], (len(residuals), *past[0, -self.length :].shape))
+        start = rows.shape[1]
+        rows = np.ascontiguousarray(np.concatenate([rows, residuals], 1, dtype=float).swapaxes(1, 2))
+        turn = start + (int(min(self.reach - done, residuals.shape[1])) if done < self.reach else 0)
+        _run(rows, start, turn, *self.rungs(start))
+        if turn < rows.shape[2]:
+            _run(rows, turn, rows.shape[2], *self.settled.rungs(turn))
+        return rows[..., start:].swapaxes(1, 2)
+
+    def rungs(self, n_before: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Taps (oldest first), intercepts and stretches for each length of past from `n_before` on.
+
+        With a full past there is only one.
+        """
+        return self._top if n_before >= self.length else self._ladder
+
+    @cached_property
+    def _top(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._with_slope(self.taps[:, None], self.scale[:, None])
+
+    @cached_property
+    def _ladder(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        taps, variances = map(np.array, zip(*(_steady(row, np.inf)[1:] for row in self.taps)))
+        taps[:, -1] = self.taps
+        stretch = np.minimum(self.scale[:, None] * np.sqrt(variances), np.maximum(self.scale, LARGEST_ERROR)[:, None])
+        return self._with_slope(taps, stretch)
+
+    def _with_slope(self, taps: np.ndarray, stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        intercepts = self.slope[:, None] * (taps @ np.arange(1.0, self.length + 1))
+        return np.ascontiguousarray(taps[..., ::-1]), intercepts, np.ascontiguousarray(stretch)
+
+    @cached_property
+    def settled(self) -> "Memory":
+        """The memory damped until its free runs vary no more than the data."""
+        scales = self.scale if len(self.taps) > 1 else [np.median(self.scale)]
+        taps = np.array(
+            [_steady(row, 1.2 / scale**2, scale / LARGEST_GAIN)[0] for row, scale in zip(self.taps, scales)]
+        )
+        return replace(self, taps=taps, slope=0 * self.slope, reach=np.array(np.inf))
+
+
+def _steady(taps: np.ndarray, most: float, leak: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The least damped taps that are stationary with a variance under `most`, and their `_step_down`.
+
+    Their sum is also under 1 by `leak`.
+    """
+    for damping in [*(1 - np.geomspace(1 - LARGEST_ROOT, 0.9, 40)), 0.0]:
+        damped = taps * damping ** np.arange(1, len(taps) + 1)
+        ladder, variances = _step_down(damped)
+        if variances[0] < most and damped.sum() <= 1 - leak:
+            break
+    return damped, ladder, variances
+
+
+@kernel
+def _step_down(taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Levinson's recursion backwards: the best taps for each shorter past, and their errors' relative variance."""
+    ladder, variances = np.zeros((len(taps) + 1, len(taps))), np.ones(len(taps) + 1)
+    ladder[-1] = taps
+    for k in range(len(taps), 0, -1):
+        last = ladder[k, k - 1]
+        if abs(last) >= 1:
+            variances[:] = np.inf
+            break
+        for j in range(k - 1):
+            ladder[k - 1, j] = (ladder[k, j] + last * ladder[k, k - 2 - j]) / (1 - last**2)
+        variances[k - 1] = variances[k] / (1 - last**2)
+    return ladder, variances
+
+
+@kernel
+def _weighed(taps: np.ndarray, row: np.ndarray, t: int) -> float:
+    count = min(t, len(taps))
+    own, past, total = taps[len(taps) - count :], row[t - count : t], 0.0
+    for j in range(count):
+        total += own[j] * past[j]
+    return total
+
+
+@kernel
+def _recall(
+    levels: np.ndarray, doubt: np.ndarray, start: int, taps: np.ndarray, intercepts: np.ndarray, stretches: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    expected, stretch = (
+        np.empty((len(levels), levels.shape[1] - start)),
+        np.empty((len(levels), levels.shape[1] - start)),
+    )
+    length = taps.shape[2]
+    for m in range(len(levels)):
+        last_gap = start if doubt[m, :start].any() else -length - 1
+        for t in range(start, levels.shape[1]):
+            rung = min(t, taps.shape[1] - 1)
+            own, variance = taps[m % len(taps), rung], stretches[m, rung] ** 2
+            if t - last_gap <= length:
+                # Errors of the guesses count as independent.
+                variance += min(_weighed(own**2, doubt[m], t), LARGEST_ERROR**2)
+            expected[m, t - start], stretch[m, t - start] = (
+                _weighed(own, levels[m], t) + intercepts[m, rung],
+                variance**0.5,
+            )
+            doubt[m, t] = 0
+            if np.isnan(levels[m, t]):
+                levels[m, t], doubt[m, t], last_gap = min(max(expected[m, t - start], -1e3), 1e3), variance, t
+    return expected, stretch
+
+
+@kernel
+def _run(
+    rows: np.ndarray, start: int, stop: int, taps: np.ndarray, intercepts: np.ndarray, stretches: np.ndarray
+) -> None:
+    """Turn the residuals from `start` to `stop` of (chain, channel, time) rows into levels."""
+    for chain in range(len(rows)):
+        for m in range(rows.shape[1]):
+            row = rows[chain, m]
+            for t in range(start, stop):
+                rung = min(t, taps.shape[1] - 1)
+                row[t] = _weighed(taps[m % len(taps), rung], row, t) + intercepts[m, rung] + stretches[m, rung] * row[t]
+                row[t] = min(max(row[t], -1e6), 1e6)
