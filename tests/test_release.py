@@ -101,8 +101,16 @@ def test_a_stored_series_coder_gives_its_codes():
     np.testing.assert_allclose(found, np.load(make_kinds.FOLDER / "outputs.npz")["series_coder"], atol=1e-2)
 
 
-@pytest.mark.parametrize("name", ["growing", "papers"])
-def test_a_stored_checkpoint_resumes_to_the_stored_model(name, tmp_path):
+def test_a_stored_checkpoint_of_a_long_memory_says_that_it_starts_afresh(tmp_path):
+    options, data = make_kinds.KINDS["growing"]
+    path = shutil.copy(make_kinds.FOLDER / "growing.checkpoint", tmp_path)
+    with pytest.warns(UserWarning, match="trained afresh"):
+        resumed = quick(n_hidden=2, n_factors=1, **options).fit(*data, checkpoint=path, resume=True)
+    assert resumed.score(*data) == quick(n_hidden=2, n_factors=1, **options).fit(*data).score(*data)
+
+
+def test_a_stored_checkpoint_resumes_to_the_stored_model(tmp_path):
+    name = "papers"
     options, data = make_kinds.KINDS[name]
     path = shutil.copy(make_kinds.FOLDER / f"{name}.checkpoint", tmp_path)
     model = quick(n_hidden=2, n_factors=1, **options).fit(*data, checkpoint=path, resume=True)
