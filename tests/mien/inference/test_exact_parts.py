@@ -63,7 +63,7 @@ def test_gaps_do_not_bias_the_autoregression():
     series = autoregression(rng, 6000, width=6)
     holed = np.where(rng.random(series.shape) < 0.05, np.nan, series)
     complete = fit_ridge([series / series.std()], [1], rng).coefficients.diagonal().mean()
-    model = quick(order=1).fit([holed])
+    model = quick(order=1, long_memory=False).fit([holed])
     found = model.pair_.model.emission.dynamics.coefficients.diagonal().mean().item()
     assert found == pytest.approx(0.9, abs=0.008)
     assert found == pytest.approx(complete, abs=0.003)
