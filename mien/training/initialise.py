@@ -15,6 +15,8 @@ from mien.prediction import scoring
 from mien.training.defaults import Choices, architecture, check_size, label_atoms
 from ppl_models.weights import FactoredLinear
 
+MOST_CLIPS, PRIOR_FRAMES = 64, 10
+
 
 @dataclass
 class Start:
@@ -64,6 +66,8 @@ def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed
         clips, labels = classifier.set_classifier(pair, corpus, spans, switch_rate > 0)
         if len(pair.guide.centres):
             classifier.set_style_centres(pair, corpus, clips, labels)
+    if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
+        _set_class_errors(pair, corpus, clips, labels)
     fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate, robust_gaps=True))
     # With no early stop it would learn a few labelled clips by heart, so it takes the classifier's labels.
     taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free else given
@@ -77,3 +81,15 @@ def _start_units_idle(pair: Pair) -> None:
     for layer in (*pair.guide.layers, *pair.model.prior.layers):
         for link in layer.links.values():
             getattr(link, "from_factors" if isinstance(link, FactoredLinear) else "weight").zero_()
+
+
+@torch.no_grad()
+def _set_class_errors(pair: Pair, corpus: Corpus, clips: Spans, labels: np.ndarray) -> None:
+    """All classes share one linear prediction. Start each at the size of its own errors from it."""
+    log_variance = pair.model.emission.get_parameter("log_variance.bias")
+    for label in np.unique(labels[labels >= 0]):
+        batch = corpus.batch(pair.model, clips[labels == label][:MOST_CLIPS])
+        errors = batch.frames.current[:, 1:][batch.mask[:, 1:]].clamp(-4, 4)
+        own = ((errors**2).sum(0) + PRIOR_FRAMES).log() - np.log(len(errors) + PRIOR_FRAMES)
+        # Half of what sets a channel apart from the class's others may be chance.
+        log_variance[1 + label] = (own + own.mean()) / 2

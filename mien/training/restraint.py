@@ -26,7 +26,7 @@ def restrain(model: TSBN, share: float) -> None:
     model.context.skip[0] *= share
     for name, parameter in model.emission.location.named_parameters():
         if name.endswith(("bias", "weight", "from_factors")):
-            parameter *= share
+            parameter.mul_(share)
 
 
 def best_share(fitted: Fitted, corpus: Corpus, spans: Spans) -> float:

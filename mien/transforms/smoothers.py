@@ -19,7 +19,8 @@ SEASON_GAINS = np.array([0.05, 0.2, 0.5])
 N_LEVELS, N_TRENDS = len(LEVEL_GAINS), len(DRIFTS)
 # A smoother's weight is its recent error to the power of minus SHARPNESS.
 SHARPNESS, ERROR_FADING = 10, 0.98
-SLOPE_FRAMES = 200
+# A trend that has lasted this many frames is no longer hedged with smoothers that are nearly as good.
+SLOPE_FRAMES, LONG_TREND = 200, 150
 # The taps lose their say once their recent error is this many times the bank's, as after a shift of level.
 TAPS_SLACK = 1.3
 # The spread is a mean of absolute errors over a short, a middling and a long past.
@@ -231,6 +232,7 @@ def _predict(setup: Setup, m: int, numbers: np.ndarray, bank: np.ndarray, levels
     for s in range(bank.shape[1]):
         for k in range(N_LEVELS * N_TRENDS):
             weight = (best / (bank[2, s, k] + tiny)) ** SHARPNESS
+            weight = weight**3 if setup.drifts and count > LONG_TREND else weight
             for group in (k // N_TRENDS, N_LEVELS + k % N_TRENDS, N_LEVELS + N_TRENDS + s):
                 sums[group] += weight * bank[0, s, k]
                 weights[group] += weight
