@@ -14,7 +14,7 @@ from mien.fitted import Fitted
 from mien.linear.long_smoothing import smooth_long
 from mien.linear.ridge import Autoregression
 from mien.prediction.past import Past
-from mien.prediction.surprise import percentiles, threshold
+from mien.prediction.surprise import HELD_OUT_FRAMES, percentiles, threshold
 from mien.transforms.memory import Memory
 from tests.exact import VARIANTS, enumerate_terms, tiny_pair, tiny_values
 
@@ -75,5 +75,7 @@ def test_long_smoothing_is_the_gaussian_posterior():
 
 @pytest.mark.parametrize("rate", [0.2, 0.01, 0.001])
 def test_the_threshold_holds_its_false_alarm_rate(rate):
-    usual = percentiles(np.random.default_rng(0).exponential(size=2000))
-    assert threshold(usual, rate) == pytest.approx(-np.log(rate), rel=0.15)
+    found = [
+        threshold(percentiles(own), rate) for own in np.random.default_rng(0).exponential(size=(51, HELD_OUT_FRAMES))
+    ]
+    assert np.median(found) == pytest.approx(-np.log(rate), rel=0.1)
