@@ -118,13 +118,13 @@ def test_features_that_would_not_fit_are_refused():
 
 @pytest.mark.parametrize("options", [{}, {"pool_from": 60}, {"metric": True, "precision": "float32"}])
 def test_two_layers_learn_select_and_save(options, tmp_path):
-    images, labels = digits()
+    images, labels = digits(1797)
     images = images.repeat(2, 1).repeat(2, 2)
     model = mien.ImageClassifier(mien.ImageCoder(30, layers=2, random_state=0, **options)).fit(
-        images[:400], labels[:400]
+        images[:800], labels[:800]
     )
     model.save(tmp_path / "model.mien")
-    assert model.score(images[400:], labels[400:]) > 0.75
+    assert model.score(images[800:], labels[800:]) > 0.85
     np.testing.assert_array_equal(mien.load(tmp_path / "model.mien").predict_proba(images), model.predict_proba(images))
 
 
