@@ -1,8 +1,10 @@
+import ast
 import re
 import runpy
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import nbformat
 import pyro
 import pytest
@@ -12,11 +14,26 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_is_kept_with_its_results(path):
-    """`make notebooks` runs them all, which takes too long for every test run."""
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert re.search("image/(png|gif)", path.read_text()) and path.stat().st_size < 10**6
     assert not [output for cell in cells for output in cell.outputs if output.output_type == "error"]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs_and_shows_a_picture(path, tmp_path, monkeypatch):
+    """In this process and with little training, which `make notebooks` does in full."""
+    monkeypatch.chdir(tmp_path)
+    names, shown = {}, []
+    with pyro.get_param_store().scope():
+        for cell in nbformat.read(path, 4).cells:
+            if cell.cell_type == "code":
+                *statements, last = ast.parse(re.sub(r"(_steps=)[1-9]\d\d+", r"\g<1>20", cell.source)).body
+                exec(compile(ast.Module(statements, []), path.name, "exec"), names)
+                code = ast.unparse(last)
+                shown.append(eval(code, names) if isinstance(last, ast.Expr) else exec(code, names))
+    assert plt.get_fignums() or any(hasattr(value, "_repr_html_") for value in shown)
+    plt.close("all")
 
 
 @pytest.mark.parametrize("name", ["svi", "semi_supervised_svi"])

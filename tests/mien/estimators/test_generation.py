@@ -64,7 +64,7 @@ def test_temperature_scales_the_noise(model):
 def test_long_runs_stay_near_the_data_even_when_it_grows(autoregressive):
     growing = 1.02 ** np.arange(200)[:, None] * [1, -1] + 0.01 * np.random.default_rng(0).normal(size=(200, 2))
     model = quick(autoregressive=autoregressive).fit([growing])
-    for frames in (model.sample(30_000, random_state=0), model.forecast([growing], 10_000, n_draws=1)):
+    for frames in (model.sample(100_000, random_state=0), model.forecast([growing], 100_000, n_draws=1)):
         assert np.abs(frames).max() < 3 * np.abs(growing).max()
 
 

@@ -43,8 +43,7 @@ def test_padding_and_company_change_no_score(model, series):
 
 def test_scores_are_in_the_users_units(series):
     plain, scaled = (
-        quick(max_steps=0, long_memory=False).fit([gain * array for array in series[0]]).score([gain * series[0][0]])
-        for gain in (1, 1000)
+        quick(max_steps=0).fit([gain * array for array in series[0]]).score([gain * series[0][0]]) for gain in (1, 1000)
     )
     assert plain - scaled == pytest.approx(3 * np.log(1000), abs=1e-3)
 

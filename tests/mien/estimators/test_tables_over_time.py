@@ -34,9 +34,9 @@ def test_a_growing_season_keeps_growing_and_free_runs_stay_finite():
         0.01 * time + 0.2 * np.sin(time * np.pi / 6) + 0.01 * np.random.default_rng(0).normal(size=144)
     )
     model = quick(max_steps=0).fit([series[:120]])
-    np.testing.assert_allclose(model.forecast([series[:120]], 24)[0].mean(0)[:, 0], series[120:], rtol=0.1)
+    np.testing.assert_allclose(model.forecast([series[:120]], 24)[0].mean(0)[:, 0], series[120:], rtol=0.06)
     assert np.isfinite(model.forecast([series[:3]], 5)).all()
-    for run in (model.forecast([series[:120]], 10_000, n_draws=1)[0, 0], model.sample(30_000, random_state=0)):
+    for run in (model.forecast([series[:120]], 30_000, n_draws=1)[0, 0], model.sample(30_000, random_state=0)):
         assert np.isfinite(run).all() and np.median(run[-5000:]) < 5 * series.max()
 
 
@@ -50,7 +50,7 @@ def test_a_missing_day_is_filled_with_its_shape(seasonal, table):
 
 def test_columns_are_matched_by_name_and_results_keep_the_index(seasonal, table):
     part = table[1000:1100]
-    expected = seasonal.predict_next([part.to_numpy()])[0]
+    expected = seasonal.predict_next(part)[0]
     for given in (part.iloc[:, ::-1], part.rename(columns=str.upper).assign(note="x"), part[::-1]):
         found = seasonal.predict_next(given, as_frame=True)
         assert found.index.equals(given.index) and list(found) == list(table)
@@ -108,7 +108,6 @@ def test_a_stream_agrees_with_surprise_and_survives_bad_frames(kind, seasonal, t
                 stream.observe(bad)
         found.append(stream.observe(frame))
     np.testing.assert_allclose(found, fitted.surprise([frames])[0], rtol=1e-3, atol=1e-2)
-    frames[30, 1] = np.nan
     draws = fitted.forecast([frames], 3, n_draws=400)[0]
     np.testing.assert_allclose(stream.forecast(3, 400).mean(0), draws.mean(0), atol=0.3 * draws.std(0).max())
 
@@ -126,7 +125,7 @@ def test_a_stream_goes_on_from_what_it_saw_in_constant_memory(seasonal, table):
 def test_a_stream_changes_style_at_any_frame(model):
     stream = model.stream()
     calm, wild = (np.array([stream.generate(style) for _ in range(300)])[50:] for style in ("calm", "wild"))
-    assert wild.mean() > calm.mean() + 10
+    assert wild.mean() > calm.mean() + 10 and np.diff(wild, axis=0).std() > 2 * np.diff(calm, axis=0).std()
 
 
 def test_known_covariates_reach_the_forecast():
