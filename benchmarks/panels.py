@@ -18,7 +18,7 @@ import mien
 VARIANTS = {"trained": {}, "one unit": {"n_hidden": 1}, "untrained": {"max_steps": 0}}
 DECILES = np.arange(1, 10)[:, None] / 10
 WEATHER = ["holiday", "workingday", "temp", "hum", "windspeed", "weathersit"]
-warnings.filterwarnings("ignore", "took the column|.*skipped time step")
+warnings.filterwarnings("ignore", "took the column|the last rows|.*skipped time step")
 
 
 def table_of(folder, name):
@@ -105,7 +105,7 @@ def bikes(folder, name, horizon, lags):
         error = np.nanmean(np.abs(np.median(draws, 1) - truth))
         show(variant, error=error, coverage=coverage(draws, truth), least=draws.min(), fit_seconds=seconds)
     dates = table["date"].dt
-    inputs = np.c_[table[WEATHER], dates.hour, dates.weekday, dates.month, *(table["y"].shift(lag) for lag in lags)]
+    inputs = np.c_[table[WEATHER], dates.hour, dates.day_of_week, dates.month, *(table["y"].shift(lag) for lag in lags)]
     known = is_training & table["y"].notna()
     peer = HistGradientBoostingRegressor(loss="absolute_error", random_state=0).fit(inputs[known], values[known])
     show("boosting", error=np.nanmean(np.abs([peer.predict(inputs[at : at + horizon]) for at in origins] - truth)))

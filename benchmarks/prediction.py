@@ -141,6 +141,12 @@ def chorales(folder):
     _music(folder, "jsb_chorales", **PAPER, emission="bernoulli")
 
 
+def gradients(folder):
+    """The papers' model after 2,000 steps with each estimator."""
+    for gradient in ("pathwise", "nvil"):
+        _music(folder, "jsb_chorales", **PAPER, emission="bernoulli", max_steps=2000, gradient=gradient)
+
+
 def keyboard(folder):
     model = _music(folder, "jsb_chorales")
     show("240 steps, a minute at four a second", seconds=timed(lambda: model.sample(240), 3)[1])
@@ -205,4 +211,6 @@ def balls(folder):
 
 
 if __name__ == "__main__":
-    command([mit, ten_styles, parts, places, chorales, keyboard, one_unit, music, heavy_tails, addresses, balls])
+    command(
+        [mit, ten_styles, parts, places, chorales, gradients, keyboard, one_unit, music, heavy_tails, addresses, balls]
+    )

@@ -8,6 +8,7 @@ import numpy as np
 from guides import Pair
 from mien.data.schema import Schema
 from mien.data.time_axis import Times
+from mien.linear.frame_labeller import FrameLabeller
 from mien.linear.series import SeriesVote
 from mien.motion.gait import Gait
 from mien.transforms.chain import States
@@ -49,6 +50,8 @@ class Fitted:
     series: SeriesVote | None = None
     gait: Gait | None = None
     """For a figure that can travel."""
+    labeller: FrameLabeller | None = None
+    """Where training had labels by the frame, or regimes. It then gives all labels."""
     openings: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0)))
     """(class or example, time, channel): for a local level, the first values of some training sequences.
 

@@ -22,6 +22,7 @@ from mien.cli import (
     restyle,
     sample,
     score,
+    suggest,
     surprise,
     topics,
 )
@@ -44,6 +45,7 @@ _COMMANDS: list[Any] = [
     sample.sample,
     restyle.restyle,
     label.label,
+    suggest.suggest,
     forecast.forecast,
     impute.impute,
     surprise.surprise,

@@ -29,7 +29,11 @@ Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     labels: Path | None = None
-    """A table of file names and labels, in place of the folder's labels.csv. For speech, also alignments."""
+    """A table of file names and labels, or of spans with start, end and label. For speech, also alignments."""
+    span_unit: Literal["frames", "seconds"] | None = None
+    """What the spans count from a recording's start, if they are not on the table's own time axis."""
+    background: str | None = None
+    """The label of all time outside the spans, which is otherwise unknown."""
     id: list[str] | None = None
     """A column that tells sequences apart. Repeat for several."""
     label: list[str] | None = None

@@ -21,7 +21,7 @@ def fit(
     order: int | None = None,
     emission: Literal["auto", "gaussian", "bernoulli", "count", "student_t", "keyboard", "negative_binomial"] = "auto",
     autoregression: Literal["auto", "styled", "shared", "damped", "none"] = "auto",
-    regimes: int = 0,
+    regimes: int | Literal["auto"] = 0,
     holidays: str | None = None,
     allow_negative: bool = False,
     long_memory: bool = True,
@@ -40,7 +40,7 @@ def fit(
         order: Frames of history. Chosen from the data if left out.
         emission: The distribution of a frame. student_t suits sensors with spikes, and negative_binomial sales.
         autoregression: How past frames reach the present.
-        regimes: Find this many persistent styles in the unlabelled frames.
+        regimes: Find this many persistent styles in the unlabelled frames, or auto to choose how many.
         holidays: A country such as US, or a region such as DE-BY, whose holidays matter.
         allow_negative: Let values fall below zero, and between whole numbers, even if the data's never did.
         long_memory: Whether each series may be followed by its own level, trend and seasons.

@@ -40,6 +40,11 @@ def score(
     ):
         if key in result:
             print(title, *(f"  {name:22}{value:{form}}" for name, value in result[key].items()), sep="\n")
+    if "f1" in result:
+        import pandas as pd
+
+        counts = {f"bouts: {name}": own for name, own in result.get("bouts", {}).items()}
+        print("F1 of each class", pd.DataFrame(result["f1"] | counts).to_string(float_format="{:.2f}".format), sep="\n")
     print(*result["verdict"], sep="\n")
     if tested:
         print(tested)

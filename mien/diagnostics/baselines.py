@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from mien.data.sequences import Labels, SequenceData
-from mien.diagnostics.labellers import label_errors
+from mien.diagnostics.labellers import judge_labels
 from mien.diagnostics.verdicts import verdict
 from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
@@ -44,6 +44,7 @@ def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Lab
 
     Returns:
         "score", "verdict" in sentences, and each method's "prediction_error" and "label_accuracy" where they apply.
+        With labels there is also each class's "f1" by method, and the number of its "bouts" beside the truth.
     """
     data, schema = as_read_by(model.layout_, sequences, labels), model.fitted_.schema
     predictions = model.predict_next(data)
@@ -65,9 +66,11 @@ def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Lab
         errors = {name: _stretch_errors(guess, arrays) for name, guess in guesses.items()}
         result["verdict"].append(verdict("predicting the next frame", errors, "stretches"))
     if len(model.classes_) > 1 and data.classes:
-        errors, weights = label_errors(model, data, filled)
+        errors, weights, balance, result["f1"], bouts = judge_labels(model, data, filled)
+        result |= {"bouts": bouts} if bouts else {}
         result["label_accuracy"] = {name: float(1 - np.average(e, weights=weights)) for name, e in errors.items()}
         result["accuracy"] = result["label_accuracy"]["model"]
+        errors = {name: own * balance for name, own in errors.items()}
         result["verdict"].append(
             verdict("labelling", errors, "labelled stretches" if weights.max() > 1 else "sequences")
         )

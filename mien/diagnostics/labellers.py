@@ -1,8 +1,12 @@
 """Simple classifiers to set a model's labels beside. Each is cross-validated on the data being scored."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.ndimage import uniform_filter1d
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import f1_score, pairwise_distances_argmin
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -13,15 +17,25 @@ from mien.estimators.sequence_model import SequenceModel
 N_FOLDS = 5
 MOST_FRAMES = 5000
 MOST_COMPARED_CELLS = 4000
+MOST_BOOSTED = 100
 
 
-def label_errors(
-    model: SequenceModel, data: Sequences, filled: list[np.ndarray]
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Each method's share of wrong labels in each case, and the cases' weights.
+class Judged(NamedTuple):
+    """A case is a labelled sequence or, where labels change in time, a stretch with one label."""
 
-    A case is a labelled sequence or, where labels change in time, a stretch with one label. `filled` has no gaps.
-    """
+    errors: dict[str, np.ndarray]
+    """Each method's share of wrong labels in each case."""
+    weights: np.ndarray
+    balance: np.ndarray
+    """Weights of the cases under which every class counts alike."""
+    f1: dict[str, dict[str, float]]
+    """By method and class."""
+    bouts: dict[str, dict[str, int]]
+    """By class, for the "truth" and the "model", within the labelled frames."""
+
+
+def judge_labels(model: SequenceModel, data: Sequences, filled: list[np.ndarray]) -> Judged:
+    """The model's labels beside simple classifiers'. `filled` has no gaps."""
     names, starts = frame_labels(data), np.r_[0, data.lengths.cumsum()[:-1]]
     per_frame = any(isinstance(labels, np.ndarray) for labels in data.labels)
     edges = np.union1d(starts, np.flatnonzero(names[1:] != names[:-1]) + 1)
@@ -41,9 +55,30 @@ def label_errors(
         folds[truth == label] = np.arange((truth == label).sum()) % N_FOLDS
     if len(set(truth[known & (folds > 0)])) > 1:
         guesses |= _fitted(filled, owners, np.where(known, truth, -1), folds, per_frame)
+        if per_frame:
+            guesses["boosting"] = _boosted(
+                filled, np.where(known, truth, -1)[owners], folds[owners], np.bincount(owners)[known]
+            )
     sizes = np.bincount(owners)
     errors = {name: (np.bincount(owners, guess != truth[owners]) / sizes)[known] for name, guess in guesses.items()}
-    return errors, sizes[known] ** per_frame
+    titles = {truth[case]: str(names[edges[case]]) for case in np.flatnonzero(known)}
+    counted = np.flatnonzero(known[owners]) if per_frame else edges[known]
+    f1 = {
+        name: dict(
+            zip(
+                titles.values(),
+                f1_score(truth[owners[counted]], guess[counted], labels=[*titles], average=None).tolist(),
+            )
+        )
+        for name, guess in guesses.items()
+    }
+    bouts = {}
+    for name, guess in {"truth": truth[owners], "model": guesses["model"]}.items() if per_frame else ():
+        guess = np.where(known[owners], guess, -1)
+        firsts = guess[np.union1d(starts, np.flatnonzero(np.diff(guess)) + 1)]
+        bouts[name] = {title: int((firsts == label).sum()) for label, title in titles.items()}
+    balance = 1 / np.bincount(truth[known])[truth[known]] if per_frame else np.ones(known.sum())
+    return Judged(errors, sizes[known] ** per_frame, balance, f1, bouts)
 
 
 def _fitted(
@@ -66,6 +101,26 @@ def _fitted(
     if not per_frame:
         scores, nearest = np.add.reduceat(scores, np.flatnonzero(np.diff(owners, prepend=-1)))[owners], nearest[owners]
     return {"nearest neighbour": nearest, "softmax": scores.argmax(1)}
+
+
+def running_features(values: np.ndarray, lengths: list[int]) -> np.ndarray:
+    """Each channel's mean, spread and mean step, over each of these many frames."""
+    parts, moves = [], np.abs(np.diff(values, axis=0, prepend=values[:1]))
+    for length in lengths:
+        mean, square, move = (uniform_filter1d(part, length, 0) for part in (values, values**2, moves))
+        parts += [mean, np.sqrt((square - mean**2).clip(0)), move]
+    return np.hstack(parts)
+
+
+def _boosted(filled: list[np.ndarray], truth: np.ndarray, folds: np.ndarray, bouts: np.ndarray) -> np.ndarray:
+    """Every frame's class, by boosted trees on running features."""
+    lengths, found = [max(3, round(share * np.median(bouts))) for share in (0.4, 1.5)], np.zeros(len(truth), int)
+    features = np.concatenate([running_features(array[:, :MOST_BOOSTED], lengths) for array in filled])
+    for fold in np.unique(folds):
+        rows = _thinned(np.flatnonzero((truth >= 0) & (folds != fold)))
+        trees = HistGradientBoostingClassifier(learning_rate=0.3, max_iter=30, early_stopping=False, random_state=0)
+        found[folds == fold] = trees.fit(features[rows], truth[rows]).predict(features[folds == fold])
+    return found
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:

@@ -92,6 +92,22 @@ class Given:
             return pd.Index(index[-1] + ahead * (index[-1] - index[-2] if len(index) > 1 else 1), name=index.name)
         return pd.Index(ahead, name="step")
 
+    def spans(self, spans: np.ndarray) -> pd.DataFrame:
+        """(n, 3) rows of sequence, first frame and end frame as id, start and end."""
+        table = pd.DataFrame(
+            {"id": np.array(self.data.ids, object)[spans[:, 0]], "start": spans[:, 1], "end": spans[:, 2]}
+        )
+        axis, times = self.clock
+        if not axis or not len(spans):
+            return table
+        edges = Times.joined(
+            [part for own in times for part in (own, axis.after(own.take(slice(-1, None)), np.ones(1)))]
+        )
+        firsts = np.cumsum([0, *self.data.lengths + 1])[spans[:, 0]]
+        return table.assign(
+            **{name: axis.written(edges.take(firsts + table[name].to_numpy())) for name in ("start", "end")}
+        )
+
     def forecasts(self, draws: Iterable[np.ndarray], columns: Sequence[object], quantiles: dict[str, float]) -> Tables:
         """Each sequence's (draw, step, channel) values as a mean and quantiles, under (statistic, channel)."""
         names = pd.MultiIndex.from_product([["mean", *quantiles], list(columns)])

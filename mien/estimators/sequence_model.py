@@ -32,13 +32,13 @@ from mien.fitted import Fitted
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
 from mien.io.model_file import Arrays, write_model
-from mien.labelling import votes
+from mien.labelling import bouts, votes
 from mien.motion.cleaning import without_still_ends
 from mien.prediction import forecasting, posterior, scoring
 from mien.prediction.surprise import surprise
 from mien.training.defaults import Choices
 from mien.training.fit import Run, fit
-from mien.training.transforms import choose_schema
+from mien.training.transforms import choose_regimes, choose_schema
 from ppl_models import Batch
 from ppl_models.autoregression import AUTOREGRESSIONS
 from ppl_models.emissions import BY_NAME
@@ -72,7 +72,7 @@ class SequenceModel(BaseEstimator):
         progress: Whether to show a progress bar.
         discount: NVIL's credit for later frames, from 0 (local, as in the papers) to 1 (unbiased).
         label_features: What the classifier reads: "levels" of the channels, or also "codes" of windows.
-        n_regimes: Find this many persistent styles in the unlabelled frames.
+        n_regimes: Find this many persistent styles in the unlabelled frames. "auto" chooses how many.
         long_memory: Whether each series may be followed by its own level, trend, seasons and spread, which a
             context then reads. It applies to real values and counts while `autoregressive` is "auto".
         holidays: A country such as "US", or a region such as "DE-BY", whose holidays are side information.
@@ -102,7 +102,7 @@ class SequenceModel(BaseEstimator):
         *,
         discount: float = 0.0,
         label_features: str = "auto",
-        n_regimes: int = 0,
+        n_regimes: int | str = 0,
         long_memory: bool = True,
         holidays: str | None = None,
         nonnegative: bool = True,
@@ -140,6 +140,8 @@ class SequenceModel(BaseEstimator):
         """
         choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
         data = without_still_ends(as_read_by(None, sequences, labels, covariates))
+        if self.n_regimes == "auto":
+            choices = replace(choices, n_regimes=choose_regimes(data, self.emission))
         schema = choose_schema(data, choices, self.emission)
         corpus, held_out = Corpus(data, schema), None
         if validation is not None:
@@ -326,20 +328,43 @@ class SequenceModel(BaseEstimator):
         return data.framed(found, list(self.classes_)) if as_frame else found
 
     def segment(
-        self, sequences: SequenceData, covariates: Covariates = None, *, as_frame: bool = False
+        self, sequences: SequenceData, covariates: Covariates = None, *, as_frame: bool = False, as_spans: bool = False
     ) -> list[np.ndarray] | Tables:
         """Label each frame.
 
         Args:
             sequences, covariates: As in `fit`.
             as_frame: Return DataFrames on the data's index, with the column "label".
+            as_spans: Return one DataFrame with a row for each bout: its id, start, end, label and confidence.
+                Start and end are on the data's time axis, or else frames from 0. The end is left out.
 
         Returns:
             (time,) labels for each sequence.
         """
         data, corpus = self._unlabelled(sequences, covariates)
-        found = [self.classes_[chances.argmax(1)] for chances in votes.segmented(self.fitted_, corpus)]
+        chances = votes.segmented(self.fitted_, corpus)
+        if as_spans:
+            spans, classes, confidences = bouts.found_bouts(chances)
+            return data.spans(spans).assign(label=self.classes_[classes], confidence=confidences)
+        found = [self.classes_[own.argmax(1)] for own in chances]
         return data.framed(found, ["label"]) if as_frame else found
+
+    def suggest(
+        self, sequences: SequenceData, n: int = 10, labels: Labels = None, covariates: Covariates = None
+    ) -> pd.DataFrame:
+        """Find the unlabelled stretches that are most worth labelling next: uncertain, and unlike each other.
+
+        Args:
+            sequences, labels, covariates: As in `fit`. Frames that have a label are not suggested.
+            n: How many stretches.
+
+        Returns:
+            Their id, start and end, as `segment` gives spans, and an empty label to fill in.
+        """
+        data, corpus = self._read(sequences, labels, covariates)
+        if len(self.classes_) < 2:
+            raise InputError("suggestions need a model that was fitted with at least two labels")
+        return data.spans(bouts.suggestions(self.fitted_, corpus, check_count("n", n))).assign(label="")
 
     def impute(
         self,
@@ -547,7 +572,10 @@ class SequenceModel(BaseEstimator):
             raise InputError(f"discount must be between 0 and 1, not {self.discount}")
         check_device(self.device)
         chosen = {field.name: getattr(self, field.name) for field in fields(Choices)}
-        return replace(Choices(**chosen), n_regimes=check_count("n_regimes", self.n_regimes or 0, 0))
+        return replace(
+            Choices(**chosen),
+            n_regimes=0 if self.n_regimes == "auto" else check_count("n_regimes", self.n_regimes or 0, 0),
+        )
 
     def _read(self, sequences: SequenceData, labels: Labels, covariates: Covariates) -> tuple[Given, Corpus]:
         check_is_fitted(self)

@@ -12,6 +12,8 @@ from mien.data.sequences import Layout
 from mien.errors import InputError
 from mien.fitted import Fitted, Tuning
 from mien.io.model_file import Arrays, under
+from mien.linear.frame_codes import FrameCodes
+from mien.linear.frame_labeller import FrameLabeller
 from mien.linear.series import SeriesCodes, SeriesVote
 from mien.motion.gait import Gait
 from mien.training.defaults import check_size
@@ -90,6 +92,9 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         arrays["scaling.extremes"] = schema.extremes
     if fitted.openings.size:
         arrays |= {"openings": fitted.openings, "opening_ends": fitted.opening_ends.astype("int64")}
+    if fitted.labeller:
+        arrays |= {f"labeller.codes.{name}": array for name, array in fitted.labeller.codes._asdict().items()}
+        arrays |= {f"labeller.{name}": array for name, array in fitted.labeller._asdict().items() if name != "codes"}
     if fitted.gait:
         arrays |= {f"gait.{name}": array for name, array in _named(fitted.gait, GAIT).items()}
     if fitted.series:
@@ -126,6 +131,9 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     if "openings" in arrays:
         fitted.openings = arrays["openings"].reshape(len(arrays["openings"]), -1, len(schema.scale))
         fitted.opening_ends = arrays["opening_ends"].astype("datetime64[us]")
+    if codes := under("labeller.codes.", arrays):
+        parts = {name: arrays[f"labeller.{name}"] for name in FrameLabeller._fields[1:]}
+        fitted.labeller = FrameLabeller(FrameCodes(**codes), **parts)
     if gait := under("gait.", arrays):
         fitted.gait = Gait(*(gait[key] for key in GAIT))
     if vote := under("series.", arrays):

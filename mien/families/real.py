@@ -16,7 +16,7 @@ from mien.fitted import Fitted
 from mien.linear.ridge import Autoregression, fit_filter, fit_ridge
 from mien.linear.smoothing import history_of, smooth
 from ppl_models import TSBN, Architecture
-from ppl_models.emissions import BY_NAME, RealEmission
+from ppl_models.emissions import BY_NAME, RealEmission, StudentT
 from ppl_models.emissions.real import LARGEST_REMEMBERED
 
 ORDERS = (1, 2, 3, 4, 6, 8, 12)
@@ -34,6 +34,8 @@ TAILS = 3
 WORTH_COUPLING = 0.1
 # In spreads. A series without noise still gets some, since it is that which its spread is measured from.
 LEAST_SCALE = 0.3
+# Few errors cannot show that tails are light, so they get the first of these.
+FREEDOMS, MANY_ERRORS = (5.0, 3.5, 10.0, 30.0), 1000
 
 
 class Real(Family):
@@ -133,8 +135,16 @@ def _start_from_errors(shape: Architecture, pieces: list[np.ndarray], orders: li
         assert isinstance(emission, RealEmission)
         _set_dynamics(fit, model)
         sizes, noise = emission.tensor(np.geomspace(0.4, 2.5, 41))[:, None, None], emission.tensor(errors)
-        scores = (emission.log_density(noise / sizes) - sizes.log()).nansum(1)
-        emission.log_variance.bias[0] = 2 * sizes.flatten()[scores.argmax(0)].log()
+
+        def scores(freedom: float) -> Tensor:
+            """(size, channel)"""
+            if isinstance(emission, StudentT):
+                emission.set_freedom(freedom)
+            return (emission.log_density(noise / sizes) - sizes.log()).nansum(1)
+
+        tried = FREEDOMS if len(noise) >= MANY_ERRORS else FREEDOMS[:1]
+        best = scores(max(tried, key=lambda freedom: float(scores(freedom).amax(0).sum())))
+        emission.log_variance.bias[0] = 2 * sizes.flatten()[best.argmax(0)].log()
 
     return replace(shape, order=fit.order), set_start
 

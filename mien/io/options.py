@@ -35,6 +35,8 @@ class Options:
     series_per_row: bool = False
     key: str | None = None
     pedal: bool = True
+    span_unit: str | None = None
+    background: str | None = None
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
@@ -56,6 +58,8 @@ class Options:
             raise InputError("header and first_row are line numbers from 1, in rising order; header=0 means none")
         if self.frame_rate is not None and not 0 < self.frame_rate < np.inf:
             raise InputError(f"frame_rate must be above 0, not {self.frame_rate}")
+        if self.span_unit not in (None, "frames", "seconds"):
+            raise InputError(f"span_unit is {self.span_unit!r}; expected frames or seconds")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal is {self.decimal!r}; expected '.' or ','")
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):

@@ -14,6 +14,7 @@ from mien.io.files import PathLike, existing, files_in, is_about_the_data, left_
 from mien.io.formats import TABLE, TEXTS, Format, Kind
 from mien.io.label_files import is_label_file, label_table, labels_for
 from mien.io.options import Names, Options, option
+from mien.io.spans import SpanTable
 from mien.io.tables import read_tables
 from mien.io.tables.long import LongTable
 
@@ -38,6 +39,8 @@ def read_sequences(
     separator: str | None = None,
     decimal: str | None = None,
     pedal: bool = True,
+    span_unit: str | None = None,
+    background: str | None = None,
 ) -> Sequences:
     """Read a file, a folder or a DataFrame: motion, tables, .ts series, MIDI, audio, texts or NumPy arrays.
 
@@ -45,7 +48,8 @@ def read_sequences(
 
     Args:
         path: The file, folder or DataFrame.
-        labels: A table of file names and labels. Without it, a folder's labels.csv or its subfolders.
+        labels: A table of file names and labels, or of spans with a start, an end and a label. The end is left
+            out. Without it, a folder's labels.csv or its subfolders.
         like: A fitted model or other sequences, whose columns, options, skeleton, grid and vocabulary to use.
         id: The column or columns of a table that tell sequences apart.
         label: The column of labels.
@@ -63,6 +67,9 @@ def read_sequences(
         separator: The character between cells; " " stands for any run of spaces.
         decimal: The decimal mark, "." or ",".
         pedal: Whether MIDI's sustain pedal holds notes.
+        span_unit: "frames" or "seconds" from a recording's start. Without it, spans are on the table's own time
+            axis, or in frames from 0 if it has none.
+        background: The label of all time outside the spans. Without it, that time is unknown.
 
     Returns:
         The sequences. Their `notes` say what was guessed, left out or doubted.
@@ -82,9 +89,23 @@ class Source:
 def read_source(
     path: PathLike | pd.DataFrame, options: Options, labels: PathLike | None, like: Layout | None
 ) -> Source:
+    listing = (
+        existing(labels) if labels else None if isinstance(path, pd.DataFrame) else label_table(existing(path), None)
+    )
+    if spans := listing and SpanTable.read(listing):
+        source = _read(path, replace(options, span_unit=None, background=None), labels, like, with_labels=False)
+        return replace(
+            source, sequences=as_sequences(spans.put_on(source.sequences, options.span_unit, options.background))
+        )
+    return _read(path, options, labels, like, with_labels=True)
+
+
+def _read(
+    path: PathLike | pd.DataFrame, options: Options, labels: PathLike | None, like: Layout | None, with_labels: bool
+) -> Source:
     if isinstance(path, pd.DataFrame):
         _check_options(options, [formats.named("parquet")], "a DataFrame")
-        if labels is not None:
+        if labels is not None and with_labels:
             raise InputError(f"labels names files, so it does not apply to a DataFrame; give {option('label')}")
         found, table = read_tables([path], options, like)
         return Source(as_sequences(found), table)
@@ -100,7 +121,7 @@ def read_source(
     if labels and kind == TEXTS:
         raise InputError(f"{root} is read as one sequence of word counts, so it takes no labels")
     notes = list(found.notes)
-    if kind != TEXTS and (labels or all(entry is None for entry in found.labels)):
+    if with_labels and kind != TEXTS and (labels or all(entry is None for entry in found.labels)):
         found = replace(found, labels=labels_for(root, found.ids, labels, notes, columns))
     others = [file for file in _data_files(root, labels) if file.suffix.lower() not in kind.companions]
     notes += left_out(root, others, files.values(), f"{kind.name} data")

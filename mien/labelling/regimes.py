@@ -1,6 +1,7 @@
-"""Classes that nobody gave: their names, and a first guess at their frames."""
+"""Classes that nobody gave: how many there are, their names, and their frames."""
 
 import copy
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,15 @@ import numpy as np
 from mien.data.gaps import interpolated
 from mien.data.schema import Schema
 from mien.data.sequences import Label
-from mien.data.windows import LONGEST_PIECE, Corpus, frame_budget, tiles
+from mien.data.windows import LONGEST_PIECE, Corpus, Spans, frame_budget, tiles
 from mien.errors import InputError, check_limit
-from mien.linear.regimes import find_regimes
+from mien.linear.changes import MOST_PARTS, Blocks
+from mien.linear.regimes import find_regimes, nats_a_value
 
-LEAST_FRAMES = 10
+LEAST_FRAMES, MOST_BLOCKED_CELLS = 10, 5_000_000
+# The numbers of regimes that switch often which "auto" tries.
+TRIED = (2, 3, 4, 6)
+CLEAR_GAIN = 0.1
 
 
 def with_regimes(schema: Schema, n_regimes: int) -> Schema:
@@ -23,19 +28,68 @@ def with_regimes(schema: Schema, n_regimes: int) -> Schema:
     return replace(schema, classes=schema.classes + new[:n_regimes])
 
 
+def count_regimes(corpus: Corpus) -> int:
+    """The number that stands out from noise. It may be 1."""
+    if corpus.schema.classes:
+        raise InputError('n_regimes="auto" is for data without labels; beside labels, give the number of new regimes')
+    rng = np.random.default_rng(0)
+    if not (blocks := _blocks(corpus)):
+        raise InputError(
+            f'n_regimes="auto" needs a few hundred frames, in at most {MOST_PARTS} sequences; give a number'
+        )
+    lasting = blocks.regimes(None)
+    scores = {1 + max(own.max() for own in lasting): blocks.score(lasting)}
+    for count in TRIED if corpus.lengths.sum() <= frame_budget(corpus) else ():
+        found = _switching(corpus, corpus.whole(), 0, count, rng)
+        n_found = len(np.unique(np.concatenate(found)))
+        scores[n_found] = max(scores.get(n_found, -np.inf), blocks.score(found) - blocks.cost)
+    return int(max(scores, key=lambda count: scores[count]))
+
+
 def with_found_labels(corpus: Corpus, n_regimes: int, seed: int) -> Corpus:
-    """The corpus with labels found for an even sample of its frames, or for all of a small one."""
-    spans, n_classes = tiles(corpus.whole(), LONGEST_PIECE, frame_budget(corpus)), len(corpus.schema.classes)
-    given = [corpus.frame_labels(*span) for span in spans]
-    if (n_free := sum(int((labels < 0).sum()) for labels in given)) < LEAST_FRAMES * n_regimes:
+    """The corpus with labels found for its frames, or for an even sample of very many.
+
+    A few regimes that last are found by their codes, and those that switch often by their autoregressions.
+    """
+    spans, n_given = corpus.whole(), len(corpus.schema.classes) - n_regimes
+    is_whole = corpus.lengths.sum() <= frame_budget(corpus)
+    sample = spans if is_whole else tiles(spans, LONGEST_PIECE, frame_budget(corpus))
+    if (n_free := sum(int((corpus.frame_labels(*span) < 0).sum()) for span in sample)) < LEAST_FRAMES * n_regimes:
         raise InputError(f"{n_free:,} unlabelled frames are too few for {n_regimes} regimes of {LEAST_FRAMES} or more")
-    pieces = [interpolated(corpus.scaled(*span)) for span in spans]
-    if corpus.schema.support != "real":
-        scale = np.sqrt(np.concatenate(pieces).var(0).mean()) or 1.0
-        pieces = [piece / scale for piece in pieces]
-    found = find_regimes(pieces, given, n_classes - n_regimes, n_regimes, np.random.default_rng(seed))
+    found = _switching(corpus, sample, n_given, n_regimes, np.random.default_rng(seed))
+    blocks = _blocks(corpus) if not n_given and 1 < n_regimes <= MOST_PARTS else None
+    if blocks and n_regimes < 3 * blocks.n_parts:
+        lasting = blocks.regimes(n_regimes)
+        if not is_whole or _lasting_is_better(corpus, blocks, lasting, found):
+            found, sample = lasting, spans
+    if (n_found := len(set(np.concatenate(found).tolist()) - set(range(n_given)))) < n_regimes:
+        warnings.warn(f"only {n_found} of the {n_regimes} regimes were found", UserWarning, stacklevel=5)
     labelled = copy.copy(corpus)
-    labelled.labels = [corpus.frame_labels(*span).copy() for span in corpus.whole()]
-    for (row, start, stop), labels in zip(spans, found):
+    labelled.labels = [corpus.frame_labels(*span).copy() for span in spans]
+    for (row, start, stop), labels in zip(sample, found):
         labelled.labels[row][start:stop] = labels
     return labelled
+
+
+def _lasting_is_better(corpus: Corpus, blocks: Blocks, lasting: list[np.ndarray], switching: list[np.ndarray]) -> bool:
+    """By the codes. Where those can hardly tell, the switching regimes win if their autoregressions clearly do."""
+    if abs(lead := blocks.score(lasting, 0) - blocks.score(switching, 0)) > blocks.cost:
+        return lead > 0
+    pieces = _pieces(corpus, corpus.whole())
+    return nats_a_value(pieces, switching) < nats_a_value(pieces, lasting) + CLEAR_GAIN
+
+
+def _blocks(corpus: Corpus) -> Blocks | None:
+    if corpus.lengths.sum() * len(corpus.schema.scale) > MOST_BLOCKED_CELLS:
+        return None
+    return Blocks.of(corpus.arrays, corpus.schema.layout.columns, np.random.default_rng(0))
+
+
+def _switching(corpus: Corpus, spans: Spans, n_given: int, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    return find_regimes(_pieces(corpus, spans), [corpus.frame_labels(*span) for span in spans], n_given, count, rng)
+
+
+def _pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
+    pieces = [interpolated(corpus.scaled(*span)) for span in spans]
+    scale = 1.0 if corpus.schema.support == "real" else np.sqrt(np.concatenate(pieces).var(0).mean()) or 1.0
+    return [piece / scale for piece in pieces]

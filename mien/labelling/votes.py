@@ -9,9 +9,10 @@ from scipy.special import log_softmax, softmax
 
 from guides import Pair
 from guides.features import REACH
-from mien.data.windows import Corpus, Spans, label_runs, tiles
+from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
 from mien.fitted import Fitted
 from mien.inference import sweep
+from mien.labelling.frames import has_bouts
 from mien.linear import chains
 
 # One odd frame should not outvote the rest.
@@ -59,6 +60,8 @@ def _weights(fitted: Fitted) -> np.ndarray:
 
 def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
     """(sequence, class). Labels that the corpus has are not read."""
+    if labeller := fitted.labeller:
+        return np.array([labeller.probabilities(own, np.full(len(own), -1)).mean(0) for own in corpus.arrays])
     spans, vote, most = corpus.whole(), fitted.series, corpus.lengths.copy()
     scores, shares = np.tile(fitted.log_prior, (len(spans), 1)), np.ones(len(spans))
     if vote:
@@ -79,6 +82,8 @@ def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
 
 def frame_probabilities(fitted: Fitted, corpus: Corpus, rate: float | None = None) -> list[np.ndarray]:
     """(time, class) for each sequence, holding to the labels that the corpus has."""
+    if labeller := fitted.labeller:
+        return [labeller.probabilities(corpus.arrays[span[0]], corpus.frame_labels(*span)) for span in corpus.whole()]
     found = []
     for row, part in enumerate(votes(fitted.pair, corpus)):
         known = corpus.frame_labels(row, 0, len(part))[:, None]
@@ -95,10 +100,11 @@ def segmented(fitted: Fitted, corpus: Corpus) -> list[np.ndarray]:
 
 
 def switch_rate(corpus: Corpus) -> float:
-    """How often the known labels change, per frame. Zero if no sequence has two labels."""
-    changes = sum(int((np.diff(labels[labels >= 0]) != 0).sum()) for labels in corpus.labels)
-    n_frames = sum(length for labels, length in zip(corpus.labels, corpus.lengths) if labels.max() >= 0)
-    return float(changes / max(n_frames, 1))
+    """How often a marked bout ends, for each of its frames. Zero if labels are those of whole sequences."""
+    if not has_bouts(corpus):
+        return 0.0
+    runs = label_runs(corpus, corpus.whole())[0]
+    return min(0.5, float((runs[:, 2] < corpus.lengths[runs[:, 0]]).sum().clip(1) / span_lengths(runs).sum()))
 
 
 def calibrate(fitted: Fitted, corpus: Corpus, spans: Spans) -> None:

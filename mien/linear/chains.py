@@ -49,3 +49,21 @@ def likeliest_path(scores: np.ndarray, cost: float) -> np.ndarray:
     for t in range(len(scores) - 2, -1, -1):
         path[t] = path[t + 1] if totals[t, path[t + 1]] >= totals[t].max() - cost else totals[t].argmax()
     return path
+
+
+@kernel
+def forward_backward(evidence: np.ndarray, transitions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(time, class) p(y_t | all) from likelihoods and any (class, class) transitions, and how often each is taken."""
+    n_frames, n_classes = evidence.shape
+    found, counts = np.empty(evidence.shape), np.zeros(transitions.shape)
+    belief, later = np.ones(n_classes), np.ones(n_classes)
+    for t in range(n_frames):
+        found[t] = belief * evidence[t] / (belief * evidence[t]).sum()
+        belief = (found[t].reshape(-1, 1) * transitions).sum(0)
+    for t in range(n_frames - 2, -1, -1):
+        ahead = transitions * (evidence[t + 1] * later)
+        pairs = found[t].reshape(-1, 1) * ahead
+        pairs /= pairs.sum()
+        counts += pairs
+        found[t], later = pairs.sum(1), ahead.sum(1) / ahead.sum()
+    return found, counts

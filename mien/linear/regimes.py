@@ -43,10 +43,9 @@ def find_regimes(
     `given` has each frame's class below `n_given`, which is kept, or -1. New classes follow the given ones.
     """
     pieces, known = _reduced(pieces), np.concatenate(given)
-    ends, width, n_classes = np.cumsum(list(map(len, pieces))), pieces[0].shape[1], n_given + n_regimes
-    order, targets = int(np.clip(12 // width, 1, MOST_LAGS)), np.concatenate(pieces)
-    inputs = np.concatenate([history_of(np.r_[piece[:1], piece], order)[1:] for piece in pieces])
-    inputs, cost = np.c_[inputs, np.ones(len(inputs))], SWITCH_COST * max(1, ends[-1] / n_classes / USUAL_SHARE) ** 0.5
+    ends, n_classes = np.cumsum(list(map(len, pieces))), n_given + n_regimes
+    inputs, targets = _rows(pieces)
+    cost = SWITCH_COST * max(1, ends[-1] / n_classes / USUAL_SHARE) ** 0.5
     starts = [_clustered(pieces, window, known, n_given, n_regimes, rng) for window in WINDOWS]
     forbidden = (known[:, None] >= 0) & (known[:, None] != np.arange(n_classes))
 
@@ -69,6 +68,20 @@ def find_regimes(
     best = (brief if is_better else lasting).labels
     by_size = np.argsort(np.argsort(-np.bincount(best, minlength=n_classes)[n_given:], kind="stable"))
     return np.split(np.r_[np.arange(n_given), n_given + by_size][best], ends[:-1])
+
+
+def nats_a_value(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
+    """How well each class's own autoregression fits its frames, under any (time,) classes of the pieces."""
+    (inputs, targets), labels = _rows(_reduced(pieces)), np.concatenate(found)
+    scores = _log_likelihoods(inputs, targets, labels, labels.max() + 1)
+    return float(scores[np.arange(len(labels)), labels].sum() / targets.size)
+
+
+def _rows(pieces: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's history with a 1, and the frame."""
+    order = int(np.clip(12 // pieces[0].shape[1], 1, MOST_LAGS))
+    inputs = np.concatenate([history_of(np.r_[piece[:1], piece], order)[1:] for piece in pieces])
+    return np.c_[inputs, np.ones(len(inputs))], np.concatenate(pieces)
 
 
 def _reduced(pieces: list[np.ndarray]) -> list[np.ndarray]:

@@ -8,10 +8,10 @@ from mien.families import family_of
 from mien.fitted import Fitted
 from mien.inference import sweep
 from mien.linear.long_smoothing import smooth_long
-from mien.linear.ridge import Autoregression
+from mien.linear.ridge import Autoregression, fit_ridge
+from mien.linear.smoothing import history_of
 from mien.prediction.scoring import with_likely_labels
 from mien.transforms import CountLevel, LocalLevel
-from mien.transforms.chain import repeated
 from mien.transforms.memory import Memory
 from mien.transforms.stored_memory import StoredMemory
 
@@ -21,6 +21,7 @@ LONG_STRETCH = 8192
 # A jolt next to a gap counts as an error of this many spreads.
 LARGEST_ERROR = 4.0
 TINY = 1e-3
+FRAMES_A_CHANNEL, MOST_JUDGED = 10, 5000
 
 
 def fill_gaps(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None = None) -> list[np.ndarray]:
@@ -63,34 +64,55 @@ def _from_both_ends(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | N
 
 
 def _around_level(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
-    """One Gauss-Newton step from the model's own predictions, which makes the frames after each gap likely too.
+    """Gauss-Newton steps from the model's own predictions, which make the frames after each gap likely too.
 
-    The errors are the network's. How they change with a filled value is told by linear taps.
+    How the errors change with a filled value is told by linear taps that all channels share.
     """
-    transforms, covariates = fitted.schema.transforms, corpus.covariates[0]
-    level, leading = transforms.last, transforms.leading
+    level, leading, covariates = fitted.schema.transforms.last, fitted.schema.transforms.leading, corpus.covariates[0]
     assert isinstance(level, LocalLevel)
     passed, _ = leading.forward(np.asarray(corpus.arrays[0], float), covariates, leading.start())
     levels, missing = passed.frames, np.isnan(passed.frames)
-    means = sweep.sweep(fitted.pair, corpus, sweep.next_means, 8)[0][0][0, 0]
-    undo = level.forward(levels, covariates, level.start()).undo
-    expected, spread = undo(means), undo(means + 1) - undo(means)
-    has_past = (~missing).cumsum(0) > ~missing
-    guess = np.where(missing & has_past, expected, interpolated(levels))
-    usual = np.median(spread, 0)
-    errors = np.where(has_past, guess - expected, 0)
-    errors = errors.clip(-LARGEST_ERROR * spread, LARGEST_ERROR * spread) / usual
     # With a tiny scale, the first frames' errors are not capped at the variance of standardised data.
-    memory = Memory(level.linear_taps(), 0 * usual, np.full(len(usual), TINY), np.array(np.inf))
-    short = _dynamics(fitted)
-    noise = short.scale[-1] * fitted.pair.model.emission.get_parameter("log_variance.bias")[0].exp().sqrt().numpy(
-        force=True
-    )
-    short = short._replace(scale=noise[None])
-    moves = _smoothed(np.where(missing, np.nan, 0), memory, short, rng, errors) / TINY * usual
-    states = repeated([leading.start()], 1)
-    values = leading.inverse((guess + moves)[None], covariates, states)[0][0]
+    width = levels.shape[1]
+    memory = Memory(level.linear_taps().mean(0)[None], np.zeros(width), np.full(width, TINY), np.array(np.inf))
+    is_judged = ~missing.any(1) & (np.arange(len(levels)) >= min(level.period + 1, len(levels) // 2))
+    guess = interpolated(levels)
+    for is_last in (False, True):
+        means = sweep.sweep(fitted.pair, corpus, sweep.next_means, 4)[0][0][0, 0]
+        expected = level.forward(levels, covariates, level.start()).undo(means)
+        has_past = (~np.isnan(levels)).cumsum(0) > ~np.isnan(levels)
+        guess = np.where(np.isnan(levels) & has_past, expected, guess)
+        errors, short = _errors(guess, np.where(has_past, expected, guess), memory, is_judged, level.first_spread)
+        moves = _smoothed(np.where(missing, np.nan, 0), memory, short, rng if is_last else None, errors)
+        levels = guess = guess + moves / TINY
+        corpus = corpus.with_arrays([passed.undo(guess)], corpus.labels, corpus.covariates)
+    values = leading.inverse(guess[None], covariates, leading.start())[0][0]
     return np.where(fitted.schema.active, values, passed.undo(guess))
+
+
+def _errors(
+    levels: np.ndarray, expected: np.ndarray, memory: Memory, is_judged: np.ndarray, usual: np.ndarray
+) -> tuple[np.ndarray, Autoregression]:
+    """(time, channel) errors, and the autoregression that left them, which is fitted to the judged frames.
+
+    The network predicts each channel alone, which blurs exact relations between channels that shared taps keep.
+    So its predictions correct those of the taps only in the directions where they help in this sequence.
+    """
+    width, errors = levels.shape[1], levels - expected
+    if is_judged.sum() < FRAMES_A_CHANNEL * (width + 1):
+        sizes = np.sqrt(((errors[is_judged] ** 2).sum(0) + usual**2) / (is_judged.sum() + 1))
+        return errors, Autoregression(np.zeros((width, width)), np.zeros(width), sizes[None], np.eye(width))
+    recalled = memory.recall(levels - levels.mean(0))
+    linear = (recalled.levels - recalled.expected) * TINY / recalled.stretch
+    gains, both = linear - errors, np.c_[linear - errors, errors][is_judged]
+    errors -= gains @ np.linalg.lstsq(both[:, :width], both[:, width:], rcond=1e-4)[0]
+    scale = errors[is_judged].std(0) + 1e-12
+    short = fit_ridge([errors[is_judged][-MOST_JUDGED:] / scale], [1], np.random.default_rng(0))
+    left = errors / scale - history_of(errors / scale, 1) @ short.coefficients
+    sizes = np.sqrt(((left / short.scale[-1] @ short.whitening.T) ** 2).mean(1, keepdims=True))
+    coefficients = short.coefficients / scale[:, None] * scale
+    short = Autoregression(coefficients, np.zeros(width), short.scale * scale, short.whitening)
+    return left * scale / np.maximum(1, sizes / LARGEST_ERROR), short
 
 
 def _by_stored_memory(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:

@@ -12,6 +12,7 @@ from guides.features import USUAL_FEATURES
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.families import family_of
+from mien.labelling.frames import has_bouts
 from mien.training.trainer import MAX_SUMMED_CLASSES, Settings
 from mien.transforms import LocalLevel
 from ppl_models import Architecture
@@ -100,6 +101,8 @@ def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, see
     if _is_for_labelling(shape, corpus):
         # An unlabelled window is run under every class, which makes a step several times as long.
         changes["max_steps"] = LABELLING_STEPS // (1 + corpus.has_unknown(corpus.whole()).any().item())
+    if has_bouts(corpus) and shape.is_real and shape.past.learned:
+        changes["max_steps"] = PREDICTOR_STEPS
     if corpus.schema.layout.kind == "motion" and choices.autoregressive == "auto" and shape.past.learned:
         changes["max_steps"] = PREDICTOR_STEPS
     if shape.clipped or shape.n_cues:
@@ -122,7 +125,7 @@ def _level_settings(shape: Architecture, n_frames: int) -> dict[str, float]:
         "batch_size": batch_size,
         "max_steps": n_steps,
         "check_every": min(200, n_steps // 3),
-        "learning_rate": 1.5e-3,
+        "learning_rate": 2.5e-3,
         # A prior of fixed strength on the weights counts for less a step the more data there is.
         "weight_decay": min(10.0, 40_000 / n_cells),
         "patience": 4,

@@ -10,12 +10,16 @@ from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_
 from mien.families import family_of
 from mien.fitted import Fitted, Tuning
 from mien.labelling import classifier, votes
+from mien.labelling.frames import fit_labeller, has_bouts
 from mien.labelling.regimes import with_found_labels
+from mien.linear.changes import dilations_for
+from mien.linear.frame_labeller import FrameLabeller
 from mien.prediction import scoring
 from mien.training.defaults import Choices, architecture, check_size, label_atoms
 from ppl_models.weights import FactoredLinear
 
 MOST_CLIPS, PRIOR_FRAMES = 64, 10
+SHARPEST_REGIME = 48
 
 
 @dataclass
@@ -36,11 +40,14 @@ class Start:
     """Pieces of the corpus, and the given or guessed class of each."""
     reads_shapes: bool
     """Whether codes of whole sequences get a vote on labels."""
-    learns_labels: bool = True
-    """False where another network does the labelling."""
+    learns_labels: bool
+    """False where another network or a `FrameLabeller` does the labelling."""
 
 
-def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int) -> Start:
+def initialise(
+    corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, labels_frames: bool = True
+) -> Start:
+    """Without `labels_frames`, another network does the labelling."""
     shape, orders = architecture(corpus, choices)
     given = corpus
     if choices.n_regimes:
@@ -69,10 +76,25 @@ def initialise(corpus: Corpus, validation: Corpus | None, choices: Choices, seed
     if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
         _set_class_errors(pair, corpus, clips, labels)
     fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate, robust_gaps=True))
+    if has_bouts(corpus) and labels_frames:
+        fitted.labeller = _labeller(corpus, choices, seed)
     # With no early stop it would learn a few labelled clips by heart, so it takes the classifier's labels.
-    taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free else given
+    taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free or fitted.labeller else given
     reads_shapes = n_atoms > 0 and not choices.n_regimes
-    return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels, reads_shapes)
+    if fitted.labeller:
+        held_out = (taught if held_out[0] is corpus else scoring.with_likely_labels(fitted, held_out[0])), held_out[1]
+    learns_labels = labels_frames and not fitted.labeller
+    return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels, reads_shapes, learns_labels)
+
+
+def _labeller(corpus: Corpus, choices: Choices, seed: int) -> FrameLabeller:
+    if choices.label_features == "levels":
+        return fit_labeller(corpus, seed, ())
+    if not choices.n_regimes:
+        return fit_labeller(corpus, seed)
+    # Regimes are told apart at the scales that found them, and their edges are kept sharp.
+    n_frames = int(corpus.lengths.sum())
+    return fit_labeller(corpus, seed, dilations_for(n_frames), max(SHARPEST_REGIME, n_frames / 25))
 
 
 @torch.no_grad()

@@ -53,4 +53,6 @@ def best_share(fitted: Fitted, corpus: Corpus, spans: Spans) -> float:
         errors.append([np.nansum(np.abs(np.median(draws, 0) - truth), 0) for draws, truth in zip(made, truths)])
     relative = (np.array(errors) / np.mean(errors, 0).clip(1e-30)).mean(-1)
     doubt = (relative - relative[1]).std(1) / np.sqrt(count)
+    # What covariates do is not fed back from step to step, so with them the whole network needs no proof.
+    doubt[0] *= not fitted.schema.n_given
     return SHARES[int(np.argmin(relative.mean(1) + SURE * doubt))]

@@ -36,6 +36,10 @@ class StudentT(RealEmission, name="student_t"):
         """(channel,) degrees of freedom, or (1,) when coupled."""
         return LEAST_FREEDOM + (FIRST_FREEDOM - LEAST_FREEDOM) * (FREEDOM_GAIN * self.tail).clamp(-6, 5).exp()
 
+    def set_freedom(self, freedom: float) -> None:
+        """Give every channel these degrees of `freedom`, which are above 2."""
+        self.tail.data.fill_(math.log((freedom - LEAST_FREEDOM) / (FIRST_FREEDOM - LEAST_FREEDOM)) / FREEDOM_GAIN)
+
     def log_density(self, noise: Tensor) -> Tensor:
         return self.coupled_log_prob(noise**2, 1)
 

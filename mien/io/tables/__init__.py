@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mien.data.poses import LEAST, points_of
 from mien.data.sequences import Layout, Sequences, frame_index
 from mien.errors import InputError
 from mien.io.files import PathLike
@@ -56,6 +57,13 @@ def read_tables(
     if like and not has_roles:
         roles = _without(roles, like.columns, given)
     channels = (like and like.columns) or find_channels(main, roles, notes)
+    if not like and (
+        sure := {channels[at] for point in points_of(channels) for key, at in point.items() if key in LEAST}
+    ):
+        channels = tuple(name for name in channels if name not in sure)
+        notes.append(
+            "took the columns as tracked points: one of low likelihood is a gap, and the likelihood is no channel"
+        )
     if not channels:
         raise no_channels(main)
     others = [name for name, grid in grids.items() if grid is not main and not _fits(grid, channels)]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mien.data.categories import codes_of, names_of
+from mien.data.poses import LEAST, points_of
 from mien.data.sequences import Layout, Sequences
 from mien.data.time_axis import TimeAxis, Times
 from mien.data.time_text import SERIAL
@@ -110,6 +111,16 @@ class LongTable:
             raise InputError(f"{grid.source}, column {words[0]}: expected numbers, found text")
         return {name: column for name, column in columns.items() if column is not None}
 
+    def _blank_unlikely(self, grid: Grid, columns: dict[str, np.ndarray]) -> None:
+        """A tracked point of low likelihood is a gap, unless that likelihood is itself a channel."""
+        names = list(grid.cells.columns)
+        own = {grid.column(name): name for name in columns} if points_of(names) else {}
+        for point in points_of(names):
+            for sure, least in ((names[point[key]], least) for key, least in LEAST.items() if key in point):
+                if sure not in own and (found := cells.numbers(grid, sure, self.roles)) is not None:
+                    for name in filter(None, (own.get(names[point[axis]]) for axis in "xy")):
+                        columns[name] = np.where(found < least, np.nan, columns[name])
+
     def _covariates(self, grid: Grid) -> np.ndarray:
         columns = self._columns(grid, self.roles.covariates)
         for name, column in columns.items():
@@ -128,6 +139,7 @@ class LongTable:
         arrays, labels, covariates, times = [], [], [], []
         for grid, group in self._by_grid():
             columns, controls = self._columns(grid, self.channels), self._covariates(grid)
+            self._blank_unlikely(grid, columns)
             self.notes += doubts.about_columns(grid, columns, doubting)
             found = [grid.find(name) for name in self.roles.label]
             names = cells.joined_labels(grid.cells[found], grid.source, self.roles) if found and all(found) else None

@@ -24,8 +24,7 @@ def further_starts(predictor: Start, choices: Choices, seed: int) -> list[Start]
     if choices.autoregressive != "auto":
         return []
     choices = replace(choices, autoregressive="damped", n_regimes=0, label_features="levels")
-    start = initialise(controlled(corpus, gait) if gait else corpus, None, choices, seed)
-    return [replace(start, learns_labels=False)]
+    return [initialise(controlled(corpus, gait) if gait else corpus, None, choices, seed, labels_frames=False)]
 
 
 def _gait(corpus: Corpus) -> Gait | None:

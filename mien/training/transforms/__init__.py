@@ -12,7 +12,8 @@ from mien.data.summary import Summary, natural_emission
 from mien.data.windows import Corpus
 from mien.errors import InputError
 from mien.families import measure
-from mien.labelling.regimes import with_regimes
+from mien.labelling.frames import has_bouts
+from mien.labelling.regimes import count_regimes, with_regimes
 from mien.training.defaults import Choices
 from mien.training.transforms import levels
 from mien.training.transforms.effects import fit_effects
@@ -40,6 +41,7 @@ def choose_schema(sequences: Sequences, choices: Choices, emission: str) -> Sche
     if kind in ("motion", "audio") or schema.support not in ("real", "tally"):
         return _with_calendar(schema, corpus, choices, with_indicators=False) if choices.holidays else schema
     may_follow = choices.long_memory and choices.autoregressive == "auto" and not choices.n_regimes
+    may_follow &= not has_bouts(corpus) or _has_calendar_pace(corpus)
     may_follow &= np.median(corpus.lengths) >= SHORTEST_SERIES and schema.active.sum() <= MOST_CHANNELS
     # Labels of whole dated series, such as shops by region, only sort them.
     only_sort = _has_calendar_pace(corpus) and all(len(labels) == 1 for labels in corpus.labels)
@@ -70,6 +72,13 @@ def choose_schema(sequences: Sequences, choices: Choices, emission: str) -> Sche
         sample = Sample.of(Corpus(sequences, schema))
         effects = fit_effects(sample, [scaling.apply(values, values) for values in sample.values], [])
     return replace(schema, steps=(*opening, scaling, *effects))
+
+
+def choose_regimes(sequences: Sequences, emission: str) -> int:
+    """What n_regimes="auto" stands for."""
+    summary = Summary(sequences)
+    named = natural_emission(summary, sequences.layout.kind) if emission == "auto" else emission
+    return count_regimes(Corpus(sequences, measure(sequences, summary, named)))
 
 
 def _has_calendar_pace(corpus: Corpus) -> bool:

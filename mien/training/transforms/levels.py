@@ -16,6 +16,8 @@ from mien.transforms.level import LONGEST_PERIOD, MOST_PERIODS
 POWERS, POWER_CELLS = (1.0, 0.5, 0.25, 0.0), 20_000
 # A power must gain this many nats in all to be preferred to none.
 POWER_COST = 2.0
+# In nats a frame. Prices and weather act by factors, which one step hardly shows and a grown series does.
+FACTORS_BONUS = 0.15
 # The spread never falls below this share of the calmest series' steps.
 LEAST_SPREAD = 1e-3
 TAILS, SETTLED = 5.0, 4
@@ -120,6 +122,8 @@ def _powers(sample: Sample, periods: list[int]) -> np.ndarray:
     may_bend = ~(np.concatenate(sample.values) < 0).any(0)
     scores = np.zeros((len(POWERS), np.size(may_bend)))
     scores[0] = POWER_COST
+    if any(np.ptp(own[:, : sample.schema.n_given], axis=0).any() for own in sample.covariates):
+        scores[np.array(POWERS) < 0.5] += FACTORS_BONUS * sum(map(len, sample.values))
     for score, power in zip(scores, POWERS if may_bend.any() else ()):
         leading = _leading(sample, np.where(may_bend, power, 1), periods)
         levels = _levels(sample, leading)
