@@ -57,3 +57,10 @@ def hourly_table(n_rows):
     return pd.DataFrame(
         values, pd.date_range("2024-03-01", periods=n_rows, freq="h", tz="Europe/Oslo"), ["load", "heat"]
     )
+
+
+def rhythms(seed, n_bouts=18, length=100):
+    """Rhythms that seven frames cannot tell apart, in turn."""
+    rng, truth = np.random.default_rng(seed), (np.arange(n_bouts) % 3).repeat(length)
+    phase = np.cumsum(np.array([0.0, 0.2, 0.5])[truth])
+    return np.c_[np.sin(phase), np.cos(phase)] * (truth > 0)[:, None] + 0.4 * rng.normal(size=(len(truth), 2)), truth

@@ -16,7 +16,7 @@ import mien
 from mien.cli import main
 from mien.training import fit
 from ppl_models.emissions import BY_NAME
-from tests.simulated import digits, hourly_table, styled_series, tones
+from tests.simulated import digits, hourly_table, rhythms, styled_series, tones
 
 ROOT = Path(__file__).parents[1]
 
@@ -42,12 +42,20 @@ def recordings():
     ]
     for name in ("recordings.csv", "new.csv"):
         pd.concat(parts).to_csv(name, index=False)
+    values, _ = rhythms(0, 9)
+    pd.DataFrame(values, columns=["a", "b"]).assign(recording="monday").to_csv("signals.csv", index=False)
+    rows = [f"monday,{100 * n},{100 * n + 100},{name}" for n, name in enumerate(["rest", "walk", "run"] * 2)]
+    Path("bouts.csv").write_text("\n".join(["recording,start,end,label", *rows]))
 
 
 def tables():
     table = hourly_table(500).tz_convert(None).rename_axis("time")
     table[:400].to_csv("load.csv")
     table[400:].drop(table.index[450:460]).to_csv("today.csv")
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=114).repeat(2)
+    plan = pd.DataFrame({"id": ["north", "south"] * 114, "date": days, "price": rng.uniform(1, 2, 228)})
+    plan.assign(units=rng.poisson(8 / plan["price"]))[:200].to_csv("sales.csv", index=False)
+    plan[200:].to_csv("plan.csv", index=False)
 
 
 def music():

@@ -12,28 +12,21 @@ import mien
 from mien.cli import main
 from mien.linear.chains import forward_backward
 from mien.linear.changes import best_splits
-from tests.simulated import quick
+from tests.simulated import quick, rhythms
 
 pytestmark = pytest.mark.filterwarnings("ignore:took the column")
 NAMES = np.array(["rest", "walk", "run"])
 
 
-def recording(seed, n_bouts=18, length=100):
-    """Rhythms that seven frames cannot tell apart, in turn."""
-    rng, truth = np.random.default_rng(seed), (np.arange(n_bouts) % 3).repeat(length)
-    phase = np.cumsum(np.array([0.0, 0.2, 0.5])[truth])
-    return np.c_[np.sin(phase), np.cos(phase)] * (truth > 0)[:, None] + 0.4 * rng.normal(size=(len(truth), 2)), truth
-
-
 @pytest.fixture(scope="module")
 def marked():
-    values, truth = recording(0)
+    values, truth = rhythms(0)
     labels = np.where(np.arange(len(truth)) < 600, NAMES[truth].astype(object), None)
     return quick(max_steps=0).fit([values], [labels]), values, labels
 
 
 def test_a_few_bouts_label_a_new_recording(marked, tmp_path):
-    values, truth = recording(1)
+    values, truth = rhythms(1)
     marked[0].save(tmp_path / "m.mien")
     model = mien.load(tmp_path / "m.mien")
     chances, right = model.segment_proba([values])[0], model.segment([values])[0] == NAMES[truth]
@@ -72,7 +65,7 @@ def test_tracked_points_are_labelled_by_their_speed_anywhere_in_the_arena():
 
 @pytest.mark.parametrize(("n_true", "asked"), [(3, 3), (3, "auto"), (1, "auto")])
 def test_regimes_that_last_are_found_and_counted(n_true, asked):
-    values, truth = recording(2, n_true, 2100 // n_true)
+    values, _ = rhythms(2, n_true, 2100 // n_true)
     model = quick(n_regimes=asked, max_steps=0).fit([values])
     found = model.segment([values], as_spans=True)
     assert len(model.classes_) == len(found) == n_true and (found["start"] - 700 * np.arange(n_true)).abs().max() < 35
@@ -139,7 +132,7 @@ def test_a_bad_span_is_named_by_its_line(row, message, take):
 @pytest.mark.parametrize("clock", [None, pd.date_range("2024-01-01", periods=1800, freq="20ms", tz="Europe/Paris")])
 def test_the_commands_write_spans_that_they_read_back(clock, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    table = pd.DataFrame(recording(0)[0], columns=["a", "b"])
+    table = pd.DataFrame(rhythms(0)[0], columns=["a", "b"])
     (table if clock is None else table.assign(time=clock)).to_csv("data.csv", index=False)
     starts = 100 * np.arange(6)
     pd.DataFrame({"start": starts, "end": starts + 100, "label": list(NAMES) * 2}).to_csv("bouts.csv", index=False)
