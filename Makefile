@@ -44,9 +44,9 @@ notebooks: install
 # make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
 benchmarks: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
-	for name in prediction labels generation world images speech speed scaling growth; do \
+	for name in prediction labels bouts generation world images speech speed scaling growth; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; \
 	done
 	$(PYTHON) -m venv $(VENV)-peers
 	$(VENV)-peers/bin/pip install --quiet --constraint constraints.txt --editable ".[peers]"
-	for name in shapes forecasts; do $(VENV)-peers/bin/python benchmarks/$$name.py "$(DATA)" || exit; done
+	for name in shapes forecasts panels; do $(VENV)-peers/bin/python benchmarks/$$name.py "$(DATA)" || exit; done

@@ -14,6 +14,7 @@ LIMITS = {
     "frames in a sequence": 100_000_000,
     "cells filled in for skipped time steps": 100_000_000,
     "steps in a piece of music": 1_000_000,
+    "megabytes in a compressed table": 1_000,
     "channels": 50_000,
     "classes": 10_000,
     "hidden units": 20_000,

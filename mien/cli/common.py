@@ -44,6 +44,14 @@ class Reading:
     """A column of real side information. Repeat for several."""
     ignore: list[str] | None = None
     """A column to leave out. Repeat for several."""
+    measurement: list[str] | None = None
+    """A column that is a channel, whatever its name suggests. Repeat for several."""
+    absent: Literal["zero", "gap"] | None = None
+    """What a skipped time stands for. In a log of sales it is zero."""
+    repeats: Literal["mean", "sum", "first", "last"] | None = None
+    """What to make of rows at one time."""
+    join: bool = False
+    """A folder's tables are channels side by side, joined on their times."""
     key: str | None = None
     """The array to take from a .npz file, or the sheet of a workbook."""
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
@@ -102,6 +110,7 @@ def quietly_read(
     given = asdict(reading or Reading())
     renamed = {
         "covariates": given.pop("covariate"),
+        "measurements": given.pop("measurement"),
         "frame_rate": given.pop("rate"),
         "pedal": not given.pop("no_pedal"),
     }

@@ -83,11 +83,13 @@ class Calendar:
 
 
 def step_in_days(axis: TimeAxis) -> float:
-    return axis.step * {"second": 1 / DAY, "month": YEAR / 12}.get(axis.unit, 1)
+    return axis.step * {"second": 1 / DAY, "session": 1 / DAY, "month": YEAR / 12}.get(axis.unit, 1)
 
 
 def natural_periods(axis: TimeAxis) -> list[int]:
     """The frames in a day and a week, or else in a year, where those are whole numbers."""
+    if axis.session:
+        return [int(axis.session[1]), int(axis.session[1] * axis.session[2])]
     if axis.unit == "business day":
         return [5] if axis.step == 1 else []
     step = step_in_days(axis)

@@ -196,6 +196,11 @@ def blocks(array: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         yield start, np.asarray(array[start : start + rows], dtype=np.float64)
 
 
+def as_pandas(data: Any) -> Any:
+    """A table or a column of polars or Arrow as that of pandas. Anything else stays as it is."""
+    return data.to_pandas() if type(data).__module__.partition(".")[0] in ("polars", "pyarrow") else data
+
+
 def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> Sequences:
     """Check what a user passed. Labels and covariates given here replace those that it carries."""
     if not isinstance(sequences, Sequences):
@@ -223,6 +228,7 @@ def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> 
 
 
 def _as_arrays(sequences: Any) -> list[np.ndarray]:
+    sequences = as_pandas(sequences)
     if getattr(sequences, "ndim", 3) != 3 or isinstance(sequences, str | dict) or not hasattr(sequences, "__iter__"):
         found = f"an array of shape {sequences.shape}" if hasattr(sequences, "shape") else type(sequences).__name__
         raise InputError(
@@ -234,6 +240,8 @@ def _as_arrays(sequences: Any) -> list[np.ndarray]:
         try:
             if np.ma.isMaskedArray(entry):
                 entry = np.ma.filled(entry.astype(float), np.nan)
+            if isinstance(entry, pd.DataFrame | pd.Series):
+                entry = entry.to_numpy(float, na_value=np.nan)
             numeric = isinstance(entry, np.ndarray) and entry.dtype.kind in "fiub"
             array = entry if numeric else np.asarray(entry, dtype=np.float64)
         except (TypeError, ValueError) as error:

@@ -1,5 +1,6 @@
 """The time axis: which frame a time falls on, which times come next, and how they are written."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ CALENDAR_UNITS = ("day", "business day", "month")
 # How far steps lie from whole multiples of the usual one, on average. Times with no grid at all give 0.25.
 LARGEST_JITTER = 0.17
 SAMPLED_STEPS = 10**5
+FEWEST_SESSIONS = 3
 
 
 class Times(NamedTuple):
@@ -41,11 +43,13 @@ class TimeAxis(NamedTuple):
 
     step: float
     unit: str
-    """"number", "second", or one of `CALENDAR_UNITS`, which count in local time."""
+    """"number", "second", "session", or one of `CALENDAR_UNITS`, which count in local time."""
     spelling: str = ""
     """The strftime pattern that read the times, `TIME_OF_DAY`, `ELAPSED` or `QUARTER`; empty for ISO and numbers."""
     zone: str | None = None
     """A named zone, whose clock changes are known ahead."""
+    session: Sequence[float] = ()
+    """For the unit "session": the second of the day at which it opens, its steps, and its days a week."""
 
     @classmethod
     def of(cls, series: list[Times]) -> "TimeAxis":
@@ -53,10 +57,22 @@ class TimeAxis(NamedTuple):
         unit = _calendar_unit(series) if series[0].values.dtype.kind == "M" else "number"
         most = max(1000, SAMPLED_STEPS // len(series))
         steps = np.concatenate([np.diff(cls(1, unit).positions(times.take(slice(most)))) for times in series])
-        return cls(_usual_step(steps) if steps.any() else 1.0, unit)
+        step = _usual_step(steps) if steps.any() else 1.0
+        if unit in CALENDAR_UNITS and step % 1:
+            # Dates are whole days apart. Where no step is usual, they lie on the finest grid that they share.
+            is_usual = np.abs(steps / step - np.round(steps / step).clip(1)).mean() < LARGEST_JITTER
+            step = step if is_usual else float(np.gcd.reduce(steps.round().astype(int)))
+        if unit == "second" and (session := _session(series, step)):
+            return cls(step, "session", session=session)
+        return cls(step, unit)
 
     def positions(self, times: Times) -> np.ndarray:
         """Each time as a float, in units after the first."""
+        if self.unit == "session":
+            dates = times.local.astype("datetime64[D]")
+            seconds = np.busday_count(dates[0], dates, self._week) * self.session[1] * self.step
+            seconds = seconds + (times.local - dates) / SECOND
+            return seconds - seconds[0]
         if self.unit not in CALENDAR_UNITS:
             since = times.values - times.values[0]
             return since / SECOND if self.unit == "second" else since.astype(float)
@@ -65,6 +81,19 @@ class TimeAxis(NamedTuple):
             return (local - local[0]) / SECOND / DAY
         dates = local.astype("datetime64[M]" if self.unit == "month" else "datetime64[D]")
         return (dates - dates[0] if self.unit == "month" else np.busday_count(dates[0], dates)).astype(float)
+
+    @property
+    def _week(self) -> list[bool]:
+        return [day < self.session[2] for day in range(7)]
+
+    def _session_step(self, local: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        dates = local.astype("datetime64[D]")
+        days, steps = np.divmod(
+            np.round(((local - dates) / SECOND - self.session[0]) / self.step + counts), self.session[1]
+        )
+        return np.busday_offset(dates, days.astype(np.int64), "backward", self._week) + _duration(
+            self.session[0] + steps * self.step
+        )
 
     def frames(self, times: Times) -> np.ndarray:
         """The frame of each time, as floats, since a stray time can be very far off."""
@@ -93,7 +122,11 @@ class TimeAxis(NamedTuple):
         if self.unit == "second":
             values = values + _duration(amounts)
         else:
-            local = _calendar_step(starts.local, amounts, self.unit)
+            local = (
+                self._session_step(starts.local, counts)
+                if self.session
+                else _calendar_step(starts.local, amounts, self.unit)
+            )
             values = local if offsets is None else local - offsets
             if self.zone:
                 placed = pd.DatetimeIndex(local).tz_localize(self.zone, np.ones(len(local), bool), "shift_forward")
@@ -125,7 +158,7 @@ class TimeAxis(NamedTuple):
     def step_text(self) -> str:
         if self.unit == "number" and self.spelling not in (TIME_OF_DAY, ELAPSED):
             return f"{self.step:.6g}"
-        step, unit = self.step, "second" if self.unit == "number" else self.unit
+        step, unit = self.step, "second" if self.unit in ("number", "session") else self.unit
         for larger in ("minute", "hour"):
             if unit not in CALENDAR_UNITS and step % 60 == 0:
                 step, unit = step / 60, larger
@@ -153,6 +186,28 @@ def _calendar_unit(series: list[Times]) -> str:
         return "second"
     weekdays = all(np.is_busday(times.local.astype("datetime64[D]")).all() for times in series)
     return "business day" if weekdays and np.median(days) == 1 and days.max() >= 3 else "day"
+
+
+def _session(series: list[Times], step: float) -> tuple[float, ...]:
+    """The same hours on each of several days, as a market keeps, with the nights left out."""
+    local = np.concatenate([times.take(slice(SAMPLED_STEPS)).local for times in series[:20]])
+    dates = local.astype("datetime64[D]")
+    seconds = pd.Series((local - dates) / SECOND).groupby(dates.astype(np.int64))
+    opens, closes = seconds.min(), seconds.max()
+    length = closes.max() - opens.min()
+    is_kept = (
+        len(opens) >= FEWEST_SESSIONS and min((opens == opens.min()).mean(), (closes == closes.max()).mean()) > 0.75
+    )
+    if not is_kept or not 2 * step <= length <= 0.7 * DAY or length % step:
+        return ()
+    every = [times.local for times in series]
+    if any(
+        (np.abs((own - own.astype("datetime64[D]")) / SECOND - opens.min() - length / 2) > length / 2).any()
+        for own in every
+    ):
+        return ()
+    n_days = 5 if all(np.is_busday(own.astype("datetime64[D]")).all() for own in every) else 7
+    return float(opens.min()), float(length // step + 1), n_days
 
 
 def _resolution(steps: np.ndarray) -> float:

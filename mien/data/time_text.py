@@ -26,6 +26,7 @@ SERIAL, SERIAL_START, USUAL_SERIALS = "spreadsheet", np.datetime64("1899-12-30",
 PACKED = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 CLOCK = r"(?i)^(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d))?(?:[.,:](\d+))? ?(?:([ap])\.?m\.?)?$"
 QUARTERS = r"(?i)^(?:(\d{4})\W?Q([1-4])|Q([1-4])\W?(\d{4}))$"
+WEEKS = r"(?i)^(\d{4})\W?(?:W|wk|week)\W?(\d\d?)$"
 ZONE = r" ?(?:Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)$"
 # Such names do not fix an offset (IST, CST), so these times count as local.
 ZONE_NAME = r" (?:[A-Z]{1,3}[SDE]T|MES?Z)$"
@@ -62,6 +63,8 @@ def from_numbers(numbers: np.ndarray, packed: bool) -> tuple[Times, str]:
         dates = from_parts([numbers // 100**k % (100 if k < n_parts - 1 else 10_000) for k in range(n_parts)][::-1])
         if not np.isnat(dates.values).any():
             return dates, pattern
+        if n_parts == 2 and np.ptp(numbers // 100) and ((numbers % 100 >= 1) & (numbers % 100 <= 53)).all():
+            return from_year_and("week", numbers // 100, numbers % 100)
     return Times(numbers if np.abs(numbers).max() > 2**53 else numbers.astype(float)), ""
 
 
@@ -74,11 +77,14 @@ def from_parts(columns: list[np.ndarray]) -> Times:
 
 
 def from_year_and(part: str, years: np.ndarray, counts: np.ndarray) -> tuple[Times, str]:
-    """From a year and one of `YEAR_PARTS`, counted from 1. Weeks are those of ISO 8601."""
+    """From a year and one of `YEAR_PARTS`, counted from 1. Weeks are ISO's, or from Sunday if a 53rd shows it."""
     if part == "quarter":
         return from_parts([years, 3 * counts - 2]), QUARTER
     first = pd.Series(from_parts([years, np.ones(len(years))]).values)
     days = counts - 1 if part == "day" else 7 * (counts - 1) + 3 - (first.dt.day_of_week + 3) % 7
+    is_long = (first + pd.to_timedelta(days + 3, "D")).dt.year == years
+    if part == "week" and ((counts == 53) & ~is_long).any():
+        days = 7 * (counts - 1) + 3 - (first.dt.day_of_week + 4) % 7
     fits = (counts >= 1) & (counts <= (366 if part == "day" else 53))
     return Times((first + pd.to_timedelta(days, "D")).where(fits).to_numpy()), ""
 
@@ -92,6 +98,10 @@ def from_serials(days: np.ndarray) -> tuple[Times, str]:
 
 def from_text(words: pd.Series, pattern: str | None = None, likely: str = "") -> tuple[Times, str]:
     """The times, and their spelling. `likely` is a pattern that settles dates which could be read two ways."""
+    if words.iloc[:1].str.endswith("]").any() and "[" not in (pattern or "").partition("%z")[0]:
+        words, pattern = _without(words, r" ?\[[\w/+-]+\]$"), pattern and pattern.partition("[")[0].strip()
+    if pattern and re.search("%[VWU]", pattern) and not re.search("%[uwaA]", pattern):
+        words, pattern = words + " 1", pattern + " %u"
     if pattern:
         dates = _parsed(words, pattern)
         if "%z" in pattern:
@@ -105,10 +115,11 @@ def from_text(words: pd.Series, pattern: str | None = None, likely: str = "") ->
     if sample.str.match(QUARTERS).mean() > 0.5:
         parts = words.str.extract(QUARTERS).astype(float)
         return from_parts([parts[0].fillna(parts[3]), 3 * parts[1].fillna(parts[2]) - 2]), QUARTER
+    if sample.str.match(WEEKS).mean() > 0.5:
+        return from_year_and("week", *words.str.extract(WEEKS).astype(float).to_numpy().T)
     has_zone = sample.str.contains(r"(?i):\d\d(?:\.\d+)?(?: ?[AP]M)?" + ZONE).any()
     local = _without(words, ZONE) if has_zone else words
     local = _without(local, ZONE_NAME) if sample.str.contains(ZONE_NAME).any() else local
-    local = local + "-1" if sample.str.fullmatch(r"\d{4}-W\d\d").all() else local
     dates, spelling = _dates(local, likely)
     return _with_offsets(dates, words) if has_zone else Times(dates), spelling
 

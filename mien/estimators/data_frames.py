@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mien.data.names import name_key
-from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences, as_sequences, time_axis
+from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences, as_pandas, as_sequences, time_axis
 from mien.data.time_axis import TimeAxis, Times, zoned
 from mien.errors import InputError
 from mien.io.options import Options
@@ -82,6 +82,13 @@ class Given:
         given = self.tables[self.places[row].table].index if self.tables else index
         if isinstance(given, pd.PeriodIndex):
             return pd.PeriodIndex(given[self.places[row].rows].max() + ahead, name=given.name)
+        if isinstance(given, pd.DatetimeIndex | pd.TimedeltaIndex) and given.freq is not None and given.freq.n > 0:
+            return pd.Index(
+                [given[self.places[row].rows[-1] if self.tables else -1] + given.freq * step for step in ahead],
+                name=given.name,
+            )
+        if isinstance(given, pd.TimedeltaIndex) and axis:
+            return pd.to_timedelta(axis.after(times[row].take(slice(-1, None)), ahead).values, "s").rename(given.name)
         if not axis and isinstance(index, pd.DatetimeIndex):
             times = [zoned(index)] * (row + 1)
             axis = TimeAxis.of(times[:1])._replace(zone=index.tz and str(index.tz))
@@ -141,6 +148,7 @@ def given(sequences: SequenceData, labels: Labels, covariates: Covariates, like:
     A list of DataFrames of numbers has a frame in each row and a channel in each column. Any other DataFrame
     is read as a table would be, with its id, label and time. An index of dates is always the time.
     """
+    sequences = [*map(as_pandas, sequences)] if isinstance(sequences, list | tuple) else as_pandas(sequences)
     sequences = sequences.to_frame() if isinstance(sequences, pd.Series) and sequences.dtype != object else sequences
     is_single, columns = isinstance(sequences, pd.DataFrame), like.columns if like else ()
     tables: list[pd.DataFrame] = (
@@ -163,12 +171,13 @@ def given(sequences: SequenceData, labels: Labels, covariates: Covariates, like:
             read_as = like if like and like.details.get("clock") else Layout(columns=tuple(data.columns))
         data, read = read_tables(own, Options(covariates=named), read_as)
         covariates = None if named else covariates
-        assert read
-        numbers = {id(grid): number for number, grid in enumerate(read.grids.values())}
-        places = [Rows(numbers[id(piece.grid)], piece.rows, frames) for piece, frames in zip(read.pieces, read.frames)]
         for note in data.notes:
             if not (note.endswith("as the time") and isinstance(tables[0].index, pd.DatetimeIndex | pd.PeriodIndex)):
                 warnings.warn(note, UserWarning, stacklevel=4)
+        if not read:
+            return Given(as_sequences(data, labels, covariates))
+        numbers = {id(grid): number for number, grid in enumerate(read.grids.values())}
+        places = [Rows(numbers[id(piece.grid)], piece.rows, frames) for piece, frames in zip(read.pieces, read.frames)]
         if is_plain and not is_single:
             labels, covariates = (_by_frame(entries, places) for entries in (labels, covariates))
     if is_single:

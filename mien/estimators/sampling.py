@@ -17,7 +17,7 @@ from mien.animation.animator import Animator, Steering
 from mien.data.categories import coded
 from mien.data.randomness import Seed
 from mien.data.schema import Schema
-from mien.data.sequences import Sequences, as_covariates
+from mien.data.sequences import Sequences, as_covariates, as_pandas
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.estimators.checks import check_count
@@ -64,6 +64,7 @@ def encoded_controls(schema: Schema, covariates: ArrayLike | None, n_frames: int
 def future_controls(data: Given, corpus: Corpus, futures: Any, n_steps: int) -> Iterator[np.ndarray]:
     """For each sequence, the encoded (step, n) covariates of the frames after it."""
     n_rows = len(corpus.lengths)
+    futures = as_pandas(futures)
     futures = data.futures(futures, n_steps) if isinstance(futures, pd.DataFrame) else futures
     if futures is not None and len(futures) != n_rows:
         raise InputError(f"there are {len(futures)} future_covariates for {n_rows} sequences")

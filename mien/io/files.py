@@ -1,17 +1,23 @@
 """What every reader and writer shares: text, folders, errors that name the file, and atomic writes."""
 
+import lzma
 import os
 import secrets
 import shutil
+import tarfile
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from bs4 import UnicodeDammit
+from pandas.io.common import get_handle
 
 from mien.data.names import natural_order
-from mien.errors import InputError
+from mien.errors import LIMITS, InputError, check_limit
 from mien.io.options import listed
 
 PathLike = str | os.PathLike[str]
@@ -24,7 +30,24 @@ def _decoded(data: bytes) -> UnicodeDammit:
 def read_text(path: Path) -> str:
     """A file saved as UTF-8, Windows-1252, or UTF-16 with a byte-order mark."""
     with reading(path):
-        return _decoded(path.read_bytes()).unicode_markup or ""
+        return text_of(path.read_bytes())
+
+
+def text_of(data: bytes) -> str:
+    return _decoded(data).unicode_markup or ""
+
+
+def read_unpacked(path: Path) -> bytes:
+    """A file's bytes, unpacked if its suffix is that of a compression."""
+    failures = ValueError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError
+    with reading(path, *failures), get_handle(path, "rb", compression="infer", is_text=False) as opened:
+        if not opened.compression["method"]:
+            return opened.handle.read()
+        blocks = list(
+            islice(iter(lambda: opened.handle.read(2**20), b""), LIMITS["megabytes in a compressed table"] + 1)
+        )
+    check_limit("megabytes in a compressed table", len(blocks), str(path))
+    return b"".join(blocks)
 
 
 def encoded_like(path: Path, text: str) -> bytes:

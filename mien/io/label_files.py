@@ -7,7 +7,7 @@ import pandas as pd
 from mien.data.names import name_key
 from mien.errors import InputError
 from mien.io.files import PathLike, existing
-from mien.io.formats import TABLE, readable
+from mien.io.formats import TABLE, writable
 from mien.io.formats.arrays import SPLITS
 from mien.io.options import Options, listed, option
 from mien.io.tables import cells, read_grid
@@ -18,7 +18,7 @@ LABEL_COLUMNS = ("label", "style", "class", "activity", "category")
 
 
 def is_label_file(path: Path) -> bool:
-    return path.stem.lower() == "labels" and path.suffix.lower() in readable(TABLE)
+    return path.stem.lower() == "labels" and path.suffix.lower() in writable(TABLE)
 
 
 def label_table(root: Path, given: PathLike | None) -> Path | None:

@@ -12,8 +12,15 @@ from mien.errors import InputError
 Names = str | Sequence[str] | None
 ROLES = ("id", "label", "time", "covariates", "ignore")
 LAYOUT = ("header", "first_row", "separator", "decimal")
-REMEMBERED = (*LAYOUT, "missing", "time_format", "series_per_row")
-FLAGS = {"covariates": "--covariate", "frame_rate": "--rate", "pedal": "--no-pedal", "fold": "--all-phones"}
+REMEMBERED = (*LAYOUT, "missing", "time_format", "series_per_row", "measurements", "absent", "repeats", "join")
+CHOICES = {"span_unit": ("frames", "seconds"), "absent": ("zero", "gap"), "repeats": ("mean", "sum", "first", "last")}
+FLAGS = {
+    "measurements": "--measurement",
+    "covariates": "--covariate",
+    "frame_rate": "--rate",
+    "pedal": "--no-pedal",
+    "fold": "--all-phones",
+}
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,16 @@ class Options:
     pedal: bool = True
     span_unit: str | None = None
     background: str | None = None
+    measurements: tuple[str, ...] = ()
+    absent: str | None = None
+    repeats: str | None = None
+    join: bool = False
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
         """From what a user passed, where one value may stand for a list of one, and None for nothing."""
         given = {name: value for name, value in given.items() if value is not None}
-        for name in {*ROLES, "missing", "header"}.intersection(given):
+        for name in {*ROLES, "missing", "header", "measurements"}.intersection(given):
             values = [given[name]] if np.ndim(given[name]) == 0 else given[name]
             given[name] = tuple(values if name == "header" else map(str, values))
         if "separator" in given:
@@ -58,8 +69,9 @@ class Options:
             raise InputError("header and first_row are line numbers from 1, in rising order; header=0 means none")
         if self.frame_rate is not None and not 0 < self.frame_rate < np.inf:
             raise InputError(f"frame_rate must be above 0, not {self.frame_rate}")
-        if self.span_unit not in (None, "frames", "seconds"):
-            raise InputError(f"span_unit is {self.span_unit!r}; expected frames or seconds")
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise InputError(f"{name} is {getattr(self, name)!r}; expected {' or '.join(choices)}")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal is {self.decimal!r}; expected '.' or ','")
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mien.data.sequences import HasLayout, Layout, Sequences, as_sequences, layout_of
+from mien.data.sequences import HasLayout, Layout, Sequences, as_pandas, as_sequences, layout_of
 from mien.errors import InputError
 from mien.io import formats
 from mien.io.files import PathLike, existing, files_in, is_about_the_data, left_out, name_in, read_text
@@ -41,6 +41,10 @@ def read_sequences(
     pedal: bool = True,
     span_unit: str | None = None,
     background: str | None = None,
+    measurements: Names = None,
+    absent: str | None = None,
+    repeats: str | None = None,
+    join: bool = False,
 ) -> Sequences:
     """Read a file, a folder or a DataFrame: motion, tables, .ts series, MIDI, audio, texts or NumPy arrays.
 
@@ -70,12 +74,16 @@ def read_sequences(
         span_unit: "frames" or "seconds" from a recording's start. Without it, spans are on the table's own time
             axis, or in frames from 0 if it has none.
         background: The label of all time outside the spans. Without it, that time is unknown.
+        measurements: Columns that are channels, whatever their names suggest.
+        absent: "zero" if a skipped time means that nothing happened, as in a log of sales. Otherwise it is a gap.
+        repeats: What to make of rows at one time: their "mean", their "sum", the "first" or the "last".
+        join: Whether a folder's tables are channels side by side, joined on their times.
 
     Returns:
         The sequences. Their `notes` say what was guessed, left out or doubted.
     """
     given = {name: value for name, value in locals().items() if name not in ("path", "labels", "like")}
-    return read_source(path, Options.of(**given), labels, layout_of(like)).sequences
+    return read_source(as_pandas(path), Options.of(**given), labels, layout_of(like)).sequences
 
 
 @dataclass(frozen=True)
@@ -89,9 +97,10 @@ class Source:
 def read_source(
     path: PathLike | pd.DataFrame, options: Options, labels: PathLike | None, like: Layout | None
 ) -> Source:
-    listing = (
-        existing(labels) if labels else None if isinstance(path, pd.DataFrame) else label_table(existing(path), None)
-    )
+    if isinstance(path, pd.DataFrame):
+        listing = Path(labels).expanduser() if labels and Path(labels).expanduser().exists() else None
+    else:
+        listing = label_table(existing(path), labels)
     if spans := listing and SpanTable.read(listing):
         source = _read(path, replace(options, span_unit=None, background=None), labels, like, with_labels=False)
         return replace(
@@ -106,7 +115,7 @@ def _read(
     if isinstance(path, pd.DataFrame):
         _check_options(options, [formats.named("parquet")], "a DataFrame")
         if labels is not None and with_labels:
-            raise InputError(f"labels names files, so it does not apply to a DataFrame; give {option('label')}")
+            raise InputError(f"for a DataFrame, labels must be a file of spans; or give {option('label')}")
         found, table = read_tables([path], options, like)
         return Source(as_sequences(found), table)
     root = existing(path)
@@ -151,6 +160,7 @@ def find_files(root: Path, labels: PathLike | None = None) -> tuple[Kind, dict[s
     prose = set(texts) if texts and _is_prose(texts[0]) else set()
     found = {file: formats.named("texts") if file in prose else formats.format_of(file) for file in files}
     known = {file: entry for file, entry in found.items() if entry and file.suffix.lower() in entry.reads}
+    known = {file: entry for file, entry in known.items() if not entry.yields} or known
     if not known:
         raise InputError(f"{root} holds no data that can be read as sequences: {' '.join(formats.readable())}")
     counts = Counter(entry.kind for entry in known.values())

@@ -48,7 +48,7 @@ def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -
         if trainer.can_restore(state[0]):
             trainer.restore(*state)
         else:
-            message = f"part of {path} is from an earlier release's network of another shape, and is trained afresh"
+            message = f"part of {path} is from an earlier release's other network, and is trained afresh"
             warnings.warn(message, UserWarning, stacklevel=3)
 
     def after_check(trainer: Trainer) -> None:

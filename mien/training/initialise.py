@@ -107,11 +107,13 @@ def _start_units_idle(pair: Pair) -> None:
 
 @torch.no_grad()
 def _set_class_errors(pair: Pair, corpus: Corpus, clips: Spans, labels: np.ndarray) -> None:
-    """All classes share one linear prediction. Start each at the size of its own errors from it."""
-    log_variance = pair.model.emission.get_parameter("log_variance.bias")
+    """All classes share one linear prediction. Start each at the mean and the size of its own errors from it."""
+    location, log_variance = map(pair.model.emission.get_parameter, ("location.bias", "log_variance.bias"))
     for label in np.unique(labels[labels >= 0]):
         batch = corpus.batch(pair.model, clips[labels == label][:MOST_CLIPS])
         errors = batch.frames.current[:, 1:][batch.mask[:, 1:]].clamp(-4, 4)
+        location[1 + label] = errors.sum(0) / (len(errors) + PRIOR_FRAMES)
+        errors = errors - location[1 + label]
         own = ((errors**2).sum(0) + PRIOR_FRAMES).log() - np.log(len(errors) + PRIOR_FRAMES)
         # Half of what sets a channel apart from the class's others may be chance.
         log_variance[1 + label] = (own + own.mean()) / 2

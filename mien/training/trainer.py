@@ -241,8 +241,12 @@ class Trainer:
         return tensors, asdict(self.progress)
 
     def can_restore(self, tensors: dict[str, Tensor]) -> bool:
+        """Whether the tensors are those of this network, around the same linear start."""
+        own = {f"pair.{name}": tensor.cpu() for name, tensor in self.pair.state_dict().items()}
         stored = {name: tensor.shape for name, tensor in tensors.items() if name.startswith("pair.")}
-        return stored == {f"pair.{name}": tensor.shape for name, tensor in self.pair.state_dict().items()}
+        if stored != {name: tensor.shape for name, tensor in own.items()}:
+            return False
+        return all(own[name].allclose(tensors[name], 0.05, 0.01) for name in own if name.endswith("dynamics.scale"))
 
     def restore(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
         def under(prefix: str) -> dict[str, Tensor]:

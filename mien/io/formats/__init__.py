@@ -10,7 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-_COLUMNS = ("id", "label", "time", "covariates", "ignore", "missing", "time_format", "frame_rate", "series_per_row")
+_COLUMNS: tuple[str, ...] = (
+    "id",
+    "label",
+    "time",
+    "covariates",
+    "ignore",
+    "missing",
+    "time_format",
+    "frame_rate",
+    "series_per_row",
+)
+_COLUMNS += ("measurements", "absent", "repeats", "join")
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,8 @@ class Format:
     options: tuple[str, ...] = ()
     """The reading options that apply to it. Any other is refused."""
     most_rows: int | None = None
+    yields: bool = False
+    """Whether a folder's files of this format are read only where it has none of the others."""
 
     @property
     def module(self) -> ModuleType:
@@ -48,6 +61,7 @@ MUSIC, AUDIO = Kind("music", "formats.midi"), Kind("audio", "formats.audio")
 SERIES, ARRAY, TEXTS = Kind("series", "formats.ts"), Kind("array", "formats.arrays"), Kind("counts", "formats.texts")
 
 _DELIMITED, _LINES = (".csv", ".tsv", ".txt", ".dat"), ("header", "first_row")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 # In a folder with as many files of one kind as of another, the earlier kind is read.
 FORMATS = (
     Format("bvh", MOTION, (".bvh",), (".bvh",), ("frame_rate",)),
@@ -61,6 +75,10 @@ FORMATS = (
     Format("ts", SERIES, (".ts",), (), ("missing", "frame_rate")),
     Format("arrays", ARRAY, (".npy", ".npz"), (".npy", ".npz"), ("key", "missing", "frame_rate", "series_per_row")),
     Format("texts", TEXTS, (".txt",)),
+    Format("delimited", TABLE, COMPRESSED, (), (*_COLUMNS, *_LINES, "separator", "decimal"), yields=True),
+    Format("tsf", TABLE, (".tsf",), (), _COLUMNS, yields=True),
+    Format("matlab", TABLE, (".mat",), (), (*_COLUMNS, "key"), yields=True),
+    Format("edf", TABLE, (".edf",), (), _COLUMNS, yields=True),
 )
 
 

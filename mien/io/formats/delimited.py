@@ -15,7 +15,8 @@ import pandas as pd
 
 from mien.data.sequences import Layout
 from mien.errors import InputError
-from mien.io.files import PathLike, atomic, encoded_like, read_text, reading
+from mien.io.files import PathLike, atomic, encoded_like, read_text, read_unpacked, reading, text_of
+from mien.io.formats import COMPRESSED
 from mien.io.options import Options, listed, option
 from mien.io.tables.cells import decimal_mark
 from mien.io.tables.grid import Grid, Heading, column_key
@@ -40,9 +41,8 @@ class Record(NamedTuple):
 
 
 def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
-    with reading(path):
-        stored, source = path.read_bytes(), str(path)
-    data = stored if stored.isascii() and b"\0" not in stored[:4] else read_text(path).encode(errors="replace")
+    stored, source, is_packed = read_unpacked(path), str(path), path.suffix.lower() in COMPRESSED
+    data = stored if stored.isascii() and b"\0" not in stored[:4] else text_of(stored).encode(errors="replace")
     data = data if b"\n" in data else data.replace(b"\r", b"\n")
     told = options.over(like.details.get("options", {})) if like else options
     n_opening = OPENING_LINES + max(told.first_row or 0, *told.header, 0)
@@ -59,7 +59,7 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     regular = _is_regular(data, start, separator, width)
     lines, skipped = (None, []) if regular else _checked_lines(data[start:], separator, heading, source, told)
     # pandas reads a file on all cores, but bytes in memory on one.
-    direct = regular and data == stored and not any(line.count('"') % 2 for line in opening)
+    direct = regular and not is_packed and data == stored and not any(line.count('"') % 2 for line in opening)
     rest = source if direct else io.BytesIO(data[start:])
     del data, stored
     with reading(path, ValueError), warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -124,8 +124,14 @@ def _records(lines: Iterable[str], separator: str, source: str, first: int = 1) 
 
 def _opening_rows(opening: list[str], separator: str, source: str) -> Rows:
     """Each line on its own, since a title need not follow the rules of CSV. Marks of comments are dropped."""
-    rows = {}
+    rows, ends = {}, set()
     for number, line in enumerate(opening, 1):
+        if number in ends:
+            continue
+        # A cell that follows a separator may hold one line break.
+        if line.count('"') % 2 and f'{separator}"' in line and "".join(opening[number : number + 1]).count('"') % 2:
+            line += opening[number]
+            ends.add(number + 1)
         line = line[mark.end() :] if (mark := COMMENT.match(line)) else line
         line = line.strip().replace("\t", " ") if separator == SPACES else line
         with reading(source, csv.Error):
@@ -147,7 +153,10 @@ def _checked_lines(
         elif COMMENT.match(cells[0]) and len(cells) != width:
             skipped.append(line)
         elif (len(cells) < needed and width > 1) or "".join(cells[width:]).strip():
-            raise InputError(f"{source}, line {line}: expected {width} cells as in the other rows, found {len(cells)}")
+            raise InputError(
+                f"{source}, line {line}: expected {width} cells as in the other rows, found {len(cells)}; "
+                f"if the file has several sections, give the line of the wanted one's names as {option('header')}"
+            )
         elif end > line and any(part.count(separator) >= width - 1 for c in cells for part in c.splitlines()[1:]):
             raise InputError(f"{source}, line {line}: a quote opens a cell that swallows the rows to line {end}")
     return np.array(lines, int), skipped + empty_rows(

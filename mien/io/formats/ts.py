@@ -27,6 +27,8 @@ def read(path: Path, options: Options, like: Layout | None) -> tuple[list[np.nda
             settings[line.split()[0].lower()] = line.lower().split()[1:]
             continue
         labelled, targeted = (settings.get(name, [])[:1] == ["true"] for name in ("@classlabel", "@targetlabel"))
+        if not {"@classlabel", "@targetlabel"} & settings.keys() and ":" in line and "," not in line.rpartition(":")[2]:
+            labelled = "," in line
         if settings.get("@timestamps") == ["true"]:
             line = re.sub(r"\([^()]*,([^(),]*)\)", r"\1", line)
         channels = line.split(":")
@@ -62,8 +64,10 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
     check_one_split(files)
     arrays, ids, labels, notes = list[np.ndarray](), [], list[str | None](), list[str]()
     for name, path in files.items():
-        own, names, more = read(path, options, like)
+        own, words, more = read(path, options, like)
         ids += [f"{name}/" * (len(files) > 1) + str(index) for index in range(len(own))]
-        arrays, labels, notes = arrays + own, labels + names, notes + more
-    found = Sequences(arrays, ids, list(cells.labels(pd.Series(labels))), layout=Layout("array"), notes=tuple(notes))
+        arrays, labels, notes = arrays + own, labels + words, notes + more
+    # In a table NA is a gap, but here it is a class like any other.
+    names = [word if word == "NA" else label for word, label in zip(labels, cells.labels(pd.Series(labels)))]
+    found = Sequences(arrays, ids, names, layout=Layout("array"), notes=tuple(notes))
     return without_fills(found, options, like)

@@ -1,5 +1,6 @@
 """Excel workbooks. A formula is read as the value that was saved with it."""
 
+import io
 import re
 import warnings
 import zipfile
@@ -41,9 +42,10 @@ def _opened(path: Path, values: bool = True) -> Iterator[Any]:
 
 
 def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
-    """The sheet that `key` names, or the first with anything on it."""
+    """The sheet that `key` names, or the first that is shown and has anything on it."""
     with _opened(path) as book:
         sheets = [sheet for sheet in book.worksheets if any(c is not None for row in sheet.values for c in row)]
+        sheets.sort(key=lambda sheet: sheet.sheet_state != "visible")
         chosen = [sheet for sheet in sheets if options.key is None or name_key(sheet.title) == name_key(options.key)]
         if not chosen and options.key:
             raise InputError(f"{path} has no sheet {options.key!r}; it has {listed(book.sheetnames, 20)}")
@@ -155,7 +157,9 @@ def write(path: PathLike, table: pd.DataFrame) -> None:
         words.data_type = "s"
         return words
 
+    # In memory first: openpyxl leaves its archive open when the disk is full, and complains again as Python exits.
     with atomic(path) as partial:
         for row in [table.columns, *table.astype(object).itertuples(index=False)]:
             sheet.append(list(map(cell, row)))
-        book.save(partial)
+        book.save(content := io.BytesIO())
+        partial.write_bytes(content.getbuffer())

@@ -11,10 +11,13 @@ from mien.data.sequences import Layout, Sequences, frame_index
 from mien.errors import InputError
 from mien.io.files import PathLike
 from mien.io.formats import TABLE, format_of, writable
-from mien.io.options import LAYOUT, ROLES, Options, listed
+from mien.io.options import LAYOUT, REMEMBERED, ROLES, Options, listed, option
+from mien.io.tables.across import reshaped
 from mien.io.tables.grid import Grid, column_key
 from mien.io.tables.long import LongTable, no_channels
+from mien.io.tables.pieces import without_total
 from mien.io.tables.roles import find_channels, guessed_roles, remembered_roles
+from mien.io.tables.side_by_side import joined
 from mien.io.tables.wide import series_on_rows, with_label_column
 
 
@@ -37,6 +40,8 @@ def read_tables(
     told = like.details.get("options", {}) if like else {}
     given, options = options, options.over({name: value for name, value in told.items() if name not in LAYOUT})
     notes: list[str] = []
+    if options.join and isinstance(files, dict) and len(files) > 1:
+        return _side_by_side(files, options, like), None
     if isinstance(files, list):
         grids = {str(number): Grid.of_frame(table, decimal=options.decimal) for number, table in enumerate(files)}
     else:
@@ -45,8 +50,17 @@ def read_tables(
         notes += [f"left out empty file(s): {listed(empty)}"] * bool(empty)
     if not grids:
         raise InputError(f"every table is empty: {listed(list(files))}")
+    # A model that was fitted to rows as frames goes on reading them so.
+    may_reshape = not like or like.details.get("is_across")
+    if like and may_reshape:
+        options = options.over({"covariates": like.covariates})
+    across = {name: reshaped(grid, options, notes) for name, grid in grids.items()} if may_reshape else {}
+    if across and all(across.values()):
+        notes += next(iter(grids.values())).heading.notes
+        return _across({name: grid for name, grid in across.items() if grid}, options, like, notes), None
+    notes = notes[: len(notes) * (not any(across.values()))]
     main = _main_grid(grids, like)
-    for name in (name for role in ROLES for name in getattr(given, role)):
+    for name in (name for role in (*ROLES, "measurements") for name in getattr(given, role)):
         main.column(name)
     notes += main.heading.notes
     has_roles = like is not None and "roles" in like.details
@@ -69,14 +83,33 @@ def read_tables(
     others = [name for name, grid in grids.items() if grid is not main and not _fits(grid, channels)]
     if others and isinstance(files, list):
         raise InputError(f"DataFrame {others[0]} lacks the channels {listed(channels)}")
-    notes += [f"left out table(s) with other columns: {listed(others)}"] * bool(others)
+    advice = f"; {option('join', True)} puts tables side by side" * bool(roles.time)
+    notes += [f"left out table(s) with other columns: {listed(others)}{advice}"] * bool(others)
     grids = {name: grid for name, grid in grids.items() if name not in others}
     if not like:
         known = {*map(column_key, main.cells.columns)}
         extra = {name for grid in grids.values() for name in grid.cells if column_key(name) not in known}
         notes += [f"left out columns that {main.source} lacks: {listed(sorted(extra))}"] * bool(extra)
+    grids = {name: without_total(grid, roles, notes) for name, grid in grids.items()}
     table = LongTable(grids, roles, channels, like, notes)
     return table.sequences, table
+
+
+def _across(grids: dict[str, Grid], options: Options, like: Layout | None, notes: list[str]) -> Sequences:
+    """From grids that `reshaped` made. A model notes that, and reshapes later files too."""
+    roles = replace(options, id=("id",), time=("time",), ignore=(), series_per_row=False)
+    found = LongTable(grids, roles, ("value",), like, notes).sequences
+    return replace(found, layout=replace(found.layout, details=found.layout.details | {"is_across": True}))
+
+
+def _side_by_side(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
+    parts = {name: read_tables({name: file}, replace(options, join=False), None)[0] for name, file in files.items()}
+    found = read_tables([joined(parts)], Options(time=("time",), absent=options.absent), like)[0]
+    notes = (*(note for part in parts.values() for note in part.notes), *found.notes)
+    details = found.layout.details | {
+        "options": options.stored([name for name in REMEMBERED if name in options.given()])
+    }
+    return replace(found, notes=notes, layout=replace(found.layout, details=details))
 
 
 def _without(roles: Options, channels: tuple[str, ...], given: Options) -> Options:

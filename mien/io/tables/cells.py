@@ -16,6 +16,14 @@ SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#num!"}
 MISSING = {"", "na", "n/a", "nan", "null", "none", "<na>", "nat", "-", "--", "?"} | SPREADSHEET_ERRORS
 DECIMAL_COMMA = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 THOUSANDS = {mark: rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?" for mark, other in (",.", ".,")}
+SIZES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
+CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪])"
+# Such as $1,200.50, -3.5%, 1.2K, (308), <1 and 12 kg.
+WRITTEN = re.compile(
+    rf"^(?P<under><)?(?:{CURRENCY} ?(?=\())?(?P<open>\()?(?P<sign>[-+])? ?(?:{CURRENCY} ?(?P<inner>-)?)?"
+    rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<size>[kKMB])? ?(?:%|{CURRENCY})?(?P<close>\))?"
+    r"(?P<unit>;|(?<= )[^\d\s]{{1,6}}|°[CF]?)?$"
+)
 
 
 def text(column: pd.Series) -> pd.Series:
@@ -77,8 +85,9 @@ def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
     which, distinct = pd.factorize(text(column))
     if len(distinct) > 1000 and not _looks_numeric(distinct[:: len(distinct) // 500]):
         return None
-    words = pd.Series(distinct).str.normalize("NFKC").str.lower().str.replace("\u2212", "-")
-    gaps = words.isin(MISSING | set(map(name_key, options.missing))).to_numpy()
+    words = pd.Series(distinct).str.normalize("NFKC").str.replace("\u2212", "-")
+    gaps = words.str.lower().isin(MISSING | set(map(name_key, options.missing))).to_numpy()
+    words, factors = _bare(words, gaps)
     words = words.replace({"true": "1", "false": "0"}).str.replace(r"(\d)[ '](?=\d{3}\b)", r"\1", regex=True)
     mark = options.decimal or decimal_mark(words, grid.separator)
     # 1.020 beside decimal commas is a thousand and twenty, unless another cell of its column says otherwise.
@@ -92,7 +101,7 @@ def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
     thousands = "." if mark == "," else ","
     words = words.mask(words.str.fullmatch(THOUSANDS[thousands]), words.str.replace(thousands, ""))
     values = np.array([_number(word) for word in (words.str.replace(",", ".") if mark == "," else words)])
-    values, wrong = np.where(gaps, np.nan, values)[which], (np.isnan(values) & ~gaps)[which]
+    values, wrong = np.where(gaps, np.nan, values * factors)[which], (np.isnan(values) & ~gaps)[which]
     if wrong.sum() > (~np.isnan(values)).sum():
         return None
     if wrong.any():
@@ -104,8 +113,20 @@ def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
     return values
 
 
+def _bare(words: pd.Series, gaps: np.ndarray) -> tuple[pd.Series, np.ndarray]:
+    """Numbers as people write them, in lower case without their trimmings, and the factors that those stood for."""
+    parts = words.astype(object).str.extract(WRITTEN)
+    is_written = parts["digits"].notna() & (parts["open"].isna() == parts["close"].isna())
+    # Any other ending is a unit only if every cell has it.
+    if parts["unit"][~gaps].nunique(dropna=False) > 1:
+        is_written &= parts["unit"].isna()
+    is_negative = parts[["open", "sign", "inner"]].isin(["(", "-"]).any(axis=1)
+    factors = np.where(is_negative, -1, 1) * parts["size"].map(SIZES).fillna(1) / np.where(parts["under"].isna(), 1, 2)
+    return words.mask(is_written, parts["digits"]).str.lower(), np.where(is_written, factors, 1).astype(float)
+
+
 def _looks_numeric(words: Iterable[str]) -> bool:
-    return any(re.fullmatch(r"[-+\u2212]?[\d\s.,']+([eE][-+]?\d+)?", word) for word in words)
+    return any(WRITTEN.match(word) or re.fullmatch(r"[-+\u2212]?[\d\s.,']+([eE][-+]?\d+)?", word) for word in words)
 
 
 def _number(word: str) -> float:

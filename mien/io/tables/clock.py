@@ -43,6 +43,8 @@ def read_clock(grid: Grid, names: list[str], options: Options, known: TimeAxis |
         row = grid.cells.index[unread][0]
         found = " ".join(cells.text(grid.cells.loc[[row], name]).iloc[0] for name in names)
         cause = "is not a time that mien knows" if unread.all() else "is not a time like those of the other rows"
+        if unread[0] and not unread[1:].any() and len(unread) > 1 and grid.heading.lines:
+            cause += f"; if the data starts below it, give {option('first_row', int(grid.cells.index[1]))}"
         raise InputError(
             f"{grid.place(row)}, column {names[0]}: {found[:60]!r} {cause}; give its pattern as "
             f"{option('time_format')}, or take the rows as they come with {option('ignore', names[0])}"
@@ -108,7 +110,7 @@ def at_rate(axis: TimeAxis, series: list[Times], rate: float, name: str, source:
     if not steps.any():
         return axis
     named = [SECONDS_IN[word] for word in re.findall(r"[^\W\d_]+", name.casefold()) if word in SECONDS_IN]
-    units = (named or [1, 1e-3, 1e-6, 1e-9]) if axis.unit == "number" else [1] * (axis.unit == "second")
+    units = (named or [1, 1e-3, 1e-6, 1e-9]) if axis.unit == "number" else [1] * (axis.unit in ("second", "session"))
     least, most = min(axis.step, steps[steps > 0].min()), max(axis.step, steps.mean())
     if fitting := [1 / rate / unit for unit in units if least / 1.25 <= 1 / rate / unit <= 1.25 * most]:
         return axis._replace(step=min(fitting, key=lambda step: abs(np.log(step / axis.step))))

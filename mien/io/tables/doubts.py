@@ -28,6 +28,9 @@ def about_columns(grid: Grid, columns: dict[str, np.ndarray], are_new: bool) -> 
             + f", or {option('header', int(rows[0]))}"
             * (not grid.heading.lines and count == 1)
         )
+    for name in (name for name in columns if grid.cells[grid.column(name)].dtype.kind not in "fiub"):
+        if grid.cells[grid.column(name)].astype(str).str.startswith("<").any():
+            notes.append(f"in {name}, took values such as <1 as half their bound")
     if not are_new:
         return notes
     if rising := [name for name, values in columns.items() if _counts_up(values)]:
@@ -35,7 +38,7 @@ def about_columns(grid: Grid, columns: dict[str, np.ndarray], are_new: bool) -> 
             f"the channel(s) {listed(rising)} only count up; if that is a clock or a row number, give "
             f"{option('time', rising[0])} or {option('ignore', rising[0])}"
         )
-    if _has_a_series_on_each_row(columns):
+    if _has_a_series_on_each_row(columns) or _are_numbered_days(grid, list(columns)):
         notes.append(f"if each row of {grid.source} is a series of its own, give {option('series_per_row', True)}")
     return notes
 
@@ -91,6 +94,13 @@ def _counts_up(values: np.ndarray) -> bool:
     if len(rises := np.flatnonzero(steps)) >= 4 and (steps[rises] == 1).all() and not np.ptp(np.diff(rises)):
         return True
     return bool(len(steps) >= 4 and steps[0] > 0 and (np.abs(steps - steps[0]) <= 0.02 * steps[0]).mean() > 0.9)
+
+
+def _are_numbered_days(grid: Grid, names: list[str]) -> bool:
+    """Many columns such as d_1, d_2 and so on, behind a column that names each row."""
+    first = grid.cells.iloc[:, 0]
+    is_named = first.dtype.kind not in "fiubM" and first.is_unique and first.astype(str).str.contains(r"^\D").all()
+    return len(names) >= 8 and len({re.sub(r"\d+$", "", name) for name in names[-8:]}) == 1 and bool(is_named)
 
 
 def _has_a_series_on_each_row(columns: dict[str, np.ndarray]) -> bool:

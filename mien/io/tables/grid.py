@@ -1,5 +1,6 @@
 """A table as named columns of cells, whatever file it came from."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -35,6 +36,8 @@ class Grid:
     """Empty unless the file is text."""
     decimal: str | None = None
     """The decimal mark, where it is known."""
+    frame_rate: float | None = None
+    """Where the file states one."""
 
     @classmethod
     def of(cls, cells: pd.DataFrame, source: str, heading: Heading, **marks: str | None) -> "Grid":
@@ -82,6 +85,6 @@ def unnamed(index: int) -> str:
 
 
 def column_key(name: object) -> str:
-    """The same for a name on a line that is marked as a comment."""
+    """The same for a name on a line that is marked as a comment, and for one that was guarded by an apostrophe."""
     key = name_key(name)
-    return key.lstrip("#% ") or key
+    return re.sub(r"^[#% ]+|^'(?=[-=+@])", "", key) or key

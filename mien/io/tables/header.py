@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from mien.data.sequences import Layout
 from mien.errors import InputError
 from mien.io.options import Options, listed, option
-from mien.io.tables.cells import MISSING
+from mien.io.tables.across import times_among
+from mien.io.tables.cells import MISSING, WRITTEN
 from mien.io.tables.grid import Heading, column_key
 from mien.io.tables.roles import USUAL_NAMES
 
@@ -34,6 +35,8 @@ def find_heading(rows: Rows, source: str, options: Options, like: Layout | None)
         lines = _line_with(rows, like.columns) if any(not name.isdigit() for name in like.columns) else ()
         if not lines or lines == told.header:
             lines, first_row = told.header, told.first_row
+    if not lines and not first_row and (not like or like.details.get("is_across")):
+        lines = _line_of_times(rows)
     if absent := [line for line in lines if line and line not in rows]:
         raise InputError(f"{source}, line {absent[0]} is empty or past the end, so it cannot be the header")
     body = {line: cells for line, cells in rows.items() if line >= (first_row or max(lines, default=0) + 1)}
@@ -131,6 +134,13 @@ class Shape:
         return tuple(lines[-1:])
 
 
+def _line_of_times(rows: Rows) -> tuple[int, ...]:
+    """A line of years or dates behind a word, which would pass for data. The lines below it have none."""
+    lines = list(islice(rows, 12))
+    timed = [line for line in lines if times_among(rows[line]) and not _is_value(rows[line][0])]
+    return (timed[0],) if len(timed) == 1 and timed[0] != lines[-1] else ()
+
+
 def _line_with(rows: Rows, columns: Collection[str]) -> tuple[int, ...]:
     wanted = set(map(column_key, columns))
     return next(((line,) for line, cells in rows.items() if wanted <= set(map(column_key, cells))), ())
@@ -158,7 +168,7 @@ def _mostly(cells: list[str], pattern: re.Pattern[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(VALUE.fullmatch(cell))
+    return bool(VALUE.fullmatch(cell) or ((match := WRITTEN.match(cell)) and match["unit"] in (None, ";")))
 
 
 def _is_text(cell: str) -> bool:

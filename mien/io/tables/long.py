@@ -38,7 +38,9 @@ class LongTable:
         ]
         self.axis = self._axis([clock for clock in clocks.values() if clock]) if roles.time else None
         self.frames = self._frames()
-        self.sequences = self._sequences(roles.frame_rate or (like and like.frame_rate) or None, doubting=not like)
+        self.sequences = self._sequences(
+            roles.frame_rate or self.pieces[0].grid.frame_rate or (like and like.frame_rate) or None, doubting=not like
+        )
 
     def _clock(self, grid: Grid) -> Clock | None:
         names = [grid.column(name) for name in self.roles.time]
@@ -80,9 +82,8 @@ class LongTable:
             frames.append(own.astype(np.int32) if own[-1] < 2**31 else own)
         n_rows = sum(map(len, frames))
         n_invented = sum(float(own[-1]) + 1 for own in frames) - n_rows
-        self.notes += doubts.about_gaps(
-            n_invented, n_rows, width, f"{place}, after the longest pause", self.roles.time[0]
-        )
+        notes = doubts.about_gaps(n_invented, n_rows, width, f"{place}, after the longest pause", self.roles.time[0])
+        self.notes += notes * (self.roles.absent != "zero")
         return frames
 
     def _categories(self) -> dict[str, list[str]]:
@@ -151,9 +152,9 @@ class LongTable:
                 # A skipped step has no values, and the label and covariates of the row before it.
                 latest = _latest(frames)
                 rows = as_slice(piece.rows) if len(latest) == len(frames) else piece.rows[latest]
-                arrays.append(values[rows])
+                arrays.append(piece.values(values, self.roles.repeats))
                 if len(latest) > len(frames):
-                    arrays[-1][frames[latest] != np.arange(len(latest))] = np.nan
+                    arrays[-1] = self._with_absent(arrays[-1], frames)
                 labels.append(None if names is None else names[rows])
                 covariates.append(controls[rows])
                 times += [self._times(piece, frames, latest)] if piece.times else []
@@ -177,9 +178,19 @@ class LongTable:
             covariates if self.roles.covariates else None,
             Layout("table", self.channels, self.roles.covariates, frame_rate, details),
             [part.values for part in times] or None,
-            tuple(self.notes),
+            tuple(dict.fromkeys(self.notes)),
             offsets or None,
         )
+
+    def _with_absent(self, values: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """The rows on their frames, with gaps or zeros between them."""
+        whole = np.full((frames[-1] + 1, values.shape[1]), 0.0 if self.roles.absent == "zero" else np.nan)
+        whole[frames] = values
+        if not self.roles.absent and not (values % 1 > 0).any() and not (values <= 0).any():
+            self.notes.append(
+                f"these counts are never 0, so the skipped times may be zeros; if so, give {option('absent', 'zero')}"
+            )
+        return whole
 
     def _times(self, piece: Piece, frames: np.ndarray, latest: np.ndarray) -> Times:
         assert self.axis and piece.times

@@ -1,6 +1,8 @@
 """The rows of one table, split by id and put in time order."""
 
+import re
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,8 @@ from mien.io.tables.grid import Grid
 
 # A clock that ticks more slowly than the rows come repeats at least this share of its times.
 COARSE_SHARE = 0.2
+# Up to one differing repeat in this many rows is a slip, and is averaged. A short series may have one.
+ROWS_A_SLIP, FEWEST_FOR_A_SLIP = 100, 10
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,15 @@ class Piece:
     times: Times | None = None
     local: bool = False
     """Whether the offsets of `times` were inferred from a clock change, and are not the user's."""
+    repeats: np.ndarray | None = None
+    """Where rows share a time: (2, n) the positions of all rows in time order, and the place of each among `rows`."""
+
+    def values(self, table: np.ndarray, how: str | None) -> np.ndarray:
+        """Its part of the grid's (row, channel) values."""
+        if self.repeats is None:
+            return table[as_slice(self.rows)]
+        groups = pd.DataFrame(table[self.repeats[0]]).groupby(self.repeats[1])
+        return (groups.sum(min_count=1) if how == "sum" else groups.agg(how or "mean")).to_numpy(copy=True)
 
 
 def pieces_of(grid: Grid, name: str, prefix: str, roles: Options, clock: Clock | None, notes: list[str]) -> list[Piece]:
@@ -39,6 +52,16 @@ def pieces_of(grid: Grid, name: str, prefix: str, roles: Options, clock: Clock |
     pieces = [_in_time_order(piece, clock, roles, found) for piece in pieces] if clock else pieces
     notes += found.values()
     return pieces
+
+
+def without_total(grid: Grid, roles: Options, notes: list[str]) -> Grid:
+    """Without a last row that has a word such as Total in place of its time."""
+    last = str(grid.cells[grid.column(roles.time[0])].iloc[-1]) if roles.time and len(grid.cells) > 1 else ""
+    if not re.fullmatch(r"(?i)(grand )?(totals?|sum|mean|average):?", last.strip()):
+        return grid
+    notes.append(f"{grid.place(grid.cells.index[-1])}: left out the row {last}")
+    grid.cells.drop(grid.cells.index[-1], inplace=True)
+    return grid
 
 
 def as_slice(rows: np.ndarray) -> np.ndarray | slice:
@@ -84,7 +107,9 @@ def _in_time_order(piece: Piece, clock: Clock, roles: Options, notes: dict[str, 
         times, values, local, repeated = placed, placed.values, True, repeated & False
     backward = values[1:] < values[:-1]
     if repeated.any():
-        notes["coarse"] = _coarse_clock(piece, values, repeated, roles)
+        if not (note := None if roles.repeats else _coarse_clock(piece, values, repeated, roles)):
+            return _merged(Piece(piece.name, grid, rows, times), roles, notes)
+        notes["coarse"] = note
     elif backward.any() and not backward.all():
         place = grid.place(grid.cells.index[rows[1:][backward][0]])
         notes["order"] = f"{place}: the time goes back, so rows were sorted; {option('id')} tells recordings apart"
@@ -92,25 +117,54 @@ def _in_time_order(piece: Piece, clock: Clock, roles: Options, notes: dict[str, 
     return Piece(piece.name, grid, rows[order], times.take(order), local)
 
 
-def _coarse_clock(piece: Piece, values: np.ndarray, repeated: np.ndarray, roles: Options) -> str:
-    """A note if times repeat because they were rounded. Any other repeat is refused."""
-    grid, lines = piece.grid, piece.grid.cells.index[piece.rows]
-    later = int(repeated.argmax())
-    cause = f"{grid.place(lines[later])} repeats the time of row {lines[(values == values[later]).argmax()]}"
-    sample, most = grid.cells.iloc[piece.rows[:2000]], pd.Series(values[:2000]).value_counts().max()
-    telling = [
-        name
+def _telling(piece: Piece, values: np.ndarray) -> tuple[str, ...]:
+    """One or two columns of few values that would tell the rows of one time apart."""
+    sample, most = piece.grid.cells.iloc[piece.rows[:2000]], pd.Series(values[:2000]).value_counts().max()
+    few = {
+        name: cells.text(sample[name]).to_numpy()
         for name in sample
         if sample[name].nunique() <= 2 * most < len(sample)
         and (sample[name].dtype.kind != "f" or not (sample[name] % 1).any())
-        and not _repeats(cells.text(sample[name]).to_numpy(), values[:2000])
-    ]
+    }
+    tried = (*combinations(few, 1), *combinations(list(few)[:8], 2))
+    return next((names for names in tried if not _repeats(*(few[name] for name in names), values[:2000])), ())
+
+
+def _cause(piece: Piece, values: np.ndarray) -> str:
+    lines, later = piece.grid.cells.index[piece.rows], int(pd.Index(values).duplicated().argmax())
+    return f"{piece.grid.place(lines[later])} repeats the time of row {lines[(values == values[later]).argmax()]}"
+
+
+def _coarse_clock(piece: Piece, values: np.ndarray, repeated: np.ndarray, roles: Options) -> str | None:
+    """A note if times repeat because they were rounded."""
     daily = values.dtype.kind == "M" and (values == values.astype("datetime64[D]")).all()
-    rounded = repeated.mean() >= COARSE_SHARE and not telling and not daily and not repeated[1:].all()
+    rounded = repeated.mean() >= COARSE_SHARE and not daily and not repeated[1:].all() and not _telling(piece, values)
     if (values[1:] >= values[:-1]).all() and (roles.frame_rate or rounded):
+        cause = _cause(piece, values)
         return f"{cause}; took such rows as frames of a faster clock, whose rate {option('frame_rate')} sets"
-    raise InputError(
-        f"{cause} in sequence {piece.name}; name the columns that tell sequences apart, as in "
-        f"{option('id', telling[0] if telling else None)}; if the times are rounded, give {option('frame_rate')}; "
-        f"to take the rows as they come, {option('ignore', roles.time[0])}"
-    )
+    return None
+
+
+def _merged(piece: Piece, roles: Options, notes: dict[str, str]) -> Piece:
+    """One frame for each time. Rows that differ are refused, unless they are a handful or an option settles them."""
+    assert piece.times
+    grid, is_copy = piece.grid, piece.grid.cells.iloc[piece.rows].astype(str).duplicated().to_numpy()
+    # In a log of sales, two equal rows are two sales.
+    if is_copy.any() and roles.repeats != "sum":
+        place = grid.place(grid.cells.index[piece.rows[is_copy][0]])
+        notes["copies"] = f"{place}: counted exact copies of a row once; {option('repeats', 'sum')} adds them up"
+        piece = Piece(piece.name, grid, piece.rows[~is_copy], piece.times.take(~is_copy))
+    assert piece.times
+    values = piece.times.values
+    if (n_repeats := pd.Index(values).duplicated().sum()) and not roles.repeats:
+        cause, telling = _cause(piece, values), _telling(piece, values)
+        if telling or n_repeats > max(len(values) >= FEWEST_FOR_A_SLIP, len(values) / ROWS_A_SLIP):
+            raise InputError(
+                f"{cause} in sequence {piece.name}; name the columns that tell sequences apart, as in "
+                f"{' with '.join(option('id', name) for name in telling) or option('id')}; to combine such rows, give "
+                f"{option('repeats', 'mean')} or sum; if the times are rounded, give {option('frame_rate')}; "
+                f"to take the rows as they come, {option('ignore', roles.time[0])}"
+            )
+        notes["repeats"] = f"{cause}; took the mean of such rows, which {option('repeats')} changes"
+    _, firsts, places = np.unique(values, return_index=True, return_inverse=True)
+    return Piece(piece.name, grid, piece.rows[firsts], piece.times.take(firsts), repeats=np.stack([piece.rows, places]))

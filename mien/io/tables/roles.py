@@ -17,12 +17,26 @@ from mien.io.tables.clock import read_clock
 from mien.io.tables.grid import Grid, column_key, unnamed
 
 USUAL_NAMES = {
-    "id": ("id", "sequence", "recording"),
+    "id": ("id", "sequence", "recording", "unique_id"),
     "label": ("label", "style", "class", "activity"),
     "time": ("time", "t", "timestamp", "date", "datetime"),
 }
 CLOCK_WORDS = {*USUAL_NAMES["time"], "elapsed", "seconds", "secs", "millis", "micros", "epoch", "zeit", "year"}
-COUNTER_WORDS = {"id", "row", "record", "index", "idx", "frame", "sub", "sample", "packet", "counter", "number", "no"}
+COUNTER_WORDS = {
+    "id",
+    "row",
+    "line",
+    "record",
+    "index",
+    "idx",
+    "frame",
+    "sub",
+    "sample",
+    "packet",
+    "counter",
+    "number",
+    "no",
+}
 # A clock may restart for each sequence, so it need not rise on every row.
 RISING_SHARE = 0.8
 SAMPLED_ROWS = 2000
@@ -53,12 +67,17 @@ def remembered_roles(grid: Grid, options: Options, like: Layout, notes: list[str
 def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
     """The given roles, and any others that the columns' names make plain."""
     for role in ("id", "label", "time"):
-        taken = taken_columns(grid, options)
+        taken = taken_columns(grid, options) | {*map(grid.find, options.measurements)}
         if getattr(options, role) or (role == "time" and options.series_per_row):
             continue
         found = [column for name in USUAL_NAMES[role] if (column := grid.find(name)) and column not in taken][:1]
         if role == "id" and not options.series_per_row:
             found = [column for column in found if not grid.cells[column].is_unique or len(grid.cells) == 1]
+        if role == "label" and found and not options.series_per_row and _is_measured(grid.cells[found[0]]):
+            notes.append(
+                f"took {found[0]} as a channel, since its numbers keep changing; else give {option('label', found[0])}"
+            )
+            found = []
         if role == "label" and grid.separator and not grid.heading.lines and not options.series_per_row:
             found = _class_column(grid, taken, options)
         if role == "time":
@@ -67,6 +86,14 @@ def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
             options = replace(options, **{role: tuple(found)})  # type: ignore[arg-type]
             notes.append(f"took the column{'s' * (len(found) > 1)} {' and '.join(found)} as the {role}")
     return options
+
+
+def _is_measured(column: pd.Series) -> bool:
+    """Whether it has many different numbers, which do not persist as labels do."""
+    values = pd.to_numeric(column.iloc[:: 1 + len(column) // 100_000], errors="coerce").dropna()
+    changes = (np.diff(pd.to_numeric(column.iloc[:SAMPLED_ROWS], errors="coerce").dropna()) != 0).sum()
+    is_varied = values.nunique() > max(5, min(50, len(values) / 3))
+    return bool(is_varied and changes > 0.2 * min(len(values), SAMPLED_ROWS))
 
 
 def _class_column(grid: Grid, taken: set[str | None], options: Options) -> list[str]:
@@ -87,8 +114,19 @@ def find_channels(grid: Grid, options: Options, notes: list[str]) -> tuple[str, 
     found = {name: values for name, values in columns.items() if values is not None and not np.isnan(values).all()}
     nameless = {unnamed(index) for index, name in enumerate(grid.heading.names) if not name}
     if words := [name for name in columns if name not in found and name not in nameless]:
-        notes.append(f"left out columns without numbers: {listed(words, 20)}")
+        mixed = [name for name in words if cells.text(grid.cells[name].iloc[:20]).str.contains(r"\d").mean() > 0.5]
+        if plain := [name for name in words if name not in mixed]:
+            notes.append(
+                f"left out columns without numbers: {listed(plain, 20)}; if one holds labels, give {option('label')}"
+            )
+        for name in mixed[:3]:
+            notes.append(
+                f"left out {name}, since cells such as {cells.text(grid.cells[name].iloc[:1]).iloc[0][:30]!r} are no "
+                f"numbers; if it has a role, give {option('time')}, {option('id')} or {option('label')}"
+            )
+        notes += [f"left out other such columns: {listed(mixed[3:], 20)}"] * (len(mixed) > 3)
     counting = [name for name, values in found.items() if name in nameless or _keeps_count(grid, name, values, options)]
+    counting = [name for name in counting if name not in {*map(grid.find, options.measurements)}]
     if len(counting) < len(found) and counting:
         notes.append(f"left out columns that count the rows or the time, or have no name: {listed(counting)}")
         found = {name: values for name, values in found.items() if name not in counting}
@@ -122,7 +160,9 @@ def _keeps_count(grid: Grid, name: str, values: np.ndarray, options: Options) ->
         return _rises(values)
     # Under names that take several lines, pandas writes its index first.
     if (words and words <= COUNTER_WORDS) or (len(grid.heading.lines) > 1 and name == grid.cells.columns[0]):
-        return bool((np.diff(values) == 1).mean() >= RISING_SHARE or not np.ptp(values))
+        steps = np.diff(values)
+        skips_some = "packet" in words and (steps > 0).mean() >= RISING_SHARE
+        return bool((steps == 1).mean() >= RISING_SHARE or skips_some or not np.ptp(values))
     return False
 
 
@@ -187,6 +227,9 @@ def _kind(sample: Grid, name: str, options: Options) -> str:
     try:
         clock = read_clock(sample, [name], options)
     except InputError as error:
+        # Leading dates with a flaw are still the time, so that the flaw is named.
+        if name == sample.cells.columns[0] and "other rows" in str(error) and _has_digits(sample.cells[name]):
+            return "unclear"
         return "date" if "day first" in str(error) and not _has_clock(sample, name) else _unread(error)
     values = clock.times.local
     if values.dtype.kind != "M":

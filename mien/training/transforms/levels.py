@@ -49,7 +49,7 @@ def around_level(
         length = min(LONGEST, int(0.4 * sample.usual_length), TAP_CELLS // levels[0].shape[1])
         level, error = validation.best_level(level, length if sample.usual_length >= SHORTEST_FOR_TAPS else 0)
         ratio = validation.short_error() / error
-        if ratio < (handicap or are_sensors * (1 + validation.chance)):
+        if ratio < (handicap or (are_sensors and not validation.drifts) * (1 + validation.chance)):
             return []
         is_long = sum(map(len, levels)) >= MANY_FRAMES
         tried = [level, replace(level, spread_shares=QUICK_SPREAD)][: 1 + is_long]

@@ -1,0 +1,35 @@
+"""The European Data Format, for EEG and other body signals."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from mien.data.sequences import Layout
+from mien.errors import InputError, optional
+from mien.io.files import reading
+from mien.io.options import Options, listed, option
+from mien.io.tables.grid import Grid
+
+
+def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
+    """The signals at `frame_rate`, or else at the commonest rate, in their physical units."""
+    failures = ValueError, LookupError, ArithmeticError, UserWarning
+    with reading(path, *failures), warnings.catch_warnings(action="error", category=UserWarning):
+        recording = optional("edfio", "edf").read_edf(path, lazy_load_data=False)
+        rates = [signal.sampling_frequency for signal in recording.signals]
+        rate = options.frame_rate or (like and like.frame_rate) or max(rates, key=lambda own: (rates.count(own), own))
+        signals = [signal for signal in recording.signals if signal.sampling_frequency == rate]
+        table = pd.DataFrame(dict(enumerate(signal.data for signal in signals)))
+        table.columns = [signal.label for signal in signals]
+        if not recording.is_continuous:
+            raise InputError(f"{path} has breaks between its records, which mien cannot read")
+    if not signals:
+        raise InputError(f"{path} has no signal at {rate:g} a second; its rates are {listed(sorted(set(rates)))}")
+    grid = Grid.of_frame(table, str(path))
+    if others := [signal.label for signal in recording.signals if signal.sampling_frequency != rate]:
+        grid.heading.notes.append(
+            f"left out signals at other rates: {listed(others)}; {option('frame_rate')} picks a rate"
+        )
+    return replace(grid, frame_rate=rate)
