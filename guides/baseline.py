@@ -1,6 +1,7 @@
 """NVIL's baseline: a guess at each frame's learning signal that does not read the hidden units."""
 
 import torch
+from pyro.poutine.runtime import get_plates
 from torch import Generator, Tensor, nn
 
 from ppl_models import Architecture, Batch
@@ -42,6 +43,8 @@ class Baseline(nn.Module):
         value = self(batch) * batch.mask
         if batch.class_weights is not None:
             value = value * batch.class_weights.detach()
+        for plate in get_plates():
+            value = value * value.new_ones(plate.size, *[1] * (-1 - plate.dim)) if plate.dim else value
         while value.dim() and value.shape[0] == 1:
             value = value.squeeze(0)
         return value

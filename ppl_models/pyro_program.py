@@ -7,6 +7,7 @@ import numpy as np
 import pyro
 import torch
 from pyro.nn import PyroModule
+from pyro.poutine.block_messenger import BlockMessenger
 from pyro.poutine.runtime import _PYRO_STACK
 from pyro.poutine.trace_messenger import TraceMessenger
 from pyro.poutine.uncondition_messenger import UnconditionMessenger
@@ -45,7 +46,7 @@ class Run:
         if sampled:
             chain.keep_score(self.hidden)
             frames.keep_score(self.values)
-        elif any(isinstance(h, TraceMessenger) and h.param_only and not h.trace.nodes for h in _PYRO_STACK):
+        elif _svi_knows_no_parameter():
             raise RuntimeError(
                 "SVI would train nothing, since it knows no parameter: in your model and guide functions, call "
                 'pyro.module("model", pair.model) and pyro.module("guide", pair.guide) first'
@@ -82,6 +83,14 @@ class Run:
         for t, frame in enumerate(values.expand(*walk.shape, -1).split(1, -2)):
             walk.take(t, frame)
         return walk.frames(0, walk.shape[-1])
+
+
+def _svi_knows_no_parameter() -> bool:
+    """An ELBO that guesses its plates first runs the model blocked, where SVI sees nothing."""
+    is_blocked = any(isinstance(handler, BlockMessenger) for handler in _PYRO_STACK)
+    return not is_blocked and any(
+        isinstance(h, TraceMessenger) and h.param_only and not h.trace.nodes for h in _PYRO_STACK
+    )
 
 
 class _Walk:

@@ -68,6 +68,8 @@ def sample(
         in_place: Take the travel out.
         no_plant: Leave the feet as the network made them.
     """
+    import numpy as np
+
     from mien.io.motion import as_clip
     from mien.io.tables.points import read_points
     from mien.io.takes import Take
@@ -100,6 +102,8 @@ def sample(
     elif suffix in PICTURES:
         save_picture(out, *(mien.plots.paths, values, fitted) if path else (mien.plots.piano_roll, values))
     elif suffix in MOTIONS:
+        # A player goes from the last key straight to the first, so a loop's last key is its first again.
+        values = np.r_[values, values[:1]] if loop and suffix == ".glb" else values
         clip = take.continued(values) if take and path is None else as_clip(values, fitted.layout_)
         write_motion(out, clip, unit)
         count = len(clip)

@@ -3,7 +3,9 @@
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, clone
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from coding.ridge import fit_ridge_classifier
@@ -24,6 +26,8 @@ class SeriesClassifier(ClassifierMixin, Stored):
 
     _kind, _values = "series_classifier", ("classes",)
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": SeriesCoder, "linear": LinearSVM}
+    __metadata_request__fit = __metadata_request__score = dict.fromkeys(("series", "labels"), UNUSED)
+    __metadata_request__predict = __metadata_request__predict_proba = dict.fromkeys(("series",), UNUSED)
 
     def __init__(self, coder: SeriesCoder | None = None) -> None:
         self.coder = coder
@@ -34,7 +38,8 @@ class SeriesClassifier(ClassifierMixin, Stored):
         self.classes_, indices = class_indices(data.labels, len(data))
         check_two_classes(self.classes_)
         self.coder_ = clone(self.coder or SeriesCoder())
-        linear = fit_ridge_classifier(self.coder_.fit_transform(data, data.labels), indices, len(self.classes_))[0]
+        rows = np.asarray(self.coder_.fit_transform(data, data.labels))
+        linear = fit_ridge_classifier(rows, indices, len(self.classes_))[0]
         self.linear_ = LinearSVM()._adopt(linear, self.classes_)
         return self
 
@@ -43,17 +48,22 @@ class SeriesClassifier(ClassifierMixin, Stored):
         check_is_fitted(self)
         data = as_series(series)
         parts = (self.coder_.transform(data[start : start + 2048]) for start in range(0, len(data), 2048))
-        return np.concatenate([self.linear_.predict_proba(part) for part in parts])
+        return np.concatenate([self.linear_.predict_proba(np.asarray(part)) for part in parts])
 
     def predict(self, series: SequenceData) -> np.ndarray:
         """A label for each of `series`."""
         best = self.predict_proba(series).argmax(1)
         return self.classes_[best]
 
-    def score(self, series: SequenceData, labels: Labels = None) -> float:
-        """The accuracy on those of `series` whose `labels` are known."""
+    def score(self, series: SequenceData, labels: Labels = None, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on those of `series` whose `labels` are known, each with any `sample_weight`."""
         data = _labelled(series, labels)
-        return accuracy(self.predict(data), data.labels)
+        found = self.predict(data)
+        if sample_weight is None:
+            return accuracy(found, data.labels)
+        known = [row for row, label in enumerate(data.labels) if label is not None]
+        each = [accuracy(found[[row]], [data.labels[row]]) for row in known]
+        return float(np.average(each, weights=np.asarray(sample_weight)[known]))
 
     def _check_restored(self) -> None:
         self.coder = clone(self.coder_)

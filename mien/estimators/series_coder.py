@@ -1,18 +1,22 @@
 """Fixed-width codes of whole series."""
 
+import warnings
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, TransformerTags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from coding.series_kernel import POOLS
 from coding.team import Team
 from mien.data.randomness import Seed
-from mien.data.sequences import Layout, SequenceData, Sequences, as_sequences
+from mien.data.sequences import Layout, SequenceData, Sequences, as_pandas, as_sequences
 from mien.data.summary import Summary
 from mien.errors import InputError, check_limit, check_memory
 from mien.estimators.checks import check_count
@@ -21,6 +25,8 @@ from mien.estimators.sequence_storage import layout_from, layout_record
 from mien.estimators.stored import Stored
 from mien.io.model_file import Arrays
 from mien.linear.series import N_ATOMS, SeriesCodes
+
+FEWEST_SUSPECT_CHANNELS = 8
 
 
 class SeriesCoder(TransformerMixin, Stored):
@@ -34,26 +40,29 @@ class SeriesCoder(TransformerMixin, Stored):
     """
 
     _kind = "series_coder"
+    __metadata_request__fit = __metadata_request__fit_transform = dict.fromkeys(("series", "labels"), UNUSED)
+    __metadata_request__transform = dict.fromkeys(("series",), UNUSED)
 
     def __init__(self, n_atoms: int = N_ATOMS, random_state: Seed = None) -> None:
         self.n_atoms, self.random_state = n_atoms, random_state
 
-    def fit(self, series: SequenceData, labels: object = None) -> Self:
+    def fit(self, series: SequenceData, labels: object = None, *, y: object = None) -> Self:
         """Learn the atoms.
 
         Args:
             series: A (case, time) or (case, time, channel) array, a list of arrays, or `Sequences`.
             labels: A class for each series, or None. They set how much each kind of code counts.
+            y: scikit-learn's name for the labels.
 
         Returns:
             The coder.
         """
-        self.fit_transform(series, labels)
+        self.fit_transform(series, labels, y=y)
         return self
 
-    def fit_transform(self, series: SequenceData, labels: object = None) -> np.ndarray:
-        """`fit`, and the (case, code) rows of the same `series` and `labels`."""
-        data = as_series(series)
+    def fit_transform(self, series: SequenceData, labels: object = None, *, y: object = None) -> np.ndarray:
+        """`fit`, and the (case, code) rows of the same `series` and `labels` or `y`."""
+        data, labels = as_series(series), y if labels is None else labels
         check_limit("atoms", check_count("n_atoms", self.n_atoms))
         check_memory(4 * len(data) * 1280 * self.n_atoms, f"the codes of {len(data):,} series", "fit to fewer")
         summary = Summary(data)
@@ -89,6 +98,7 @@ class SeriesCoder(TransformerMixin, Stored):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        tags.transformer_tags = TransformerTags(preserves_dtype=["float32"])
         return tags
 
     def _standardised(self, data: Sequences) -> list[np.ndarray]:
@@ -112,10 +122,39 @@ class SeriesCoder(TransformerMixin, Stored):
         return coder
 
 
+def _taking_series(method: Callable) -> Callable:
+    """scikit-learn's wrapper for `set_output` renames the first argument X. This takes it under either name."""
+
+    @wraps(method)
+    def call(self: SeriesCoder, *given: Any, **named: Any) -> Any:
+        return method(self, *([named.pop("series")] if "series" in named else []), *given, **named)
+
+    return call
+
+
+for _name in ("transform", "fit_transform"):
+    setattr(SeriesCoder, _name, _taking_series(getattr(SeriesCoder, _name)))
+
+
 def as_series(series: SequenceData, labels: Any = None) -> Sequences:
     """Here a 2-D array or a DataFrame has a series on each row."""
-    if isinstance(series, pd.DataFrame | np.ndarray) and series.ndim == 2:
-        series = list(series.to_numpy() if isinstance(series, pd.DataFrame) else series)
+    series = as_pandas(series)
+    if issparse(series):
+        raise InputError("sparse input is not supported; give a dense (case, time) array")
+    if isinstance(series, pd.DataFrame):
+        is_numeric = all(dtype.kind in "fiub" for dtype in series.dtypes)
+        series = series.to_numpy(float, na_value=np.nan) if is_numeric else series.to_numpy()
+    if hasattr(series, "__array__") and not isinstance(series, pd.Series):
+        series = np.asanyarray(series)
+        if series.dtype.kind == "c":
+            raise InputError("Complex data not supported; give the real and imaginary parts as two channels")
+        if series.ndim == 3 and series.shape[2] > max(series.shape[1], FEWEST_SUSPECT_CHANNELS):
+            message = (
+                f"took an array of shape {series.shape} as (case, time, channel); "
+                "if it is in aeon's order (case, channel, time), pass array.swapaxes(1, 2)"
+            )
+            warnings.warn(message, UserWarning, stacklevel=3)
+        series = list(series) if series.ndim == 2 else series
     return as_sequences(series, labels)
 
 
@@ -123,6 +162,7 @@ def _classes(labels: Any, n_series: int) -> np.ndarray | None:
     """Class indices. A pipeline may also pass the targets of a regression, which are not used."""
     if labels is None:
         return None
+    labels = labels if hasattr(labels, "__len__") else np.asarray(labels)
     if len(labels) != n_series:
         raise InputError(f"there are {len(labels):,} labels for {n_series:,} series")
     try:

@@ -63,7 +63,7 @@ class SpanTable:
             raise InputError(f"{path} has spans, but no column called label; it has {listed(list(grid.cells))}")
         (starts, unit), (ends, _) = _moments(grid, *start), _moments(grid, *end)
         names = cells.text(grid.cells[name]) if name else [""] * len(starts)
-        places, labels = map(grid.place, grid.cells.index), cells.text(grid.cells[label])
+        places, labels = map(grid.place, grid.cells.index), [own or "" for own in cells.labels(grid.cells[label])]
         return cls(list(map(Span, places, names, starts, ends, labels)), unit)
 
     def put_on(self, sequences: Sequences, unit: str | None, background: str | None) -> Sequences:

@@ -59,6 +59,11 @@ def read(path: Path, options: Options, like: Layout | None) -> Piece:
         raise InputError(f"{path} is not a MIDI file: it has no MThd header")
     if data.startswith(b"RIFF"):
         data = data[: start + int.from_bytes(data[start - 4 : start], "little")]
+    header = data[start : start + 14].ljust(14, b"\0")
+    if header[12] >= 128:
+        raise InputError(f"{path} keeps SMPTE time, which has no beats; save it with ticks per quarter note")
+    if header[9] == 2 and header[10:12] > b"\0\1":
+        raise InputError(f"{path} is of MIDI format 2, with a piece on each track; save each as a file of its own")
     try:
         score = optional("symusic", "midi").Score.from_midi(data[start:], ttype="quarter", sanitize_data=True)
     except (RuntimeError, ValueError) as error:

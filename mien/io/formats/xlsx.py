@@ -26,6 +26,7 @@ from mien.io.tables.grid import Grid
 from mien.io.tables.header import OPENING_LINES, find_heading
 
 MOST_COLUMNS = 16_384
+DAYS_TO_1904 = 1462
 
 
 @contextmanager
@@ -52,7 +53,13 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
         cells = [list(row) for row in chosen[0].iter_rows()] if chosen else []
     rows = {number: [cell.value for cell in row] for number, row in enumerate(cells, 1)}
     width = max((index + 1 for row in rows.values() for index, cell in enumerate(row) if cell is not None), default=0)
-    _check_formulas(path, chosen[0].title if chosen else book.sheetnames[0], cells)
+    _check_formulas(path, chosen[0].title if chosen else book.sheetnames[0], cells, book.calculation)
+    for column, first, last in _merged_down(path, chosen[0]) if chosen else ():
+        for number in range(first + 1, min(last, len(rows)) + 1):
+            rows[number] += [None] * (column + 1 - len(rows[number]))
+            rows[number][column] = (
+                "".join(cell for cell in rows[first][column : column + 1] if isinstance(cell, str)) or None
+            )
     rows = {number: (row + [None] * width)[:width] for number, row in rows.items()}
     last = OPENING_LINES + max(options.first_row or 0, *options.header, 0)
     opening = {n: ["" if cell is None else str(cell).strip() for cell in row] for n, row in rows.items() if n <= last}
@@ -64,17 +71,29 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     skipped = empty_rows(list(body), [], blank, width == 1 or "" in options.missing, heading)
     table = pd.DataFrame(list(body.values()), list(body), dtype=object).drop(skipped).infer_objects()
     words = (cell for row in list(body.values())[:OPENING_LINES] for cell in row if isinstance(cell, str))
-    return Grid.of(table, str(path), heading, decimal=options.decimal or decimal_mark(words, ""))
+    grid = Grid.of(table, str(path), heading, decimal=options.decimal or decimal_mark(words, ""))
+    return replace(grid, first_serial=DAYS_TO_1904 * (book.epoch.year == 1904))
 
 
-def _check_formulas(path: Path, sheet: str, cells: list[list[Any]]) -> None:
+def _merged_down(path: Path, sheet: Any) -> list[tuple[int, int, int]]:
+    """The column from 0, and the first and last rows, of each cell that spans rows. Its text holds for them all."""
+    index = optional("openpyxl.utils", "tables").column_index_from_string
+    with reading(path, *FAILURES), zipfile.ZipFile(path) as archive:
+        found = re.findall(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"', archive.read(sheet._worksheet_path))
+    return [(index(column.decode()) - 1, int(first), int(last)) for column, first, last in found]
+
+
+def _check_formulas(path: Path, sheet: str, cells: list[list[Any]], calculation: Any) -> None:
+    """XlsxWriter saves 0 for every formula, and asks for all to be worked out on loading."""
+    blanks = (None, 0) if getattr(calculation, "fullCalcOnLoad", False) else (None,)
     unsaved = [
-        cell for row in cells for cell in row if cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
+        cell for row in cells for cell in row if cell.value in blanks and cell.data_type == "n" and hasattr(cell, "row")
     ]
     if unsaved:
         with _opened(path, values=False) as book:
             formulas = {cell.coordinate for row in book[sheet].iter_rows() for cell in row if cell.data_type == "f"}
-        if found := [cell.coordinate for cell in unsaved if cell.coordinate in formulas]:
+        are_all = formulas <= {cell.coordinate for cell in unsaved}
+        if found := [c.coordinate for c in unsaved if c.coordinate in formulas and (are_all or c.value is None)]:
             raise InputError(
                 f"{path}, cell {found[0]}: its formulas have no saved values; open it in a spreadsheet and save it"
             )

@@ -11,6 +11,7 @@ from mien.errors import InputError
 from mien.io.options import Options, listed, option
 from mien.io.tables import cells
 from mien.io.tables.grid import Grid, Heading
+from mien.io.tables.pieces import TOTAL
 
 FEWEST_TIMES = 4
 # A year may have a mark in front, as X2001 does, or a remark behind, as 2001 [YR2001] does.
@@ -25,8 +26,8 @@ MONTHS["sept"] = 9
 def times_among(names: list[str]) -> dict[str, str]:
     """The names that are dates, or years in even steps, with their times. Empty unless they are most of the names."""
     years = {name: match[1] for name in names if (match := YEAR.fullmatch(name))}
-    steps = np.diff(list(map(int, years.values())))
-    is_even = len(steps) and (np.sign(steps) == np.sign(steps[0])).all() and np.abs(np.median(steps)) in (1, 5, 10)
+    steps = np.diff(sorted(map(int, years.values())))
+    is_even = len(steps) and steps.all() and np.median(steps) in (1, 5, 10)
     found = years if is_even else {name: name for name in names if DATE.fullmatch(name)}
     return found if len(found) >= max(FEWEST_TIMES, len(names) / 2) else {}
 
@@ -59,6 +60,9 @@ def reshaped(grid: Grid, options: Options, notes: list[str]) -> Grid | None:
         notes.append(f"left out the column(s) {listed(left)}, which are not among those times")
     if (empty := np.isnan(values).all(1)).any():
         notes.append(f"left out row(s) without numbers: {listed(list(grid.cells.index[empty]))}")
+    if len(values) > 2 and ids and TOTAL.fullmatch(str(grid.cells[ids[0]].iloc[-1]).strip()):
+        notes.append(f"{grid.place(grid.cells.index[-1])}: left out the row of totals")
+        values[-1] = np.nan
     rows, places = np.nonzero(~np.isnan(values))
     keys = ["/".join(parts) for parts in zip(*(cells.text(grid.cells[name]) for name in ids))]
     keys = keys or [str(row * bool(times)) for row in range(len(values))]

@@ -66,7 +66,7 @@ def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | Non
     numbers = [part for part in parts if part is not None]
     if len(numbers) == len(names) == 1:
         if _are_serials(numbers[0], names[0], options, known):
-            return Clock(*time_text.from_serials(numbers[0]))
+            return Clock(*time_text.from_serials(numbers[0] + grid.first_serial))
         if np.isnan(numbers[0]).any() or (known and known.unit == "number" and column.dtype.kind != "i"):
             return Clock(Times(numbers[0]))
         exact = column.to_numpy(np.int64) if column.dtype.kind == "i" else numbers[0]

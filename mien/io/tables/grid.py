@@ -38,6 +38,8 @@ class Grid:
     """The decimal mark, where it is known."""
     frame_rate: float | None = None
     """Where the file states one."""
+    first_serial: int = 0
+    """The usual number of the day that a workbook counts as 0."""
 
     @classmethod
     def of(cls, cells: pd.DataFrame, source: str, heading: Heading, **marks: str | None) -> "Grid":

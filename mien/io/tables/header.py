@@ -135,9 +135,9 @@ class Shape:
 
 
 def _line_of_times(rows: Rows) -> tuple[int, ...]:
-    """A line of years or dates behind a word, which would pass for data. The lines below it have none."""
+    """A line of years or dates beside a word, which would pass for data. The lines below it have none."""
     lines = list(islice(rows, 12))
-    timed = [line for line in lines if times_among(rows[line]) and not _is_value(rows[line][0])]
+    timed = [line for line in lines if times_among(rows[line]) and any(map(_is_text, rows[line]))]
     return (timed[0],) if len(timed) == 1 and timed[0] != lines[-1] else ()
 
 

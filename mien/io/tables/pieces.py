@@ -18,6 +18,7 @@ from mien.io.tables.grid import Grid
 
 # A clock that ticks more slowly than the rows come repeats at least this share of its times.
 COARSE_SHARE = 0.2
+TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 # Up to one differing repeat in this many rows is a slip, and is averaged. A short series may have one.
 ROWS_A_SLIP, FEWEST_FOR_A_SLIP = 100, 10
 
@@ -57,7 +58,7 @@ def pieces_of(grid: Grid, name: str, prefix: str, roles: Options, clock: Clock |
 def without_total(grid: Grid, roles: Options, notes: list[str]) -> Grid:
     """Without a last row that has a word such as Total in place of its time."""
     last = str(grid.cells[grid.column(roles.time[0])].iloc[-1]) if roles.time and len(grid.cells) > 1 else ""
-    if not re.fullmatch(r"(?i)(grand )?(totals?|sum|mean|average):?", last.strip()):
+    if not TOTAL.fullmatch(last.strip()):
         return grid
     notes.append(f"{grid.place(grid.cells.index[-1])}: left out the row {last}")
     grid.cells.drop(grid.cells.index[-1], inplace=True)

@@ -5,6 +5,7 @@ import pygltflib
 import pytest
 from scipy.spatial.transform import Rotation
 
+from mien.cli import main
 from mien.io.formats import bvh
 from mien.motion.features import Rig
 
@@ -93,3 +94,17 @@ def test_a_bad_request_gets_one_message(run, take, capsys, command, message):
     with pytest.raises(SystemExit, match="2"):
         run(command)
     assert message in capsys.readouterr().err and not Path("o.bvh").exists()
+
+
+def test_a_loop_in_gltf_ends_on_its_first_key(walker, tmp_path):
+    walker.save(tmp_path / "m.mien")
+    options = ["--style", "march", "--seconds", "2", "--seed", "0", "--loop", "--in-place"]
+    main(["sample", str(tmp_path / "m.mien"), *options, "--out", str(tmp_path / "loop.glb")])
+    document = pygltflib.GLTF2.load(tmp_path / "loop.glb")
+    for sampler in document.animations[0].samplers:
+        accessor = document.accessors[sampler.output]
+        view = document.bufferViews[accessor.bufferView]
+        keys = np.frombuffer(document.binary_blob()[view.byteOffset :][: view.byteLength], "f4").reshape(
+            accessor.count, -1
+        )
+        np.testing.assert_allclose(keys[-1], keys[0], atol=2e-3)

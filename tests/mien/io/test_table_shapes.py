@@ -99,6 +99,12 @@ def test_rows_at_one_time_are_combined_as_asked(how, value):
     assert mien.read_sequences(table, repeats=how)[0][:, 0].tolist() == [value, 1]
 
 
+def test_years_may_come_in_any_order_above_a_total(tmp_path):
+    (tmp_path / "a.csv").write_text("2002,2004,Place,2001,2003\n2,4,A,1,3\n20,40,B,10,30\n22,44,Total,11,33\n")
+    found = mien.read_sequences(tmp_path / "a.csv")
+    assert found.ids == ["A", "B"] and found[0][:, 0].tolist() == [1, 2, 3, 4]
+
+
 def test_trading_hours_go_on_after_the_weekend():
     data = mien.read_sequences(CASES / "trading_hours.csv")
     ahead = quick(max_steps=0).fit(data).forecast(data, 8, as_frame=True)[0].index
