@@ -99,9 +99,16 @@ def suggestions(folder):
         for draw in range(10):
             first = table.groupby("label").sample(2, random_state=draw).iloc[:, :3].to_numpy().tolist()
             model = mien.SequenceModel(max_steps=0, random_state=0, progress=False).fit(marked(first))
-            picked, every = (model.suggest(marked(first), n).iloc[:, :3] for n in (10, 10**6))
-            added = picked, every.sample(10, random_state=draw)
-            found.append([ours(marked(first + own.to_numpy().tolist()), test, max_steps=0)[0] for own in added])
+            picked = model.suggest(marked(first), 10).iloc[:, :3].to_numpy().tolist()
+            length = max(end - start for _, start, end in picked)
+            unmarked = [
+                (own, start, start + length)
+                for own, labels in zip(training.ids, marked(first).labels)
+                for start in range(0, len(labels) - length + 1, length)
+                if pd.isna(labels[start : start + length]).all()
+            ]
+            random = [unmarked[at] for at in np.random.default_rng(draw).choice(len(unmarked), 10, replace=False)]
+            found.append([ours(marked(first + own), test, max_steps=0)[0] for own in (picked, random)])
         gains = -np.diff(found)[:, 0]
         show(name, **dict(zip(("suggested", "random"), np.mean(found, 0))), standard_error=gains.std(ddof=1) / 10**0.5)
 

@@ -29,8 +29,10 @@ def suggestions(fitted: Fitted, corpus: Corpus, count: int) -> Spans:
     if not (labeller := fitted.labeller):
         sureness = votes.sequence_probabilities(fitted, corpus.cut(unknown)).max(1) if len(unknown) else []
         return unknown[np.sort(np.argsort(sureness)[:count])]
-    spans = tiles(unknown, round(float(labeller.bout)), int(corpus.lengths.sum()))
-    spans = spans[span_lengths(spans) >= min(labeller.bout / 2, span_lengths(spans).max(initial=0))]
+    # A usual bout, unless that would leave too few stretches to choose among.
+    length = max(labeller.length, round(min(float(labeller.bout), span_lengths(unknown).sum() / (4 * count))))
+    spans = tiles(unknown, length, int(corpus.lengths.sum()))
+    spans = spans[span_lengths(spans) >= min(length / 2, span_lengths(spans).max(initial=0))]
     if len(spans) <= count:
         return spans
     rows, doubts = [], []

@@ -13,8 +13,8 @@ from mien.linear.frame_labeller import POOLS, FrameLabeller, cell_length, in_cel
 
 # Windows of nine frames span about a sixth, a half and the whole of a usual bout.
 DILATIONS, THRESHOLD = (1 / 48, 1 / 20, 1 / 8), 0.5
-# A handful of bouts cannot weigh hundreds of codes, so together they count for less than the statistics.
-CODES_GAIN = 0.5
+# All codes together count as much as all statistics, but less for tracked points, whose speeds already say most.
+POSE_CODES_SHARE = 0.25
 SOFTMAX_C, MOST_TAUGHT = 2.0, 12_000
 MOST_CELLS, PIECE_CELLS = 40_000, 2000
 N_FOLDS, N_ROUNDS, USUAL_SHARPNESS = 3, 3, 0.45
@@ -35,16 +35,17 @@ def fit_labeller(
     pieces = [corpus.arrays[row][start:stop] for row, start, stop in spans]
     scales = _dilations(bout) if dilations is None else dilations
     codes = FrameCodes.learn(pieces, corpus.schema.layout.columns, scales, THRESHOLD, rng)
-    raw = [raw_features(codes, piece, bout) for piece in pieces]
+    raw = [raw_features(codes, piece, bout, np.array(POOLS)) for piece in pieces]
     ends, rows = np.cumsum(list(map(len, raw)))[:-1], np.concatenate(raw)
     n_codes, n_classes = len(scales) * 4 * N_ATOMS * (len(POOLS) - 1), len(corpus.schema.classes)
+    share = POSE_CODES_SHARE if len(codes.places) else 1
     gains = np.r_[
-        np.full(n_codes, CODES_GAIN**2 / max(1, n_codes)),
+        np.full(n_codes, share / max(1, n_codes)),
         np.full(rows.shape[1] - n_codes, 1 / (rows.shape[1] - n_codes)),
     ]
     scaling = rows.mean(0), rows.std(0) + np.float32(1e-3), np.sqrt(gains, dtype=np.float32)
     empty = np.zeros(0)
-    blank = FrameLabeller(codes, np.array(bout), *scaling, empty, empty, empty, np.array(1.0))
+    blank = FrameLabeller(codes, np.array(bout), np.array(POOLS), *scaling, empty, empty, empty, np.array(1.0))
     rows, labels = (
         blank.standardised(rows),
         np.concatenate([in_cells(corpus.frame_labels(*span), length) for span in spans]),

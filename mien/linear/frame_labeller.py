@@ -11,7 +11,7 @@ from mien.linear.frame_codes import FrameCodes
 
 CELLS_A_BOUT = 16
 # The lengths of the running means, in usual bouts. Codes are too noisy for the shortest.
-POOLS = (1 / 8, 0.4, 1.4)
+POOLS = (1 / 16, 0.2, 0.6)
 FLOOR = 1e-3
 # A cell's evidence counts for this much in the chain.
 EVIDENCE = 1.5
@@ -23,10 +23,10 @@ def cell_length(bout: float) -> int:
     return max(1, round(bout / CELLS_A_BOUT))
 
 
-def raw_features(codes: FrameCodes, values: np.ndarray, bout: float) -> np.ndarray:
+def raw_features(codes: FrameCodes, values: np.ndarray, bout: float, shares: np.ndarray) -> np.ndarray:
     """(cell, feature) of (time, channel) values in the user's units: pooled codes, then statistics of each signal."""
     signals, length = codes.signals(values), cell_length(bout)
-    pools = [max(1, round(bout * share / length)) | 1 for share in POOLS]
+    pools = [max(1, round(bout * share / length)) | 1 for share in shares]
     coded = codes.in_cells(signals, length)
     parts = [np.sqrt(uniform_filter1d(coded, pool, 0).clip(0)) for pool in pools[1:]]
     starts = np.arange(0, len(signals), length)
@@ -59,6 +59,7 @@ class FrameLabeller(NamedTuple):
     codes: FrameCodes
     bout: np.ndarray
     """The frames in a usual bout, which sets every scale."""
+    pools: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
     gains: np.ndarray
@@ -78,7 +79,7 @@ class FrameLabeller(NamedTuple):
         return np.arcsinh((raw - self.centre) / self.scale) * self.gains
 
     def features(self, values: np.ndarray) -> np.ndarray:
-        return self.standardised(raw_features(self.codes, values, float(self.bout)))
+        return self.standardised(raw_features(self.codes, values, float(self.bout), self.pools))
 
     def evidence(self, features: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
         """(cell, class) likelihoods, which hold to the (cell,) `known` classes where those are not -1."""
