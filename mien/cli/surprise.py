@@ -41,8 +41,9 @@ def surprise(
         usual = percentiles(table["surprise"].to_numpy())
     limit, index = threshold(usual, false_alarms) if usual else np.inf, frame_index(sequences)
     # A first frame has no past, and a gap has no value, so neither can be compared with the others.
+    # Around a local level, the second frame has no spread yet either.
     seen = np.concatenate([~np.isnan(array).all(1) for array in sequences])
-    flagged = (table["surprise"] > limit) & (index["frame"] > 0) & seen
+    flagged = (table["surprise"] > limit) & (index["frame"] > int(fitted.pair_.shape.clipped)) & seen
     if out.suffix.lower() in PICTURES:
         worst = int(np.argmax([own["surprise"].to_numpy()[1:].max(initial=-np.inf) for own in tables]))
         from mien.plots import series

@@ -157,9 +157,10 @@ def _naive_error(past: np.ndarray, period: int) -> np.ndarray:
 def _simple_methods(
     pasts: list[np.ndarray], corpus: Corpus, horizon: int
 ) -> tuple[int, dict[str, forecasters.Forecaster]]:
-    """The season, and the methods that apply. Many dated series share the calendar's season."""
-    natural = natural_periods(corpus.axis) if corpus.axis and corpus.is_dated and len(pasts) > 1 else []
-    period = natural[0] if natural else forecasters.season(pasts)
+    """The season, and the methods that apply. The calendar settles the season of many series, or a near miss."""
+    natural = natural_periods(corpus.axis) if corpus.axis and corpus.is_dated else []
+    period = forecasters.season(pasts)
+    period = natural[0] if natural and (len(pasts) > 1 or abs(period - natural[0]) == 1) else period
     methods = {
         "last value": forecasters.repeating(1, horizon),
         "seasonal naive": forecasters.repeating(period, horizon) if period > 1 else None,

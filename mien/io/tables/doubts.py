@@ -98,9 +98,10 @@ def _counts_up(values: np.ndarray) -> bool:
 
 def _are_numbered_days(grid: Grid, names: list[str]) -> bool:
     """Many columns such as d_1, d_2 and so on, behind a column that names each row."""
-    first = grid.cells.iloc[:, 0]
-    is_named = first.dtype.kind not in "fiubM" and first.is_unique and first.astype(str).str.contains(r"^\D").all()
-    return len(names) >= 8 and len({re.sub(r"\d+$", "", name) for name in names[-8:]}) == 1 and bool(is_named)
+    if len(names) < 8 or len({re.sub(r"\d+$", "", name) for name in names[-8:]}) > 1:
+        return False
+    first = grid.cells.iloc[:2000, 0]
+    return first.dtype.kind not in "fiubM" and first.is_unique and bool(first.astype(str).str.contains(r"^\D").all())
 
 
 def _has_a_series_on_each_row(columns: dict[str, np.ndarray]) -> bool:
