@@ -70,6 +70,8 @@ class Reading:
     """The character between cells, or the word tab or space."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
+    clip: list[str] | None = None
+    """A named clip of a glTF character. Repeat for several."""
     no_pedal: bool = False
     """Let MIDI notes end when the key does, whatever the sustain pedal holds."""
 
@@ -111,6 +113,7 @@ def quietly_read(
     renamed = {
         "covariates": given.pop("covariate"),
         "measurements": given.pop("measurement"),
+        "clips": given.pop("clip"),
         "frame_rate": given.pop("rate"),
         "pedal": not given.pop("no_pedal"),
     }

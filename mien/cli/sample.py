@@ -44,6 +44,7 @@ def sample(
     in_place: bool = False,
     no_plant: bool = False,
     unit: Unit = None,
+    onto: Path | None = None,
     device: Device = "cpu",
 ) -> None:
     """Generate a sequence in a style, a blend or a schedule of styles.
@@ -67,15 +68,16 @@ def sample(
         loop: Make a cycle of about this length.
         in_place: Take the travel out.
         no_plant: Leave the feet as the network made them.
+        onto: The glTF character that the model was fitted to. The output is a copy of it with one more clip.
     """
     import numpy as np
 
-    from mien.io.motion import as_clip
+    from mien.io.motion import as_clip, write_onto
     from mien.io.tables.points import read_points
     from mien.io.takes import Take
 
     check_output(
-        out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, *(sources(prime, None) if prime else ())
+        out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, onto, *(sources(prime, None) if prime else ())
     )
     fitted, suffix = sequence_model(model, device), out.suffix.lower()
     check_unit(out, unit)
@@ -97,13 +99,15 @@ def sample(
         start=start,
     )
     count = len(values)
-    if suffix in ANIMATIONS:
+    # A player goes from the last key straight to the first, so a loop's last key is its first again.
+    values = np.r_[values, values[:1]] if loop and suffix == ".glb" else values
+    if onto:
+        write_onto(out, as_clip(values, fitted.layout_), onto)
+    elif suffix in ANIMATIONS:
         mien.plots.animate(values, fitted, styles=[styles], size=480).save(out)
     elif suffix in PICTURES:
         save_picture(out, *(mien.plots.paths, values, fitted) if path else (mien.plots.piano_roll, values))
     elif suffix in MOTIONS:
-        # A player goes from the last key straight to the first, so a loop's last key is its first again.
-        values = np.r_[values, values[:1]] if loop and suffix == ".glb" else values
         clip = take.continued(values) if take and path is None else as_clip(values, fitted.layout_)
         write_motion(out, clip, unit)
         count = len(clip)

@@ -33,7 +33,7 @@ from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
 from mien.io.model_file import Arrays, write_model
 from mien.labelling import bouts, votes
-from mien.motion.cleaning import without_still_ends
+from mien.motion.cleaning import with_cycles_repeated, without_still_ends
 from mien.prediction import forecasting, posterior, scoring
 from mien.prediction.surprise import surprise
 from mien.training.defaults import Choices
@@ -139,7 +139,7 @@ class SequenceModel(BaseEstimator):
             The model.
         """
         choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
-        data = without_still_ends(as_read_by(None, sequences, labels, covariates))
+        data = without_still_ends(with_cycles_repeated(as_read_by(None, sequences, labels, covariates)))
         if self.n_regimes == "auto":
             choices = replace(choices, n_regimes=choose_regimes(data, self.emission))
         schema = choose_schema(data, choices, self.emission)

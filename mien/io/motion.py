@@ -1,29 +1,64 @@
 """Motion files as sequences of pose features."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
+from mien.data.names import name_key
 from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError
-from mien.io.files import PathLike
-from mien.io.formats import MOTION, format_of, writable
-from mien.io.options import Options, option
+from mien.io.files import PathLike, existing
+from mien.io.formats import MOTION, format_of, reader_of, writable
+from mien.io.formats.character import Character
+from mien.io.options import Options, listed, option
 from mien.motion.cleaning import starts_with_t_pose
 from mien.motion.clips import to_clip, to_features
 from mien.motion.features import Rig
 from mien.motion.skeleton import Clip, Skeleton
 
 FRAME_RATE, HIGHEST_RATE = 30.0, 1000
+CHARACTERS = (".glb", ".gltf")
 
 
 def read_clip(path: Path) -> Clip:
-    found = format_of(path)
-    assert found
+    found = reader_of(path)
+    if not found or found.name == "character":
+        raise InputError(f"{path}: a single take is read from .bvh or .amc")
     return found.module.read(path)
+
+
+def _clips_in(
+    files: Mapping[str, Path], wanted: tuple[str, ...], rate: float
+) -> Iterator[tuple[str, Path, str | None, Clip]]:
+    """Each clip's id, file and label. A character's clips have their names as labels."""
+    keys, known = set(map(name_key, wanted)), list[str]()
+    for name, path in files.items():
+        if path.suffix.lower() not in CHARACTERS:
+            yield name, path, None, read_clip(path)
+            continue
+        character = Character(path)
+        known += character.names
+        for own in (own for own in dict.fromkeys(character.names) if not keys or name_key(own) in keys):
+            # In a folder with a clip in each file, labels come from the folder as they do for BVH.
+            is_alone = len(character.names) == 1 and len(files) > 1
+            yield name if is_alone else f"{name}/{own}", path, None if is_alone else own, character.clip(own, rate)
+    if lacking := [own for own in wanted if name_key(own) not in set(map(name_key, known))]:
+        raise InputError(f"there is no clip {lacking[0]!r}; the clips are {listed(known, 100) or 'none'}")
+
+
+def write_onto(path: PathLike, clip: Clip, onto: PathLike) -> None:
+    """Write a copy of a character's file, with `clip` added under the output's name."""
+    target, character = Path(path).expanduser(), Character(existing(onto))
+    if target.suffix.lower() != ".glb" or (target.exists() and target.samefile(character.path)):
+        raise InputError(f"{path}: with {option('onto')} the output is a new .glb")
+    try:
+        check_same(character.skeleton, character.path, clip.skeleton, "the motion")
+    except InputError as error:
+        raise InputError(f"{error}. Motion goes only onto the skeleton that it was learned from") from None
+    character.write_with(path, clip, target.stem)
 
 
 def write_clip(path: PathLike, clip: Clip, unit: float | None = None) -> None:
@@ -56,9 +91,9 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
         raise InputError(f"{option('frame_rate')} must be {allowed}, not {options.frame_rate:g}")
     rig = Rig.from_layout(like) if like else None
     reference = (rig.skeleton, "the model") if rig else None
-    clips, posed, resized = [], [], []
-    for name, path in files.items():
-        clip = read_clip(path)
+    clips, posed, resized, labels = [], [], [], dict[str, str | None]()
+    for name, path, label, clip in _clips_in(files, options.clips, rate):
+        labels[name] = label
         reference = reference or (clip.skeleton, str(path))
         check_same(clip.skeleton, path, *reference)
         if any(
@@ -67,10 +102,12 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
             if not x.axes("position")
         ):
             resized.append(name)
-        if starts_with_t_pose(clip):
+        if path.suffix.lower() not in CHARACTERS and starts_with_t_pose(clip):
             clip = clip[1:]
             posed.append(name)
         clips.append(clip.resampled(rate))
+    if not clips:
+        raise InputError(f"{listed(list(files))} has no animation")
     rig = rig or Rig.of(clips)
     notes = (
         [f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}"] if posed else []
@@ -80,7 +117,7 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
             f"{len(resized)} clip(s), such as {resized[0]}, have other bone lengths; output uses the first clip's"
         )
     arrays = [to_features(rig, clip) for clip in clips]
-    return Sequences(arrays, list(files), [None] * len(files), layout=rig.layout(rate), notes=tuple(notes))
+    return Sequences(arrays, list(labels), list(labels.values()), layout=rig.layout(rate), notes=tuple(notes))
 
 
 def check_same(skeleton: Skeleton, path: Path, expected: Skeleton, source: str) -> None:

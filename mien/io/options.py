@@ -16,6 +16,7 @@ REMEMBERED = (*LAYOUT, "missing", "time_format", "series_per_row", "measurements
 CHOICES = {"span_unit": ("frames", "seconds"), "absent": ("zero", "gap"), "repeats": ("mean", "sum", "first", "last")}
 FLAGS = {
     "measurements": "--measurement",
+    "clips": "--clip",
     "covariates": "--covariate",
     "frame_rate": "--rate",
     "pedal": "--no-pedal",
@@ -48,12 +49,13 @@ class Options:
     absent: str | None = None
     repeats: str | None = None
     join: bool = False
+    clips: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
         """From what a user passed, where one value may stand for a list of one, and None for nothing."""
         given = {name: value for name, value in given.items() if value is not None}
-        for name in {*ROLES, "missing", "header", "measurements"}.intersection(given):
+        for name in {*ROLES, "missing", "header", "measurements", "clips"}.intersection(given):
             values = [given[name]] if np.ndim(given[name]) == 0 else given[name]
             given[name] = tuple(values if name == "header" else map(str, values))
         if "separator" in given:

@@ -45,6 +45,7 @@ def read_sequences(
     absent: str | None = None,
     repeats: str | None = None,
     join: bool = False,
+    clips: Names = None,
 ) -> Sequences:
     """Read a file, a folder or a DataFrame: motion, tables, .ts series, MIDI, audio, texts or NumPy arrays.
 
@@ -78,6 +79,7 @@ def read_sequences(
         absent: "zero" if a skipped time means that nothing happened, as in a log of sales. Otherwise it is a gap.
         repeats: What to make of rows at one time: their "mean", their "sum", the "first" or the "last".
         join: Whether a folder's tables are channels side by side, joined on their times.
+        clips: The named clips to take from a glTF character. The default is all. Their names are their labels.
 
     Returns:
         The sequences. Their `notes` say what was guessed, left out or doubted.
@@ -158,8 +160,8 @@ def find_files(root: Path, labels: PathLike | None = None) -> tuple[Kind, dict[s
     files = _data_files(root, labels)
     texts = [file for file in files if file.suffix.lower() in formats.readable(TEXTS)] if root.is_dir() else []
     prose = set(texts) if texts and _is_prose(texts[0]) else set()
-    found = {file: formats.named("texts") if file in prose else formats.format_of(file) for file in files}
-    known = {file: entry for file, entry in found.items() if entry and file.suffix.lower() in entry.reads}
+    found = {file: formats.named("texts") if file in prose else formats.reader_of(file) for file in files}
+    known = {file: entry for file, entry in found.items() if entry}
     known = {file: entry for file, entry in known.items() if not entry.yields} or known
     if not known:
         raise InputError(f"{root} holds no data that can be read as sequences: {' '.join(formats.readable())}")

@@ -18,6 +18,7 @@ def write_sequence(
     *,
     frame_rate: float | None = None,
     unit: float | None = None,
+    onto: PathLike | None = None,
 ) -> None:
     """Write one sequence, atomically and to full precision.
 
@@ -27,18 +28,20 @@ def write_sequence(
         like: The model or the sequences that give the skeleton, the beat grid or the column names.
         frame_rate: For .bvh and .glb, the frames a second to resample to.
         unit: For .glb, the metres in a unit of the motion. Without it, the figure's size decides.
+        onto: The glTF character that the motion was read from. The output is a copy of it with one more clip.
     """
     layout, frames = layout_of(like) or Layout(), np.asanyarray(frames)
     if frames.ndim != 2 or frames.shape[1] != (len(layout.columns) or frames.shape[1]):
         raise InputError(
             f"{path}: expected frames of shape (time, {len(layout.columns) or 'channel'}), found {frames.shape}"
         )
-    if frame_rate is None and unit is None:
+    if frame_rate is None and unit is None and onto is None:
         return write_all(path, Sequences([frames], [""], [None], layout=layout))
     if frame_rate is not None and not 0 < frame_rate <= motion.HIGHEST_RATE:
         raise InputError(f"frame_rate must be above 0 and at most {motion.HIGHEST_RATE}, not {frame_rate}")
     clip = motion.as_clip(frames, layout)
-    motion.write_clip(path, clip.resampled(frame_rate) if frame_rate else clip, unit)
+    clip = clip.resampled(frame_rate) if frame_rate else clip
+    return motion.write_clip(path, clip, unit) if onto is None else motion.write_onto(path, clip, onto)
 
 
 def write_all(path: PathLike, sequences: Sequences) -> None:

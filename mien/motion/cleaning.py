@@ -1,5 +1,7 @@
 """Frames that belong to the recording and not to the style: a calibration pose, and standing at the ends."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
@@ -10,6 +12,8 @@ from mien.motion.skeleton import Clip
 STILL_SHARE = 0.5
 # A slow walk covers about a tenth of the summed bone lengths in a second.
 TRAVEL = 0.04
+# A clip is a cycle if its ends are this share of a usual step apart. It is repeated to last this long.
+CLOSED, CYCLE_SECONDS = 0.3, 8
 
 
 def starts_with_t_pose(clip: Clip) -> bool:
@@ -48,3 +52,16 @@ def without_still_ends(sequences: Sequences) -> Sequences:
         return sequences
     frames = (np.flatnonzero(moving(array, layout)) for array in sequences)
     return sequences.cut([slice(int(found[0]), int(found[-1]) + 1) for found in frames])
+
+
+def with_cycles_repeated(sequences: Sequences) -> Sequences:
+    """A game's cycle ends on its first pose. Seen only once, its end leads nowhere, and a free run freezes."""
+    if sequences.layout.kind != "motion" or sequences.covariates:
+        return sequences
+    arrays, wanted = list(sequences.arrays), CYCLE_SECONDS * (sequences.layout.frame_rate or 30)
+    for row, (frames, label) in enumerate(zip(sequences, sequences.labels)):
+        if 3 < len(frames) < wanted and np.ndim(label) == 0:
+            seam, steps = np.linalg.norm(frames[-1] - frames[0]), np.linalg.norm(np.diff(frames, axis=0), axis=1)
+            if seam < CLOSED * steps.mean():
+                arrays[row] = np.tile(np.asarray(frames[1:]), (int(np.ceil(wanted / len(frames))), 1))
+    return replace(sequences, arrays=arrays)

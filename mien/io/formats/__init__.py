@@ -76,6 +76,7 @@ FORMATS = (
     Format("arrays", ARRAY, (".npy", ".npz"), (".npy", ".npz"), ("key", "missing", "frame_rate", "series_per_row")),
     Format("texts", TEXTS, (".txt",)),
     Format("delimited", TABLE, COMPRESSED, (), (*_COLUMNS, *_LINES, "separator", "decimal"), yields=True),
+    Format("character", MOTION, (".glb", ".gltf"), (), ("frame_rate", "clips"), yields=True),
     Format("tsf", TABLE, (".tsf",), (), _COLUMNS, yields=True),
     Format("matlab", TABLE, (".mat",), (), (*_COLUMNS, "key"), yields=True),
     Format("edf", TABLE, (".edf",), (), _COLUMNS, yields=True),
@@ -90,6 +91,11 @@ def format_of(path: Path | str) -> Format | None:
     """The first format with this file's suffix."""
     suffix = Path(path).suffix.lower()
     return next((entry for entry in FORMATS if suffix in entry.reads + entry.writes), None)
+
+
+def reader_of(path: Path) -> Format | None:
+    """The first format that reads this file's suffix."""
+    return next((entry for entry in FORMATS if path.suffix.lower() in entry.reads), None)
 
 
 def readable(*kinds: Kind) -> tuple[str, ...]:

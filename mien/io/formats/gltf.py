@@ -13,9 +13,21 @@ TYPES = {1: gltf.SCALAR, 3: gltf.VEC3, 4: gltf.VEC4, 16: gltf.MAT4}
 FACES = [face for k in range(4) for face in ([0, 2 + (k + 1) % 4, 2 + k], [1, 2 + k, 2 + (k + 1) % 4])]
 
 
-class _File:
-    def __init__(self) -> None:
-        self.document, self.blob = gltf.GLTF2(asset=gltf.Asset(generator="mien")), bytearray()
+class Builder:
+    """A document with one buffer, to which arrays are added."""
+
+    def __init__(self, document: gltf.GLTF2, blob: bytes = b"") -> None:
+        self.document, self.blob = document, bytearray(blob + bytes(-len(blob) % 4))
+
+    def animate(self, animation: gltf.Animation, node: int, path: str, times: int, values: np.ndarray) -> None:
+        target = gltf.AnimationChannelTarget(node=node, path=path)
+        animation.channels.append(gltf.AnimationChannel(sampler=len(animation.samplers), target=target))
+        animation.samplers.append(gltf.AnimationSampler(input=times, output=self.add(values)))
+
+    def content(self) -> bytes:
+        self.document.buffers = [gltf.Buffer(byteLength=len(self.blob))]
+        self.document.set_binary_blob(bytes(self.blob))
+        return b"".join(self.document.save_to_bytes())
 
     def add(self, rows: np.ndarray, target: int | None = None) -> int:
         """Store (n, width) numbers, and give the index of their accessor."""
@@ -39,7 +51,11 @@ class _File:
 
 
 def write(path: PathLike, clip: Clip) -> None:
-    file, skeleton, unit = _File(), clip.skeleton, clip.metres or metres_per_unit(clip)
+    file, skeleton, unit = (
+        Builder(gltf.GLTF2(asset=gltf.Asset(generator="mien"))),
+        clip.skeleton,
+        clip.metres or metres_per_unit(clip),
+    )
     document, count = file.document, len(skeleton)
     translations = unit * clip.translations
     standing = Rotation.from_euler("x", -90 * (up_of(clip) == 2), degrees=True)
@@ -61,13 +77,11 @@ def write(path: PathLike, clip: Clip) -> None:
     _add_mesh(file, clip, standing.apply(rest), np.ptp(translations, axis=0).max(1))
     _add_animation(file, clip, translations)
     document.scenes, document.scene = [gltf.Scene(nodes=[count, count + 1])], 0
-    document.buffers = [gltf.Buffer(byteLength=len(file.blob))]
-    document.set_binary_blob(bytes(file.blob))
     with atomic(path) as partial:
-        partial.write_bytes(b"".join(document.save_to_bytes()))
+        partial.write_bytes(file.content())
 
 
-def _add_mesh(file: _File, clip: Clip, rest: np.ndarray, travel: np.ndarray) -> None:
+def _add_mesh(file: Builder, clip: Clip, rest: np.ndarray, travel: np.ndarray) -> None:
     """A link that stretches, as from a helper to the hips, is no bone. A figure without bones gets a marker."""
     size = float(np.linalg.norm(np.ptp(rest[:-1], axis=0))) or 1.0
     bones = [
@@ -99,14 +113,12 @@ def _add_mesh(file: _File, clip: Clip, rest: np.ndarray, travel: np.ndarray) -> 
     file.document.meshes = [gltf.Mesh(name="Bones", primitives=[gltf.Primitive(attributes=attributes, material=0)])]
 
 
-def _add_animation(file: _File, clip: Clip, translations: np.ndarray) -> None:
+def _add_animation(file: Builder, clip: Clip, translations: np.ndarray) -> None:
     times, animation = file.add(np.arange(len(clip))[:, None] / clip.frame_rate), gltf.Animation(name="Motion")
     # Players interpolate between neighbours, so these must lie on one side of the sphere.
     rotations = without_flips(clip.rotations)
     for index, joint in enumerate(clip.skeleton):
         for kind, name, values in (("position", "translation", translations), ("rotation", "rotation", rotations)):
             if joint.axes(kind):
-                target = gltf.AnimationChannelTarget(node=index, path=name)
-                animation.channels.append(gltf.AnimationChannel(sampler=len(animation.samplers), target=target))
-                animation.samplers.append(gltf.AnimationSampler(input=times, output=file.add(values[:, index])))
+                file.animate(animation, index, name, times, values[:, index])
     file.document.animations = [animation]

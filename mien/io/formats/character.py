@@ -1,0 +1,226 @@
+"""A skinned glTF character: its clips as motion, and a copy of its file with one more clip.
+
+A glTF joint may be turned and scaled at rest. A `Clip`'s is not, so poses are converted through the world.
+"""
+
+import struct
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pygltflib as gltf
+from scipy.interpolate import CubicHermiteSpline, make_interp_spline
+from scipy.spatial.transform import Rotation, Slerp
+
+from mien.errors import InputError, check_limit
+from mien.io.files import PathLike, atomic, reading
+from mien.io.formats.gltf import TYPES, Builder
+from mien.motion.skeleton import Clip, Joint, Skeleton, without_flips
+
+FAILURES = ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error
+NUMBERS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+WIDTHS = {name: width for width, name in TYPES.items()}
+TURNS, SLIDES = ("Zrotation", "Xrotation", "Yrotation"), ("Xposition", "Yposition", "Zposition")
+# In metres. Exporters key every joint's place, and most keys only repeat the rest pose.
+STILL = 1e-4
+Pose = dict[tuple[int, str], np.ndarray]
+"""(time, n) values by node and path, in place of the node's own."""
+
+
+class Character:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path, *FAILURES):
+            self.document = (
+                gltf.GLTF2.load_binary(path) if path.suffix.lower() == ".glb" else gltf.GLTF2.load_json(path)
+            )
+            document = self.document
+            if not document.skins:
+                raise InputError(f"{path} has no skin, so it has no joints to read")
+            if packed := [name for name in document.extensionsRequired if "compression" in name]:
+                raise InputError(f"{path} needs {packed[0]}; export it without compression")
+            self.buffers = [self._buffer(buffer.uri) for buffer in document.buffers]
+            self.parents = {child: index for index, node in enumerate(document.nodes) for child in node.children}
+            check_limit("joints", max(len(skin.joints) for skin in document.skins), path)
+            self.nodes = self._joints()
+            self.rest = self._in_world({}, 1)
+            self.names = [animation.name or f"clip {n + 1}" for n, animation in enumerate(document.animations)]
+            self.skeleton = self._skeleton()
+
+    def clip(self, name: str, rate: float) -> Clip:
+        """One of `names`, sampled at `rate` frames a second, in metres."""
+        with reading(self.path, *FAILURES):
+            keys = self._keys(self.names.index(name))
+            first, last = (end(times[at] for times, *_ in keys.values()) for end, at in ((min, 0), (max, -1)))
+            check_limit("generated values", (last - first) * rate * 100 * len(self.document.nodes), self.path)
+            times = first + np.arange(int((last - first) * rate + 1e-3) + 1) / rate
+            world = self._in_world({key: sampled(times, key[1], *own) for key, own in keys.items()}, len(times))
+        clip = Clip.at_rest(self.skeleton, len(times), rate)
+        turns = [world[node][1] * self.rest[node][1].inv() for node in self.nodes]
+        for index, (node, joint) in enumerate(zip(self.nodes, self.skeleton)):
+            place, turn = world[node][0][:, :3, 3], turns[index]
+            if joint.parent >= 0:
+                back = turns[joint.parent].inv()
+                place, turn = back.apply(place - world[self.nodes[joint.parent]][0][:, :3, 3]), back * turn
+            clip.rotations[:, index] = turn.as_quat()
+            clip.translations[:, index] = place if joint.axes("position") else joint.offset
+        return clip
+
+    def write_with(self, path: PathLike, clip: Clip, name: str) -> None:
+        """Write a .glb that is this file with one more animation. `clip` has this character's skeleton."""
+        if len(self.buffers) > 1 or any(
+            image.uri and not image.uri.startswith("data:") for image in self.document.images
+        ):
+            raise InputError(f"{self.path} keeps parts in other files; export it as one .glb")
+        file, (places, turns) = Builder(self.document, self.buffers[0]), clip.in_world()
+        times = file.add(np.arange(len(clip))[:, None] / clip.frame_rate)
+        animation, pose = gltf.Animation(name=name + " (new)" * (name in self.names)), Pose()
+        world = dict(self.rest)
+        for index, (node, joint) in enumerate(zip(self.nodes, self.skeleton)):
+            if joint.is_end:
+                continue
+            above, turned = self._world_of(self.parents.get(node), pose, len(clip), world)
+            pose[node, "rotation"] = without_flips((turned.inv() * turns[index] * self.rest[node][1]).as_quat())
+            if joint.axes("position"):
+                wanted = np.c_[places[:, index], np.ones(len(clip))]
+                pose[node, "translation"] = np.linalg.solve(above, wanted[..., None])[:, :3, 0]
+            world = {other: known for other, known in world.items() if node not in self._line(other)}
+        for (node, kind), values in pose.items():
+            file.animate(animation, node, kind, times, values)
+        self.document.animations.append(animation)
+        with atomic(path) as partial:
+            partial.write_bytes(file.content())
+
+    def _buffer(self, uri: str | None) -> bytes:
+        if uri and not uri.startswith("data:") and not (self.path.parent / uri).is_file():
+            raise InputError(f"{self.path} needs the file {uri} beside it")
+        self.document._path = self.path.parent
+        return self.document.get_data_from_buffer_uri(uri) if uri else self.document.binary_blob()
+
+    def _array(self, index: int) -> np.ndarray:
+        accessor = self.document.accessors[index]
+        if accessor.sparse or accessor.bufferView is None:
+            raise InputError(f"{self.path} has sparse keys or weights, which mien cannot read")
+        view, kind, width = (
+            self.document.bufferViews[accessor.bufferView],
+            np.dtype(NUMBERS[accessor.componentType]),
+            WIDTHS[accessor.type],
+        )
+        start, strides = (
+            (view.byteOffset or 0) + (accessor.byteOffset or 0),
+            (view.byteStride or width * kind.itemsize, kind.itemsize),
+        )
+        values = np.ndarray((accessor.count, width), kind, self.buffers[view.buffer], start, strides).astype(float)
+        if not np.isfinite(values).all():
+            raise InputError(f"{self.path}, accessor {index}: a value is not finite")
+        return np.maximum(values / np.iinfo(kind).max, -1) if accessor.normalized else values
+
+    def _keys(self, animation: int) -> dict[tuple[int, str], tuple[np.ndarray, np.ndarray, str]]:
+        """Times, values and their interpolation, by node and path. A clip that moves no node gets one key."""
+        own, keys = self.document.animations[animation], {}
+        for channel in own.channels:
+            if channel.target.path in ("translation", "rotation", "scale") and channel.target.node is not None:
+                sampler = own.samplers[channel.sampler]
+                times, values = self._array(sampler.input)[:, 0], self._array(sampler.output)
+                keys[channel.target.node, channel.target.path] = times, values, sampler.interpolation or "LINEAR"
+        return keys or {(-1, "scale"): (np.zeros(1), np.ones((1, 3)), "STEP")}
+
+    def _line(self, node: int) -> list[int]:
+        """A node and all above it."""
+        return [node, *self._line(self.parents[node])] if node in self.parents else [node]
+
+    @cached_property
+    def _weighted(self) -> set[int]:
+        """The joints that move some of a mesh. The others are an animator's handles."""
+        document, found = self.document, set()
+        for index, node in enumerate(document.nodes):
+            for part in document.meshes[node.mesh].primitives if node.mesh is not None else ():
+                if node.skin is None or part.attributes.JOINTS_0 is None:
+                    found.update(self._line(index))
+                    continue
+                used = self._array(part.attributes.JOINTS_0)[self._array(part.attributes.WEIGHTS_0) > 0]
+                found.update(document.skins[node.skin].joints[int(joint)] for joint in np.unique(used))
+        return {above for node in found for above in self._line(node)}
+
+    def _joints(self) -> list[int]:
+        """Depth first: the largest skin's joints that matter, and the ends of their bones."""
+        nodes, skin = self.document.nodes, set(max((skin.joints for skin in self.document.skins), key=len))
+        used = skin & self._weighted or skin
+        ends = {
+            child for node in used if not used & {*nodes[node].children} for child in skin & {*nodes[node].children}
+        }
+        return sorted(used | ends, key=lambda node: self._line(node)[::-1])
+
+    def _skeleton(self) -> Skeleton:
+        keys = [self._keys(animation) for animation in range(len(self.names))]
+        joints = []
+        for node in self.nodes:
+            above = next((other for other in self._line(node)[1:] if other in self.nodes), None)
+            offset = self.rest[node][0][0, :3, 3] - (0 if above is None else self.rest[above][0][0, :3, 3])
+            size, own = np.abs(self.rest[node][0][0, :3, :3]).max(), self._local(node, {}, 1)[0]
+            moves = (
+                sampled(found[0], "translation", *found) for each in keys if (found := each.get((node, "translation")))
+            )
+            slides = above is None or any(size * np.abs(places - own).max() > STILL for places in moves)
+            is_end = bool(self._weighted & {*self.nodes}) and node not in self._weighted and not slides
+            name, parent = (
+                self.document.nodes[node].name or f"node {node}",
+                -1 if above is None else self.nodes.index(above),
+            )
+            channels = () if is_end else SLIDES * slides + TURNS
+            joints.append(
+                Joint("" if is_end else "_".join(name.split()), parent, tuple(offset.tolist()), channels, is_end)
+            )
+        return tuple(joints)
+
+    def _local(self, index: int, pose: Pose, n_frames: int) -> list[np.ndarray]:
+        """A node's (time, n) translation, rotation and scale."""
+        node = self.document.nodes[index]
+        rest = [node.translation or [0, 0, 0], node.rotation or [0, 0, 0, 1], node.scale or [1, 1, 1]]
+        if node.matrix:
+            matrix = np.reshape(node.matrix, (4, 4)).T
+            scale = np.linalg.norm(matrix[:3, :3], axis=0) * np.sign(np.linalg.det(matrix))
+            rest = [matrix[:3, 3], Rotation.from_matrix(matrix[:3, :3] / scale).as_quat(), scale]
+        paths = zip(("translation", "rotation", "scale"), rest)
+        return [
+            np.array(np.broadcast_to(pose.get((index, path), own), (n_frames, len(own))), float) for path, own in paths
+        ]
+
+    def _in_world(self, pose: Pose, n_frames: int) -> dict[int, tuple[np.ndarray, Rotation]]:
+        world: dict[int, tuple[np.ndarray, Rotation]] = {}
+        for node in self.nodes:
+            self._world_of(node, pose, n_frames, world)
+        return world
+
+    def _world_of(self, node: int | None, pose: Pose, n_frames: int, world: dict) -> tuple[np.ndarray, Rotation]:
+        """Its (time, 4, 4) matrices and its rotations, which are also kept in `world`."""
+        if node is None:
+            return np.eye(4)[None], Rotation.identity(1)
+        if node not in world:
+            above, turned = self._world_of(self.parents.get(node), pose, n_frames, world)
+            place, quaternion, scale = self._local(node, pose, n_frames)
+            turn, matrix = Rotation.from_quat(quaternion), np.tile(np.eye(4), (n_frames, 1, 1))
+            matrix[:, :3, :3], matrix[:, :3, 3] = turn.as_matrix() * scale[:, None], place
+            world[node] = above @ matrix, turned * turn
+        return world[node]
+
+
+def sampled(times: np.ndarray, path: str, keys: np.ndarray, values: np.ndarray, interpolation: str) -> np.ndarray:
+    """(time, n) values between glTF's keys. Before the first and after the last they hold."""
+    times = times.clip(keys[0], keys[-1])
+    if interpolation == "CUBICSPLINE":
+        arriving, values, leaving = values.reshape(len(keys), 3, -1).swapaxes(0, 1)
+    early = (np.searchsorted(keys, times + 1e-6, "right") - 1).clip(0)
+    if interpolation == "STEP" or len(keys) == 1:
+        return values[early]
+    if interpolation != "CUBICSPLINE":
+        return (
+            Slerp(keys, Rotation.from_quat(values))(times).as_quat()
+            if path == "rotation"
+            else make_interp_spline(keys, values, 1)(times)
+        )
+    early = early.clip(max=len(keys) - 2)
+    length = np.diff(keys)[early, None]
+    weights = CubicHermiteSpline([0, 1], np.eye(4)[:2], np.eye(4)[2:])((times - keys[early]) / length[:, 0])
+    parts = values[early], values[early + 1], length * leaving[early], length * arriving[early + 1]
+    return np.einsum("tk,ktn->tn", weights, np.array(parts))
