@@ -44,7 +44,8 @@ def labels_for(
     return folders if len(found) > 1 else [None] * len(names)
 
 
-def _keys(name: str) -> list[str]:
+def file_keys(name: str) -> list[str]:
+    """A file may be named with or without its folder and its suffix."""
     path = PurePosixPath(name_key(name).replace("\\", "/"))
     return [str(path), str(path.parent / path.stem), path.name, path.stem]
 
@@ -56,7 +57,7 @@ def _from_table(path: Path, names: list[str], columns: tuple[str, ...], notes: l
         raise InputError(f"{path} needs two columns: a file's name and its label")
     known: dict[str, list[int]] = {}
     for index, name in enumerate(names):
-        for key in dict.fromkeys(_keys(name)):
+        for key in dict.fromkeys(file_keys(name)):
             known.setdefault(key, []).append(index)
     file = next(filter(None, map(grid.find, FILE_COLUMNS)), header[0])
     label = next(filter(None, map(grid.find, LABEL_COLUMNS)), next(name for name in header if name != file))
@@ -66,11 +67,11 @@ def _from_table(path: Path, names: list[str], columns: tuple[str, ...], notes: l
         )
     chosen = list(map(grid.column, columns)) or [label]
     table = grid.cells[[file, *chosen]]
-    if grid.heading.lines and name_key(file) not in FILE_COLUMNS and _keys(file)[0] in known:
+    if grid.heading.lines and name_key(file) not in FILE_COLUMNS and file_keys(file)[0] in known:
         table = pd.concat([pd.DataFrame([list(table)], [1], list(table)), table])
     found: list[str | None] = [None] * len(names)
     for row, name, value in zip(table.index, cells.text(table[file]), cells.joined_labels(table[chosen], grid.source)):
-        keys = _keys(name)
+        keys = file_keys(name)
         matches = known.get(keys[0]) or known.get(keys[2], [])
         if len(matches) > 1 or (matches and value and found[matches[0]] not in (None, value)):
             raise InputError(f"{grid.place(row)}: {name!r} fits several files, or already has another label")

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from mien.data.sequences import Sequences, time_axis
 from mien.data.time_axis import ELAPSED, SECOND, TIME_OF_DAY, TimeAxis, Times
 from mien.errors import InputError
 from mien.io.files import numbered_lines
-from mien.io.label_files import FILE_COLUMNS, LABEL_COLUMNS
+from mien.io.label_files import FILE_COLUMNS, LABEL_COLUMNS, file_keys
 from mien.io.options import Options, listed, option
 from mien.io.tables import cells, read_grid
 from mien.io.tables.clock import read_clock
@@ -141,11 +141,10 @@ def _moments(grid: Grid, name: str, unit: str) -> tuple[np.ndarray, str | None]:
 
 
 def _rows_by_name(ids: list[str]) -> dict[str, list[int]]:
-    """A file may be named with or without its folder and its suffix."""
+    """The rows that each name may mean. A whole name means its own row alone."""
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(ids):
-        path = PurePosixPath(name_key(name))
-        for key in {name_key(name), str(path.parent / path.stem), path.name, path.stem}:
+        for key in set(file_keys(name)):
             rows.setdefault(key, []).append(row)
     return rows | {name_key(name): [row] for row, name in enumerate(ids)}
 

@@ -31,7 +31,8 @@ def fit_labeller(
     """Its scales follow the usual bout, up to `longest` frames, unless the codes' `dilations` are given."""
     runs, rng = label_runs(corpus, corpus.whole())[0], np.random.default_rng(seed)
     bout = float(min(np.median(span_lengths(runs)), longest))
-    length, spans = cell_length(bout), _sample(corpus, runs, cell_length(bout))
+    length = cell_length(bout)
+    spans = _sample(corpus, length)
     pieces = [corpus.arrays[row][start:stop] for row, start, stop in spans]
     scales = _dilations(bout) if dilations is None else dilations
     codes = FrameCodes.learn(pieces, corpus.schema.layout.columns, scales, THRESHOLD, rng)
@@ -66,7 +67,7 @@ def _dilations(bout: float) -> tuple[int, ...]:
     return tuple(sorted({max(1, round(size)) for size in (*quick, *(bout * share for share in DILATIONS))}))
 
 
-def _sample(corpus: Corpus, runs: Spans, length: int) -> Spans:
+def _sample(corpus: Corpus, length: int) -> Spans:
     """Pieces of bounded size in all: the labelled ones first, by class, and then others."""
     pieces = tiles(corpus.whole(), PIECE_CELLS * length, int(corpus.lengths.sum()))
     most = MOST_CELLS * length

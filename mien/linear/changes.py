@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.linear.frame_codes import FrameCodes
+from mien.linear.frame_labeller import in_cells
 
 DILATIONS, THRESHOLD, N_BLOCKS, SHORTEST_BLOCK = (1, 2, 4, 8), 1.0, 200, 4
 # Directions in which blocks this far apart differ are those of a cycle's phase or of noise.
@@ -68,9 +69,7 @@ class Blocks(NamedTuple):
 
     def score(self, found: list[np.ndarray], switch_share: float = SWITCH_SHARE) -> float:
         """What any (time,) labels of the pieces explain, less the cost of their regimes and switches."""
-        labels = np.concatenate(
-            [own.take(np.arange(0, len(own), self.length) + self.length // 2, mode="clip") for own in found]
-        )
+        labels = np.concatenate([in_cells(own, self.length) for own in found])
         members = [self.rows[labels == name] for name in np.unique(labels)]
         n_switches = sum(np.count_nonzero(np.diff(own)) for own in found)
         gain = sum((own.sum(0) ** 2).sum() / len(own) for own in members)

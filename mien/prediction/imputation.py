@@ -28,10 +28,9 @@ def fill_gaps(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None = 
     """The sequences without gaps, in the user's units: the posterior mean, or one draw if `rng` is given."""
     corpus, last, found = with_likely_labels(fitted, corpus), fitted.schema.transforms.last, []
     fill = {LocalLevel: _around_level, CountLevel: _from_both_ends, StoredMemory: _by_stored_memory}
-    for row, array in enumerate(corpus.arrays):
+    for span, array in zip(corpus.whole(), corpus.arrays):
         gaps = np.isnan(array)
-        own = corpus.cut(corpus.whole()[[row]])
-        guess = fill.get(type(last), _by_family)(fitted, own, rng) if gaps.any() else 0.0
+        guess = fill.get(type(last), _by_family)(fitted, corpus.cut(span[None]), rng) if gaps.any() else 0.0
         found.append(np.where(gaps, guess, array).astype(float))
     return found
 
@@ -104,7 +103,8 @@ def _errors(
         return errors, Autoregression(np.zeros((width, width)), np.zeros(width), sizes[None], np.eye(width))
     recalled = memory.recall(levels - levels.mean(0))
     linear = (recalled.levels - recalled.expected) * TINY / recalled.stretch
-    gains, both = linear - errors, np.c_[linear - errors, errors][is_judged]
+    gains = linear - errors
+    both = np.c_[gains, errors][is_judged]
     errors -= gains @ np.linalg.lstsq(both[:, :width], both[:, width:], rcond=1e-4)[0]
     scale = errors[is_judged].std(0) + 1e-12
     short = fit_ridge([errors[is_judged][-MOST_JUDGED:] / scale], [1], np.random.default_rng(0))

@@ -21,7 +21,7 @@ def joined(parts: dict[str, Sequences]) -> pd.DataFrame:
         columns = [column if counts[column] == 1 else f"{stem} {column}" for column in part.columns]
         index = pd.Index(times[0].values) if times[0].offsets is None else pd.DatetimeIndex(times[0].values, tz="UTC")
         tables.append(pd.DataFrame(part[0], index, columns).dropna(how="all"))
-        if not index.is_unique or (index.dtype.kind, hasattr(index.dtype, "tz")) != _kind(tables[0].index):
+        if not index.is_unique or _kind(index) != _kind(tables[0].index):
             raise InputError(f"{name} cannot be joined: its times repeat, or are of another kind than the first file's")
     return pd.concat(tables, axis=1, sort=True).rename_axis("time")
 
