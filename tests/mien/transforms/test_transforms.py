@@ -57,6 +57,15 @@ def test_the_log_determinant_is_that_of_the_jacobian(name):
     np.testing.assert_allclose(found, np.log(jacobian.diagonal()).reshape(12, 2).sum(1), atol=1e-4)
 
 
+def test_a_stored_warp_is_undone_and_has_its_true_slope_on_both_sides_of_zero():
+    values, none = np.linspace(-2, 9, 8)[:, None], np.zeros((8, 0))
+    stored = StoredMemory(TAPS, np.zeros(1), np.ones(1), np.array(99.0), WARP[:, :1], np.zeros((0, 1)), np.array(1.0))
+    levels, nudged = stored.to_levels(values, none), stored.to_levels(values + 1e-6, none)
+    np.testing.assert_allclose(stored.to_values(levels, none), values, atol=1e-9)
+    found = stored.forward(values, none, stored.start()).log_det + np.log(stored.memory.recall(levels).stretch[:, 0])
+    np.testing.assert_allclose(found, np.log((nudged - levels)[:, 0] / 1e-6), atol=1e-4)
+
+
 def test_a_free_run_has_the_cues_that_its_values_would_give():
     levels, _ = data(1)
     first = LEVEL.forward(levels[:20], levels, LEVEL.start())
