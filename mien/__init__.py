@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from mien.io.images import Images as Images
     from mien.io.images import read_images as read_images
     from mien.io.reading import read_sequences as read_sequences
+    from mien.io.retargeting import retarget as retarget
     from mien.io.speech import Speech as Speech
     from mien.io.speech import read_speech as read_speech
     from mien.io.writing import write_sequence as write_sequence
@@ -61,6 +62,7 @@ _HOMES = {
     "load": "estimators.loading",
     "read_images": "io.images",
     "read_sequences": "io.reading",
+    "retarget": "io.retargeting",
     "walking_figures": "motion.walker",
     "write_sequence": "io.writing",
 }

@@ -10,6 +10,8 @@ from mien.data.schema import Schema
 from mien.data.time_axis import Times
 from mien.linear.frame_labeller import FrameLabeller
 from mien.linear.series import SeriesVote
+from mien.moments.library import Moments
+from mien.moments.player import Stage
 from mien.motion.gait import Gait
 from mien.transforms.chain import States
 
@@ -47,6 +49,8 @@ class Fitted:
     history: list[dict[str, float]] = field(default_factory=list)
     sampler: "Fitted | None" = None
     """A second network that does the sampling, where the one that predicts best runs free badly."""
+    moments: Moments | None = None
+    """The training frames that a sampler keeps. Those of model files up to version 4 have none."""
     series: SeriesVote | None = None
     gait: Gait | None = None
     """For a figure that can travel."""
@@ -76,6 +80,24 @@ class Fitted:
     def opening_states(self) -> list[States]:
         transforms, covariates = self.schema.transforms, np.zeros((1, self.schema.n_covariates))
         return [transforms.forward(values, covariates, transforms.start())[1] for values in self.openings]
+
+    @property
+    def has_moments(self) -> bool:
+        return bool(self.sampler and self.sampler.moments)
+
+    @cached_property
+    def stage(self) -> Stage:
+        """Of a sampler that has moments."""
+        assert self.moments
+        emission, n_labels = self.pair.model.emission, 1 + self.pair.shape.n_classes
+        weights = emission.get_parameter("location.links.units.weight").numpy(force=True).swapaxes(1, 2)
+        effects = emission.get_parameter("location.bias").numpy(force=True)[n_labels:]
+        spreads = emission.get_buffer("dynamics.scale")[-1].numpy(force=True)
+        sizes = np.eye(len(self.schema.scale))[self.schema.active] * self.schema.scale * spreads[:, None]
+        weights = np.insert(weights, [1] * (n_labels == 1), 0, 0)
+        return Stage(
+            self.moments, (weights @ sizes).swapaxes(1, 2), effects @ sizes, self.schema.layout.frame_rate or 30
+        )
 
     @property
     def log_prior(self) -> np.ndarray:

@@ -14,12 +14,12 @@ class Autoregression:
     poles: tuple[float, ...] = ()
     """Those of a fixed low-pass filter on each channel."""
     runs_free: bool = False
-    """Whether the model is made for sampling, and so is trained to the end and then on its own free runs."""
+    """Whether the model is made for sampling, as the samplers of model files up to version 4 are."""
 
 
 AUTOREGRESSIONS = {
     "none": Autoregression(),
-    # At 30 frames a second this filter passes a stride and stops frame-to-frame shake.
+    # Only model files up to version 4 have it, and networks that users build with it.
     "damped": Autoregression(poles=(0.7, 0.7), runs_free=True),
     "shared": Autoregression(learned=True),
     "styled": Autoregression(learned=True, by_style=True),

@@ -14,8 +14,11 @@ from PIL import Image
 
 import mien
 from mien.cli import main
+from mien.io.motion import write_clip
+from mien.motion.features import Rig
 from mien.training import fit
 from ppl_models.emissions import BY_NAME
+from tests.creatures import rerigged
 from tests.simulated import digits, hourly_table, rhythms, styled_series, tones
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +34,7 @@ def motion():
     for frames, style in zip(walks, walks.labels):
         mien.write_sequence(place(f"clips/{style}/a.bvh"), frames, walks)
     mien.write_sequence("my_take.bvh", walks[0], walks)
+    write_clip("hero.glb", rerigged(Rig.from_layout(walks.layout).skeleton, 40))
     Path("route.csv").write_text("x,z\n0,0\n0,200\n100,300\n")
 
 

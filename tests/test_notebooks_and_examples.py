@@ -54,3 +54,11 @@ def test_a_prior_on_the_style_weights_gives_a_wider_posterior_for_the_rarer_styl
     common, rare = level.sel(style="common"), level.sel(style="rare")
     assert (rare - common).mean("draw").values == pytest.approx([2, 0], abs=0.5)
     assert rare.std("draw").mean() > 1.5 * common.std("draw").mean()
+
+
+def test_a_scripted_character_turns_and_stops(walker, tmp_path, monkeypatch, capsys):
+    walker.save(tmp_path / "walks.mien")
+    monkeypatch.setattr(sys, "argv", ["live_character", str(tmp_path / "walks.mien")])
+    runpy.run_path(str(ROOT / "examples" / "live_character.py"))
+    last = capsys.readouterr().out.splitlines()[-1]
+    assert 80 < int(re.search(r"heading (\d+)", last)[1]) < 100 and last.endswith("moved 0.00")

@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
+from mien.animation.requests import Made, Make, Request, Steering
 from mien.errors import InputError
 from mien.fitted import Fitted
-from mien.motion import loops, planting, routes
+from mien.motion import contacts, loops, planting, routes
 from mien.motion.features import Rig
 from mien.motion.gait import Gait
 from mien.motion.routes import Route
@@ -23,25 +22,6 @@ FAR = 1.25
 LOOP_SEARCH = 30.0
 # Seconds in which a figure is brought back to a path. A stride's own sway is quicker, and stays.
 ON_PATH = 0.3
-# Told the very same turn all the time, the network keeps to the few real moments that had it, and moves too little.
-# So in an unsteered run its turn wavers by this share of the clips' own, which is then taken out of the root.
-WAVERING = 0.8
-Run = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From the (time,) frame of the request that each stands for, and (time, 2) controls, to (time, feature) frames."""
-
-
-@dataclass(frozen=True)
-class Steering:
-    """Speeds and turns are (time or 1,), for one frame. None is the style's usual speed, and straight on."""
-
-    speed: np.ndarray | None = None
-    turn: np.ndarray | None = None
-    path: np.ndarray | None = None
-    """Points on the ground."""
-    roams: bool = False
-    loop: bool = False
-    in_place: bool = False
-    plant: bool = True
 
 
 class Animator:
@@ -68,7 +48,7 @@ class Animator:
 
     def animate(
         self,
-        run: Run,
+        make: Make,
         weights: np.ndarray,
         steering: Steering,
         rng: np.random.Generator,
@@ -77,7 +57,7 @@ class Animator:
         """(time, feature) frames under (time, class) weights, going on from the frames of `prime` if there is one."""
         n_frames, margin = len(weights), round(MARGIN * self.rate)
         if steering.loop:
-            return self._loop(run, weights, steering)
+            return self._loop(make, weights, steering)
         lead = margin if prime is None else min(margin, len(prime))
         times = np.arange(-lead, n_frames + margin).clip(0, n_frames - 1)
         speeds, weights = self.speeds(weights, steering)[times], weights[times]
@@ -85,7 +65,7 @@ class Animator:
         noise = routes.slow(rng.standard_normal(len(times)), self.rate) * (3.5 * routes.SLOW * self.rate) ** 0.5
         roaming = noise * (weights @ self.gait.turns[:, 0])
         is_free = steering.speed is None and steering.turn is None and steering.path is None
-        turns, wavering = (roaming, 0 * roaming) if steering.roams else (turns, is_free * WAVERING * roaming)
+        turns = roaming if steering.roams else turns
         if prime is not None:
             steps, own = routes.moves(self.rig, prime[-lead:])
             easing = np.exp(-(np.arange(len(times)) - lead).clip(0) / (routes.SLOW * self.rate))
@@ -93,22 +73,30 @@ class Animator:
                 speeds + easing * (abs(steps[-lead // 2 :].mean()) - speeds),
                 turns + easing * (own[-lead // 2 :].mean() - turns) / 2,
             )
-        wanted = self._wanted(weights, speeds, turns, steering.path, lead)
-        turns = np.gradient(wanted.headings)
+        asked = self._wanted(weights, speeds, turns, steering.path, lead)
+        turns = np.gradient(asked.headings)
         self._warn(weights, speeds[lead:] if prime is None else self.speeds(weights, steering), turns[lead:], steering)
         made = slice(0 if prime is None else lead, None)
-        frames, freedom = (
-            self._paced(run, times[made], weights[made], speeds[made], turns[made], wavering[made]),
-            np.ones(len(times)),
-        )
+        wishes = times, weights, speeds, turns, roaming * (not steering.roams)
+        frames, standing = make(Request._make([*(part[made] for part in wishes), is_free]))
+        freedom = np.ones(len(times))
         if prime is not None:
             frames = np.r_[prime[-lead:], self._joined(prime, frames)]
+            standing = None if standing is None else np.r_[self.standing(prime[-lead:], weights[:lead]), standing]
             freedom = ((np.arange(len(times)) - lead + 1) / (HANDOVER * self.rate)).clip(0, 1)
-        if is_free:
-            freedom *= (np.abs(weights) @ self.gait.velocities.any(1)).clip(0, 1)
-        frames = self.finished(
-            frames, weights, wanted, freedom, steering.plant, routes.SLOW if steering.path is None else ON_PATH
-        )
+        wanted: Route | None = asked
+        if is_free and standing is None:
+            freedom *= self.travelling(weights)
+        elif standing is not None and steering.speed is None and steering.path is None:
+            if is_free and steering.plant and len(self.gait.joints):
+                steps, own = routes.moves(self.rig, frames)
+                unwinding = planting.turned_by_feet(self.rig, frames, self.gait.legs, standing, self.rate)
+                frames = routes.with_moves(
+                    self.rig, frames, steps, own + freedom * (1 - self.travelling(weights)) * unwinding
+                )
+            wanted = self._at_own_speed(frames, weights, asked, is_free and not steering.roams)
+        seconds = routes.SLOW if steering.path is None else ON_PATH
+        frames = self.finished(Made(frames, standing), weights, wanted, freedom, steering.plant, seconds)
         route = routes.route_of(self.rig, frames)
         if steering.path is not None:
             route = route._replace(places=route.places - route.places[lead] + steering.path[0])
@@ -124,7 +112,7 @@ class Animator:
 
     def finished(
         self,
-        frames: np.ndarray,
+        made: Made,
         weights: np.ndarray,
         wanted: Route | None,
         freedom: np.ndarray,
@@ -132,21 +120,41 @@ class Animator:
         seconds: float = routes.SLOW,
     ) -> np.ndarray:
         """Steadied, steered and planted, as far as (time,) `freedom` lets each frame change."""
+        frames, known = made
         if not freedom.any():
             return frames
         plant = plant and len(self.gait.joints) > 0 and len(frames) > 2
-        frames = frames + plant * freedom[:, None] * (planting.steadied(frames, self.rate) - frames)
+        if known is None:
+            frames = frames + plant * freedom[:, None] * (planting.steadied(frames, self.rate) - frames)
         route, floors = routes.route_of(self.rig, frames), np.tensordot(weights, self.gait.floors, 1)
         if plant:
-            route, standing = planting.carried_by_feet(self.rig, frames, self.gait.legs, floors, self.rate)
+            route, standing = planting.carried_by_feet(self.rig, frames, self.gait.legs, floors, self.rate, known)
         route = routes.steered(route, wanted, self.rate, seconds) if wanted else route
         moved = np.asarray(routes.along(self.rig, frames, route))
         frames = routes.placed(frames + freedom[:, None] * (moved - frames), route)
-        return (
-            planting.planted(self.rig, frames, self.gait.legs, floors, standing, self.rate, freedom)
-            if plant
-            else frames
-        )
+        if not plant:
+            return frames
+        hold = planting.GUESSED if known is None else planting.KNOWN
+        return planting.planted(self.rig, frames, self.gait.legs, floors, standing, self.rate, freedom, hold)
+
+    def travelling(self, weights: np.ndarray) -> np.ndarray:
+        """(time,) the share of the (time, class) weights that is on styles which get somewhere."""
+        return (np.abs(weights) @ self.gait.velocities.any(1)).clip(0, 1)
+
+    def standing(self, frames: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(time, leg, point) contacts of real frames."""
+        floors = np.tensordot(weights, self.gait.floors, 1)
+        return contacts.standing_in(self.rig, np.asarray(frames), self.gait.legs, floors, self.rate)
+
+    def _at_own_speed(self, frames: np.ndarray, weights: np.ndarray, wanted: Route, may_turn: bool) -> Route | None:
+        """Real moments keep their own speeds. A style that gets nowhere keeps its steps, and perhaps its turns."""
+        (steps, turns), share = routes.moves(self.rig, frames), self.travelling(weights)
+        if may_turn and not share.any():
+            return None
+        bearing = np.exp(1j * np.angle(self.gait.velocity(weights)))
+        steps = steps + share * ((steps / bearing).real * bearing - steps)
+        headings = wanted.headings + (may_turn * (1 - share) * turns).cumsum()
+        return Route((steps * np.exp(1j * headings)).cumsum(), headings)
 
     def _wanted(
         self, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray, path: np.ndarray | None, first: int
@@ -157,50 +165,26 @@ class Animator:
         route = routes.following(path, speeds.cumsum() - speeds[: first + 1].sum(), self.rate)
         return route._replace(headings=route.headings - bearing)
 
-    def _paced(
-        self,
-        run: Run,
-        times: np.ndarray,
-        weights: np.ndarray,
-        speeds: np.ndarray,
-        turns: np.ndarray,
-        wavering: np.ndarray | float = 0.0,
-    ) -> np.ndarray:
-        """The network is asked only for what its style's clips did.
-
-        Half of any further speed comes from the pace of the steps, and any further turn is added to the root.
-        """
-        usual = np.abs(self.gait.velocity(weights))
-        known, asked = self.gait.within_reach(weights, speeds, turns + wavering)
-        controls = self.gait.controls(weights, known, asked)
-        pace = np.where(usual > 0, np.sqrt((speeds + 1e-9) / (known + 1e-9)).clip(0.3, 2), 1)
-        if np.allclose(pace, 1):
-            frames = run(times, controls)
-        else:
-            clock = pace.cumsum() - pace[0]
-            rows = np.searchsorted(clock, np.arange(int(clock[-1]) + 2)).clip(max=len(clock) - 1)
-            frames = CubicSpline(np.arange(len(rows)), run(times[rows], controls[rows]))(clock)
-        steps, own = (pace * part for part in routes.moves(self.rig, frames))
-        return routes.with_moves(self.rig, frames, steps, own + turns - pace * asked)
-
     def _joined(self, prime: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """Channels that never moved in training may stand elsewhere in this clip, and stay there."""
-        return np.where(self.scale > 0, frames, prime[-1])
+        return routes.with_moves(self.rig, np.where(self.scale > 0, frames, prime[-1]), *routes.moves(self.rig, frames))
 
-    def _loop(self, run: Run, weights: np.ndarray, steering: Steering) -> np.ndarray:
+    def _loop(self, make: Make, weights: np.ndarray, steering: Steering) -> np.ndarray:
         """A cycle is repeated, finished as one run and cut out again, so its seam is finished like any frame."""
         n_frames, count = len(weights), 2 * len(weights) + round(LOOP_SEARCH * self.rate)
         speed, turn = self.speeds(weights[:1], steering), np.zeros(1) if steering.turn is None else steering.turn[:1]
         self._warn(weights, speed, turn, steering)
         steady = [np.repeat(part, count, 0) for part in (np.zeros(1, int), weights[:1], speed, turn)]
-        loop = loops.cut_loop(self._paced(run, *steady), self.scale, n_frames, self.rate)
+        frames, standing = make(Request._make([*steady, 0 * steady[3], False]))
+        both = frames if standing is None else np.c_[frames, standing.reshape(count, -1)]
+        loop = loops.cut_loop(both, np.pad(self.scale, (0, both.shape[1] - len(self.scale))), n_frames, self.rate)
         lead = -(-round(2 * MARGIN * self.rate) // len(loop)) * len(loop)
         rows = np.arange(2 * lead + len(loop))
         weights, speeds, turns = (part[0 * rows] for part in steady[1:])
         wanted = self._wanted(weights, speeds, turns, None, lead)
-        frames = self.finished(
-            loop[rows % len(loop)], weights, wanted, np.full(len(rows), float(speed[0] > 0)), steering.plant
-        )
+        frames, feet = np.split(loop[rows % len(loop)], [len(self.scale)], 1)
+        made = Made(frames, None if standing is None else feet.reshape(len(rows), *standing.shape[1:]))
+        frames = self.finished(made, weights, wanted, np.full(len(rows), float(speed[0] > 0)), steering.plant)
         if steering.in_place:
             frames = loops.on_the_spot(self.rig, frames, wanted)
         route = routes.route_of(self.rig, frames).take(slice(lead, lead + len(loop)))

@@ -2,14 +2,20 @@
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
 
 from mien.animation.animator import Animator
-from mien.animation.sampler import with_controls
+from mien.animation.controls import with_controls
+from mien.animation.requests import Made
 from mien.data.windows import Corpus
 from mien.families.base import batch_of, unit_means
 from mien.fitted import Fitted
+from mien.moments.detail import detail_for
+from mien.moments.keys import described
+from mien.moments.library import STEADYING
 from mien.motion import routes
+from mien.motion.contacts import treadmill
 from mien.prediction import scoring
 from mien.prediction.generation import side_of
 from ppl_models import TSBN
@@ -26,6 +32,12 @@ def restyle(fitted: Fitted, corpus: Corpus, weights: list[np.ndarray], plant: bo
     for row, (means, target) in enumerate(zip(scoring.unit_means(sampler, own), weights)):
         batch = own.batch(model, np.array([[row, 0, 1]]))
         side, hidden = side_of(model, target, own.covariates[row])[None], model.emission.tensor(means)[None]
+        if sampler.moments:
+            frames = _from_moments(fitted, own, row, means, target)
+            found.append(
+                _on_route(Animator(fitted), corpus.arrays[row], frames, target, plant) if fitted.gait else frames
+            )
+            continue
         history = model.emission.remembered(batch.frames).repeat(1, 1, model.shape.order)
         if len(centres := sampler.pair.guide.centres):
             history = history + (side[:, :1] - batch.side) @ centres[:, model.shape.n_channels :]
@@ -36,6 +48,25 @@ def restyle(fitted: Fitted, corpus: Corpus, weights: list[np.ndarray], plant: bo
         frames = corpus.transformed.undone(row, frames)
         found.append(_on_route(Animator(fitted), corpus.arrays[row], frames, target, plant) if fitted.gait else frames)
     return found
+
+
+def _from_moments(fitted: Fitted, corpus: Corpus, row: int, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The network's frames from (time, unit) `means`, with the detail of the moments that are most like them."""
+    assert fitted.sampler and fitted.sampler.moments
+    sampler, stage, moments = fitted.sampler, fitted.sampler.stage, fitted.sampler.moments
+    side = side_of(sampler.pair.model, weights, corpus.covariates[row])[None]
+    sides = side[0].numpy(force=True)
+
+    def emitted(means: np.ndarray) -> np.ndarray:
+        units = gaussian_filter1d(means[:, : moments.units.shape[1]], STEADYING * stage.rate, axis=0)
+        return stage.emitted(np.c_[units - units.mean(0), np.ones(len(units))], sides)
+
+    # The new style may never have met these states of the units. Reading the result once more, as that style,
+    # finds the nearest ones that it knows.
+    draft = sampler.schema.encode(emitted(means))
+    frames = emitted(unit_means(sampler, batch_of(sampler, draft, side))[0].numpy(force=True))
+    keys = described(fitted.schema, fitted.gait, frames) @ moments.projection
+    return frames + detail_for(stage, keys, weights)
 
 
 def _on_opening(fitted: Fitted, corpus: Corpus, row: int, weights: np.ndarray) -> np.ndarray:
@@ -62,10 +93,10 @@ def _on_route(
 ) -> np.ndarray:
     """It starts and turns as the source does, and goes as far as its own strides take it."""
     rig, rate, route = animator.rig, animator.rate, routes.route_of(animator.rig, source)
-    frames = np.where(animator.scale > 0, frames, source)
+    frames = routes.with_moves(rig, np.where(animator.scale > 0, frames, source), *routes.moves(rig, frames))
     (steps, turns), own = routes.moves(rig, frames), routes.moves(rig, source)[1]
     frames = routes.with_moves(rig, frames, steps, turns + routes.slow(own - turns, rate))
-    frames = animator.finished(
-        frames, weights, None, (np.abs(weights) @ animator.gait.velocities.any(1)).clip(0, 1), plant
-    )
+    frames = animator.finished(Made(frames), weights, None, animator.travelling(weights), plant)
+    if treadmill(rig, source, rate):
+        frames = routes.with_moves(rig, frames, *routes.moves(rig, source))
     return routes.placed(np.asarray(frames), routes.travelled(*routes.moves(rig, frames), *route.take(0)))

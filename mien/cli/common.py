@@ -21,7 +21,6 @@ PICTURES = (".png", ".pdf", ".svg", ".jpg")
 Data = Annotated[Path, Parameter(help=f"A file or a folder: {' '.join(formats.readable())}")]
 Model = Annotated[Path, Parameter(help="A model file that fit wrote.")]
 Device = Annotated[str, Parameter(help="cpu or cuda.")]
-Unit = Annotated[float | None, Parameter(help="For .glb, the metres in a unit of the motion, such as 0.01.")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 
 
@@ -72,6 +71,8 @@ class Reading:
     """The decimal mark."""
     clip: list[str] | None = None
     """A named clip of a glTF character. Repeat for several."""
+    up: Literal["y", "z"] | None = None
+    """The up axis of motion. Left out, it is found from how the figure stands and moves."""
     no_pedal: bool = False
     """Let MIDI notes end when the key does, whatever the sustain pedal holds."""
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import mien
 from mien.cli import common
-from mien.cli.common import MOTIONS, PICTURES, TABLES, Data, Device, Model, Reading, Unit
-from mien.cli.motion import check_unit, read_take, write_motion
+from mien.cli.common import MOTIONS, PICTURES, TABLES, Data, Device, Model, Reading
+from mien.cli.motion import Writing, read_take
 from mien.errors import InputError
 from mien.io import formats
 
@@ -17,7 +17,7 @@ def impute(
     out: Path,
     gap: list[str] | None = None,
     joint: list[str] | None = None,
-    unit: Unit = None,
+    writing: Writing | None = None,
     reading: Reading | None = None,
     device: Device = "cpu",
 ) -> None:
@@ -35,12 +35,13 @@ def impute(
     common.check_output(out, (*kinds, *PICTURES), model, *common.sources(data, reading))
     if joint and not gap:
         raise InputError("--joint limits a gap, so it needs --gap A:B")
-    check_unit(out, unit)
+    writing = writing or Writing()
+    writing.check(out)
     if gap and suffix not in MOTIONS:
         raise InputError(f"--gap is for motion, so the output must end in {' or '.join(MOTIONS)}")
     fitted = common.sequence_model(model, device)
     if suffix in MOTIONS:
-        _mend(fitted, data, reading, [_span(text) for text in gap or []], joint or [], out, unit)
+        _mend(fitted, data, reading, [_span(text) for text in gap or []], joint or [], out, writing)
     elif suffix in PICTURES:
         common.save_picture(out, mien.plots.gaps, fitted, common.read(data, reading, fitted))
         print(f"wrote {out}")
@@ -62,13 +63,13 @@ def _mend(
     spans: list[tuple[int, int]],
     joints: list[str],
     out: Path,
-    unit: float | None,
+    writing: Writing,
 ) -> None:
     from mien.io.takes import Take
 
     take = Take(data, fitted.layout_)
     take.add_gaps(spans, joints)
-    write_motion(out, take.mended(fitted.impute(read_take(take, reading, fitted))[0]), unit)
+    writing.write(out, take.mended(fitted.impute(read_take(take, reading, fitted))[0]))
     print(f"wrote {out}: {0 if take.clip.gaps is None else take.clip.gaps.any(1).sum():,} frames mended")
 
 

@@ -35,6 +35,8 @@ def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
     elif layout.kind == "table":
         print("time       no column; each row is a step")
     print(f"channels   {len(columns):,}, {(summary.deviation == 0).sum()} of them constant: {listed(columns)}")
+    if layout.kind == "motion":
+        print(f"up         {'XYZ'[layout.details['up']]}")
     if layout.covariates:
         print(f"covariates {listed(layout.covariates)}")
     counts = [f"{label} ({frames[label]:,} frames)" for label in sequences.classes]

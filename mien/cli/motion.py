@@ -1,11 +1,13 @@
 """What the commands that write motion share."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cyclopts import Parameter
+
 import mien
-from mien.cli.common import Reading, known_to, quietly_read, say
+from mien.cli.common import MOTIONS, Reading, check_output, known_to, quietly_read, say
 from mien.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,16 +24,44 @@ def read_take(
     return replace(sequences, arrays=[take.features(to_the_end)])
 
 
-def check_unit(out: Path, unit: float | None) -> None:
-    if unit is not None and out.suffix.lower() != ".glb":
-        raise InputError("--unit applies only to .glb")
+@Parameter(name="*", group="Writing motion")
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    unit: float | None = None
+    """For .glb, the metres in a unit of the motion, such as 0.01."""
+    onto: Path | None = None
+    """A .bvh file or a glTF character to put the motion on. A .glb is a copy of the character with one more clip."""
+    joints: Path | None = None
+    """A table with the columns source and target, which corrects the match with that skeleton."""
+    root_motion: bool = False
+    """Put the travel on the joint above the hips, as game engines expect."""
+
+    def check(self, out: Path) -> None:
+        """Before any long work."""
+        from mien.io.files import existing
+
+        if self.unit is not None and out.suffix.lower() != ".glb":
+            raise InputError("--unit applies only to .glb")
+        if self.joints and not self.onto:
+            raise InputError("--joints corrects a match, so it needs --onto")
+        if self.onto or self.root_motion:
+            check_output(out, MOTIONS, *(existing(path) for path in (self.onto, self.joints) if path))
+
+    def write(self, out: Path, clip: "Clip", plant: bool = True, is_loop: bool = False) -> None:
+        from mien.io.files import existing
+        from mien.io.retargeting import Destination
+        from mien.motion.units import metres_per_unit
+
+        unit, onto = self.unit, existing(self.onto) if self.onto else None
+        if unit is None and out.suffix.lower() == ".glb" and not onto:
+            unit = metres_per_unit(clip)
+            say(f"note: from the figure's size, a unit was taken as {unit:.4g} m; --unit sets it")
+        for line in match_lines(
+            Destination(onto, self.joints, plant, self.root_motion, unit, is_loop).write(out, clip)
+        ):
+            say(line)
 
 
-def write_motion(out: Path, clip: "Clip", unit: float | None) -> None:
-    from mien.io.motion import write_clip
-    from mien.motion.units import metres_per_unit
-
-    if unit is None and out.suffix.lower() == ".glb":
-        unit = metres_per_unit(clip)
-        say(f"note: from the figure's size, a unit was taken as {unit:.4g} m; --unit sets it")
-    write_clip(out, clip, unit)
+def match_lines(match: dict[str, str]) -> list[str]:
+    """The match as a table that --joints reads."""
+    return [f"{theirs},{ours}" for ours, theirs in ({"target": "source"} | match).items()] if match else []

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import mien
 from mien.cli import common
-from mien.cli.common import MOTIONS, Data, Device, Model, Reading, Unit
-from mien.cli.motion import check_unit, read_take, write_motion
+from mien.cli.common import MOTIONS, Data, Device, Model, Reading
+from mien.cli.motion import Writing, read_take
 from mien.cli.sample import ANIMATIONS
 from mien.cli.styles import schedule
 from mien.io import formats
@@ -19,7 +19,7 @@ def restyle(
     out: Path,
     own_style: str | None = None,
     no_plant: bool = False,
-    unit: Unit = None,
+    writing: Writing | None = None,
     reading: Reading | None = None,
     device: Device = "cpu",
 ) -> None:
@@ -39,7 +39,8 @@ def restyle(
     kinds = formats.writable(formats.MOTION, formats.TABLE, formats.ARRAY)
     common.check_output(out, (*kinds, *ANIMATIONS), model, *common.sources(data, reading))
     fitted, suffix = common.sequence_model(model, device), out.suffix.lower()
-    check_unit(out, unit)
+    writing = writing or Writing()
+    writing.check(out)
     take = Take(data, fitted.layout_) if suffix in (*MOTIONS, *ANIMATIONS) else None
     sequences = read_take(take, reading, fitted) if take else common.read(data, reading, fitted)
     labels = None if own_style is None else [own_style] * len(sequences)
@@ -47,7 +48,7 @@ def restyle(
     if suffix in ANIMATIONS:
         mien.plots.animate({"before": fitted.impute(sequences)[0], " ".join(style): found[0]}, fitted).save(out)
     elif take:
-        write_motion(out, take.replaced(found[0]), unit)
+        writing.write(out, take.replaced(found[0]), not no_plant)
     else:
         write_all(out, replace(sequences, arrays=found))
     print(f"wrote {out}")

@@ -9,14 +9,13 @@ from mien.cli.common import (
     PICTURES,
     Device,
     Model,
-    Unit,
     check_output,
     read,
     save_picture,
     sequence_model,
     sources,
 )
-from mien.cli.motion import check_unit, read_take, write_motion
+from mien.cli.motion import Writing, read_take
 from mien.cli.styles import number, schedule
 from mien.errors import InputError
 from mien.io import formats
@@ -43,8 +42,7 @@ def sample(
     loop: bool = False,
     in_place: bool = False,
     no_plant: bool = False,
-    unit: Unit = None,
-    onto: Path | None = None,
+    writing: Writing | None = None,
     device: Device = "cpu",
 ) -> None:
     """Generate a sequence in a style, a blend or a schedule of styles.
@@ -59,7 +57,7 @@ def sample(
         frames: The length in frames, in place of seconds.
         seed: The same seed gives the same result.
         prime: A clip to go on from.
-        temperature: Scales the noise on each frame.
+        temperature: Scales the noise on each frame. For motion that is the detail of real frames.
         control: A covariate's value, such as load=1.5. Repeat for several.
         start: The date and time of the first frame, for a model that was fitted with dates.
         speed: The figure's speed, in the file's units a second.
@@ -68,19 +66,19 @@ def sample(
         loop: Make a cycle of about this length.
         in_place: Take the travel out.
         no_plant: Leave the feet as the network made them.
-        onto: The glTF character that the model was fitted to. The output is a copy of it with one more clip.
     """
     import numpy as np
 
-    from mien.io.motion import as_clip, write_onto
+    from mien.io.motion import as_clip
     from mien.io.tables.points import read_points
     from mien.io.takes import Take
 
     check_output(
-        out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, onto, *(sources(prime, None) if prime else ())
+        out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, *(sources(prime, None) if prime else ())
     )
     fitted, suffix = sequence_model(model, device), out.suffix.lower()
-    check_unit(out, unit)
+    writing = writing or Writing()
+    writing.check(out)
     styles, is_motion = schedule(style, fitted), fitted.layout_.kind == "motion"
     take = Take(prime, fitted.layout_) if prime and is_motion and suffix in MOTIONS and prime.is_file() else None
     values = fitted.sample(
@@ -100,16 +98,15 @@ def sample(
     )
     count = len(values)
     # A player goes from the last key straight to the first, so a loop's last key is its first again.
-    values = np.r_[values, values[:1]] if loop and suffix == ".glb" else values
-    if onto:
-        write_onto(out, as_clip(values, fitted.layout_), onto)
-    elif suffix in ANIMATIONS:
+    closes = loop and suffix == ".glb"
+    values = np.r_[values, values[:1]] if closes else values
+    if suffix in ANIMATIONS:
         mien.plots.animate(values, fitted, styles=[styles], size=480).save(out)
     elif suffix in PICTURES:
         save_picture(out, *(mien.plots.paths, values, fitted) if path else (mien.plots.piano_roll, values))
     elif suffix in MOTIONS:
         clip = take.continued(values) if take and path is None else as_clip(values, fitted.layout_)
-        write_motion(out, clip, unit)
+        writing.write(out, clip, not no_plant, closes)
         count = len(clip)
     else:
         mien.write_sequence(out, values, fitted)

@@ -1,4 +1,4 @@
-"""Generated motion beside real motion, as a figure in the world."""
+"""Generated motion beside real motion, as a figure in the world. What cannot be measured is never passed."""
 
 from dataclasses import dataclass
 
@@ -9,20 +9,36 @@ from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
 from mien.diagnostics.findings import Finding, finding
 from mien.estimators.sequence_model import SequenceModel
-from mien.motion.cleaning import without_still_ends
+from mien.motion.cleaning import with_cycles_repeated, without_still_ends
+from mien.motion.contacts import with_travel
 from mien.motion.features import Rig
-from mien.motion.quality import quality
+from mien.motion.quality import Quality, nearest_windows, quality, spread
 from mien.prediction.scoring import with_likely_labels
 
-SECONDS, MOST_STYLES, MOST_CLIPS = 20, 12, 10
-# A centimetre on a person, as a share of the hips' height.
-SUNK = 0.011
+# Seconds of a sample: the least, and the most. Between them it is as long as its style's clips.
+SHORTEST, LONGEST = 20, 60
+N_SAMPLES, MOST_STYLES = 3, 12
+# As shares of the figure's size: how deep a sunk foot is, and sliding in a second that nobody sees.
+SUNK, UNSEEN = 0.015, 0.005
+LIMITS = {
+    "sliding": (0, 1.5, "feet slide {:.1f} times as much as real ones"),
+    "sunk frames": (0, 0.03, "a foot is under the ground in {:.1%} of the frames"),
+    "acceleration": (0.8, 1.25, "joints accelerate {:.2f} times as much as real ones"),
+    "jerk": (0, 1.5, "joints jerk {:.1f} times as much as real ones"),
+    "range": (0.85, 1.15, "poses have {:.2f} of the real range"),
+    "covered": (0.8, np.inf, "{:.0%} of the clips' seconds come back in samples"),
+    "variety": (0.7, np.inf, "samples differ from each other by {:.2f} of the real range"),
+    "speed": (0.7, 1.3, "the figure travels at {:.2f} of the real speed"),
+    "veering": (0, 15, "the heading changes by {:.0f} degrees"),
+}
+# These say nothing of a style that stays where it is.
+OF_TRAVEL = ("speed", "veering")
 
 
 @dataclass(frozen=True)
 class MotionChecks:
     table: pd.DataFrame
-    """For each style: sliding, jerk and speed as ratios to its real clips, the share of sunk frames, and veering."""
+    """A row for each style and a column for each measure, with NaN where it could not be taken."""
     findings: list[Finding]
     samples: dict[str, np.ndarray]
     real: dict[str, np.ndarray]
@@ -33,54 +49,61 @@ def check_motion(model: SequenceModel, data: Sequences) -> MotionChecks | None:
     fitted, rate = model.fitted_, model.layout_.frame_rate
     if model.layout_.kind != "motion" or not rate:
         return None
-    rig, corpus = (
-        Rig.from_layout(model.layout_),
-        with_likely_labels(fitted, Corpus(without_still_ends(data), fitted.schema)),
-    )
-    feet, clips = np.unique(fitted.gait.legs.feet) if fitted.gait else np.zeros(0, int), dict[int, list[np.ndarray]]()
+    rig, gait, clips = Rig.from_layout(model.layout_), fitted.gait, dict[int, list[np.ndarray]]()
+    corpus = with_likely_labels(fitted, Corpus(without_still_ends(with_cycles_repeated(data)), fitted.schema))
     for array, labels in zip(corpus.arrays, corpus.labels):
-        if len(array) > 3 and np.isfinite(array).all() and not np.ptp(labels):
-            clips.setdefault(labels[0], []).append(array[: round(SECONDS * rate)])
-    rows, samples, real = {}, {}, {}
-    for label, own in list(clips.items())[:MOST_STYLES] if rig.carrier >= 0 else ():
+        room = round(LONGEST * rate) - sum(map(len, clips.get(labels[0], [])))
+        if min(room, len(array)) > 3 and np.isfinite(array).all() and not np.ptp(labels):
+            clips.setdefault(labels[0], []).append(with_travel(rig, array[:room], rate) if gait else array[:room])
+    feet, rows, samples, real = np.unique(gait.legs.feet) if gait else np.zeros(0, int), {}, {}, {}
+    for label, own in list(clips.items())[:MOST_STYLES]:
         style = fitted.schema.classes[label] if label >= 0 else None
-        name, seen = (
-            "all" if style is None else str(style),
-            [quality(rig, clip, feet, rate) for clip in own[:MOST_CLIPS]],
-        )
-        samples[name], real[name] = model.sample(round(SECONDS * rate), style, random_state=0), max(own, key=len)
-        made, lengths = quality(rig, samples[name], feet, rate), [len(one.heights) for one in seen]
-        usual = {
-            key: np.average([getattr(one, key) for one in seen], weights=lengths)
-            for key in ("sliding", "jerk", "speed")
-        }
-        floor = np.percentile(np.concatenate([one.heights for one in seen]), 5, axis=0)
-        height = np.abs(real[name][:, rig.channels(rig.carrier, "position")[rig.up]].mean() - floor.min(initial=np.inf))
-        # A figure that stays where it is has no steps to judge.
-        travels = len(feet) == 0 or usual["speed"] * rate > 0.15 * height
-        rows[name] = {
-            key: getattr(made, key) / value if value > 0 and (travels or key == "jerk") else np.nan
-            for key, value in usual.items()
-        }
-        rows[name] |= {"sunk frames": (made.heights < floor - SUNK * height).any(1).mean(), "veering": made.veering}
-    table = pd.DataFrame(rows).T
-    return MotionChecks(table, _findings(table), samples, real) if rows else None
+        name, length = "all" if style is None else str(style), max(round(SHORTEST * rate), sum(map(len, own)))
+        made = model.sample(length, style, random_state=0, n_chains=N_SAMPLES)
+        samples[name], real[name] = made[0], max(own, key=len)
+        size = np.ptp(rig.clip(own[0], rate).positions()[:, max(rig.carrier, 0) :], axis=1).max(1).mean()
+        seen, sampled = ([quality(rig, clip, feet, rate) for clip in each] for each in (own, made))
+        rows[name] = _measures(seen, sampled, size, rate)
+        if not (gait and gait.velocities[max(label, 0)].any()):
+            rows[name] |= dict.fromkeys(OF_TRAVEL, np.nan)
+    table = pd.DataFrame.from_dict(rows, "index", columns=list(LIMITS))
+    found = _findings(table)
+    if len(clips) > MOST_STYLES:
+        text = f"{len(clips) - MOST_STYLES} of {len(clips)} styles were not measured"
+        found.append(finding("other styles", False, text, "check their clips apart"))
+    return MotionChecks(table, found, samples, real)
+
+
+def _measures(real: list[Quality], made: list[Quality], size: float, rate: float) -> dict[str, float]:
+    lengths, found = [len(one.poses) for one in real], {}
+    for key in ("sliding", "acceleration", "jerk", "speed"):
+        usual = np.average([getattr(one, key) for one in real], weights=lengths)
+        usual = max(usual, UNSEEN * size / rate) if key == "sliding" else usual
+        found[key] = np.mean([getattr(one, key) for one in made]) / usual if usual > 1e-9 * size else np.nan
+    if real[0].heights.size:
+        floor = np.percentile(np.concatenate([one.heights for one in real]), 5, axis=0)
+        found["sunk frames"] = np.mean([(one.heights < floor - SUNK * size).any(1) for one in made])
+    if (usual := spread(np.concatenate([one.poses for one in real]))) > 1e-9 * size:
+        nearest = [np.min([nearest_windows(one.poses, own.poses, round(rate)) for own in made], 0) for one in real]
+        found["range"] = np.mean([spread(one.poses) for one in made]) / usual
+        found["covered"] = np.mean(np.concatenate(nearest) < usual / 2)
+        found["variety"] = np.sqrt(np.var([one.poses for one in made], 0, ddof=1).sum(1).mean()) / usual
+    return found | {"veering": np.max([one.veering for one in made])}
 
 
 def _findings(table: pd.DataFrame) -> list[Finding]:
-    more = "give that style more clips, or train longer"
-    limits = {
-        "sliding": (0, 2, "feet slide {:.1f} times as much as real ones"),
-        "sunk frames": (0, 0.03, "a foot is under the ground in {:.1%} of the frames"),
-        "jerk": (0, 1.5, "joints jerk {:.1f} times as much as real ones"),
-        "speed": (0.7, 1.3, "the figure travels at {:.2f} of the real speed"),
-        "veering": (0, 15, f"the heading changes by {{:.0f}} degrees in {SECONDS} seconds"),
-    }
+    if table.empty:
+        return [finding("motion", False, "not measured", "give clips of one style each, without gaps")]
     found = []
-    for name, (low, high, text) in limits.items():
-        if len(values := table[name].dropna()):
+    for name, (low, high, text) in LIMITS.items():
+        values = table[name].astype(float).dropna()
+        if name not in OF_TRAVEL and len(values) < len(table):
+            cause = "no legs were found" if name in ("sliding", "sunk frames") else "its clips do not move"
+            lacking = table.index.difference(values.index)[0]
+            found.append(finding(name, False, f"not measured ({lacking}), since {cause}", "look at a sample"))
+        elif len(values):
             worst = np.maximum(values - high, low - values if low else -np.inf).idxmax()
-            found.append(
-                finding(name, low <= values[worst] <= high, f"at worst ({worst}), {text.format(values[worst])}", more)
-            )
+            words = f"at worst ({worst}), {text.format(values[worst])}"
+            advice = "the model lacks some of these moves" if name == "covered" else "give that style more clips"
+            found.append(finding(name, low <= values[worst] <= high, words, advice))
     return found

@@ -12,8 +12,11 @@ import torch
 from numpy.typing import ArrayLike
 
 from coding.team import Team
-from mien.animation import sampler
-from mien.animation.animator import Animator, Steering
+from mien.animation.animator import Animator
+from mien.animation.controls import with_controls
+from mien.animation.playing import Performer, played
+from mien.animation.requests import Made, Request, Steering
+from mien.animation.without_moments import running
 from mien.data.categories import coded
 from mien.data.randomness import Seed
 from mien.data.schema import Schema
@@ -143,24 +146,39 @@ class Sampling:
         wanted = weights(check_count("n_frames", n_frames))
         if steering:
             return [self.steered(own, steering) for own in wanted]
+        if fitted.has_moments:
+            return np.array([self._played(own) for own in wanted])
         return self._run(wanted, self.covariates, self.prime)
 
     def steered(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
         """(time, channel) motion under (time, class) weights."""
-        fitted, past, before = self.fitted, None, None
-        if self.prime:
-            past = sampler.with_controls(fitted, scoring.with_likely_labels(fitted, self.prime))
-            before = self.prime.arrays[0]
-            if np.isnan(before).any():
-                filled = imputation.fill_gaps(fitted, self.prime)[0]
-                before = routes.placed(filled, routes.known_route(before))
+        fitted, before = self.fitted, self._before()
+        make = self._play if fitted.has_moments else partial(self._run_free, weights)
+        return Animator(fitted).animate(make, with_a_class(weights), steering, self.rng, before)
+
+    def _before(self) -> np.ndarray | None:
+        """The prime's frames, without gaps."""
+        if not self.prime or not np.isnan(frames := self.prime.arrays[0]).any():
+            return self.prime.arrays[0] if self.prime else None
+        return routes.placed(imputation.fill_gaps(self.fitted, self.prime)[0], routes.known_route(frames))
+
+    def _play(self, request: Request) -> Made:
+        return played(Performer(self.fitted, self.rng, self._before()), self.covariates, self.temperature, request)
+
+    def _played(self, weights: np.ndarray) -> np.ndarray:
+        still = np.zeros(len(weights))
+        return self._play(Request(np.arange(len(weights)), weights, still, still, still, True)).frames
+
+    def _run_free(self, weights: np.ndarray, request: Request) -> Made:
+        fitted = self.fitted
+        past = with_controls(fitted, scoring.with_likely_labels(fitted, self.prime)) if self.prime else None
 
         def run(times: np.ndarray, controls: np.ndarray) -> np.ndarray:
             both = np.c_[self.covariates.take(times, 0, mode="clip"), controls]
             both = both[:, : (fitted.sampler or fitted).pair.shape.n_covariates]
             return self._run(weights[None, times], both, past)[0]
 
-        return Animator(fitted).animate(run, with_a_class(weights), steering, self.rng, before)
+        return running.paced(fitted, run, request)
 
     def _run(self, weights: np.ndarray, covariates: np.ndarray, past: Corpus | None) -> np.ndarray:
         network = self.fitted.sampler or self.fitted
@@ -173,7 +191,7 @@ class Sampling:
             return generation.from_scratch(network, side, self.temperature, self.generator)
         end = 0, past.lengths[0]
         if self.fitted.sampler:
-            return network.schema.decode(sampler.onward(network, past, end, side, self.temperature, self.generator))
+            return network.schema.decode(running.onward(network, past, end, side, self.temperature, self.generator))
         origin, _ = next(forecasting.pasts_at(network, past, [end]))[0].origin(len(side), self.rng)
         return generation.run_on(network, origin, side, self.temperature, self.generator)
 

@@ -13,7 +13,7 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mien.animation import restyling
-from mien.animation.mending import filled
+from mien.animation.mending import filled, joined
 from mien.data.randomness import Seed
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
 from mien.data.windows import Corpus
@@ -63,7 +63,8 @@ class SequenceModel(BaseEstimator):
         order: Frames of history that the network reads.
         emission: "gaussian", "student_t", "negative_binomial", "bernoulli", "keyboard", "count", or your own.
         autoregressive: How past frames reach the present. True or "styled": by style, as in the papers. False or
-            "none": not at all. "shared": by one map for all styles. "damped": by a fixed filter.
+            "none": not at all. "shared": by one map for all styles. "damped": as "shared", with a
+            sampler like that of motion, which keeps the training frames and so never leaves them.
         coupled: Whether the channels of a frame depend on each other, given the hidden units.
         max_steps: The most training steps; 0 keeps the closed-form start. Training stops sooner when held-out
             data stops improving.
@@ -376,7 +377,7 @@ class SequenceModel(BaseEstimator):
         random_state: Seed = 0,
         as_frame: bool = False,
     ) -> list[np.ndarray] | Tables:
-        """Fill the gaps from both sides and from the other channels. A long gap in a walk is filled with steps.
+        """Fill the gaps from both sides and from the other channels. A long gap in motion is filled with movement.
 
         Args:
             sequences, labels, covariates: As in `fit`.
@@ -396,6 +397,25 @@ class SequenceModel(BaseEstimator):
         rng = sampling.generators(random_state)[0]
         draws = [filled(self.fitted_, corpus, rng) for _ in range(check_count("n_draws", n_draws))]
         return [np.stack(own) for own in zip(*draws)]
+
+    def join(self, first: Sequences | ArrayLike, second: Sequences | ArrayLike, n_frames: int) -> np.ndarray:
+        """Make frames that lead from the end of one take to the start of another.
+
+        A figure starts where `first` does. `second` is moved and turned to go on from the made frames.
+
+        Args:
+            first, second: (time, channel) each, or one sequence as `read_sequences` gives it.
+            n_frames: How many frames to make.
+
+        Returns:
+            (time, channel): `first`, the made frames, and `second`.
+        """
+        takes = [self._read(take if isinstance(take, Sequences) else [take], None, None)[1] for take in (first, second)]
+        if any(len(take.lengths) != 1 for take in takes):
+            raise InputError("join takes one sequence on each side")
+        check_limit("generated values", 100 * check_count("n_frames", n_frames) * len(self.fitted_.schema.scale))
+        parts = ([getattr(take, name)[0] for take in takes] for name in ("arrays", "labels", "covariates"))
+        return joined(self.fitted_, takes[0].with_arrays(*parts), n_frames)
 
     def transform(
         self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
@@ -432,7 +452,7 @@ class SequenceModel(BaseEstimator):
         plant: bool = True,
         start: str | datetime | None = None,
     ) -> np.ndarray:
-        """Generate a sequence. The arguments from `speed` to `plant` are for a figure that travels.
+        """Generate a sequence. The arguments from `speed` to `plant` are for a figure.
 
         A request far outside the training clips gets a warning.
 
@@ -445,7 +465,8 @@ class SequenceModel(BaseEstimator):
             random_state: The same seed gives the same frames.
             covariates: (n,) or (time, n) controls. Without them, the training mean. Where a path sets the
                 length, the last row holds to its end.
-            temperature: Scales the emission's noise. The default is 1, and 0.7 for motion.
+            temperature: Scales the emission's noise. The default is 1. For motion that noise is the detail of
+                real frames, and 0 gives the network's poses alone.
             n_chains: Make this many at once.
             ramp: Frames that a change of style takes. The default is one second, or 30 frames.
             speed: In the file's units a second; one value, or (time,). The default is the style's own.

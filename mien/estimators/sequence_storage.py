@@ -15,6 +15,7 @@ from mien.io.model_file import Arrays, under
 from mien.linear.frame_codes import FrameCodes
 from mien.linear.frame_labeller import FrameLabeller
 from mien.linear.series import SeriesCodes, SeriesVote
+from mien.moments.library import Moments
 from mien.motion.gait import Gait
 from mien.training.defaults import check_size
 from mien.transforms.base import Transform
@@ -97,6 +98,8 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         arrays |= {f"labeller.{name}": array for name, array in fitted.labeller._asdict().items() if name != "codes"}
     if fitted.gait:
         arrays |= {f"gait.{name}": array for name, array in _named(fitted.gait, GAIT).items()}
+    if fitted.moments:
+        arrays |= _arrays("moments.", fitted.moments)
     if fitted.series:
         vote = fitted.series.codes.arrays() | _named(fitted.series, SERIES_VOTE)
         arrays |= {f"series.{name}": array for name, array in vote.items()}
@@ -136,6 +139,8 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
         fitted.labeller = FrameLabeller(FrameCodes(**codes), **parts)
     if gait := under("gait.", arrays):
         fitted.gait = Gait(*(gait[key] for key in GAIT))
+    if moments := under("moments.", arrays):
+        fitted.moments = Moments(**moments)
     if vote := under("series.", arrays):
         fitted.series = SeriesVote(SeriesCodes.from_arrays(vote, shape.n_channels), *(vote[key] for key in SERIES_VOTE))
     return fitted

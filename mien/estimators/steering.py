@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mien.animation.animator import Steering
+from mien.animation.requests import Steering
 from mien.data.names import name_key
 from mien.errors import InputError
 from mien.fitted import Fitted

@@ -12,8 +12,12 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from mien.animation import sampler
-from mien.animation.live import LiveRun
+from mien.animation.controls import with_controls
+from mien.animation.playing import LivePlay, Performer
+from mien.animation.posing import Pose, Poser
+from mien.animation.without_moments.live import LiveRun
+from mien.animation.without_moments.running import history_at
+from mien.data.gaps import interpolated
 from mien.data.randomness import Seed
 from mien.data.sequences import Label, Layout, Sequences, as_label
 from mien.data.windows import Corpus
@@ -46,7 +50,8 @@ class Stream:
         first = None if start is None else local_time(start)
         fitted = fitted if first is None else fitted.starting_at(first)
         self._fitted, self._past = fitted, Past.start(fitted)
-        self._run: LiveRun | None = None
+        self._run: LiveRun | LivePlay | None = None
+        self._poser = Poser(fitted) if fitted.schema.layout.kind == "motion" else None
         self._rng, self._generator = generators(random_state)
         self._covariates = encoded_controls(fitted.schema, None, 1)
         self._style: tuple[Blend, np.ndarray | None] = None, None
@@ -86,6 +91,8 @@ class Stream:
         self._past, log_p, _ = self._caught_up().run(values[None], labels, controls)
         self._covariates, self._time, self._run, self._n_generated = controls, now, None, 0
         self._recent.append((values, controls[0]))
+        if self._poser:
+            self._poser.follow(values)
         return 0.0 - float(log_p[0])
 
     def forecast(self, n_steps: int, n_draws: int = 100, *, covariates: ArrayLike | None = None) -> np.ndarray:
@@ -119,8 +126,8 @@ class Stream:
     ) -> np.ndarray:
         """Make the next frame. Any argument may change from one frame to the next.
 
-        Motion eases into a new style, and is steered as `sample` steers it. Its feet are not planted, since
-        planting looks ahead.
+        Motion eases into a new style, and is steered as `sample` steers it. Its standing feet are held, and at
+        speed 0 it comes to a stop. `pose` then has the figure in the world.
 
         Args:
             style: A label, or a blend such as {"cat": 0.7, "drunk": 0.3}. Left out, the style stays.
@@ -143,11 +150,21 @@ class Stream:
             self._style = dict(style) if isinstance(style, Mapping) else style, weights
         self._run = self._run or self._started(controls)
         frame = self._run.step(self._style[1], controls[0], steering, temperature)
+        if self._poser:
+            frame = self._poser.step(frame, self._run.weights, self._run.standing, steering is None)
         self._covariates, self._time, self._n_generated = controls, now, self._n_generated + 1
         self._recent.append((frame.copy(), controls[0]))
         if self._n_generated == self._recent.maxlen:
             self._past, self._n_generated = self._caught_up(), 0
         return frame
+
+    @property
+    def pose(self) -> Pose | None:
+        """The last generated frame of motion as a figure in the world. It is None before that, and for other data.
+
+        It has `names`, `positions`, `rotations` and `root`. The figure starts at the origin.
+        """
+        return self._poser.pose if self._poser else None
 
     def _times_ahead(self, n_steps: int) -> np.ndarray | None:
         return self._fitted.schema.times_from(self._time, 1, n_steps + 1)
@@ -184,19 +201,24 @@ class Stream:
         return past.trusting(values, controls)
 
     @torch.no_grad()
-    def _started(self, controls: np.ndarray) -> LiveRun:
+    def _started(self, controls: np.ndarray) -> LiveRun | LivePlay:
         fitted, schema = self._fitted, self._fitted.schema
         origin, (label,) = self._past.origin(1, self._rng)
         weights = (np.arange(len(schema.classes)) == label).astype(float)
+        if not self._recent and self._style[1] is not None:
+            weights = self._style[1]
+        if fitted.has_moments:
+            recent = np.array([values for values, _ in self._recent]).reshape(-1, len(schema.scale))
+            prime = schema.decode(interpolated(schema.encode(recent))) if len(recent) else None
+            return LivePlay(Performer(fitted, self._rng, prime), weights)
         if not self._recent:
-            weights = weights if self._style[1] is None else self._style[1]
             return LiveRun(fitted, None, weights, controls[0], self._generator)
         if fitted.sampler:
             values, known = map(np.array, zip(*self._recent))
             covariates = [schema.decode_covariates(known)] if schema.n_given else None
             clip = Sequences([values], [""], [schema.classes[label] if schema.classes else None], covariates)
-            corpus = sampler.with_controls(fitted, Corpus(clip, schema))
+            corpus = with_controls(fitted, Corpus(clip, schema))
             side = generation.side_of(fitted.sampler.pair.model, weights, corpus.covariates[0][None, -1:])
-            history = sampler.history_at(fitted.sampler.pair, corpus, (0, len(values)), side, self._generator)
+            history = history_at(fitted.sampler.pair, corpus, (0, len(values)), side, self._generator)
             origin = origin._replace(history=history)
         return LiveRun(fitted, origin, weights, controls[0], self._generator)

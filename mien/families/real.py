@@ -13,7 +13,7 @@ from mien.data.windows import Corpus, even_pieces
 from mien.errors import InputError
 from mien.families.base import Family, Start, batch_of, half_length, unit_means
 from mien.fitted import Fitted
-from mien.linear.ridge import Autoregression, fit_filter, fit_ridge
+from mien.linear.ridge import Autoregression, fit_nothing, fit_ridge
 from mien.linear.smoothing import history_of, smooth
 from ppl_models import TSBN, Architecture
 from ppl_models.emissions import BY_NAME, RealEmission, StudentT
@@ -53,7 +53,7 @@ class Real(Family):
         return [n for n in ORDERS if n == 1 or (n <= longest and n * shape.n_channels <= MAX_RIDGE_INPUTS)]
 
     def couples(self, shape: Architecture, corpus: Corpus) -> bool:
-        if shape.past.poles or not super().couples(shape, corpus):
+        if not super().couples(shape, corpus):
             return False
         if not BY_NAME[shape.emission].coupling_ties_tails:
             return True
@@ -67,7 +67,7 @@ class Real(Family):
             # The network only corrects a good linear prediction, so it is held back hard, and less with more data.
             return {"weight_decay": min(1.0, 5000 / n_frames), "least_gain": 0.015, "patience": 3}
         # Hidden units carry all the dynamics here, and they go on improving after the held-out score stalls.
-        return {"patience": 10, "max_steps": 2200, "learning_rate": 4e-3} if shape.past.runs_free else {"patience": 10}
+        return {"patience": 10}
 
     def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
         if shape.clipped:
@@ -75,7 +75,7 @@ class Real(Family):
         if shape.past.learned:
             fit = fit_ridge(pieces, orders, np.random.default_rng(seed))
         else:
-            fit = fit_filter(pieces, orders[0], shape.past.poles)
+            fit = fit_nothing(pieces, orders[0])
         return replace(shape, order=fit.order), partial(_set_dynamics, fit)
 
     def refit(self, model: TSBN, pieces: list[np.ndarray], seed: int) -> None:

@@ -13,7 +13,7 @@ from safetensors.numpy import save
 from mien.errors import InputError
 from mien.io.files import PathLike, atomic, existing, reading
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 Arrays = dict[str, np.ndarray]
 
 

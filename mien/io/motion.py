@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -10,24 +10,32 @@ import numpy as np
 from mien.data.names import name_key
 from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError
-from mien.io.files import PathLike, existing
-from mien.io.formats import MOTION, format_of, reader_of, writable
+from mien.io.files import PathLike
+from mien.io.formats import MOTION, format_of, readable, reader_of, writable
 from mien.io.formats.character import Character
 from mien.io.options import Options, listed, option
 from mien.motion.cleaning import starts_with_t_pose
 from mien.motion.clips import to_clip, to_features
 from mien.motion.features import Rig
-from mien.motion.skeleton import Clip, Skeleton
+from mien.motion.skeleton import AXES, Clip, Skeleton
 
 FRAME_RATE, HIGHEST_RATE = 30.0, 1000
 CHARACTERS = (".glb", ".gltf")
 
 
-def read_clip(path: Path) -> Clip:
+def read_clip(path: Path, name: str | None = None) -> Clip:
+    """One take. `name` picks a character's clip."""
     found = reader_of(path)
-    if not found or found.name == "character":
-        raise InputError(f"{path}: a single take is read from .bvh or .amc")
-    return found.module.read(path)
+    if not found or found.kind != MOTION:
+        raise InputError(f"{path}: a single take is read from one of {' '.join(readable(MOTION))}")
+    if found.name != "character":
+        if name is not None:
+            raise InputError(f"{option('clip')} does not apply to {path}, which is one take")
+        return found.module.read(path)
+    clips = (clip for *_, clip in _clips_in({"": path}, () if name is None else (name,), FRAME_RATE))
+    if len(first := list(islice(clips, 2))) != 1:
+        raise InputError(f"{path} has {'several clips' if first else 'no clip'}, and one take is needed; see --clip")
+    return first[0]
 
 
 def _clips_in(
@@ -47,18 +55,6 @@ def _clips_in(
             yield name if is_alone else f"{name}/{own}", path, None if is_alone else own, character.clip(own, rate)
     if lacking := [own for own in wanted if name_key(own) not in set(map(name_key, known))]:
         raise InputError(f"there is no clip {lacking[0]!r}; the clips are {listed(known, 100) or 'none'}")
-
-
-def write_onto(path: PathLike, clip: Clip, onto: PathLike) -> None:
-    """Write a copy of a character's file, with `clip` added under the output's name."""
-    target, character = Path(path).expanduser(), Character(existing(onto))
-    if target.suffix.lower() != ".glb" or (target.exists() and target.samefile(character.path)):
-        raise InputError(f"{path}: with {option('onto')} the output is a new .glb")
-    try:
-        check_same(character.skeleton, character.path, clip.skeleton, "the motion")
-    except InputError as error:
-        raise InputError(f"{error}. Motion goes only onto the skeleton that it was learned from") from None
-    character.write_with(path, clip, target.stem)
 
 
 def write_clip(path: PathLike, clip: Clip, unit: float | None = None) -> None:
@@ -108,10 +104,14 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
         clips.append(clip.resampled(rate))
     if not clips:
         raise InputError(f"{listed(list(files))} has no animation")
-    rig = rig or Rig.of(clips)
+    if rig and options.up_axis not in (None, rig.up):
+        raise InputError(f"{option('up')} must be {AXES[rig.up].lower()}, the model's")
+    is_guessed, rig = not (rig or options.up), rig or Rig.of(clips, options.up_axis or clips[0].up)
     notes = (
         [f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}"] if posed else []
     )
+    if is_guessed and rig.up != 1:
+        notes.append(f"from how the figure stands and moves, Z was taken as up; {option('up', 'y')} overrides it")
     if resized:
         notes.append(
             f"{len(resized)} clip(s), such as {resized[0]}, have other bone lengths; output uses the first clip's"
@@ -121,15 +121,23 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
 
 
 def check_same(skeleton: Skeleton, path: Path, expected: Skeleton, source: str) -> None:
-    """The order of a joint's channels may differ, since features do not depend on it."""
-
-    def outline(joints: Skeleton) -> list[str]:
-        return [
-            f"{joint.name or 'an end site'}{f' under {joints[joint.parent].name}' * (joint.parent >= 0)} with "
-            f"{len(joint.channels)} channels"
-            for joint in joints
-        ]
-
-    for found, wanted in zip_longest(outline(skeleton), outline(expected), fillvalue="no further joint"):
+    for found, wanted in zip_longest(_outline(skeleton), _outline(expected), fillvalue="no further joint"):
         if found != wanted:
             raise InputError(f"{path} has a different skeleton from {source}: {found}, in place of {wanted}")
+
+
+def is_same_figure(skeleton: Skeleton, other: Skeleton) -> bool:
+    """Whether they have the same tree and the same bones, whatever their names."""
+    if [(j.parent, len(j.channels)) for j in skeleton] != [(j.parent, len(j.channels)) for j in other]:
+        return False
+    first, second = (np.array([joint.offset for joint in joints]) for joints in (skeleton, other))
+    return bool(np.abs(first - second).max() <= 1e-4 * np.abs(first).max())
+
+
+def _outline(joints: Skeleton) -> list[str]:
+    """The order of a joint's channels is left out, since features do not depend on it."""
+    return [
+        f"{joint.name or 'an end site'}{f' under {joints[joint.parent].name}' * (joint.parent >= 0)} with "
+        f"{len(joint.channels)} channels"
+        for joint in joints
+    ]

@@ -13,7 +13,12 @@ Names = str | Sequence[str] | None
 ROLES = ("id", "label", "time", "covariates", "ignore")
 LAYOUT = ("header", "first_row", "separator", "decimal")
 REMEMBERED = (*LAYOUT, "missing", "time_format", "series_per_row", "measurements", "absent", "repeats", "join")
-CHOICES = {"span_unit": ("frames", "seconds"), "absent": ("zero", "gap"), "repeats": ("mean", "sum", "first", "last")}
+CHOICES = {
+    "span_unit": ("frames", "seconds"),
+    "absent": ("zero", "gap"),
+    "repeats": ("mean", "sum", "first", "last"),
+    "up": ("y", "z"),
+}
 FLAGS = {
     "measurements": "--measurement",
     "clips": "--clip",
@@ -50,6 +55,7 @@ class Options:
     repeats: str | None = None
     join: bool = False
     clips: tuple[str, ...] = ()
+    up: str | None = None
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
@@ -58,6 +64,8 @@ class Options:
         for name in {*ROLES, "missing", "header", "measurements", "clips"}.intersection(given):
             values = [given[name]] if np.ndim(given[name]) == 0 else given[name]
             given[name] = tuple(values if name == "header" else map(str, values))
+        if "up" in given:
+            given["up"] = str(given["up"]).lower()
         if "separator" in given:
             given["separator"] = {"tab": "\t", "\\t": "\t", "space": " "}.get(given["separator"], given["separator"])
         options = cls(**given)
@@ -78,6 +86,10 @@ class Options:
             raise InputError(f"decimal is {self.decimal!r}; expected '.' or ','")
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
             raise InputError(f"separator is {self.separator!r}; expected one plain character, tab or space")
+
+    @property
+    def up_axis(self) -> int | None:
+        return "xyz".index(self.up) if self.up else None
 
     def given(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) != field.default]

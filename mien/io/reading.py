@@ -46,6 +46,7 @@ def read_sequences(
     repeats: str | None = None,
     join: bool = False,
     clips: Names = None,
+    up: str | None = None,
 ) -> Sequences:
     """Read a file, a folder or a DataFrame: motion, tables, .ts series, MIDI, audio, texts or NumPy arrays.
 
@@ -80,6 +81,7 @@ def read_sequences(
         repeats: What to make of rows at one time: their "mean", their "sum", the "first" or the "last".
         join: Whether a folder's tables are channels side by side, joined on their times.
         clips: The named clips to take from a glTF character. The default is all. Their names are their labels.
+        up: The up axis of motion, "y" or "z". Without it the motion decides, and Z gets a note.
 
     Returns:
         The sequences. Their `notes` say what was guessed, left out or doubted.

@@ -75,7 +75,22 @@ class Take:
         times = np.arange(1, max(1, round(len(frames) * rate / self.rate)) + 1) * self.rate / rate
         return to_clip(self.rig, joined, self.rate).at(times, rate)
 
+    def joined(self, frames: np.ndarray, n_made: int, other: "Take") -> Clip:
+        """The file, `n_made` frames, and the other take from where the rest of `frames` has it."""
+        if self.clip.gaps is not None:
+            raise InputError(f"{self.path} has gaps; fill them with impute first")
+        clip, rate = self.continued(frames), self.clip.frame_rate
+        if (route := known_route(frames)) and other.clip.gaps is None:
+            # The other take keeps the detail that the model's rate would lose.
+            own = np.asarray(to_features(self.rig, other.clip.resampled(rate)))
+            own = placed(own, travelled(*moves(self.rig, own), *route.take(n_made)))
+            clip = _end_to_end(clip[: round((n_made + 1) * rate / self.rate) - 1], to_clip(self.rig, own, rate))
+        return _end_to_end(self.whole, clip)
+
     def _whole(self, clip: Clip) -> Clip:
-        pose = self.whole[: self.n_posed]
-        translations, rotations = np.r_[pose.translations, clip.translations], np.r_[pose.rotations, clip.rotations]
-        return replace(clip, translations=translations, rotations=rotations, gaps=None)
+        return _end_to_end(self.whole[: self.n_posed], clip)
+
+
+def _end_to_end(first: Clip, second: Clip) -> Clip:
+    translations, rotations = np.r_[first.translations, second.translations], np.r_[first.rotations, second.rotations]
+    return replace(second, translations=translations, rotations=rotations, gaps=None)

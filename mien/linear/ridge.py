@@ -46,14 +46,11 @@ def fit_ridge(pieces: list[np.ndarray], orders: list[int], rng: np.random.Genera
     )
 
 
-def fit_filter(pieces: list[np.ndarray], order: int, poles: tuple[float, ...]) -> Autoregression:
-    """A fixed low-pass filter with these poles on each channel, and the size of what it leaves."""
-    width = pieces[0].shape[1]
-    taps = np.zeros(order)
-    taps[: len(poles)] = -np.atleast_1d(np.poly(poles[:order]))[1:]
-    coefficients = np.kron(taps[::-1, None], np.eye(width))
-    filled = [interpolated(piece) for piece in pieces]
-    errors = np.concatenate([(piece - history_of(piece, order) @ coefficients)[len(piece) > 1 :] for piece in filled])
+def fit_nothing(pieces: list[np.ndarray], order: int) -> Autoregression:
+    """A prediction of zero, and the size of what it leaves."""
+    width, filled = pieces[0].shape[1], [interpolated(piece) for piece in pieces]
+    errors = np.concatenate([piece[len(piece) > 1 :] for piece in filled])
+    coefficients = np.zeros((order * width, width))
     return _with_errors(filled, coefficients, np.zeros(width), errors.T @ errors / len(errors), len(errors))
 
 
@@ -81,7 +78,7 @@ def _fit_complete(pieces: list[np.ndarray], orders: list[int], pilot: Autoregres
     weighted = _fold_roots(pieces, longest, pilot) if pilot else plain
     n_rows = sum(len(piece) - 1 for piece in pieces)
     if n_rows < 2 * N_FOLDS:
-        return fit_filter(pieces, min(orders), ())
+        return fit_nothing(pieces, min(orders))
     others = [np.concatenate(weighted[:fold] + weighted[fold + 1 :]) for fold in range(N_FOLDS)]
     best: tuple[float, int, np.ndarray, np.ndarray] | None = None
     for order in sorted(orders):

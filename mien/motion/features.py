@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from mien.data.sequences import Layout
-from mien.motion.hips import STILL, ancestors, descendants, find_hips, mover
-from mien.motion.skeleton import AXES, Clip, Skeleton, skeleton_from_json, skeleton_to_json, up_axis, without_flips
+from mien.motion import quaternions
+from mien.motion.hips import STILL, ancestors, find_hips, mover
+from mien.motion.skeleton import AXES, Clip, Skeleton, skeleton_from_json, skeleton_to_json, without_flips
+from mien.motion.up import up_axis
 
 NO_TURN = 3
 
@@ -39,21 +41,20 @@ class Rig:
     """Moving joints outside the carrier's tree, such as a second root. They are measured from the ground under it."""
 
     @classmethod
-    def of(cls, clips: list[Clip]) -> "Rig":
+    def of(cls, clips: list[Clip], up: int | None = None) -> "Rig":
         skeleton = clips[0].skeleton
         samples = [clip[:: 1 + len(clip) // 200] for clip in clips]
         carrier = find_hips(samples)
         rig = cls(skeleton, carrier, 1, (), carrier >= 0)
         samples = [rig._lifted(sample) for sample in samples]
-        body = descendants(skeleton, carrier) if carrier >= 0 else range(len(skeleton))
-        up = up_axis([sample.positions()[:, body] for sample in samples])
+        up = up or up_axis(samples)
         shares = (np.concatenate([sample.rotations for sample in samples]) ** 2).mean(0)
         half_turns = np.where(shares[:, 3] < 0.2, shares.argmax(1), NO_TURN)
         if carrier >= 0:
             half_turns[carrier] = 0 if shares[carrier, [up, 3]].sum() < 0.2 else NO_TURN
         followers = [
             joint
-            for joint in rig._loose()
+            for joint in rig._loose
             if joint != carrier
             and any(np.ptp(sample.translations[:, joint], axis=0).max() > STILL for sample in samples)
         ]
@@ -92,15 +93,44 @@ class Rig:
             if joint.axes(kind) or index == self.carrier
         ]
 
+    @cached_property
+    def mover(self) -> int:
+        """The joint whose channels hold the travel."""
+        return mover(self.skeleton, self.carrier)
+
+    @cached_property
+    def _rest(self) -> Clip:
+        return Clip.at_rest(self.skeleton, 1, 1.0)
+
+    @cached_property
+    def _owners(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(part,) joints; whether each part is a rotation; and the references of those that are."""
+        joints, turning = (
+            np.array([j for j, _ in self.parts], int),
+            np.array([k == "rotation" for _, k in self.parts], bool),
+        )
+        return joints, turning, self.references(joints[turning])
+
+    def references(self, joints: np.ndarray) -> np.ndarray:
+        """(joint, 4) quaternions that these joints' rotations are measured from."""
+        return np.eye(4)[np.array(self.half_turns)[joints]]
+
     def channels(self, joint: int, kind: str) -> np.ndarray:
         """The three features of a joint's "position" or "rotation", or none if it lacks them."""
         return 3 * self.parts.index((joint, kind)) + np.arange(3) if (joint, kind) in self.parts else np.arange(0)
 
-    @property
+    @cached_property
+    def moves(self) -> np.ndarray:
+        """The features of the carrier's step, as the two parts of a complex number, and of its turn."""
+        steps = self.channels(self.carrier, "position")[[(self.up + 1) % 3, (self.up + 2) % 3]]
+        return np.r_[steps, self.channels(self.carrier, "rotation")[self.up]]
+
+    @cached_property
     def ground(self) -> np.ndarray:
         """The two level axes."""
         return np.flatnonzero(np.arange(3) != self.up)
 
+    @cached_property
     def _loose(self) -> list[int]:
         """The carrier, and the free joints that hang from a helper above it or from nothing."""
         above = ancestors(self.skeleton, self.carrier)
@@ -119,15 +149,17 @@ class Rig:
             return clip
         (positions, turns), lifted = clip.in_world(), clip.copy()
         lifted.translations[:, above], lifted.rotations[:, above] = 0, [0, 0, 0, 1]
-        for joint in self._loose():
+        for joint in self._loose:
             lifted.translations[:, joint], lifted.rotations[:, joint] = positions[:, joint], turns[joint].as_quat()
         return lifted
 
     def _lower(self, clip: Clip) -> None:
         """Give the helpers their offsets back, and put the travel on a joint that has the channels for it."""
-        places, rest = clip.translations, np.array([joint.offset for joint in self.skeleton])
-        wanted = {joint: places[:, joint].copy() for joint in self._loose()}
-        trunk, moved = [self.carrier, *ancestors(self.skeleton, self.carrier)], mover(self.skeleton, self.carrier)
+        places, rest = clip.translations, self._rest.translations[0]
+        if self.carrier == 0 and self._loose == [0]:
+            return
+        wanted = {joint: places[:, joint].copy() for joint in self._loose}
+        trunk, moved = [self.carrier, *ancestors(self.skeleton, self.carrier)], self.mover
         places[:, trunk] = rest[trunk]
         places[:, moved] += wanted.pop(self.carrier) - rest[trunk].sum(0)
         for joint, place in wanted.items():
@@ -175,18 +207,22 @@ class Rig:
 
     def clip(self, features: np.ndarray, frame_rate: float, place: ArrayLike = 0.0, heading: float = 0.0) -> Clip:
         """The inverse of `features`, for a figure that starts at `place` with `heading`."""
-        clip = Clip.at_rest(self.skeleton, len(features), frame_rate)
+        rest = self._rest.translations.repeat(len(features), 0), self._rest.rotations.repeat(len(features), 0)
+        clip = Clip(self.skeleton, *rest, frame_rate, up=self.up)
+        parts = np.array(features, dtype=float).reshape(len(features), len(self.parts), 3)
+        joints, turning, references = self._owners
+        vectors = parts[:, turning]
+        vectors[:, joints[turning] == self.carrier, self.up] = 0
+        clip.translations[:, joints[~turning]] = parts[:, ~turning]
+        clip.rotations[:, joints[turning]] = quaternions.product(quaternions.from_vectors(vectors), references)
         if self.carrier >= 0:
             places, headings = self.route(features, place, heading)
-            facing = self.yaw(headings)
-        for (index, kind), part in zip(self.parts, np.split(np.array(features, dtype=float), len(self.parts), 1)):
-            if kind == "position":
-                moved = facing.apply(part) + self._on_ground(places) if index in self.followers else part
-                clip.translations[:, index] = places if index == self.carrier else moved
-                continue
-            part[:, self.up] *= index != self.carrier
-            turn = Rotation.from_rotvec(part) * self._reference(index)
-            clip.rotations[:, index] = (facing * turn if index in (self.carrier, *self.followers) else turn).as_quat()
+            facing, loose = self._facing(headings)[:, None], [self.carrier, *self.followers]
+            clip.rotations[:, loose] = quaternions.product(facing, clip.rotations[:, loose])
+            clip.translations[:, self.carrier] = places
+            if followers := loose[1:]:
+                moved = quaternions.turned(facing, clip.translations[:, followers])
+                clip.translations[:, followers] = moved + self._on_ground(places)[:, None]
         if self.in_world:
             self._lower(clip)
         return clip
@@ -196,8 +232,10 @@ class Rig:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The carrier's (time, 3) places and (time,) headings, from its steps and turns."""
         steps, turns = (features[:, self.channels(self.carrier, kind)] for kind in ("position", "rotation"))
+        if len(features) == 1:
+            return np.where(np.arange(3) == self.up, steps, place), np.array([heading])
         headings = heading + turns[:, self.up].cumsum(dtype=float) - turns[0, self.up]
-        moves = self.yaw(headings).apply(steps)
+        moves = quaternions.turned(self._facing(headings), steps)
         places = place + moves.cumsum(0) - moves[0]
         places[:, self.up] = steps[:, self.up]
         return places, headings
@@ -209,8 +247,8 @@ class Rig:
 
     def _headings(self, clip: Clip) -> np.ndarray:
         """The carrier's twist about the up axis in radians, without jumps."""
-        quaternions = self._relative(clip, self.carrier).as_quat()
-        return np.unwrap(2 * np.arctan2(quaternions[:, self.up], quaternions[:, 3]))
+        turns = self._relative(clip, self.carrier).as_quat()
+        return np.unwrap(2 * np.arctan2(turns[:, self.up], turns[:, 3]))
 
     def _on_ground(self, places: np.ndarray) -> np.ndarray:
         return places * (np.arange(3) != self.up)
@@ -221,13 +259,15 @@ class Rig:
     def _relative(self, clip: Clip, joint: int) -> Rotation:
         return clip.rotation(joint) * self._reference(joint).inv()
 
+    def _facing(self, headings: np.ndarray) -> np.ndarray:
+        return quaternions.from_vectors(headings[:, None] * (np.arange(3) == self.up))
+
     def yaw(self, angles: np.ndarray) -> Rotation:
         return Rotation.from_rotvec(angles[:, None] * np.eye(3)[self.up])
 
 
 def _continuous_vectors(rotations: Rotation) -> np.ndarray:
     """Rotation vectors that pass through 180 degrees instead of jumping there."""
-    quaternions = without_flips(rotations.as_quat())
-    quaternions *= 1 if quaternions[:, 3].mean() >= 0 else -1
-    sine = np.linalg.norm(quaternions[:, :3], axis=1, keepdims=True)
-    return quaternions[:, :3] * 2 * np.arctan2(sine, quaternions[:, 3:]) / np.maximum(sine, 1e-300)
+    turns = without_flips(rotations.as_quat())
+    turns *= 1 if turns[:, 3].mean() >= 0 else -1
+    return quaternions.to_vectors(turns)

@@ -15,6 +15,8 @@ FLOOR_RANK = 10
 # The least scales of the controls: a share of the usual speed, and radians a second. Under them, the small
 # wavering of straight clips would be blown up into something to learn.
 SPEED_SCALE, TURN_SCALE = 0.25, 0.6
+# A style travels if this share of its steps goes one way.
+ONWARD = 0.6
 
 
 class Gait(NamedTuple):
@@ -73,16 +75,14 @@ def measure_gait(rig: Rig, clips: list[np.ndarray], labels: np.ndarray, n_classe
     for label in np.unique(labels):
         own = [clip for clip, its in zip(clips, labels) if its == label]
         speed, turn = np.concatenate([speed_and_turn(rig, clip, rate) for clip in own], 1)
-        step = np.concatenate([moves(rig, clip)[0] for clip in own]).mean()
-        # A figure that sways or dances about one place has speed, but gets nowhere.
-        if abs(step) * rate > TRAVEL * bones / 4 and abs(step) > 0.5 * speed.mean():
+        steps = np.concatenate([moves(rig, clip)[0] for clip in own])
+        # A figure that sways, dances or fights about one place has speed, but gets nowhere.
+        if abs(step := steps.mean()) * rate > TRAVEL * bones / 4 and abs(step) > ONWARD * np.abs(steps).mean():
             velocities[label] = speed.mean() * np.array([step.real, step.imag]) / abs(step)
         speeds[label], turns[label] = np.percentile(speed, [2, 98]), [np.sqrt(np.mean(turn**2)), np.abs(turn).max()]
         spreads.append(speed.std())
-    travelling = [
-        rig.clip(clip[:300], rate) for clip, label in zip(clips, labels) if velocities[label].any() and len(clip) > 2
-    ]
-    legs = find_legs(rig, travelling[:: 1 + len(travelling) // 20])
+    pieces = [clip[start : start + 300] for clip in clips for start in range(0, len(clip) - 2, 300)]
+    legs = find_legs(rig, [rig.clip(piece, rate) for piece in pieces[:: 1 + len(pieces) // 20]])
     floors = np.zeros((n_classes, *legs.feet.shape))
     for label in np.unique(labels) if len(legs.joints) else ():
         feet = [rig.clip(clip, rate).positions()[:, legs.feet] for clip, its in zip(clips, labels) if its == label]

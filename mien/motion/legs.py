@@ -9,10 +9,12 @@ from scipy.spatial.transform import Rotation
 from mien.motion.features import Rig
 from mien.motion.hips import ancestors, children, descendants
 from mien.motion.routes import flat
-from mien.motion.skeleton import Clip
+from mien.motion.skeleton import Clip, Skeleton
 
 # A foot stands, at under this share of the body's speed, in at least this share of the frames.
 STANDING, LEAST_SHARE = 0.3, 0.08
+# Hips' heights a second. A body that stays where it is counts as this quick.
+LEAST_SPEED = 0.5
 # Radians. A joint that swings its bone less than this, such as a twist joint, is part of a longer bone.
 LEAST_SWING = 0.05
 
@@ -30,7 +32,7 @@ class Legs(NamedTuple):
 
 
 def find_legs(rig: Rig, clips: list[Clip]) -> Legs:
-    """From clips that travel. A leg is a limb whose end is low, and often stands still while the body moves on."""
+    """A leg is a limb whose end is low, and often stands still."""
     skeleton, joints, hinges = rig.skeleton, list[list[int]](), []
     if not clips:
         return Legs(np.zeros((0, 5), int), np.zeros((0, 3)))
@@ -38,17 +40,19 @@ def find_legs(rig: Rig, clips: list[Clip]) -> Legs:
     places = np.concatenate([positions for positions, _ in worlds])
     turns = [Rotation.concatenate([world[1][joint] for world in worlds]) for joint in range(len(skeleton))]
     speeds = np.concatenate([np.abs(np.diff(flat(rig, positions), axis=0)) for positions, _ in worlds])
-    body, standing = descendants(skeleton, rig.carrier), (speeds < STANDING * speeds[:, [rig.carrier]]).mean(0)
-    lows = np.percentile(places[..., rig.up], 20, axis=0)
-    ceiling = lows[body].min() + 0.25 * (lows[rig.carrier] - lows[body].min())
-    tips = [j for j in body if len(descendants(skeleton, j)) == 1 and lows[j] < ceiling]
-    for tip in sorted(tips, key=lambda joint: lows[joint]):
+    height = np.median(places[:, rig.carrier, rig.up] - places[:, rig.carrier :, rig.up].min(1))
+    standing = (speeds < STANDING * speeds[:, [rig.carrier]].clip(LEAST_SPEED * height / clips[0].frame_rate)).mean(0)
+    for tip in low_tips(rig, places):
         limb = _limb(rig, places, tip)
-        bends = [
-            a
+        swings = {
+            a: _swing(places, turns, a, b, skeleton[a].parent)
             for a, b in pairwise(limb)
-            if skeleton[a].axes("rotation") and _swing(places, turns, a, b, skeleton[a].parent) > LEAST_SWING
-        ]
+            if skeleton[a].axes("rotation")
+        }
+        # In a bow or an idle, no joint of a leg may swing much.
+        least = min(LEAST_SWING, 0.2 * max(swings.values(), default=0))
+        bends = [joint for joint, swing in swings.items() if swing > least]
+        bends = bends if len(bends) > 1 else list(swings)
         triples = list(zip(bends, bends[1:], [*bends[2:], tip]))
         if not triples or standing[limb].max() < LEAST_SHARE:
             continue
@@ -56,9 +60,21 @@ def find_legs(rig: Rig, clips: list[Clip]) -> Legs:
         if not any(knee in limb_of_other[:3] for limb_of_other in joints):
             foot = limb[limb.index(ankle) :]
             joints.append([hip, knee, ankle, foot[len(foot) // 2], tip])
-            normals = np.cross(places[:, knee] - places[:, hip], places[:, ankle] - places[:, knee])
-            hinges.append(_hinge(turns[skeleton[knee].parent].inv() * turns[knee], turns[knee].inv().apply(normals)))
+            hinges.append(hinge_of(skeleton, places, turns, hip, knee, ankle))
     return Legs(np.array(joints, int).reshape(-1, 5), np.reshape(hinges, (-1, 3)))
+
+
+def low_tips(rig: Rig, places: np.ndarray) -> list[int]:
+    """The ends of the body that are often near the floor, lowest first. `places` is (time, joint, 3)."""
+    body, lows = descendants(rig.skeleton, rig.carrier), np.percentile(places[..., rig.up], 10, axis=0)
+    ceiling = lows[body].min() + 0.35 * (lows[rig.carrier] - lows[body].min())
+    tips = [joint for joint in body if len(descendants(rig.skeleton, joint)) == 1 and lows[joint] < ceiling]
+    return sorted(tips, key=lambda joint: lows[joint])
+
+
+def leg_lengths(places: np.ndarray, legs: Legs) -> np.ndarray:
+    """(leg,) from the hip over the knee to the ankle."""
+    return np.linalg.norm(np.diff(places[0, legs.joints[:, :3]], axis=1), axis=2).sum(1)
 
 
 def _apart(places: np.ndarray, first: int, second: int) -> float:
@@ -81,6 +97,14 @@ def _swing(places: np.ndarray, turns: list[Rotation], joint: int, child: int, pa
     return float(np.sqrt(bones.var(0).sum()) / (np.linalg.norm(bones, axis=1).mean() + 1e-6))
 
 
-def _hinge(local: Rotation, normals: np.ndarray) -> np.ndarray:
-    axis = np.linalg.svd((local.mean().inv() * local).as_rotvec(), full_matrices=False)[2][0]
+def hinge_of(
+    skeleton: Skeleton, places: np.ndarray, turns: list[Rotation], hip: int, knee: int, ankle: int
+) -> np.ndarray:
+    """The axis that bends a knee further, in its own frame, from the joints' places and turns in the world."""
+    normals = turns[knee].inv().apply(np.cross(places[:, knee] - places[:, hip], places[:, ankle] - places[:, knee]))
+    local = turns[skeleton[knee].parent].inv() * turns[knee]
+    vectors = (local.mean().inv() * local).as_rotvec()
+    # A knee that hardly moves still shows its axis by the way that it is bent.
+    bent = LEAST_SWING * normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12)
+    axis = np.linalg.svd(np.r_[vectors, bent], full_matrices=False)[2][0]
     return axis * (1 if (normals @ axis).sum() >= 0 else -1)

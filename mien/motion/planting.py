@@ -1,20 +1,34 @@
 """Keeping standing feet still and above the ground."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg, signal
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
+from mien.motion.contacts import foot_steps, lowness, stillness
 from mien.motion.features import Rig
-from mien.motion.legs import Legs
+from mien.motion.legs import Legs, leg_lengths
 from mien.motion.reaching import reach
 from mien.motion.routes import Route, flat, placed, route_of, slow, solid
 
-# A point stands if it moves at under this share of the feet's mean speed, and is under this share of a leg high.
-STILL, LOW = 0.55, 0.09
 # How much harder a standing foot holds its place than a swinging one its path, and the pull back to that path.
 GRIP, LEASH = 200.0, 0.02
 # Shares of a leg's length.
 FARTHEST, LARGEST_DROP = 0.3, 0.05
+
+
+class Hold(NamedTuple):
+    firmness: float = 0.0
+    """The further grip of a foot that is known to have been quite still."""
+    farthest: float = FARTHEST
+    """How far a foot may be moved, in legs' lengths."""
+    arc: float = 0.0
+    """How high a foot is lifted to be moved, for each unit that it is moved in a second."""
+
+
+# For contacts that are guessed from the frames; that come from real moments; and in a gap, whose far end is fixed.
+GUESSED, KNOWN, IN_A_GAP = Hold(), Hold(1e5), Hold(1e5, 1.0, 0.04)
 
 
 def steadied(features: np.ndarray, rate: float) -> np.ndarray:
@@ -25,24 +39,34 @@ def steadied(features: np.ndarray, rate: float) -> np.ndarray:
     return gaussian_filter1d(signal.savgol_filter(features, window, 3, axis=0), rate / 50, axis=0, mode="nearest")
 
 
+def twist(points: np.ndarray, moves: np.ndarray, weights: np.ndarray, length: float) -> np.ndarray:
+    """(...) radians that best explain the complex (..., n) moves of weighted points. One foot alone explains little."""
+    arms = points - (weights * points).sum(-1, keepdims=True) / (weights.sum(-1, keepdims=True) + 1e-9)
+    return (weights * (arms.conj() * moves).imag).sum(-1) / (
+        (weights * np.abs(arms) ** 2).sum(-1) + (0.05 * length) ** 2
+    )
+
+
+def turned_by_feet(rig: Rig, features: np.ndarray, legs: Legs, standing: np.ndarray, rate: float) -> np.ndarray:
+    """(time,) turns that keep standing feet from circling. Without them, an idle would wind itself up."""
+    places, flatten = rig.clip(features, rate).positions(), (len(features), -1)
+    points, steps = flat(rig, places[:, legs.feet]).reshape(flatten), foot_steps(rig, places, legs).reshape(flatten)
+    found = twist(points, steps, standing.reshape(flatten) ** 2, leg_lengths(places, legs).mean())
+    return -gaussian_filter1d(found, rate / 10)
+
+
 def carried_by_feet(
-    rig: Rig, features: np.ndarray, legs: Legs, floors: np.ndarray, rate: float
+    rig: Rig, features: np.ndarray, legs: Legs, floors: np.ndarray, rate: float, known: np.ndarray | None = None
 ) -> tuple[Route, np.ndarray]:
     """The route that the standing feet imply, and (time, leg, point) how firmly each stands on the way into a frame.
 
-    `floors` is (time, leg, point).
+    `floors` is (time, leg, point). Without `known` contacts of that shape, they are found from the frames.
     """
     places, route = rig.clip(features, rate).positions(), route_of(rig, np.asarray(features))
-    feet = flat(rig, places[:, legs.feet])
-    steps, drift = np.diff(feet, axis=0, prepend=2 * feet[:1] - feet[1:2]), np.zeros(len(feet), complex)
-    heights = (places[:, legs.feet, rig.up] - floors).min(2, keepdims=True).clip(0)
-    low = np.exp(-((heights / (LOW * _leg_length(places, legs))) ** 4))
-    usual = slow(np.abs(steps).mean((1, 2)), rate)[:, None, None] + 1e-9
-    for _ in range(3):
-        speeds = np.abs(gaussian_filter1d(steps - drift[:, None, None], rate / 45, axis=0)) / usual
-        # Of a foot's points the slowest leads, since the others roll around it.
-        shares = np.exp(-30 * (speeds - speeds.min(2, keepdims=True)))
-        standing = low * np.exp(-((speeds.min(2, keepdims=True) / STILL) ** 4)) * shares / shares.sum(2, keepdims=True)
+    steps, low = foot_steps(rig, places, legs), lowness(rig, places, legs, floors)
+    usual, drift = slow(np.abs(steps).mean((1, 2)), rate)[:, None, None] + 1e-9, np.zeros(len(steps), complex)
+    for _ in range(3 if known is None else 1):
+        standing = low * (stillness(steps - drift[:, None, None], usual, rate) if known is None else known)
         total, weight = (gaussian_filter1d(x.sum((1, 2)), rate / 20) for x in (standing * steps, standing))
         drift = total / (weight + 0.05)
     return Route(route.places - drift.cumsum() + drift[0], route.headings), standing
@@ -56,22 +80,26 @@ def planted(
     standing: np.ndarray,
     rate: float,
     freedom: np.ndarray,
+    hold: Hold = GUESSED,
 ) -> np.ndarray:
     """Bend the legs to hold the standing points. Where (time,) `freedom` is 0, nothing changes."""
     features, route = np.array(features), route_of(rig, features)
     clip = rig.clip(features, rate)
     places, freedom = clip.positions(), freedom[:, None]
-    feet, length = places[:, legs.feet], _leg_length(places, legs)
+    feet, length = places[:, legs.feet], leg_lengths(places, legs).mean()
     slips = (standing * np.diff(flat(rig, feet), axis=0, prepend=flat(rig, feet[:1]))).sum(2)
-    shifts = np.stack([_undone(*pair, freedom[:, 0]) for pair in zip(slips.T, standing.sum(2).T)], 1)
-    shifts /= (1 + (np.abs(shifts) / (FARTHEST * length)) ** 4) ** 0.25
+    shifts = np.stack([_undone(*pair, freedom[:, 0], hold.firmness) for pair in zip(slips.T, standing.sum(2).T)], 1)
+    shifts /= (1 + (np.abs(shifts) / (hold.farthest * length)) ** 4) ** 0.25
     sunk = (floors - feet[..., rig.up]).max(2)
     settling = gaussian_filter1d(sunk * standing.sum(2) ** 2, rate / 15, axis=0)
     lifts = settling + _covering((sunk - settling).clip(0), rate)
+    if hold.arc:
+        hurry = np.abs(np.gradient(shifts, axis=0)) * rate * (1 - standing.sum(2)).clip(0)
+        lifts += gaussian_filter1d((hold.arc * hurry).clip(max=2 * LARGEST_DROP * length), rate / 30, axis=0)
     targets = feet[:, :, 0] + solid(rig, shifts, lifts) * freedom[..., None]
     # Where a leg would have to grow, the hips come down.
     hips, now = places[:, legs.joints[:, 0]], feet[:, :, 0]
-    allowed = np.maximum(np.linalg.norm(now - hips, axis=2), 0.985 * _leg_length(places, legs, each=True))
+    allowed = np.maximum(np.linalg.norm(now - hips, axis=2), 0.985 * leg_lengths(places, legs))
     short = (np.linalg.norm(targets - hips, axis=2) - allowed).clip(0, LARGEST_DROP * length) * standing.sum(2)
     features[:, rig.channels(rig.carrier, "position")[rig.up]] -= _covering(short.max(1), 2 * rate) * freedom[:, 0]
     clip = rig.clip(features, rate)
@@ -83,19 +111,14 @@ def planted(
     return placed(features, route)
 
 
-def _leg_length(places: np.ndarray, legs: Legs, each: bool = False) -> np.ndarray:
-    lengths = np.linalg.norm(np.diff(places[0, legs.joints[:, :3]], axis=1), axis=2).sum(1)
-    return lengths if each else lengths.mean()
-
-
 def _covering(values: np.ndarray, rate: float) -> np.ndarray:
     """A smooth curve that is hardly ever below the values."""
     return gaussian_filter1d(maximum_filter1d(values, int(rate / 15) * 2 + 1, 0), rate / 25, axis=0)
 
 
-def _undone(slips: np.ndarray, standing: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+def _undone(slips: np.ndarray, standing: np.ndarray, freedom: np.ndarray, firmness: float) -> np.ndarray:
     """The least (time,) shifts of a foot whose changes cancel its slips. Its swings take up the difference."""
-    grips = 1 + GRIP * standing[1:] ** 4
+    grips = 1 + GRIP * standing[1:] ** 4 + firmness * standing[1:].clip(max=1) ** 64
     band, pulls = np.zeros((2, len(slips))), np.zeros(len(slips), complex)
     band[0] = LEASH + np.r_[grips, 0] + np.r_[0, grips] + 1e6 * (freedom == 0)
     band[1, :-1] = -grips

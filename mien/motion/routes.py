@@ -61,7 +61,9 @@ def flat(rig: Rig, points: np.ndarray) -> np.ndarray:
 
 def solid(rig: Rig, points: np.ndarray, heights: np.ndarray | float = 0.0) -> np.ndarray:
     """The inverse of `flat`."""
-    return np.roll(np.stack(np.broadcast_arrays(heights, np.real(points), np.imag(points)), -1), rig.up, -1)
+    found = np.empty((*np.broadcast(points, heights).shape, 3))
+    found[..., rig.up], found[..., (rig.up + 1) % 3], found[..., (rig.up + 2) % 3] = heights, points.real, points.imag
+    return found
 
 
 def moves(rig: Rig, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -50,6 +50,8 @@ class Clip:
     """(time, joint): whether a pose is unknown, and only holds the place of one."""
     metres: float | None = None
     """The length of a unit, where it is known."""
+    up: int | None = None
+    """The axis that points up, where it is known."""
 
     @classmethod
     def at_rest(cls, skeleton: Skeleton, n_frames: int, frame_rate: float) -> "Clip":
@@ -103,17 +105,8 @@ class Clip:
         rotations = (1 - share) * first + share * np.where((first * second).sum(-1, keepdims=True) < 0, -second, second)
         translations = (1 - share) * self.translations[early] + share * self.translations[late]
         gaps = None if self.gaps is None else self.gaps[early] | (self.gaps[late] & (share[:, 0] > 1e-6))
-        return Clip(
-            self.skeleton, translations, rotations / np.linalg.norm(rotations, axis=-1, keepdims=True), frame_rate, gaps
-        )
-
-
-def up_axis(positions: list[np.ndarray]) -> int:
-    """1 for Y or 2 for Z: the axis along which the figure is tall and its lowest point stays put."""
-    extent = np.mean([np.ptp(clip, axis=1).mean(0) for clip in positions], 0)
-    drift = np.mean([clip.min(1).std(0) for clip in positions], 0)
-    score = extent / (0.5 * extent.max() + drift + 1e-12)
-    return 2 if score[2] > score[1] else 1
+        rotations /= np.linalg.norm(rotations, axis=-1, keepdims=True)
+        return replace(self, translations=translations, rotations=rotations, frame_rate=frame_rate, gaps=gaps)
 
 
 def without_flips(quaternions: np.ndarray) -> np.ndarray:

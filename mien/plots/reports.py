@@ -83,7 +83,7 @@ def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | N
     )
     if tested:
         _forecast_section(page, model, data, tested)
-    if checks.motion:
+    if checks.motion and checks.motion.real:
         _motion_section(page, model, checks.motion)
     page.section("Checks")
     rows = {name: {"result": "ok" if passed else "flagged", "finding": text} for name, passed, text in checks.findings}
@@ -122,11 +122,13 @@ def _forecast_section(page: Page, model: SequenceModel, data: Sequences, tested:
 def _motion_section(page: Page, model: SequenceModel, motion: MotionChecks) -> None:
     page.section(
         "The figure in the world",
-        "Sliding, jerk and speed are ratios of a sample to that style's real clips. Veering is in degrees.",
+        "Most figures are ratios of three samples to that style's real clips. Sunk frames and covered are shares, and "
+        "veering is in degrees. Speed and veering are only for styles that travel.",
     )
     page.table(motion.table.round(3))
-    page.figure(lambda ax: paths(motion.samples, model, ax).set_title("Samples from above"))
-    page.figure(lambda ax: paths(motion.real, model, ax).set_title("Real clips from above"))
+    if model.fitted_.gait:
+        page.figure(lambda ax: paths(motion.samples, model, ax).set_title("Samples from above"))
+        page.figure(lambda ax: paths(motion.real, model, ax).set_title("Real clips from above"))
     name, length = next(iter(motion.real)), round(PLAYED_SECONDS * (model.layout_.frame_rate or 1))
     clips = {f"{name}, real": motion.real[name][:length], f"{name}, sampled": motion.samples[name][:length]}
     page.animation(animate(clips, model))

@@ -5,7 +5,8 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from mien.motion.skeleton import Clip, up_axis
+from mien.motion.skeleton import Clip
+from mien.motion.up import up_of
 
 PAPER, FLOOR, SHADOW, INK, LEFT, RIGHT = "#fbfaf7", "#d5d2c8", "#e0ddd4", "#2b2b33", "#1f6fb4", "#d9642b"
 OVERSAMPLING = 2
@@ -18,7 +19,7 @@ class Stage:
     def __init__(self, clip: Clip, carrier: int, size: int) -> None:
         """Joints above the `carrier` stay behind at the origin, and are not drawn."""
         positions, first = clip.positions(), max(carrier, 0)
-        up = up_axis([positions[:, first:]])
+        up = up_of(clip)
         positions = positions[..., [(up + 2) % 3, up, (up + 1) % 3]]
         self.bones = [(joint.parent, index) for index, joint in enumerate(clip.skeleton) if joint.parent >= first]
         height = 0.9 * np.linalg.norm(np.ptp(positions[:, first:], axis=1), axis=1).mean() + 1e-9

@@ -7,6 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from mien.fitted import Fitted
+from mien.moments.player import Player, Wish
 from mien.transforms.chain import States, repeated
 from ppl_models import TSBN, generate
 from ppl_models.batch import Frames
@@ -46,10 +47,21 @@ def usual_temperature(fitted: Fitted) -> float:
 
 def from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Generator) -> np.ndarray:
     """(chain, time, channel) values in the user's units, under (chain, time, n_side) side information."""
+    if fitted.moments:
+        return _played(fitted, side.numpy(force=True), temperature, generator)
     if fitted.openings.size:
         return run_on(fitted, opened(fitted, side[:, 0], generator), side, temperature, generator)
     frames, transforms = frames_from_scratch(fitted, side, temperature, generator), fitted.schema.transforms
     return transforms.inverse(frames, _covariates(fitted, side), repeated([transforms.start()], len(side)), np.inf)[0]
+
+
+def _played(fitted: Fitted, sides: np.ndarray, temperature: float, generator: Generator) -> np.ndarray:
+    """Unsteered: the controls only sway the choice of moments."""
+    rng, shape = np.random.default_rng(int(torch.randint(2**62, (), generator=generator))), fitted.pair.shape
+    sides = sides if shape.n_classes else np.insert(sides, 1, 1, -1)
+    players = [Player(fitted.stage, rng, None) for _ in sides]
+    wishes = [[Wish(side, temperature, shape.n_covariates) for side in own] for own in sides]
+    return np.array([list(map(player.step, own)) for player, own in zip(players, wishes)])
 
 
 def opened(fitted: Fitted, side: Tensor, generator: Generator) -> Origin:

@@ -23,7 +23,7 @@ LABEL_ATOMS = 100
 # A step of this size keeps two cores busy, and this many of them take a minute or two.
 WINDOW, FRAMES_A_STEP, MOST_STEPS = 32, 512, 4000
 # Where a second network does the sampling, the first only corrects a linear prediction that is hard to beat.
-PREDICTOR_STEPS = 300
+PREDICTOR_STEPS, SAMPLER_STEPS = 300, 1200
 # With several sequences to a class the job is to label them. The closed forms do most of that, so training is short.
 SEQUENCES_A_CLASS, LABELLING_STEPS = 3, 600
 # Around a local level: the values in a step, and a step for so many values in the data.
@@ -69,6 +69,8 @@ def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[i
     if width > family.most_channels:
         raise InputError(f"{width:,} real-valued channels is past the limit of {family.most_channels:,}")
     spellings: dict[bool | str, str] = {True: "styled", False: "none", "auto": family.autoregression}
+    # The name now asks for a sampler beside the usual predictor.
+    spellings["damped"] = family.autoregression
     autoregression = spellings.get(choices.autoregressive, str(choices.autoregressive))
     n_hidden = tuple(int(size) for size in np.atleast_1d(choices.n_hidden))
     sides = len(schema.classes), schema.n_covariates
@@ -93,7 +95,9 @@ def label_atoms(shape: Architecture, choices: Choices) -> int:
     return LABEL_ATOMS if coded and shape.n_classes else 0
 
 
-def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, seed: int) -> Settings:
+def training_settings(
+    shape: Architecture, corpus: Corpus, choices: Choices, seed: int, is_sampler: bool = False
+) -> Settings:
     window, n_frames = int(min(WINDOW, corpus.lengths.max())), int(corpus.lengths.sum())
     batch_size = int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4
     changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
@@ -108,6 +112,10 @@ def training_settings(shape: Architecture, corpus: Corpus, choices: Choices, see
     if shape.clipped or shape.n_cues:
         changes |= _level_settings(shape, n_frames)
     changes["is_pathwise"] = _is_pathwise(shape, corpus, choices)
+    if is_sampler:
+        # With one style the network only has to follow the controls.
+        changes |= {"max_steps": SAMPLER_STEPS // (1 if shape.n_classes > 1 else 3), "learning_rate": 4e-3}
+        changes["is_pathwise"] = choices.gradient != "nvil" and not choices.discount
     if choices.max_steps is not None:
         changes["max_steps"] = choices.max_steps
     return replace(Settings(MOST_STEPS, seed, batch_size, window, discount=choices.discount), **changes)

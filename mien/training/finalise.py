@@ -15,12 +15,9 @@ from mien.prediction.surprise import usual_surprise
 from mien.training.damping import find_damping
 from mien.training.initialise import Start
 from mien.training.restraint import best_share, restrain
-from mien.training.sampler.amplitude import restore_range
-from mien.training.sampler.rehearsal import rehearse
 from mien.training.trainer import Trainer
 from mien.transforms import LocalLevel
 
-MAX_REHEARSAL_STEPS = 2000
 MAX_SPREAD_CELLS = 2e7
 # After the early stop, training goes on over all the data for this share of its steps, at this share of its rate.
 LAST_STEPS, LAST_RATE = 0.3, 0.4
@@ -34,7 +31,7 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
     fitted, shape = replace(start.fitted, pair=pair, history=trainer.progress.history), pair.shape
     if shape.n_classes and start.learns_labels:
         votes.calibrate(fitted, *start.held_out)
-    if not shape.past.runs_free:
+    if not start.is_sampler:
         fitted.tuning.usual_surprise = usual_surprise(fitted, *start.held_out)
     share = best_share(fitted, *start.held_out) if shape.n_cues and shape.is_real and trainer.progress.best_step else 1
     pieces, clips, labels = even_pieces(corpus, corpus.whole()), start.clips, start.labels
@@ -51,10 +48,6 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
         fitted.openings, fitted.opening_ends = _openings(corpus)
     if start.reads_shapes:
         fitted.series = fit_series_vote(fitted, corpus, seed)
-    if shape.past.runs_free:
-        rehearse(pair, start.taught, min(MAX_REHEARSAL_STEPS, trainer.progress.step // 2), seed)
-        if not shape.coupled:
-            restore_range(fitted, start.taught, seed)
     if shape.is_real:
         if shape.coupled and shape.n_classes * shape.n_channels**2 < MAX_SPREAD_CELLS:
             fitted.means, fitted.spread = classifier.class_moments(corpus, clips, labels, max(1, shape.n_classes))

@@ -15,7 +15,7 @@ from mien.training import checkpoints
 from mien.training.defaults import Choices, training_settings
 from mien.training.finalise import finalise
 from mien.training.initialise import Start, initialise
-from mien.training.sampler.motion import further_starts
+from mien.training.sampler import further_starts, kept_moments
 from mien.training.trainer import Trainer
 
 
@@ -64,11 +64,14 @@ def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -
             trainer.run(after_check)
             networks.append(finalise(start, trainer))
             bar.total = bar.n
-    return replace(networks[0], sampler=networks[1] if len(networks) > 1 else None)
+    if len(networks) > 1:
+        networks[1].moments = kept_moments(networks[1], starts[1].taught, networks[0].gait)
+        networks[0].sampler = networks[1]
+    return networks[0]
 
 
 def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Trainer:
     pair = start.fitted.pair
-    settings = training_settings(pair.shape, start.taught, choices, seed)
+    settings = training_settings(pair.shape, start.taught, choices, seed, start.is_sampler)
     settings = settings if start.learns_labels else replace(settings, alpha=0.0)
     return Trainer(pair, start.taught, start.spans, start.held_out, settings, team)

@@ -42,20 +42,21 @@ class Start:
     """Whether codes of whole sequences get a vote on labels."""
     learns_labels: bool
     """False where another network or a `FrameLabeller` does the labelling."""
+    is_sampler: bool
 
 
 def initialise(
-    corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, labels_frames: bool = True
+    corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int, is_sampler: bool = False
 ) -> Start:
-    """Without `labels_frames`, another network does the labelling."""
+    """For a sampler, another network has done the labelling."""
     shape, orders = architecture(corpus, choices)
     given = corpus
     if choices.n_regimes:
         corpus = with_found_labels(corpus, choices.n_regimes, seed)
     spans, switch_rate = corpus.whole(), votes.switch_rate(corpus)
     held_out = (corpus, spans[:0]) if validation is None else (validation, validation.whole())
-    # Free runs go on improving long after the held-out bound has peaked, so a model made for them holds nothing out.
-    is_split = validation is None and not shape.past.runs_free
+    # A sampler only ever emits from the units of its training frames, so it holds nothing out.
+    is_split = validation is None and not is_sampler
     if is_split:
         spans, held = hold_out(corpus, spans, np.random.default_rng(seed))
         held_out = corpus, held
@@ -76,15 +77,16 @@ def initialise(
     if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
         _set_class_errors(pair, corpus, clips, labels)
     fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate, robust_gaps=True))
-    if has_bouts(corpus) and labels_frames:
+    if has_bouts(corpus) and not is_sampler:
         fitted.labeller = _labeller(corpus, choices, seed)
-    # With no early stop it would learn a few labelled clips by heart, so it takes the classifier's labels.
-    taught = scoring.with_likely_labels(fitted, corpus) if shape.past.runs_free or fitted.labeller else given
+    taught = scoring.with_likely_labels(fitted, corpus) if fitted.labeller else given
     reads_shapes = n_atoms > 0 and not choices.n_regimes
     if fitted.labeller:
         held_out = (taught if held_out[0] is corpus else scoring.with_likely_labels(fitted, held_out[0])), held_out[1]
-    learns_labels = labels_frames and not fitted.labeller
-    return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels, reads_shapes, learns_labels)
+    learns_labels = not is_sampler and not fitted.labeller
+    return Start(
+        fitted, corpus, taught, spans, held_out, is_split, clips, labels, reads_shapes, learns_labels, is_sampler
+    )
 
 
 def _labeller(corpus: Corpus, choices: Choices, seed: int) -> FrameLabeller:

@@ -64,9 +64,9 @@ _DELIMITED, _LINES = (".csv", ".tsv", ".txt", ".dat"), ("header", "first_row")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 # In a folder with as many files of one kind as of another, the earlier kind is read.
 FORMATS = (
-    Format("bvh", MOTION, (".bvh",), (".bvh",), ("frame_rate",)),
+    Format("bvh", MOTION, (".bvh",), (".bvh",), ("frame_rate", "up")),
     Format("gltf", MOTION, (), (".glb",)),
-    Format("acclaim", MOTION, (".amc",), (), ("frame_rate",)),
+    Format("acclaim", MOTION, (".amc",), (), ("frame_rate", "up")),
     Format("midi", MUSIC, (".mid", ".midi", ".rmi"), (".mid", ".midi"), ("pedal",)),
     Format("audio", AUDIO, (".wav", ".flac", ".sph", ".wv1", ".ogg", ".mp3")),
     Format("delimited", TABLE, _DELIMITED, _DELIMITED, (*_COLUMNS, *_LINES, "separator", "decimal")),
@@ -76,7 +76,7 @@ FORMATS = (
     Format("arrays", ARRAY, (".npy", ".npz"), (".npy", ".npz"), ("key", "missing", "frame_rate", "series_per_row")),
     Format("texts", TEXTS, (".txt",)),
     Format("delimited", TABLE, COMPRESSED, (), (*_COLUMNS, *_LINES, "separator", "decimal"), yields=True),
-    Format("character", MOTION, (".glb", ".gltf"), (), ("frame_rate", "clips"), yields=True),
+    Format("character", MOTION, (".glb", ".gltf"), (), ("frame_rate", "clips", "up"), yields=True),
     Format("tsf", TABLE, (".tsf",), (), _COLUMNS, yields=True),
     Format("matlab", TABLE, (".mat",), (), (*_COLUMNS, "key"), yields=True),
     Format("edf", TABLE, (".edf",), (), _COLUMNS, yields=True),

@@ -16,7 +16,8 @@ CHANNELS = {axis + kind for axis in AXES for kind in ("position", "rotation", "s
 Lines = Iterator[tuple[str, str]]
 
 
-def read(path: Path) -> Clip:
+def read(path: Path, may_rest: bool = False) -> Clip:
+    """With `may_rest`, a skeleton without frames gives one frame of its rest pose."""
     lines = numbered_lines(path)
     skeleton = _hierarchy(lines, path)
     n_frames, frame_time = _setting(lines, "frames", path), _setting(lines, "frame time", path)
@@ -25,6 +26,8 @@ def read(path: Path) -> Clip:
     rows = [numbers(line.split(), width, place, gaps=True) for place, line in lines]
     if len(rows) < n_frames:
         raise InputError(f"{path} is cut off: it declares {n_frames:.0f} frames but holds {len(rows)}")
+    if not rows and may_rest:
+        return Clip.at_rest(skeleton, 1, 30.0)
     if not rows:
         raise InputError(f"{path} has a skeleton but no frames")
     if not 1e-4 <= frame_time <= 10:

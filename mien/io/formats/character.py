@@ -4,6 +4,7 @@ A glTF joint may be turned and scaled at rest. A `Clip`'s is not, so poses are c
 """
 
 import struct
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -47,6 +48,10 @@ class Character:
             self.names = [animation.name or f"clip {n + 1}" for n, animation in enumerate(document.animations)]
             self.skeleton = self._skeleton()
 
+    def at_rest(self) -> Clip:
+        """One frame of the pose that the file has without any clip."""
+        return replace(Clip.at_rest(self.skeleton, 1, 30.0), up=1)
+
     def clip(self, name: str, rate: float) -> Clip:
         """One of `names`, sampled at `rate` frames a second, in metres."""
         with reading(self.path, *FAILURES):
@@ -55,7 +60,7 @@ class Character:
             check_limit("generated values", (last - first) * rate * 100 * len(self.document.nodes), self.path)
             times = first + np.arange(int((last - first) * rate + 1e-3) + 1) / rate
             world = self._in_world({key: sampled(times, key[1], *own) for key, own in keys.items()}, len(times))
-        clip = Clip.at_rest(self.skeleton, len(times), rate)
+        clip = replace(Clip.at_rest(self.skeleton, len(times), rate), up=1)
         turns = [world[node][1] * self.rest[node][1].inv() for node in self.nodes]
         for index, (node, joint) in enumerate(zip(self.nodes, self.skeleton)):
             place, turn = world[node][0][:, :3, 3], turns[index]

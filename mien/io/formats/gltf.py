@@ -6,7 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from mien.io.files import PathLike, atomic
 from mien.motion.skeleton import Clip, without_flips
-from mien.motion.units import metres_per_unit, up_of
+from mien.motion.units import metres_per_unit
+from mien.motion.up import up_of
 
 TYPES = {1: gltf.SCALAR, 3: gltf.VEC3, 4: gltf.VEC4, 16: gltf.MAT4}
 # A bone is two pyramids on a square. Corners 0 and 1 are its ends.

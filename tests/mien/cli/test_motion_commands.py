@@ -7,7 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from mien.cli import main
 from mien.io.formats import bvh
+from mien.io.motion import read_clip
 from mien.motion.features import Rig
+from tests.creatures import rerigged
 
 
 @pytest.fixture
@@ -108,3 +110,25 @@ def test_a_loop_in_gltf_ends_on_its_first_key(walker, tmp_path):
             accessor.count, -1
         )
         np.testing.assert_allclose(keys[-1], keys[0], atol=2e-3)
+
+
+def test_join_keeps_both_takes_at_the_first_ones_rate(run, take):
+    run("join w.mien take.bvh take.bvh --seconds 1 --out both.bvh")
+    both = bvh.read(Path("both.bvh"))
+    assert (len(both), both.frame_rate) == (2 * 298 + 61, 60)
+    np.testing.assert_allclose(both.positions()[:298], take.positions(), atol=1e-3)
+    np.testing.assert_allclose(np.abs((both.rotations[-298:, 1:] * take.rotations[:, 1:]).sum(2)), 1, atol=1e-6)
+    steps = [np.abs(np.diff(clip.positions(), axis=0)).max() for clip in (both, take)]
+    assert steps[0] < 1.5 * steps[1]
+
+
+def test_any_command_writes_onto_another_skeleton_and_a_loop_stays_closed(run, take):
+    bvh.write("other.bvh", rerigged(take.skeleton, 30))
+    run("retarget take.bvh --onto other.bvh --out figure.glb")
+    run("restyle w.mien take.bvh --style sneak --onto other.bvh --out r.bvh")
+    run("sample w.mien --style march --seconds 2 --seed 0 --loop --root-motion --onto figure.glb --out loop.glb")
+    assert bvh.read(Path("r.bvh")).skeleton == bvh.read(Path("other.bvh")).skeleton
+    loop = read_clip(Path("loop.glb"), "loop")
+    np.testing.assert_allclose(np.abs((loop.rotations[0] * loop.rotations[-1]).sum(1)), 1, atol=1e-4)
+    assert np.linalg.norm(loop.translations[-1, 0] - loop.translations[0, 0]) > 1
+    np.testing.assert_allclose(loop.translations[-1, 1:], loop.translations[0, 1:], atol=1e-3)

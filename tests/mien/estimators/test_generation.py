@@ -1,14 +1,8 @@
-import copy
-
 import numpy as np
 import pytest
-import torch
 
 import mien
-from mien.animation.sampler import with_controls
-from mien.data.windows import Corpus
 from mien.estimators.styles import style_weights
-from mien.training.sampler.amplitude import restore_range
 from tests.simulated import quick
 
 
@@ -73,17 +67,3 @@ def test_balls_keep_their_ink_and_move():
     assert videos.shape == (5, 60, 900) and videos.min() == 0 and videos.max() == pytest.approx(1)
     np.testing.assert_allclose(videos.sum(-1), 3 * np.pi * 3.6**2 * 0.906, rtol=0.08)
     assert np.abs(np.diff(videos, axis=1)).sum(-1).min() > 1
-
-
-def test_lost_range_is_restored_around_the_same_mean(walker, walks):
-    model = copy.deepcopy(walker)
-    legs = [name.endswith("Thigh rotation X") for name in walks.layout.columns]
-    sampler = model.fitted_.sampler
-    with torch.no_grad():
-        sampler.pair.model.emission.location.links["units"].weight.mul_(0.7)
-    before = model.sample(3000, walks.labels[0], random_state=0, plant=False)[:, legs]
-    restore_range(sampler, with_controls(model.fitted_, Corpus(walks, model.fitted_.schema)), 0)
-    after, real = model.sample(3000, walks.labels[0], random_state=0, plant=False)[:, legs], walks[0][:, legs].std(0)
-    assert (before.std(0) < 0.8 * real).all()
-    np.testing.assert_allclose(after.std(0), real, rtol=0.1)
-    np.testing.assert_allclose(after.mean(0), before.mean(0), atol=0.03 * real.max())

@@ -155,7 +155,7 @@ def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
     unbroken, step = quick(max_steps=30).fit(walks), Trainer.step
 
     def interrupted(trainer):
-        if trainer.progress.step == 25 and trainer.pair.shape.autoregression == "damped":
+        if trainer.progress.step == 25 and trainer.pair.shape.autoregression == "none":
             raise KeyboardInterrupt
         return step(trainer)
 

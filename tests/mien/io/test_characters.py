@@ -43,8 +43,9 @@ def test_a_clip_is_added_to_a_copy_with_all_else_untouched(figure, walks):
     assert again.labels == ["Motion", "later"] and new.buffers[0].startswith(old.buffers[0])
     assert repr((new.document.meshes, new.document.nodes)) == repr((old.document.meshes, old.document.nodes))
     np.testing.assert_allclose(again[1][1:], found[0][6:], atol=1e-4)
-    with pytest.raises(mien.InputError, match="only onto the skeleton"):
-        mien.write_sequence(out, found[0], found, onto=other_figure(figure))
+    mien.write_sequence(out, found[0], found, onto=other_figure(figure))
+    moved = mien.read_sequences(out, clips="later")
+    np.testing.assert_allclose(*(as_clip(own[0], own.layout).positions() for own in (moved, found)), atol=1e-4)
 
 
 def other_figure(path):

@@ -15,7 +15,8 @@ from mien.io.motion import as_clip
 from mien.motion.cleaning import without_still_ends
 from mien.motion.features import Rig
 from mien.motion.skeleton import Clip, Joint
-from mien.motion.units import metres_per_unit, up_of
+from mien.motion.units import metres_per_unit
+from mien.motion.up import up_of
 from tests.files import AMC, ASF, awkward_bvh
 from tests.simulated import quick
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Generator
 
-from mien.animation.animator import Steering
+from mien.animation.requests import EASING, Steering
 from mien.fitted import Fitted
 from mien.motion.features import Rig
 from mien.motion.routes import SLOW
@@ -15,12 +15,13 @@ from ppl_models.site import uniform
 
 # Frames of noise drawn at once.
 NOISE_BLOCK = 256
-# Seconds in which motion takes up most of a new style.
-EASING = 0.3
 
 
 class LiveRun:
     """One chain from an `origin`, or else from scratch."""
+
+    standing = None
+    """Its contacts are unknown."""
 
     def __init__(
         self, fitted: Fitted, origin: Origin | None, weights: np.ndarray, covariates: np.ndarray, generator: Generator
@@ -67,8 +68,7 @@ class Helm:
         assert fitted.gait and fitted.schema.layout.frame_rate
         rig, rate = Rig.from_layout(fitted.schema.layout), fitted.schema.layout.frame_rate
         self.gait, self.easing, self.gain = fitted.gait, min(1, 1 / (EASING * rate)), min(0.5, 1 / (SLOW * rate))
-        self.steps = rig.channels(rig.carrier, "position")[[(rig.up + 1) % 3, (rig.up + 2) % 3]]
-        self.turns = rig.channels(rig.carrier, "rotation")[rig.up]
+        self.steps, self.turns = rig.moves[:2], rig.moves[2]
         # For the step and for the turn: what is wanted, the error so far, and the network's lasting bias.
         self.wanted, self.error, self.bias = np.zeros((3, 2), complex)
 

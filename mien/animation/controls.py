@@ -4,36 +4,13 @@ import copy
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Generator, Tensor
 
-from guides import Pair
 from mien.data.gaps import interpolated
 from mien.data.windows import Corpus
 from mien.fitted import Fitted
+from mien.motion.contacts import with_travel
 from mien.motion.features import Rig
 from mien.motion.gait import Gait, speed_and_turn
-from mien.prediction import generation
-from ppl_models.sampling import Past
-from ppl_models.site import uniform
-
-
-def onward(
-    sampler: Fitted, corpus: Corpus, end: tuple[int, int], side: Tensor, temperature: float, generator: Generator
-) -> np.ndarray:
-    """Encoded (chain, time, channel) frames that follow a clip's first frames; `end` has its row and their number."""
-    history = history_at(sampler.pair, corpus, end, side, generator)
-    return generation.frames_after(sampler, history, side, temperature, generator)
-
-
-@torch.no_grad()
-def history_at(pair: Pair, corpus: Corpus, end: tuple[int, int], side: Tensor, generator: Generator) -> Past:
-    """Where chains stand after those frames. Unknown labels are those that `side` starts with."""
-    row, length = end
-    batch = corpus.batch(pair.model, np.array([[row, max(0, length - generation.TAIL), length]]))
-    batch = replace(batch, side=pair.under(batch, side[:, :1, 1 : 1 + pair.shape.n_classes]))
-    hidden = pair.guide.draw(batch, uniform((*batch.shape, pair.shape.n_units), side, generator))[:, 0]
-    return generation.history_after(pair.model, batch.frames, hidden, length == 1)
 
 
 def label_weights(corpus: Corpus, row: int) -> np.ndarray:
@@ -54,12 +31,13 @@ def with_controls(fitted: Fitted, corpus: Corpus) -> Corpus:
 
 def controlled(corpus: Corpus, gait: Gait) -> Corpus:
     steered, schema = copy.copy(corpus), corpus.schema
+    rate = schema.layout.frame_rate or 1
     rig, steered.covariates = Rig.from_layout(schema.layout), []
     for row, array in enumerate(corpus.arrays):
-        controls = gait.controls(
-            label_weights(corpus, row),
-            *speed_and_turn(rig, interpolated(np.asarray(array)), schema.layout.frame_rate or 1),
-        )
+        frames = interpolated(np.asarray(array))
+        # Where a style travels, a clip of it that stays in place is on a treadmill.
+        frames = with_travel(rig, frames, rate) if gait.velocities.any() else frames
+        controls = gait.controls(label_weights(corpus, row), *speed_and_turn(rig, frames, rate))
         steered.covariates.append(np.c_[corpus.frame_covariates(row, 0, len(array)), controls])
     steered.schema = replace(
         schema,

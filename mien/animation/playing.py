@@ -1,0 +1,147 @@
+"""A run over a sampler's moments, one frame at a time. A figure is steered as it goes."""
+
+import numpy as np
+
+from mien.animation.requests import EASING, Made, Request, Steering
+from mien.fitted import Fitted
+from mien.moments.keys import described
+from mien.moments.player import Player, Wish
+from mien.motion.features import Rig
+from mien.motion.routes import SLOW
+
+# Frames of a prime that are read.
+LAST_FRAMES = 4
+# Seconds from the usual speed to a stop.
+BRAKING = 0.6
+# Under this share of the usual speed, strides shrink towards a standing pose.
+SLOWEST = 0.5
+# Left to its own speed, a figure prefers moments that pay back its lead or lag over these seconds.
+PAYBACK = 2.0
+
+
+class Performer:
+    """`fitted` has moments. `prime` is the (time, channel) frames to go on from, without gaps."""
+
+    def __init__(self, fitted: Fitted, rng: np.random.Generator, prime: np.ndarray | None = None) -> None:
+        assert fitted.sampler
+        self.stage, self.gait, before = fitted.sampler.stage, fitted.gait, None
+        if prime is not None:
+            last = np.asarray(prime[-LAST_FRAMES:], float)
+            before = last, described(fitted.schema, fitted.gait, last)[-1] @ self.stage.moments.projection
+        self.player, self.standing = Player(self.stage, rng, before), np.zeros((0, 3))
+        if self.gait:
+            self.moves = Rig.from_layout(fitted.schema.layout).moves
+            self.velocities = self.gait.velocities @ [1, 1j]
+            self.speed = None if before is None else float(np.hypot(*before[0][:, self.moves[:2]].mean(0)))
+        # The slow part of the moments' speed and turn, and how far the figure is from its heading and its distance.
+        self.own: np.ndarray | None = None
+        self.veer, self.lead = 0.0, 0.0
+        self.limits: dict[tuple[float, ...], tuple[complex, float, float, float]] = {}
+
+    def step(
+        self, weights: np.ndarray, covariates: np.ndarray, speed: float | None, turn: float | None, temperature: float
+    ) -> np.ndarray:
+        """The next (channel,) frame under (class,) weights. None is the moments' own speed, and straight on."""
+        weights, gait = weights if len(weights) else np.ones(1), self.gait
+        if not gait:
+            return self.player.step(Wish(np.concatenate([[1], weights, covariates]), temperature))
+        velocity, lowest, highest, sharpest = self._limits(tuple(weights))
+        usual = abs(velocity)
+        turn = 0.0 if turn is None and usual else turn
+        asked, is_paced = self._eased(usual if speed is None else speed, usual), speed is not None and usual > 0
+        paying = 0 if speed is not None else self.lead / (PAYBACK * self.stage.rate)
+        # The network is asked only for what its style's clips did.
+        known = min(max(asked - paying, SLOWEST * usual, lowest), highest)
+        within = np.nan if turn is None else min(max(turn, -sharpest), sharpest)
+        controls = np.array([known - usual if usual else np.nan, within]) / gait.scales
+        wish = Wish(np.concatenate([[1], weights, covariates, controls]), temperature, 0 if speed is not None else 2)
+        self.player.begin(wish)
+        own_speed, own_turn = self._own()
+        pace = stride = 1.0
+        if is_paced:
+            # Half of any further speed comes from the pace of the steps.
+            beyond = min(max((asked / known) ** 0.5, 0.7), 2)
+            pace = beyond * min(max((known / (own_speed or known)) ** 0.5, 0.8), 1.25)
+            stride = min(1, asked / known / beyond)
+        frame = self.player.step(wish, pace)
+        step, turning = pace * complex(*frame[self.moves[:2]]), pace * frame[self.moves[2]]
+        bearing = velocity / usual if usual else 1
+        if is_paced:
+            step = stride * (step - (pace * own_speed + self._gain * self.lead) * bearing)
+        step += 0 if speed is None else asked * bearing
+        self.lead = (
+            (self.lead + (step / bearing).real - asked)
+            * (usual > 0)
+            * (1 if speed is not None else 1 - self._gain / 20)
+        )
+        if turn is not None:
+            turning = stride * (turning - pace * own_turn - self._gain * self.veer) + turn
+            self.veer += turning - turn
+        self.standing = self.stage.moments.standing[round(self.player.course.at)].astype(float)
+        if stride < 1:
+            frame += (1 - stride) * (weights @ self.stage.means - frame)
+            self.standing += min(max(1 - 4 * stride, 0), 1) * (1 / 3 - self.standing)
+        frame[self.moves] = step.real, step.imag, turning
+        return frame
+
+    @property
+    def _gain(self) -> float:
+        return min(0.5, 1 / (SLOW * self.stage.rate))
+
+    def _limits(self, weights: tuple[float, ...]) -> tuple[complex, float, float, float]:
+        """The usual step under these weights, the clips' slowest and fastest speed, and their sharpest turn."""
+        assert self.gait
+        if weights not in self.limits:
+            own = np.array(weights)
+            speeds, turns = self.gait.within_reach(own, [0, np.inf], np.inf)
+            self.limits = {weights: (complex(self.gait.velocity(own)), speeds[0], speeds[1], float(turns))}
+        return self.limits[weights]
+
+    def _eased(self, speed: float, usual: float) -> float:
+        last = speed if self.speed is None else self.speed
+        most = max(usual, last, speed) / (BRAKING * self.stage.rate)
+        self.speed = last + float(np.clip(speed - last, -most, most))
+        return self.speed
+
+    def _own(self) -> tuple[float, float]:
+        """The slow speed and turn of the moment that is playing, which follow a jump as its frames do."""
+        assert self.gait
+        moments, now = self.stage.moments, round(self.player.course.at)
+        label = moments.classes[now]
+        found = moments.controls[now, -2:] * self.gait.scales + [abs(self.velocities[label]), 0]
+        self.own = found if self.own is None else self.own + 2 * self._gain * (found - self.own)
+        return max(0.0, self.own[0]), self.own[1]
+
+
+class LivePlay:
+    """A performer in a stream, who eases from the (class,) `weights` into each new style."""
+
+    def __init__(self, performer: Performer, weights: np.ndarray) -> None:
+        self.performer, self.weights, self.standing = performer, weights, performer.standing
+
+    def step(
+        self, weights: np.ndarray | None, covariates: np.ndarray, steering: Steering | None, temperature: float
+    ) -> np.ndarray:
+        if weights is not None:
+            eased = self.weights + (weights - self.weights) * min(1, 1 / (EASING * self.performer.stage.rate))
+            self.weights = (
+                weights if not self.performer.gait or np.abs(eased - weights).max(initial=0) < 1e-3 else eased
+            )
+        speed, turn = (
+            (None if part is None else part[0] for part in (steering.speed, steering.turn))
+            if steering
+            else (None, None)
+        )
+        frame = self.performer.step(self.weights, covariates, speed, turn, temperature)
+        self.standing = self.performer.standing
+        return frame
+
+
+def played(performer: Performer, covariates: np.ndarray, temperature: float, request: Request) -> Made:
+    """A whole request. `covariates` is (time or 1, n)."""
+    frames, standing = [], []
+    for time, weights, speed, turn in zip(request.times, request.weights, request.speeds, request.turns):
+        wish = None if request.is_free else speed, None if request.is_free and not turn else turn
+        frames.append(performer.step(weights, covariates[min(time, len(covariates) - 1)], *wish, temperature))
+        standing.append(performer.standing)
+    return Made(np.array(frames), np.array(standing))

@@ -1,0 +1,112 @@
+"""Frames from moments: what the network emits from a moment's units, plus the detail that it left out there.
+
+    frame = W(y) h + C y + temperature * (real frame - W(y') h - C y')
+
+y is the side information that is asked for, and y' the moment's own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.moments.course import Course, Map, Wanted
+from mien.moments.library import Moments
+
+# Seconds in which the miss at a jump fades, and in which a miss in velocity does.
+FADING, COASTING = 0.6, 0.09
+
+
+class Stage:
+    """Moments and the emission, in the user's units.
+
+    Args:
+        moments: The training frames.
+        weights: (1 + class + n, channel, unit), with one class for a model without labels.
+        effects: (n, channel) of the controls.
+        rate: Frames a second.
+    """
+
+    def __init__(self, moments: Moments, weights: np.ndarray, effects: np.ndarray, rate: float) -> None:
+        self.n_classes = len(weights) - 1 - len(effects)
+        self.moments, self.rate, self.map = moments, rate, Map(moments, self.n_classes, rate)
+        self.means = moments.means(moments.frames, self.n_classes)
+        self.units = np.c_[moments.units, np.ones(len(moments))].astype(np.float32)
+        biases = np.r_[
+            0 * self.means[:1], self.means - moments.means(moments.controls, self.n_classes) @ effects, effects
+        ]
+        self.readout = np.concatenate([weights, biases[..., None]], 2).astype(np.float32)
+        self.sides = np.c_[np.ones(len(moments)), np.eye(self.n_classes)[moments.classes], moments.controls]
+
+    def frames(self, times: np.ndarray, sides: np.ndarray, temperature: float) -> np.ndarray:
+        """(time, channel) at these moments, under (time or 1, n_side) side information. NaN is the moment's own."""
+        own = self.sides[times.astype(int)]
+        change = np.where(np.isnan(sides), own, sides) - temperature * own
+        frames = temperature * self.moments.between(self.moments.frames, times)
+        if change.any():
+            frames += self.emitted(self.moments.between(self.units, times), change)
+        return frames
+
+    def emitted(self, units: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """(time, channel) from (time, unit + 1) units that end in a 1, and (time, n_side) side information."""
+        units = units.astype(np.float32)
+        parts = (sides[:, [entry]] * (units @ self.readout[entry].T) for entry in np.flatnonzero(sides.any(0)))
+        return sum(parts, np.zeros(1))
+
+
+class Wish(NamedTuple):
+    side: np.ndarray
+    """(n_side,) side information, with NaN for a control that is free."""
+    temperature: float = 1.0
+    n_leanings: int = 0
+    """So many of the last controls are not the user's. They only sway the choice of moments, and mildly."""
+
+
+class Player:
+    """One run. `before` is the (time, channel) frames that it follows, with the (k,) key of the last."""
+
+    def __init__(self, stage: Stage, rng: np.random.Generator, before: tuple[np.ndarray, np.ndarray] | None) -> None:
+        self.stage, self.course, self.before, self.has_begun = stage, Course(stage.map, rng), before, False
+        time = np.arange(max(2, round(FADING * stage.rate)))
+        share, coasting = time / len(time), max(0.5, COASTING * stage.rate)
+        staying = 1 - share**3 * (10 - 15 * share + 6 * share**2)
+        self.fades = np.c_[staying, time * np.exp(-time / coasting) * staying]
+        self.pending = np.zeros((len(time), stage.moments.frames.shape[1]))
+
+    def begin(self, wish: Wish) -> None:
+        """Choose the first moment, unless the run has begun."""
+        if self.has_begun:
+            return
+        self.course.begin(self._wanted(wish), None if self.before is None else self.before[1])
+        self.has_begun = True
+        if self.before is not None:
+            last = self.before[0][[max(-2, -len(self.before[0])), -1]]
+            self._absorb(last - self._last_two(self.course.at, 1, wish))
+            self._popped()
+
+    def step(self, wish: Wish, pace: float = 1.0) -> np.ndarray:
+        """The next (channel,) frame, `pace` real frames after the last."""
+        self.begin(wish)
+        if (left := self.course.advance(pace, self._wanted(wish))) is not None:
+            self._absorb(self._last_two(left, pace, wish) - self._last_two(self.course.at, pace, wish))
+        return self._frames([self.course.at], wish)[0] + self._popped()
+
+    def _wanted(self, wish: Wish) -> Wanted:
+        n_labels = 1 + self.stage.n_classes
+        return Wanted(wish.side[1:n_labels], wish.side[n_labels:], wish.n_leanings > 0)
+
+    def _frames(self, times: list[float], wish: Wish) -> np.ndarray:
+        side = wish.side.copy()
+        side[len(side) - wish.n_leanings :] = np.nan
+        return self.stage.frames(np.array(times), side[None], wish.temperature)
+
+    def _last_two(self, at: float, pace: float, wish: Wish) -> np.ndarray:
+        return self._frames([max(at - pace, self.stage.moments.starts[int(at)]), at], wish)
+
+    def _absorb(self, misses: np.ndarray) -> None:
+        """Spread the (2, channel) misses of the last frame and of this one over the coming frames."""
+        self.pending += self.fades @ [misses[1], misses[1] - misses[0]]
+
+    def _popped(self) -> np.ndarray:
+        now = self.pending[0].copy()
+        self.pending[:-1], self.pending[-1] = self.pending[1:], 0
+        return now

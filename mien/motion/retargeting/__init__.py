@@ -1,0 +1,1 @@
+"""A take on another skeleton of the same body plan."""

@@ -1,0 +1,136 @@
+"""Turning a target's joints as the source's turn, whatever axes and rest poses the two have.
+
+Each matched joint gets two directions that mean the same in both bodies, such as along the bone and to the left.
+Their means in the joint's own frame give the fixed turn between the two joints.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from mien.motion import contacts, planting, routes
+from mien.motion.clips import to_clip, to_features
+from mien.motion.features import Rig
+from mien.motion.gait import FLOOR_RANK
+from mien.motion.hips import ancestors, descendants, mover
+from mien.motion.legs import Legs, hinge_of, leg_lengths
+from mien.motion.retargeting.body import Body, Limb, Pair
+from mien.motion.retargeting.matching import Match
+from mien.motion.skeleton import Clip
+
+# An elbow that is bent by less than about this many radians is taken to bend forwards.
+STRAIGHT = 0.15
+# A figure whose feet are within this share of a leg from zero stands on its file's floor.
+ON_FLOOR = 0.3
+
+
+def transferred(source: Body, target: Body, match: Match, plant: bool = True) -> Clip:
+    """The source's take on the target's skeleton, with its travel scaled by the length of the legs."""
+    source, skeleton = _corrected(source, target, match), target.clip.skeleton
+    (places, turns), (own_places, own_turns) = source.clip.in_world(), target.clip.in_world()
+    upright = Rotation.from_euler("x", 90 * (target.up - source.up), degrees=True)
+    theirs, ours = _directions(source, places), _directions(target, own_places)
+    clip = replace(Clip.at_rest(skeleton, len(places), source.clip.frame_rate), up=target.up)
+    helpers, world = ancestors(skeleton, target.spine[0]), list[Rotation]()
+    for joint, parent in enumerate(own.parent for own in skeleton):
+        above = world[parent] if parent >= 0 else Rotation.identity(len(clip))
+        if joint in match and (part := next((part for part in ours if joint in part[1]), None)):
+            given = next(pair for name, _, *pair in theirs if name == part[0])
+            between = _frame(turns[match[joint]], *given) * _frame(own_turns[joint], *part[2:]).inv()
+            clip.rotations[:, joint] = (above.inv() * upright * turns[match[joint]] * between).as_quat()
+        elif joint not in helpers:
+            clip.rotations[:, joint] = target.clip.rotations[0, joint]
+        world.append(above * clip.rotation(joint))
+    legs, own_legs = _legs(source), _legs(target)
+    length = leg_lengths(own_places, own_legs).mean()
+    floors = np.percentile(places[:, legs.feet, source.up], FLOOR_RANK, axis=0)
+    own_floors = np.percentile(own_places[:, own_legs.feet, target.up], FLOOR_RANK, axis=0)
+    own_floors -= own_floors.min() * (abs(own_floors.min()) > ON_FLOOR * length)
+    hips = places[:, legs.joints[:, 0]].mean(1) - floors[:, 0].mean() * np.eye(3)[source.up]
+    hips = (
+        upright.apply(hips) * length / leg_lengths(places, legs).mean() + own_floors[:, 0].mean() * np.eye(3)[target.up]
+    )
+    clip.translations[:, mover(skeleton, target.spine[0])] += hips - clip.positions()[:, own_legs.joints[:, 0]].mean(1)
+    if not plant or len(clip) < 3:
+        return clip
+    rig = Rig.of([source.clip], source.up)
+    features = rig.features(source.clip)
+    standing = contacts.standing_in(rig, features, legs, floors, clip.frame_rate)
+    return _planted(clip, own_legs, own_floors, standing * (not contacts.treadmill(rig, features, clip.frame_rate)))
+
+
+def _corrected(source: Body, target: Body, match: Match) -> Body:
+    """The source, with the limbs' main joints that the match gives it. A user may have changed those."""
+
+    def limb(theirs: Limb, ours: Limb) -> Limb:
+        top, middle, end = (match.get(own, given) for given, own in zip(theirs[1:], ours[1:]))
+        chains = [limb.chain for pair in source.pairs for limb in pair.limbs if end in limb.chain]
+        chain = chains[0] if chains and {top, middle} < {*chains[0]} else [top, middle, end]
+        return Limb(chain, top, middle, end)
+
+    pairs = [
+        Pair(limb(theirs.left, ours.left), limb(theirs.right, ours.right), ours.stands)
+        for theirs, ours in zip(source.pairs, target.pairs)
+    ]
+    return replace(source, pairs=pairs)
+
+
+def _directions(body: Body, places: np.ndarray) -> list[tuple[str, list[int], np.ndarray, np.ndarray]]:
+    """Each part's name, its joints, and its two (time, 3) directions. A joint belongs to the first part that has it."""
+    up, skeleton = np.broadcast_to(np.eye(3)[body.up], places[:, 0].shape), body.clip.skeleton
+    lefts = [
+        _unit(np.array([1, 0.05]) @ (places[:, list(pair.left[1:3])] - places[:, list(pair.right[1:3])]))
+        for pair in body.pairs
+    ]
+    first, last = (places[:, pair.left.top] + places[:, pair.right.top] for pair in (body.pairs[0], body.pairs[-1]))
+    trunk = _unit(last - first) if len(body.pairs) > 1 else up
+    head = [joint for joint in body.neck if skeleton[joint].axes("rotation")][-1:]
+    parts = [("hips", body.spine[:1], trunk, lefts[0]), ("head", head, up, lefts[-1])]
+    parts += [("trunk", body.spine + body.neck, trunk, lefts[-1]), ("tail", body.tail, up, lefts[0])]
+    for number, (pair, left) in enumerate(zip(body.pairs, lefts)):
+        for side, (chain, top, middle, end) in enumerate(pair.limbs):
+            upper, lower = _unit(places[:, middle] - places[:, top]), _unit(places[:, end] - places[:, middle])
+            forward = np.cross(left, up)
+            hinge = left if pair.stands else np.cross(upper, lower) + STRAIGHT * np.cross(upper, forward)
+            tip = lower, hinge
+            if pair.stands:
+                # A foot is flat when it is lowest.
+                is_flat = (places[:, [end], body.up] <= np.percentile(places[:, end, body.up], 30)).astype(float)
+                tip = is_flat * up, is_flat * (_unit(places[:, chain[-1]] - places[:, end]) + 0.2 * forward)
+            name = f"{number} {side}"
+            parts += [(f"tip {name}", list(descendants(skeleton, end)), *tip)]
+            parts += [(f"lower {name}", list(descendants(skeleton, middle)), lower, hinge)]
+            parts += [(f"upper {name}", list(descendants(skeleton, top)), upper, hinge)]
+            parts += [(f"stub {name}", chain, trunk, left)]
+    return [*parts, ("other", list(range(len(skeleton))), trunk, lefts[0])]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
+
+
+def _frame(turns: Rotation, first: np.ndarray, second: np.ndarray) -> Rotation:
+    """The turn that takes X to the first direction and Y towards the second, both as the joint sees them."""
+    x, y = (_unit(turns.inv().apply(np.array(own)).mean(0)) for own in (first, second))
+    z = _unit(np.cross(x, y))
+    return Rotation.from_matrix(np.c_[x, np.cross(z, x), z]) if z.any() else Rotation.identity()
+
+
+def _legs(body: Body) -> Legs:
+    joints = []
+    for chain, top, middle, end in (limb for pair in body.pairs if pair.stands for limb in pair.limbs):
+        foot = chain[chain.index(end) :]
+        joints.append([top, middle, end, foot[len(foot) // 2], foot[-1]])
+    return Legs(np.array(joints), np.zeros((len(joints), 3)))
+
+
+def _planted(clip: Clip, legs: Legs, floors: np.ndarray, standing: np.ndarray) -> Clip:
+    rig, rate, (places, turns) = Rig.of([clip], clip.up), clip.frame_rate, clip.in_world()
+    legs = legs._replace(hinges=np.array([hinge_of(clip.skeleton, places, turns, *leg[:3]) for leg in legs.joints]))
+    features = to_features(rig, clip)
+    route, standing = planting.carried_by_feet(rig, features, legs, floors, rate, standing)
+    start, features = routes.route_of(rig, features).take(0), routes.along(rig, features, route)
+    features = routes.placed(features, routes.travelled(*routes.moves(rig, features), *start))
+    features = planting.planted(rig, features, legs, floors, standing, rate, np.ones(len(clip)), planting.KNOWN)
+    return to_clip(rig, features, rate)

@@ -1,0 +1,84 @@
+"""Motion gets a second network, since the one that predicts best runs free badly. It keeps the clips' frames."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from mien.animation.controls import controlled
+from mien.data.gaps import interpolated
+from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, label_runs, tiles_by_label
+from mien.errors import InputError
+from mien.fitted import Fitted
+from mien.moments.keys import described, principal_axes
+from mien.moments.library import STEADYING, Moments
+from mien.motion.contacts import standing_in, with_travel
+from mien.motion.features import Rig
+from mien.motion.gait import Gait, measure_gait
+from mien.prediction import scoring
+from mien.training.defaults import Choices
+from mien.training.initialise import Start, initialise
+
+# A live frame searches the moments of one class, and a model file holds them all.
+MOST_MOMENTS, MOST_CELLS, LONGEST_CLIP = 40_000, 8_000_000, 4096
+
+
+def further_starts(predictor: Start, choices: Choices, seed: int) -> list[Start]:
+    """Give a figure its gait. Start a sampler for motion unless the user chose an autoregression, or for "damped"."""
+    schema = predictor.corpus.schema
+    is_motion = schema.layout.kind == "motion" and schema.support == "real"
+    if not is_motion and choices.autoregressive != "damped":
+        return []
+    if schema.support != "real":
+        raise InputError("a damped autoregression needs real-valued emissions, such as Gaussian")
+    corpus = scoring.with_likely_labels(predictor.fitted, predictor.corpus)
+    if is_motion and (rig := Rig.from_layout(schema.layout)).carrier >= 0 and (rate := schema.layout.frame_rate):
+        spans = tiles_by_label(corpus, np.concatenate(label_runs(corpus, corpus.whole())), LONGEST_PIECE, SAMPLE_FRAMES)
+        clips, labels = _clips(corpus, spans)
+        clips = [with_travel(rig, clip, rate) for clip in clips]
+        predictor.fitted.gait = measure_gait(rig, clips, labels, max(1, len(schema.classes)), rate)
+    if choices.autoregressive not in ("auto", "damped"):
+        return []
+    corpus = controlled(corpus, predictor.fitted.gait) if predictor.fitted.gait else corpus
+    choices = replace(choices, autoregressive="none", coupled=False, n_regimes=0, label_features="levels")
+    return [initialise(corpus, None, choices, seed, is_sampler=True)]
+
+
+def kept_moments(sampler: Fitted, corpus: Corpus, gait: Gait | None) -> Moments:
+    """Every frame of `corpus` has a label."""
+    schema, rate = corpus.schema, corpus.schema.layout.frame_rate or 30
+    runs = np.concatenate(label_runs(corpus, corpus.whole()))
+    spans = tiles_by_label(corpus, runs, LONGEST_CLIP, min(MOST_MOMENTS, MOST_CELLS // len(schema.scale)))
+    clips, labels = _clips(corpus, spans)
+    standing = np.zeros((sum(map(len, clips)), 0, 3))
+    if gait:
+        rig = Rig.from_layout(schema.layout)
+        clips = [with_travel(rig, clip, rate) for clip in clips]
+        standing = np.concatenate(
+            [standing_in(rig, clip, gait.legs, gait.floors[label], rate) for clip, label in zip(clips, labels)]
+        )
+    means = scoring.unit_means(sampler, corpus.cut(spans))
+    units = np.concatenate([gaussian_filter1d(own, STEADYING * rate, axis=0) for own in means])
+    units = units[:, : sampler.pair.shape.n_hidden[0]]
+    descriptions = np.concatenate([described(schema, gait, clip) for clip in clips])
+    lengths = np.array(list(map(len, clips)))
+    classes = [np.repeat(labels, lengths) == label for label in np.unique(labels)]
+    for rows in classes:
+        units[rows] -= units[rows].mean(0)
+    projection = principal_axes([descriptions[rows] for rows in classes])
+    return Moments(
+        np.concatenate(clips, dtype=np.float32),
+        units.astype(np.float16),
+        np.concatenate([corpus.frame_covariates(*span) for span in spans], dtype=np.float32),
+        standing.astype(np.float16),
+        (descriptions @ projection).astype(np.float32),
+        projection.astype(np.float32),
+        lengths,
+        labels,
+    )
+
+
+def _clips(corpus: Corpus, spans: Spans) -> tuple[list[np.ndarray], np.ndarray]:
+    """(time, channel) frames without gaps, and the class of each clip."""
+    labels = np.array([max(0, corpus.frame_labels(*span)[0]) for span in spans])
+    return [corpus.schema.decode(interpolated(corpus.scaled(*span))) for span in spans], labels
