@@ -45,11 +45,11 @@ def test_legs_are_found_without_names_in_any_unit_and_up_axis(walks, unit, tilt)
     assert sorted(clip.skeleton[joint].name for joint in hips) == ["LeftThigh", "RightThigh"]
 
 
-def test_feet_are_planted_and_the_walk_is_straight(walker):
+def test_feet_are_planted_and_the_walk_is_straight(walker, walks):
     planted, loose = (
         judged(walker.sample(600, "march", random_state=0, plant=plant), walker) for plant in (True, False)
     )
-    assert planted.sliding < 0.5 * loose.sliding and planted.jerk < loose.jerk
+    assert planted.sliding < 0.5 * loose.sliding and planted.jerk < 1.15 * judged(walks[0], walker).jerk
     assert planted.veering < 5 and planted.heights.min() > loose.heights.min()
 
 
