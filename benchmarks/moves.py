@@ -85,7 +85,7 @@ def patch_matching(real, n_frames, seed, width=11):
         for _ in range(3):
             squares = ((made**2).sum(1)[:, None] + (coarse**2).sum(1) - 2 * made @ coarse.T) / real.shape[1]
             apart = sum(squares[k : k + n, k : k + m] for k in range(width)) / width
-            chosen = (apart / (0.01 * real.var(0).mean() + apart.min(0))).argmin(1)
+            chosen = (apart / (0.01 + apart.min(0))).argmin(1)
             made, counts = np.zeros_like(made), np.convolve(np.ones(n), np.ones(width))
             for k in range(width):
                 made[k : k + n] += coarse[chosen + k] / counts[k : k + n, None]

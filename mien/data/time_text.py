@@ -189,8 +189,18 @@ def _dates(words: pd.Series, likely: str) -> tuple[np.ndarray, str]:
     # The clock is read on its own, so that it may have any form, be left out at midnight, or say 24:00.
     clocks = words.str.extract(f"({TRAILING_CLOCK[4:]})", flags=re.IGNORECASE)[0].fillna("0:00").str.lstrip(" T,")
     (which, days), (when, faces) = pd.factorize(_without(words, TRAILING_CLOCK)), pd.factorize(clocks)
-    dates, pattern = _days(pd.Series(days), likely.partition(" %H")[0])
-    return dates[which] + np.round(_clock(pd.Series(faces))[0].values * 1e6).astype("timedelta64[us]")[when], pattern
+    into_day = np.round(_clock(pd.Series(faces))[0].values * 1e6).astype("timedelta64[us]")[when]
+    try:
+        dates, pattern = _days(pd.Series(days), likely.partition(" %H")[0])
+    except AmbiguousDates as error:
+        # A clock that runs evenly through midnight shows which number is the day.
+        readings = {own: _days(pd.Series(days), own)[0] for own in error.patterns}
+        steps = {own: np.unique(np.diff(np.unique(found[which] + into_day))) for own, found in readings.items()}
+        even = [own for own, found in steps.items() if len(found) == 1]
+        if len(even) != 1 or len(faces) < 2:
+            raise
+        dates, pattern = readings[even[0]], even[0]
+    return dates[which] + into_day, pattern
 
 
 def _days(words: pd.Series, likely: str) -> tuple[np.ndarray, str]:

@@ -1,6 +1,9 @@
 """MIDI files as piano rolls on a beat grid: 88 keys, on or off."""
 
+import io
+import re
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +23,7 @@ KEYS = tuple(
 GRIDS = (1, 2, 3, 4, 6)
 TICKS = 480
 SUSTAIN = 64
+CONTROL_EVENT = re.compile(rb"[\xb0-\xbf]")
 
 
 class Piece(NamedTuple):
@@ -65,7 +69,10 @@ def read(path: Path, options: Options, like: Layout | None) -> Piece:
     if header[9] == 2 and header[10:12] > b"\0\1":
         raise InputError(f"{path} is of MIDI format 2, with a piece on each track; save each as a file of its own")
     try:
-        score = optional("symusic", "midi").Score.from_midi(data[start:], ttype="quarter", sanitize_data=True)
+        parse = partial(optional("symusic", "midi").Score.from_midi, ttype="quarter", sanitize_data=True)
+        score = parse(data[start:])
+        if options.pedal and header[9] == 1 and CONTROL_EVENT.search(data):
+            score = parse(_on_one_track(data[start:]))
     except (RuntimeError, ValueError) as error:
         raise error if isinstance(error, InputError) else InputError(f"{path} is cut off or damaged") from error
     tracks = [_notes(track, options.pedal) for track in score.tracks if not track.is_drum]
@@ -78,6 +85,17 @@ def read(path: Path, options: Options, like: Layout | None) -> Piece:
     times, tempos = np.transpose(changes)
     beats = np.diff(np.r_[times, np.inf].clip(notes[:, 0].min(), notes[:, 1].max() + 1e-9))
     return Piece(notes, float(beats.sum() / (beats / tempos.clip(10, 1000)).sum()), score.note_num() - len(notes))
+
+
+def _on_one_track(data: bytes) -> bytes:
+    """A pedal holds all notes of its channel, whichever track they are on. A file that mido rejects stays as it is."""
+    mido: Any = optional("mido", "midi")
+    try:
+        file, out = mido.MidiFile(file=io.BytesIO(data), clip=True), io.BytesIO()
+        mido.MidiFile(type=0, ticks_per_beat=file.ticks_per_beat, tracks=[file.merged_track]).save(file=out)
+    except (OSError, EOFError, ValueError, LookupError, mido.KeySignatureError):
+        return data
+    return out.getvalue()
 
 
 def _notes(track: Any, pedal: bool) -> np.ndarray:

@@ -18,18 +18,22 @@ DECIMAL_COMMA = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 THOUSANDS = {mark: rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?" for mark, other in (",.", ".,")}
 SIZES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪])"
+# These make a date or a time of day of the number before them.
+OF_TIME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|[ap]\.?m\.?$|st$|nd$|rd$|th$)"
 # Such as $1,200.50, -3.5%, 1.2K, (308), <1 and 12 kg.
 WRITTEN = re.compile(
     rf"^(?P<under><)?(?:{CURRENCY} ?(?=\())?(?P<open>\()?(?P<sign>[-+])? ?(?:{CURRENCY} ?(?P<inner>-)?)?"
-    rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<size>[kKMB])? ?(?:%|{CURRENCY})?(?P<close>\))?"
-    r"(?P<unit>;|(?<= )[^\d\s]{{1,6}}|°[CF]?)?$"
+    rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<size>[kKMB](?![A-Za-z]))? ?(?:%|{CURRENCY})?(?P<close>\))?"
+    rf"(?P<unit>;|(?!{OF_TIME})(?:(?<= )[^\d\s]{{1,6}}|[A-Za-zμ][A-Za-z/]{{1,5}})|°[CF]?)?$"
 )
 
 
 def text(column: pd.Series) -> pd.Series:
     """Stripped text, with whole numbers as integers and "" for what is empty."""
-    if column.dtype.kind == "f" and not (column.dropna() % 1).any() and not column.abs().max() > 2**62:
-        column = column.astype("Int64")
+    if column.dtype.kind == "f":
+        column = column if isinstance(column.dtype, np.dtype) else column.astype(column.dtype.numpy_dtype)
+        if not (column.dropna() % 1).any() and not column.abs().max() > 2**62:
+            column = column.astype("Int64")
     if pd.api.types.infer_dtype(column) == "bytes":
         column = column.str.decode("utf-8", "replace")
     if not isinstance(column.dtype, pd.StringDtype):

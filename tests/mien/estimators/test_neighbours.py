@@ -2,9 +2,11 @@
 
 import zipfile
 
+import mido
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars
 import pyro
 import pytest
 import sklearn
@@ -15,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import mien
+from tests.simulated import quick
 
 WAVES = np.sin(np.arange(40) * np.array([0.3, 1.2] * 6)[:, None] + np.arange(12)[:, None])
 LABELS = ["slow", "quick"] * 6
@@ -82,3 +85,32 @@ def test_midi_without_one_beat_grid_is_refused_by_name(header, name, tmp_path):
     (tmp_path / "a.mid").write_bytes(b"MThd\0\0\0\6" + header)
     with pytest.raises(mien.InputError, match=name):
         mien.read_sequences(tmp_path / "a.mid")
+
+
+@pytest.mark.parametrize("twin", ["polars", "pyarrow", "numpy_nullable"])
+def test_other_frames_read_as_their_numpy_twin(twin):
+    days = pd.date_range("2024-01-01", periods=20).strftime("%Y-%m-%d").tolist()
+    table = pd.DataFrame({"id": np.repeat([1.0, 2.5], 20), "date": days * 2, "y": WAVES[0], "z": WAVES[1]})
+    table.loc[7, "y"] = np.nan
+    other = polars.from_pandas(table) if twin == "polars" else table.convert_dtypes(dtype_backend=twin)
+    expected, found = mien.read_sequences(table), mien.read_sequences(other)
+    assert (found.ids, found.columns) == (expected.ids, ["y", "z"])
+    np.testing.assert_array_equal(found.arrays, expected.arrays)
+    np.testing.assert_array_equal(found.times[1], expected.times[1])
+    ahead = [quick(max_steps=0).fit(own).forecast(own, 2) for own in (table, other)]
+    np.testing.assert_array_equal(*ahead)
+
+
+def test_a_pedal_holds_its_channels_notes_on_other_tracks(tmp_path):
+    def beat(channel, note):
+        return [
+            mido.Message(kind, channel=channel, note=note, time=time)
+            for kind, time in (("note_on", 0), ("note_off", 480))
+        ]
+
+    pedal = [
+        mido.Message("control_change", control=64, value=value, time=time) for value, time in ((127, 0), (0, 1920))
+    ]
+    mido.MidiFile(tracks=list(map(mido.MidiTrack, (beat(0, 60), beat(1, 72), pedal)))).save(tmp_path / "a.mid")
+    for held, expected in ((True, [4, 1]), (False, [1, 1])):
+        assert mien.read_sequences(tmp_path / "a.mid", pedal=held)[0].sum(0)[[39, 51]].tolist() == expected

@@ -37,6 +37,7 @@ READ = {
     "packed_weeks.csv": ({}, [[52]], 12, "2022-11-21", ""),
     "spelled_weeks.csv": ({}, [[52]], 12, "2020-11-23", ""),
     "zone_in_brackets.csv": ({}, [[52]], 12, "2023-07-04T17", ""),
+    "day_first_by_clock.csv": ({}, [[52]], 12, "2023-07-04T18", ""),
     "live_quote_row.csv": ({"first_row": 3}, [[58]], 12, None, ""),
     "unique_id.csv": ({}, [[52], [56]], 12, None, ""),
     "store_item.csv": ({"id": ["store", "item"]}, [[52], [56], [52], [56]], 12, None, ""),
@@ -160,3 +161,15 @@ def test_a_written_file_reads_back_keeps_its_mode_and_respects_read_only(tmp_pat
     path.chmod(0o444)
     with pytest.raises(mien.InputError, match="read-only"):
         mien.write_sequence(path, data[0], data)
+
+
+@pytest.mark.parametrize("unit", [" kg", "kg", " kWh", "kWh", " m/s", " °C", " µg"])
+def test_a_unit_in_every_cell_is_dropped(unit):
+    found = mien.read_sequences(pd.DataFrame({"y": [f"{value}{unit}" for value in (3, 1.5, -4, 12)]}))
+    assert found[0][:, 0].tolist() == [3, 1.5, -4, 12]
+
+
+@pytest.mark.parametrize("cells", [["1 Jan", "2 Jan", "3 Jan"], ["1 pm", "2 pm", "3 pm"], ["1 kg", "900 g", "2 kg"]])
+def test_days_hours_and_mixed_units_are_not_taken_for_numbers(cells):
+    found = mien.read_sequences(pd.DataFrame({"what": cells, "y": [3, 1, 4]}))
+    assert found.columns == ["y"] and "what" in found.notes[0] and "without numbers" not in found.notes[0]
