@@ -49,4 +49,4 @@ benchmarks: install
 	done
 	$(PYTHON) -m venv $(VENV)-peers
 	$(VENV)-peers/bin/pip install --quiet --constraint constraints.txt --editable ".[peers]"
-	for name in shapes forecasts panels; do $(VENV)-peers/bin/python benchmarks/$$name.py "$(DATA)" || exit; done
+	for name in shapes forecasts panels pretrained; do $(VENV)-peers/bin/python benchmarks/$$name.py "$(DATA)" || exit; done

@@ -16,6 +16,8 @@ from coding.whitening import CONTRAST_FLOOR
 # Responses of this many patches to this many atoms stay in the processor's cache, as do this many sums.
 TILE_PATCHES, TILE_ATOMS, TILE_SUMS = 768, 400, 2**20
 PLAIN_CELLS = 2**25
+# Up to this many Gaussian windows are summed inside the kernel. More are quicker one axis at a time.
+MOST_SHARED = 16
 
 
 class Codebook(NamedTuple):
@@ -98,20 +100,25 @@ def code_images(
     # Patches are taken block by block, so that several in a row add to the same sums.
     places, tiles = np.argsort(blocks, kind="stable"), None if name else _tiles(filters)
 
+    is_shared = name and pooling.smooth and out.shape[1] <= MOST_SHARED
+    shares = np.kron(*windows).T if is_shared else None
+
     def work(part: slice) -> None:
         pixels = np.array(images[part], np.float32, order="C") * np.float32(gain)
         if name and book.rounded:
-            sums = kernels.pool(pixels, pooling.patch_size, blocks, book.rounded, pooling.maximum, name)
+            sums = kernels.pool(pixels, pooling.patch_size, blocks, book.rounded, pooling.maximum, name, shares)
         else:
             sums, rounds = np.zeros((len(pixels), shape[0] * shape[1], *steps.shape), np.float32), bool(book.rounded)
             _pool(pixels, pooling.patch_size, places, blocks[places], tiles, thresholds, rounds, pooling.maximum, sums)
-        merged = sums.reshape(len(pixels), shape[0], -1)
-        if not pooling.maximum:
+        merged = sums
+        if not pooling.maximum and not is_shared:
+            merged = sums.reshape(len(pixels), shape[0], -1)
             merged = windows[1] @ (windows[0] @ merged).reshape(len(pixels), -1, shape[1], sums[0, 0].size)
         merged = merged.reshape(len(pixels), -1, *sums.shape[2:])[:, :, : len(steps), : steps.shape[1]]
         np.multiply(merged, steps, out=out[part])
 
-    in_threads(work, len(images), int(np.clip(TILE_SUMS // (shape[0] * shape[1] * book.n_codes), 4, 64)))
+    n_sums = (out.shape[1] if is_shared else shape[0] * shape[1]) * book.n_codes
+    in_threads(work, len(images), int(np.clip(TILE_SUMS // n_sums, 4, 64)))
     return out.reshape(len(images), -1, book.n_codes)
 
 

@@ -33,6 +33,9 @@ class Tuning:
     """What the noise after a past is multiplied by. Only a stored memory sets it."""
     usual_surprise: list[float] = field(default_factory=list)
     """The surprise of held-out frames at 101 evenly spaced ranks."""
+    n_particles: int = 32
+    block: int = 4
+    """The filter's particles for each label, and the frames between its resamplings."""
     robust_gaps: bool = False
     """Whether gaps are filled with heavy tails and around the clip's own level. In files of version 1 they are not."""
 

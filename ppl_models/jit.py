@@ -4,14 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
+
+# Not all of fastmath: gaps are NaN, and thresholds can be infinite.
+OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and cache on disk, where numba finds a folder it may write to."""
-    # Not all of fastmath: gaps are NaN, and thresholds can be infinite.
-    compiled = numba.njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
     try:
         compiled.enable_caching()
     except RuntimeError:
         return compiled
     return compiled
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that only kernels call. Without an entry from Python it compiles sooner."""
+    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ppl_models.jit import kernel
+from ppl_models.jit import inner
 from ppl_models.weights import DenseLinear, Linear
 
 
@@ -20,7 +20,7 @@ def flat(*tensors: Tensor) -> np.ndarray:
     return torch.cat([tensor.detach().flatten() for tensor in tensors]).numpy()
 
 
-@kernel
+@inner
 def add_product(matrix: np.ndarray, x: np.ndarray, gain: float, out: np.ndarray) -> None:
     """out += gain * (matrix @ x), for a matrix stored row by row."""
     n_in, n_out = len(x), len(out)
@@ -46,7 +46,7 @@ def add_product(matrix: np.ndarray, x: np.ndarray, gain: float, out: np.ndarray)
         out[row] += gain * s0
 
 
-@kernel
+@inner
 def add_rows(rows: np.ndarray, gains: np.ndarray, out: np.ndarray) -> None:
     """out += gains @ rows, skipping zero gains."""
     width = len(out)
@@ -58,7 +58,7 @@ def add_rows(rows: np.ndarray, gains: np.ndarray, out: np.ndarray) -> None:
                 out[i] += gain * row[i]
 
 
-@kernel
+@inner
 def add_link(weights: np.ndarray, x: np.ndarray, side: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
     """out += W(side) @ x for weights from `pack`. `scratch` holds two values per factor."""
     n_factors = len(scratch) // 2
@@ -68,7 +68,8 @@ def add_link(weights: np.ndarray, x: np.ndarray, side: np.ndarray, scratch: np.n
             if side[s] != 0:
                 add_product(weights[s * size : (s + 1) * size], x, side[s], out)
         return
-    scratch[:] = 0
+    for f in range(len(scratch)):
+        scratch[f] = 0
     factors, gates = scratch[:n_factors], scratch[n_factors:]
     add_product(weights, x, side[0], factors)  # side[0] is 1, in the right precision
     add_rows(weights[n_factors * len(x) :], side, gates)

@@ -153,6 +153,25 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
     return types.void(which, maximum, types.intp, types.intp, tile, types.intp, types.intp), generate
 
 
+@intrinsic(prefer_literal=True)
+def share_out(typing: Any, run: Any, shares: Any, count: Any, out: Any, width: Any) -> Any:
+    """Add a line of `width` floats, times each of `count` shares, to as many lines of `out`. Then clear it."""
+    if not isinstance(width, types.IntegerLiteral):
+        return None
+    lanes = width.literal_value
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
+        (run, shares, count, out, _), code = arguments, Vectors(builder, lanes)
+        line = code.load(run, 0, code.floats)
+        with cgutils.for_range(builder, count) as window:
+            share = code.spread(code.load(shares, builder.mul(window.index, count.type(4)), ir.FloatType()))
+            target = builder.add(out, builder.mul(window.index, count.type(4 * lanes)))
+            code.store(builder.fadd(code.load(target, 0, code.floats), builder.fmul(line, share)), target)
+        code.store(code.floats(None), run)
+
+    return types.void(types.intp, types.intp, types.intp, types.intp, width), generate
+
+
 @intrinsic
 def round_sixteen(typing: Any, source: Any, target: Any, mean: Any, gain: Any) -> Any:
     """Sixteen floats x to the unsigned bytes 128 + (x - mean) * gain, rounded and clipped at 127 either way."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coding.eight_bit.instructions import KERNELS, ROWS, available, multiply, pool_run, round_sixteen
+from coding.eight_bit.instructions import KERNELS, ROWS, available, multiply, pool_run, round_sixteen, share_out
 from coding.eight_bit.rounding import GAIN, Rounded
 from coding.omp import largest
 from coding.threads import kernel
@@ -43,8 +43,19 @@ def products(rows: np.ndarray, atoms: Rounded, name: str) -> np.ndarray:
     return responses[: len(rows), : len(atoms.steps)]
 
 
-def pool(pixels: np.ndarray, size: int, cells: np.ndarray, atoms: Rounded, maximum: bool, name: str) -> np.ndarray:
-    """(image, cell, side, atom) codes of float32 images in steps, with spare atoms. `cells` has each patch's cell."""
+def pool(
+    pixels: np.ndarray,
+    size: int,
+    cells: np.ndarray,
+    atoms: Rounded,
+    maximum: bool,
+    name: str,
+    shares: np.ndarray | None = None,
+) -> np.ndarray:
+    """(image, cell, side, atom) codes of float32 images in steps, with spare atoms. `cells` has each patch's cell.
+
+    With (cell, window) `shares`, the result has the windows' weighted sums in place of the cells.
+    """
     order, counts = np.argsort(cells, kind="stable"), np.bincount(cells)
     pieces = -(-counts // LONGEST_RUN)
     runs, owners = np.zeros(pieces.sum(), RUN), np.arange(len(counts)).repeat(pieces)
@@ -57,9 +68,10 @@ def pool(pixels: np.ndarray, size: int, cells: np.ndarray, atoms: Rounded, maxim
     places = np.where(maximum | (rows < ends.repeat(padded)), order[np.minimum(rows, (ends - 1).repeat(padded))], -1)
     packed = atoms.packed(name)
     octets = np.zeros((BAND + LONGEST_RUN + 16, packed.atoms.shape[1] * (packed.atoms.shape[2] - 1) * 4), np.uint8)
-    out = np.zeros((len(pixels), len(counts), 2, packed.limits[:, 0].size), np.float32)
+    shares = np.zeros((0, len(counts)), np.float32) if shares is None else np.ascontiguousarray(shares)
+    out = np.zeros((len(pixels), shares.shape[1], 2, packed.limits[:, 0].size), np.float32)
     _compiled(name).pool(
-        pixels, size, places, runs, *packed, maximum, octets, np.zeros(pixels[0].size + 16, np.float32), out
+        pixels, size, places, runs, *packed, maximum, shares, octets, np.zeros(pixels[0].size + 16, np.float32), out
     )
     return out
 
@@ -105,6 +117,7 @@ def _scratch(atoms: Rounded, name: str) -> tuple[np.ndarray, np.ndarray]:
 @cache
 def _compiled(name: str) -> Compiled:
     which, width = list(KERNELS).index(name), KERNELS[name].width
+    both = 2 * width
 
     def pool(
         images: np.ndarray,
@@ -114,10 +127,12 @@ def _compiled(name: str) -> Compiled:
         atoms: np.ndarray,
         limits: np.ndarray,
         maximum: bool,
+        shares: np.ndarray,
         octets: np.ndarray,
         pixels: np.ndarray,
         out: np.ndarray,
     ) -> None:
+        run, windows = np.zeros(2 * width, np.float32), np.zeros((out.shape[1], 2 * width), np.float32)
         for index in range(len(images)):
             means, gains = _contrast(images[index], size, pixels)
             first = 0
@@ -134,8 +149,25 @@ def _compiled(name: str) -> Compiled:
                         target = sums + runs[at].cell * out.strides[1]
                         if maximum:
                             pool_run(which, True, rows, runs[at].count, tile, target, out.strides[2])
-                        else:
-                            pool_run(which, False, rows, runs[at].count, tile, target, out.strides[2])
+                            continue
+                        # A run's sums are shared out at once, so that no array holds those of every cell.
+                        target, stride = (
+                            (np.intp(run.ctypes.data), 4 * width) if len(shares) else (target, out.strides[2])
+                        )
+                        pool_run(which, False, rows, runs[at].count, tile, target, stride)
+                        if len(shares):
+                            share_out(
+                                np.intp(run.ctypes.data),
+                                np.intp(shares[runs[at].cell].ctypes.data),
+                                len(windows),
+                                np.intp(windows.ctypes.data),
+                                both,
+                            )
+                    for window in range(len(windows) if len(shares) else 0):
+                        for side in range(2):
+                            for j in range(width):
+                                out[index, window, side, width * number + j] += windows[window, side * width + j]
+                                windows[window, side * width + j] = 0
                 first = last
 
     def respond(octets: np.ndarray, atoms: np.ndarray, limits: np.ndarray, out: np.ndarray) -> None:

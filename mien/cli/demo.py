@@ -3,12 +3,14 @@ from pathlib import Path
 import mien
 from mien.cli.common import save_picture, say
 from mien.cli.fit import fit
+from mien.cli.join import join
+from mien.cli.motion import Writing
 from mien.cli.sample import sample
 from mien.errors import InputError
 
 
 def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
-    """Simulate three styles of walking, learn them and walk a curved path in all three. Then classify digits.
+    """Show each job: walk a path in three styles, join takes, forecast, label bouts, and classify digits.
 
     Example: mien demo
 
@@ -35,13 +37,20 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     )
     say(f"$ mien fit {clips} --out {model} --max-steps {max_steps}")
     fit(clips, out=model, max_steps=max_steps)
-    # An S-shaped path, as long as one of these walks.
+    # A gently S-shaped path, as long as one of these walks.
     length = np.mean([np.hypot(*clip[:, [0, 2]].T).sum() for clip in walks])
-    heading, route = np.sin(np.linspace(0, 2 * np.pi, 60)) * np.pi / 2, out / "route.csv"
+    heading, route = 0.7 * np.sin(np.linspace(0, 2 * np.pi, 60)), out / "route.csv"
     write_table(route, (pd.DataFrame({"x": np.sin(heading), "z": np.cos(heading)}).cumsum() * length / 60).round(3))
     for name in ("walk.bvh", "walk.glb", "walk.gif"):
-        say(f"$ mien sample {model} --style stroll --style march@4 --style sneak@8 --path {route} --out {out / name}")
-        sample(model, out=out / name, style=["stroll", "march@4", "sneak@8"], path=route, seed=0)
+        writing = Writing(unit=0.01 if name == "walk.glb" else None)
+        options = f"--style stroll --style march@4 --style sneak@8 --path {route}" + " --unit 0.01" * bool(writing.unit)
+        say(f"$ mien sample {model} {options} --out {out / name}")
+        sample(model, out=out / name, style=["stroll", "march@4", "sneak@8"], path=route, seed=0, writing=writing)
+    first, second = clips / "march_1.bvh", clips / "sneak_1.bvh"
+    say(f"$ mien join {model} {first} {second} --seconds 1 --out {out / 'joined.bvh'}")
+    join(model, first, second, out=out / "joined.bvh")
+    _forecast_shops(out, max_steps)
+    _label_bouts(out, walks, max_steps)
     digits = load_digits()
     images, labels = digits.images / 16, digits.target
     classifier = mien.ImageClassifier(mien.ImageCoder(100, patch_size=4, random_state=0)).fit(
@@ -53,3 +62,33 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
         f"these atoms get {classifier.score(images[1300:], labels[1300:]):.1%} of unseen digits right"
     )
     print(f"Open {out / 'walk.gif'} to watch, or {out / 'walk.glb'} in Blender.")
+
+
+def _forecast_shops(out: Path, max_steps: int) -> None:
+    """Daily sales of twenty shops of different sizes."""
+    import numpy as np
+    import pandas as pd
+
+    rng, days = np.random.default_rng(0), pd.date_range("2025-01-06", periods=140)
+    rates = np.geomspace(2, 20, 20)[:, None] * (1 + 0.8 * (days.day_of_week > 4))
+    table = pd.DataFrame(
+        {"id": np.arange(20).repeat(140), "date": np.tile(days, 20), "units": rng.poisson(rates).ravel()}
+    )
+    shops = mien.read_sequences(table, id="id", time="date")
+    model = mien.SequenceModel(max_steps=min(max_steps, 100), random_state=0, progress=False).fit(shops)
+    save_picture(out / "forecast.png", mien.plots.forecast, model, shops[-1:], 21)
+    print(f"wrote {out / 'forecast.png'}: three weeks ahead for one of twenty shops")
+
+
+def _label_bouts(out: Path, walks: "mien.Sequences", max_steps: int) -> None:
+    """A long recording of some joints, of which the first three bouts are marked."""
+    import numpy as np
+
+    order = np.r_[0:6:2, 1, 5, 3, 4, 2, 0, 3]
+    signal = np.concatenate([np.asarray(walks[int(row)])[20 * n : 20 * n + 150, 6:] for n, row in enumerate(order)])
+    truth = np.repeat(np.array(walks.labels, object)[order], 150)
+    marked = np.where(np.arange(len(truth)) < 450, truth, None)  # type: ignore[call-overload]
+    model = mien.SequenceModel(max_steps=min(max_steps, 20), random_state=0, progress=False).fit([signal], [marked])
+    save_picture(out / "bouts.png", mien.plots.regimes, model, [signal])
+    right = np.mean(model.segment([signal])[0][450:] == truth[450:])
+    print(f"wrote {out / 'bouts.png'}: from three marked bouts, {right:.1%} of the other frames are right")

@@ -24,8 +24,11 @@ class Layout:
     kind: str = "array"
     """One of array, table, motion, music, counts and audio."""
     columns: tuple[str, ...] = ()
+    """The channels' names in order. Empty for plain arrays."""
     covariates: tuple[str, ...] = ()
+    """The covariates' names in order, where they have any."""
     frame_rate: float | None = None
+    """Frames a second, where that is known."""
     details: dict[str, Any] = field(default_factory=dict)
     """Plain JSON for the format: a skeleton, a table's column options, a beat grid."""
 
@@ -49,12 +52,15 @@ class Sequences:
     """
 
     arrays: list[np.ndarray]
+    """(time, channel) each, with NaN in gaps."""
     ids: list[str]
+    """Each sequence's name: its file's, or its value in a table's id column."""
     labels: list[Any]
     """For each sequence: a label, None, or an object array with a label or None per frame."""
     covariates: list[np.ndarray] | None = None
     """For each sequence, (1, n) or (time, n)."""
     layout: Layout = field(default_factory=Layout)
+    """What the channels are."""
     times: list[np.ndarray] | None = None
     """For each sequence, (time,) numbers or datetimes. Times that came with a zone are in UTC."""
     notes: tuple[str, ...] = ()

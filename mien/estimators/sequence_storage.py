@@ -36,6 +36,8 @@ TUNING = (
     "linear_forecasts",
     "usual_surprise",
     "robust_gaps",
+    "n_particles",
+    "block",
 )
 # What the classifiers of files up to version 3 read.
 FIRST_FEATURES = ("levels", "codes")

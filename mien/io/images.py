@@ -37,6 +37,7 @@ class Images:
     labels: list[Any]
     """None where unknown."""
     ids: list[str]
+    """Each image's file name within its folder, or its number in an array."""
     notes: tuple[str, ...] = ()
     """All that the reader guessed or left out."""
 

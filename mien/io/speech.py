@@ -25,7 +25,9 @@ class Speech:
     labels: list[Any]
     """For each clip: a label, None, or an object array with a label or None per frame."""
     speakers: list[str]
+    """For each clip. Frames are standardised by speaker."""
     ids: list[str]
+    """Each clip's file name within its folder."""
     notes: tuple[str, ...] = ()
     """All that the reader guessed or left out."""
 

@@ -160,13 +160,17 @@ class RidgePath:
     def solution(self, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (order * channel, channel) slopes and the intercept, given a candidate for each channel."""
         start, penalty = np.divmod(choice, len(PENALTIES))
-        slopes = self.basis @ (self.pulls[start, :, np.arange(self.width)] * self.gains[penalty]).T
+        slopes = self.basis @ self._pulled(start, penalty)
         slopes += np.concatenate([np.diag(taps) for taps in self.own * start])
         return slopes, self.mean[-self.width :] - self.mean[: -self.width] @ slopes
 
     def errors(self, rows: np.ndarray, choice: np.ndarray) -> np.ndarray:
         inputs, targets = self._centred(rows)
-        return targets - inputs @ self.solution(choice)[0]
+        start, penalty = np.divmod(choice, len(PENALTIES))
+        return np.choose(start, self._left(inputs, targets)) - inputs @ self.basis @ self._pulled(start, penalty)
+
+    def _pulled(self, start: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+        return (self.pulls[start, :, np.arange(self.width)] * self.gains[penalty]).T
 
 
 def _with_errors(
@@ -183,6 +187,8 @@ def _with_errors(
     starts = [piece[at : at + order] for piece in pieces for at in range(0, len(piece) - order + 1, stride)]
     scale = np.tile(steady, (order + 1, 1))
     if starts:
-        errors = np.stack([start - history_of(start, order) @ coefficients - intercept for start in starts])
+        histories = np.concatenate([history_of(start, order) for start in starts])
+        errors = np.array(starts) - (histories @ coefficients + intercept).reshape(len(starts), order, width)
         scale[:-1] = np.maximum(np.sqrt((errors**2).mean(0)), steady)
-    return Autoregression(coefficients, intercept, scale, np.tril(np.linalg.inv(np.linalg.cholesky(correlation))))
+    whitening = correlation if shrinkage == 1 else np.tril(np.linalg.inv(np.linalg.cholesky(correlation)))
+    return Autoregression(coefficients, intercept, scale, whitening)

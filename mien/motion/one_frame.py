@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.motion.reaching import NEARLY_STRAIGHT
-from ppl_models.jit import kernel
+from ppl_models.jit import inner, kernel
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
@@ -55,7 +55,7 @@ def reached(
     return found
 
 
-@kernel
+@inner
 def _eased(slack: float) -> float:
     least = 1 - np.cos(NEARLY_STRAIGHT)
     if slack > least:
@@ -63,48 +63,48 @@ def _eased(slack: float) -> float:
     return NEARLY_STRAIGHT * np.exp((slack - least) / (NEARLY_STRAIGHT * np.sin(NEARLY_STRAIGHT)))
 
 
-@kernel
+@inner
 def _vector(row: np.ndarray) -> Vector:
     return row[0], row[1], row[2]
 
 
-@kernel
+@inner
 def _quaternion(row: np.ndarray) -> Quaternion:
     return row[0], row[1], row[2], row[3]
 
 
-@kernel
+@inner
 def _store(row: np.ndarray, values: Quaternion) -> None:
     row[0], row[1], row[2], row[3] = values
 
 
-@kernel
+@inner
 def _between(start: np.ndarray, end: np.ndarray) -> Vector:
     return end[0] - start[0], end[1] - start[1], end[2] - start[2]
 
 
-@kernel
+@inner
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@inner
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@inner
 def _inverse(q: Quaternion) -> Quaternion:
     return -q[0], -q[1], -q[2], q[3]
 
 
-@kernel
+@inner
 def _product(a: Quaternion, b: Quaternion) -> Quaternion:
     x, y, z = _cross(a[:3], b[:3])
     w = a[3] * b[3] - _dot(a[:3], b[:3])
     return x + a[3] * b[0] + b[3] * a[0], y + a[3] * b[1] + b[3] * a[1], z + a[3] * b[2] + b[3] * a[2], w
 
 
-@kernel
+@inner
 def _turned(q: Quaternion, v: Vector) -> Vector:
     return _product(_product(q, (v[0], v[1], v[2], 0.0)), _inverse(q))[:3]

@@ -13,7 +13,7 @@ from mien.fitted import Fitted
 from mien.inference import sweep
 from mien.prediction import generation
 from mien.prediction.generation import TAIL, Origin
-from mien.prediction.past import BLOCK, Past
+from mien.prediction.past import SHORTEST_BLOCK, Past
 from mien.prediction.scoring import beliefs
 from mien.transforms.chain import shapes_of
 
@@ -34,7 +34,9 @@ def pasts_at(fitted: Fitted, corpus: Corpus, origins: Sequence[tuple[int, int]])
     """The past after some frames of a row, and the last one's class or -1. Each row's origins come in order."""
     shape, is_open = fitted.pair.shape, corpus.has_unknown(corpus.whole())
     chances = label_chances(fitted, corpus) if is_open.any() else []
-    n_filtered = BLOCK if shape.clipped or shape.n_cues else 4 * BLOCK if shape.learns_from_history else TAIL
+    n_filtered = (
+        SHORTEST_BLOCK if shape.clipped or shape.n_cues else 4 * SHORTEST_BLOCK if shape.learns_from_history else TAIL
+    )
     for row, own in groupby(origins, lambda origin: origin[0]):
         values, span = corpus.arrays[row], (row, 0, corpus.lengths[row])
         labels, covariates = corpus.frame_labels(*span), corpus.frame_covariates(*span)

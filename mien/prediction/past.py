@@ -20,11 +20,8 @@ from ppl_models.emissions import RealEmission
 from ppl_models.layers import CENTRE
 from ppl_models.site import uniform
 
-N_PARTICLES = 32
-# Particles are resampled at multiples of this many frames, so that whole blocks can be drawn and scored at once.
-BLOCK = 4
 # Values are prepared in pieces. These are short at first, since a spike ends one.
-SHORTEST_PIECE, PIECE_CELLS = 64, 2**13
+SHORTEST_PIECE, PIECE_CELLS, SHORTEST_BLOCK = 64, 2**13, 4
 
 
 @dataclass(frozen=True)
@@ -41,20 +38,25 @@ class Past:
     """(particle, class), normalised within each class."""
     belief: np.ndarray
     """(class,) the chances of the next frame's label."""
+    block: int
+    """Particles are resampled at multiples of this many frames, so that whole blocks are drawn and scored at once."""
     time: int = 0
     """The frames that the particles have seen."""
 
     @classmethod
     def start(
-        cls, fitted: Fitted, n_particles: int = N_PARTICLES, skips_spikes: bool = True, by_class: bool = True
+        cls, fitted: Fitted, n_particles: int | None = None, skips_spikes: bool = True, by_class: bool = True
     ) -> "Past":
         """Without `by_class`, every frame must come with its label."""
-        shape = fitted.pair.shape
+        shape, tuning = fitted.pair.shape, fitted.tuning
+        n_particles, block = (n_particles, SHORTEST_BLOCK) if n_particles else (tuning.n_particles, tuning.block)
         belief = np.exp(fitted.log_prior) if by_class and shape.n_classes else np.ones(1)
         hidden = fitted.pair.model.label_log_prior.new_full(
             (n_particles, len(belief), 1, shape.order, shape.n_units), CENTRE
         )
-        return cls(Reader.start(fitted, skips_spikes), hidden, np.full(hidden.shape[:2], -np.log(n_particles)), belief)
+        return cls(
+            Reader.start(fitted, skips_spikes), hidden, np.full(hidden.shape[:2], -np.log(n_particles)), belief, block
+        )
 
     @property
     def fitted(self) -> Fitted:
@@ -102,7 +104,7 @@ class Past:
     def _pieces(self, values: np.ndarray, covariates: np.ndarray) -> Iterator[tuple[slice, Reader, Seen]]:
         reader, start, length = self.reader, 0, SHORTEST_PIECE
         while start < len(values):
-            part = slice(start, start + min(length, max(BLOCK, PIECE_CELLS // values.shape[1])))
+            part = slice(start, start + min(length, max(SHORTEST_BLOCK, PIECE_CELLS // values.shape[1])))
             reader, seen = reader.read(np.asarray(values[part], float), covariates[part])
             yield slice(start, start + len(seen.errors)), reader, seen
             start, length = start + len(seen.errors), max(SHORTEST_PIECE, 2 * len(seen.errors))
@@ -116,7 +118,7 @@ class Past:
         whole = pair.model.read(pair.under_each_class(whole) if n_classes > 1 else replace(whole, side=side[None]))
         drives, past, start, log_p, drawn = pair.guide.drive(whole), self, 0, [], []
         while start < len(labels):
-            part = slice(start, min(len(labels), start + BLOCK - past.time % BLOCK))
+            part = slice(start, min(len(labels), start + self.block - past.time % self.block))
             frames, drive = whole.frames.between(part.start, part.stop), drives[..., part, :]
             batch = Batch(frames, whole.mask[:, part], whole.side[..., part, :], hidden_before=past.hidden)
             noise, offset = past._noise(part.stop - start)
@@ -130,8 +132,8 @@ class Past:
 
     def _noise(self, n_frames: int) -> tuple[Tensor, float]:
         """Uniform numbers for the next frames and for resampling. They do not depend on how frames are grouped."""
-        first, generator = self.time % BLOCK, Generator().manual_seed(self.time // BLOCK)
-        noise = uniform((len(self.hidden), 1, 1, BLOCK, self.hidden.shape[-1]), self.hidden, generator)
+        first, generator = self.time % self.block, Generator().manual_seed(self.time // self.block)
+        noise = uniform((len(self.hidden), 1, 1, self.block, self.hidden.shape[-1]), self.hidden, generator)
         return noise[..., first : first + n_frames, :], float(torch.rand((), generator=generator))
 
     def _weighed(
@@ -142,7 +144,7 @@ class Past:
         totals = np.logaddexp.reduce(weights, 0)
         log_p, belief = self._over_classes(np.diff(totals, prepend=0).T, labels)
         hidden, weights = torch.cat([self.hidden, hidden], -2)[..., len(labels) :, :], (weights - totals)[..., -1]
-        if not time % BLOCK:
+        if not time % self.block:
             hidden, weights = _resampled(hidden, weights, offset)
         return replace(self, hidden=hidden, log_weights=weights, belief=belief, time=time), log_p
 

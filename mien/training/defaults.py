@@ -18,7 +18,7 @@ from mien.transforms import LocalLevel
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
 
-MAX_CODED_CHANNELS = 256
+MAX_CODED_CHANNELS, WIDE = 256, 1000
 LABEL_ATOMS = 100
 # A step of this size keeps two cores busy, and this many of them take a minute or two.
 WINDOW, FRAMES_A_STEP, MOST_STEPS = 32, 512, 4000
@@ -111,6 +111,10 @@ def training_settings(
         changes["max_steps"] = PREDICTOR_STEPS
     if shape.clipped or shape.n_cues:
         changes |= _level_settings(shape, n_frames)
+    if shape.is_real and shape.past.learned and shape.n_channels > WIDE:
+        # A step's work grows with the square of the channels, and few frames cannot teach so many weights.
+        most = int(np.clip(n_frames * (WIDE / shape.n_channels) ** 2, FEWEST_LEVEL_STEPS, MOST_STEPS))
+        changes["max_steps"] = min(most, changes.get("max_steps", MOST_STEPS))
     changes["is_pathwise"] = _is_pathwise(shape, corpus, choices)
     if is_sampler:
         # With one style the network only has to follow the controls.

@@ -11,7 +11,7 @@ from mien.families import family_of
 from mien.fitted import Fitted
 from mien.labelling import classifier, votes
 from mien.labelling.series_vote import fit_series_vote
-from mien.prediction.surprise import usual_surprise
+from mien.prediction.surprise import with_usual_surprise
 from mien.training.damping import find_damping
 from mien.training.initialise import Start
 from mien.training.restraint import best_share, restrain
@@ -32,7 +32,7 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
     if shape.n_classes and start.learns_labels:
         votes.calibrate(fitted, *start.held_out)
     if not start.is_sampler:
-        fitted.tuning.usual_surprise = usual_surprise(fitted, *start.held_out)
+        fitted.tuning = with_usual_surprise(fitted, *start.held_out)
     share = best_share(fitted, *start.held_out) if shape.n_cues and shape.is_real and trainer.progress.best_step else 1
     pieces, clips, labels = even_pieces(corpus, corpus.whole()), start.clips, start.labels
     if start.is_split:

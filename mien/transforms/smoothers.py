@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppl_models.jit import kernel
+from ppl_models.jit import inner, kernel
 
 # The share of an error by which a smoother moves its level. At 0 it keeps the mean.
 LEVEL_GAINS = np.array([0, 0.1, 0.3, 0.6, 1.0])
@@ -111,7 +111,7 @@ def advance(
                     _cues(setup, m, numbers, levels, errors, cues[chain, t, m])
 
 
-@kernel
+@inner
 def _walled(level: float, numbers: np.ndarray, step: float, reach: float) -> float:
     """Keep a free run near its past. The walls move out faster than a steady trend, and later come back."""
     if not numbers[WALL_COUNT]:
@@ -123,7 +123,7 @@ def _walled(level: float, numbers: np.ndarray, step: float, reach: float) -> flo
     return min(max(level, numbers[LOWEST] - margin), numbers[HIGHEST] + margin)
 
 
-@kernel
+@inner
 def _take(setup: Setup, m: int, level: float, numbers: np.ndarray, levels: np.ndarray, errors: np.ndarray) -> float:
     """Note a level and its error. Returns it as the smoothers should see it: a gap filled, or a lone spike clipped."""
     count, period = int(numbers[COUNT]), setup.periods[-1]
@@ -151,7 +151,8 @@ def _take(setup: Setup, m: int, level: float, numbers: np.ndarray, levels: np.nd
         numbers[TAPS_ERROR] = ERROR_FADING * numbers[TAPS_ERROR] + abs(level - numbers[TAPS])
         numbers[BANK_ERROR] = ERROR_FADING * numbers[BANK_ERROR] + abs(level - numbers[BANK])
     elif count == 1:
-        numbers[SIZES : SIZES + len(SPREAD_GAINS)] = setup.first_spread[m]
+        for i in range(len(SPREAD_GAINS)):
+            numbers[SIZES + i] = setup.first_spread[m]
     numbers[COUNT] = count + 1
     numbers[MEAN] += (level - numbers[MEAN]) / (count + 1)
     numbers[SWING] += max(0.01, 1 / (count + 1)) * (abs(level - numbers[MEAN]) - numbers[SWING])
@@ -159,7 +160,7 @@ def _take(setup: Setup, m: int, level: float, numbers: np.ndarray, levels: np.nd
     return level
 
 
-@kernel
+@inner
 def _fit_slope(level: float, numbers: np.ndarray, period: int) -> None:
     """Least squares of the level on its age, with older frames fading."""
     fading = 1 - 1 / max(SLOPE_FRAMES, 4 * period)
@@ -185,7 +186,7 @@ def _fit_slope(level: float, numbers: np.ndarray, period: int) -> None:
         numbers[SLOPE] = shrinkage * (age * total - weight * product) / (weight * square - age**2)
 
 
-@kernel
+@inner
 def _smooth(
     setup: Setup, level: float, numbers: np.ndarray, bank: np.ndarray, seasons: np.ndarray, levels: np.ndarray
 ) -> None:
@@ -198,7 +199,7 @@ def _smooth(
         is_first_cycle = period > 1 and t == period - 1
         if period > 1 and t >= period - 1:
             if period != setup.periods[s - 1]:
-                cycle_mean = levels[end - period : end].sum() / period
+                cycle_mean = _total(levels, end - period, end) / period
                 if t >= period and period % 2 == 0:
                     cycle_mean += (levels[end - period - 1] - level) / (2 * period)
             if is_first_cycle:
@@ -222,13 +223,17 @@ def _smooth(
             bank[0, s, k] = own + SLOPE_FADING * bank[1, s, k] + DRIFTS[trend] * numbers[SLOPE] + coming
 
 
-@kernel
+@inner
 def _predict(setup: Setup, m: int, numbers: np.ndarray, bank: np.ndarray, levels: np.ndarray) -> None:
     """Set the next level's expectation and spread."""
     count, half, tiny = int(numbers[COUNT]), len(levels) // 2, 1e-6 * setup.least_spread[m]
-    best, n_groups = bank[2].min() + tiny, (len(numbers) - GROUPS) // 2
+    best, n_groups = np.inf, (len(numbers) - GROUPS) // 2
+    for s in range(bank.shape[1]):
+        for k in range(N_LEVELS * N_TRENDS):
+            best = min(best, bank[2, s, k] + tiny)
     sums, weights = numbers[GROUPS : GROUPS + n_groups], numbers[GROUPS + n_groups :]
-    numbers[GROUPS:] = 0
+    for i in range(GROUPS, len(numbers)):
+        numbers[i] = 0
     for s in range(bank.shape[1]):
         for k in range(N_LEVELS * N_TRENDS):
             weight = (best / (bank[2, s, k] + tiny)) ** SHARPNESS
@@ -236,7 +241,7 @@ def _predict(setup: Setup, m: int, numbers: np.ndarray, bank: np.ndarray, levels
             for group in (k // N_TRENDS, N_LEVELS + k % N_TRENDS, N_LEVELS + N_TRENDS + s):
                 sums[group] += weight * bank[0, s, k]
                 weights[group] += weight
-    numbers[BANK] = sums[:N_LEVELS].sum() / weights[:N_LEVELS].sum()
+    numbers[BANK] = _total(sums, 0, N_LEVELS) / _total(weights, 0, N_LEVELS)
     for group in range(n_groups):
         sums[group] = sums[group] / weights[group] if weights[group] > 1e-200 else numbers[BANK]
     taps, end, total = setup.taps[m % len(setup.taps)], (count - 1) % half + half + 1, 0.0
@@ -259,12 +264,21 @@ def _predict(setup: Setup, m: int, numbers: np.ndarray, bank: np.ndarray, levels
     numbers[SPREAD] = max(setup.least_spread[m], 1.25 * size) * np.sqrt(1 + min(numbers[GAPS], 32) / 4)
 
 
-@kernel
+@inner
+def _total(values: np.ndarray, start: int, stop: int) -> float:
+    """NumPy's own sum takes a second to compile."""
+    total = 0.0
+    for i in range(start, stop):
+        total += values[i]
+    return total
+
+
+@inner
 def _squashed(x: float) -> float:
     return min(max(x / np.sqrt(1 + abs(x)), -6.0), 6.0)
 
 
-@kernel
+@inner
 def _cues(setup: Setup, m: int, numbers: np.ndarray, levels: np.ndarray, errors: np.ndarray, out: np.ndarray) -> None:
     """Numbers of about unit size that do not change when a series is scaled."""
     count, expected, spread, least = int(numbers[COUNT]), numbers[EXPECTED], numbers[SPREAD], setup.least_spread[m]

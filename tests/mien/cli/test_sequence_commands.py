@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import mien
+from mien.cli import main
 
 
 @pytest.fixture
@@ -50,8 +51,12 @@ def test_a_table_from_fit_to_report(run, table, series):
     assert pd.read_csv("new.csv").shape == (30, 3)
 
 
-def test_the_demo_leaves_a_playable_result(run):
-    assert "of unseen digits right" in run("demo --out here --max-steps 10")
+def test_the_demo_leaves_a_playable_result_and_no_warning(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    main(["demo", "--out", "here", "--max-steps", "10"])
+    printed = capsys.readouterr()
+    assert "of unseen digits right" in printed.out and "note:" not in printed.err
+    assert all(Path("here", name).exists() for name in ("joined.bvh", "forecast.png", "bouts.png"))
     assert 300 < len(mien.read_sequences("here/walk.bvh")[0]) < 420 and Path("here/walk.gif").stat().st_size > 10_000
 
 
