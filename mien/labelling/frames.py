@@ -17,6 +17,7 @@ DILATIONS, THRESHOLD = (1 / 48, 1 / 20, 1 / 8), 0.5
 POSE_CODES_SHARE = 0.25
 SOFTMAX_C, MOST_TAUGHT = 2.0, 12_000
 MOST_CELLS, PIECE_CELLS = 40_000, 2000
+LONGEST_HOLD = 3
 N_FOLDS, N_ROUNDS, USUAL_SHARPNESS = 3, 3, 0.45
 
 
@@ -52,6 +53,8 @@ def fit_labeller(
         np.concatenate([in_cells(corpus.frame_labels(*span), length) for span in spans]),
     )
     leaving, counts = _from_bouts(corpus, runs, length)
+    # Where bouts far outlast the features' reach, a brief likeness to another must not pass for a switch.
+    leaving **= min(np.median(span_lengths(runs)) / bout, LONGEST_HOLD)
     labeller = _taught(blank, rows, labels, n_classes)._replace(transitions=_transitions(leaving, counts))
     for _ in range(N_ROUNDS):
         evidence = np.split(labeller.evidence(rows), ends)

@@ -18,6 +18,8 @@ LEAST_FRAMES, MOST_BLOCKED_CELLS = 10, 5_000_000
 # The numbers of regimes that switch often which "auto" tries.
 TRIED = (2, 3, 4, 6)
 CLEAR_GAIN = 0.1
+# The labels' autocorrelation rises again by this much if they are phases, which takes this many switches to show.
+CLOCKWORK, LEAST_SWITCHES = 0.35, 20
 
 
 def with_regimes(schema: Schema, n_regimes: int) -> Schema:
@@ -58,7 +60,7 @@ def with_found_labels(corpus: Corpus, n_regimes: int, seed: int) -> Corpus:
         raise InputError(f"{n_free:,} unlabelled frames are too few for {n_regimes} regimes of {LEAST_FRAMES} or more")
     found = _switching(corpus, sample, n_given, n_regimes, np.random.default_rng(seed))
     blocks = _blocks(corpus) if not n_given and 1 < n_regimes <= MOST_PARTS else None
-    if blocks and n_regimes < 3 * blocks.n_parts:
+    if blocks and (n_regimes <= 3 * blocks.n_parts or _are_phases(found)):
         lasting = blocks.regimes(n_regimes)
         if not is_whole or _lasting_is_better(corpus, blocks, lasting, found):
             found, sample = lasting, spans
@@ -75,8 +77,21 @@ def _lasting_is_better(corpus: Corpus, blocks: Blocks, lasting: list[np.ndarray]
     """By the codes. Where those can hardly tell, the switching regimes win if their autoregressions clearly do."""
     if abs(lead := blocks.score(lasting, 0) - blocks.score(switching, 0)) > blocks.cost:
         return lead > 0
+    if _are_phases(switching):
+        return True
     pieces = _pieces(corpus, corpus.whole())
     return nats_a_value(pieces, switching) < nats_a_value(pieces, lasting) + CLEAR_GAIN
+
+
+def _are_phases(found: list[np.ndarray]) -> bool:
+    """Whether (time,) labels come round like clockwork, as the parts of one cycle do. Regimes keep no such time."""
+    labels = max(found, key=len)
+    if np.count_nonzero(np.diff(labels)) < LEAST_SWITCHES:
+        return False
+    marks = labels[:, None] == np.unique(labels)
+    power = (np.abs(np.fft.rfft(marks - marks.mean(0), 2 * len(labels), 0)) ** 2).sum(1)
+    alike = np.fft.irfft(power)[: len(labels) // 4]
+    return bool((alike - np.minimum.accumulate(alike)).max() > CLOCKWORK * alike[0])
 
 
 def _blocks(corpus: Corpus) -> Blocks | None:

@@ -143,3 +143,13 @@ def test_the_commands_write_spans_that_they_read_back(clock, tmp_path, monkeypat
     assert "18 bouts" in capsys.readouterr().out and len(pd.read_csv("next.csv")) == 3
     again = mien.read_sequences("data.csv", labels="found.csv")
     assert (again.labels[0] == mien.load("m.mien").segment(again)[0]).all()
+
+
+def test_the_phases_of_a_cycle_are_not_taken_for_regimes():
+    """A spike and a lull in each cycle suit two autoregressions, but what changes is the spike's width."""
+    time = np.arange(2400)
+    phase = time % 60 - 30
+    values = np.exp(-((phase / np.where(time < 1000, 3.0, 3.6)) ** 2)) * np.cos(phase)
+    values += 0.01 * np.random.default_rng(0).normal(size=len(time))
+    (found,) = quick(n_regimes=2, max_steps=0).fit([values]).segment([values])
+    assert np.flatnonzero(np.diff(found)) == pytest.approx([1000], abs=60)
