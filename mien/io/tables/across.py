@@ -46,10 +46,16 @@ def reshaped(grid: Grid, options: Options, notes: list[str]) -> Grid | None:
     values = np.array(columns).T
     if times:
         stamps, taken = np.tile(list(times.values()), (len(values), 1)), []
-    elif taken := [name for name in others if cells.text(grid.cells[name]).str.fullmatch(YEAR.pattern).all()][:1]:
-        years = cells.text(grid.cells[taken[0]]).str.extract(YEAR.pattern)[0]
+    elif taken := [name for name in others if cells.text(grid.cells[name]).str.fullmatch(YEAR.pattern).mean() > 0.5][
+        :1
+    ]:
+        years = cells.text(grid.cells[taken[0]]).str.extract(f"^{YEAR.pattern}$")[0]
+        if not (dated := years.notna().to_numpy()).all():
+            notes.append(f"left out row(s) without a year: {listed(list(grid.cells.index[~dated]))}")
+            grid, values, years = replace(grid, cells=grid.cells[dated]), values[dated], years[dated]
         stamps = np.array([[f"{year}-{month:02}-01" for month in months.values()] for year in years])
     else:
+        notes.append(f"took the months {across[0]} to {across[-1]} as channels, since no column has years")
         return None
     ids = [*map(grid.column, options.id)] or _naming(grid, [name for name in others if name not in taken], taken)
     kept = [*map(grid.column, (*options.label, *options.covariates))]

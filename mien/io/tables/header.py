@@ -1,6 +1,7 @@
 """Finding the line of names and the first row of data among a file's opening rows."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from itertools import accumulate, islice
@@ -168,6 +169,7 @@ def _mostly(cells: list[str], pattern: re.Pattern[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
+    cell = unicodedata.normalize("NFKC", cell)
     return bool(VALUE.fullmatch(cell) or ((match := WRITTEN.match(cell)) and match["unit"] in (None, ";")))
 
 

@@ -173,3 +173,15 @@ def test_a_unit_in_every_cell_is_dropped(unit):
 def test_days_hours_and_mixed_units_are_not_taken_for_numbers(cells):
     found = mien.read_sequences(pd.DataFrame({"what": cells, "y": [3, 1, 4]}))
     assert found.columns == ["y"] and "what" in found.notes[0] and "without numbers" not in found.notes[0]
+
+
+def test_rows_without_a_year_leave_a_table_of_months_as_it_is(tmp_path):
+    header, *rows = (CASES / "year_by_month.csv").read_text().splitlines()
+    (tmp_path / "a.csv").write_text("\n".join([header, ",-" * 13, *rows, "Mean" + ",5" * 13]))
+    found = mien.read_sequences(tmp_path / "a.csv")
+    assert (found[0].shape, found[0].sum()) == ((72, 1), 684) and "without a year: 2, 9" in " ".join(found.notes)
+
+
+def test_a_first_row_in_full_width_digits_is_data(tmp_path):
+    (tmp_path / "a.csv").write_text("t,y\n1,\uff15\uff0e\uff15\n2,3\n3,1\n4,4\n", "utf-8")
+    assert mien.read_sequences(tmp_path / "a.csv")[0][:, 0].tolist() == [5.5, 3, 1, 4]
