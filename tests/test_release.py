@@ -116,8 +116,14 @@ def test_a_stored_series_coder_gives_its_codes():
     np.testing.assert_allclose(found, np.load(make_kinds.FOLDER / "outputs.npz")["series_coder"], atol=1e-2)
 
 
+def checkpoint_run(name):
+    """A checkpoint knows its data to the last bit, in which processors' powers differ. So the data is stored too."""
+    options, (_, *rest) = make_kinds.KINDS[name]
+    return options, (list(np.load(make_kinds.FOLDER / "checkpoint_data.npz")[name]), *rest)
+
+
 def test_a_stored_checkpoint_of_a_long_memory_says_that_it_starts_afresh(tmp_path):
-    options, data = make_kinds.KINDS["growing"]
+    options, data = checkpoint_run("growing")
     path = shutil.copy(make_kinds.FOLDER / "growing.checkpoint", tmp_path)
     with pytest.warns(UserWarning, match="trained afresh"):
         resumed = quick(n_hidden=2, n_factors=1, **options).fit(*data, checkpoint=path, resume=True)
@@ -126,7 +132,7 @@ def test_a_stored_checkpoint_of_a_long_memory_says_that_it_starts_afresh(tmp_pat
 
 def test_a_stored_checkpoint_resumes_to_the_stored_model(tmp_path):
     name = "papers"
-    options, data = make_kinds.KINDS[name]
+    options, data = checkpoint_run(name)
     path = shutil.copy(make_kinds.FOLDER / f"{name}.checkpoint", tmp_path)
     model = quick(n_hidden=2, n_factors=1, **options).fit(*data, checkpoint=path, resume=True)
     stored = np.load(make_kinds.FOLDER / "outputs.npz")[f"{name}.predict_next"]
