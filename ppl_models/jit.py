@@ -7,12 +7,17 @@ import numba
 from numba.extending import register_jitable
 
 # Not all of fastmath: gaps are NaN, and thresholds can be infinite.
-OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "nogil": True, "error_model": "numpy"}
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and cache on disk, where numba finds a folder it may write to."""
-    compiled = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS)(function)
     try:
         compiled.enable_caching()
     except RuntimeError:
@@ -22,4 +27,4 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function that only kernels call. Without an entry from Python it compiles sooner."""
-    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
+    return register_jitable(**OPTIONS)(function)
