@@ -12,8 +12,8 @@ import numpy as np
 from mien.moments.course import Course, Map, Wanted
 from mien.moments.library import Moments
 
-# Seconds in which the miss at a jump fades, and in which a miss in velocity does.
-FADING, COASTING = 0.6, 0.09
+# Seconds in which the miss at a jump fades, and in which a miss in velocity does if it leads away.
+FADING, COASTING = 0.6, 0.045
 
 
 class Stage:
@@ -66,11 +66,7 @@ class Player:
 
     def __init__(self, stage: Stage, rng: np.random.Generator, before: tuple[np.ndarray, np.ndarray] | None) -> None:
         self.stage, self.course, self.before, self.has_begun = stage, Course(stage.map, rng), before, False
-        time = np.arange(max(2, round(FADING * stage.rate)))
-        share, coasting = time / len(time), max(0.5, COASTING * stage.rate)
-        staying = 1 - share**3 * (10 - 15 * share + 6 * share**2)
-        self.fades = np.c_[staying, time * np.exp(-time / coasting) * staying]
-        self.pending = np.zeros((len(time), stage.moments.frames.shape[1]))
+        self.pending = np.zeros((max(2, round(FADING * stage.rate)), stage.moments.frames.shape[1]))
 
     def begin(self, wish: Wish) -> None:
         """Choose the first moment, unless the run has begun."""
@@ -100,11 +96,23 @@ class Player:
         return self.stage.frames(np.array(times), side[None], wish.temperature)
 
     def _last_two(self, at: float, pace: float, wish: Wish) -> np.ndarray:
-        return self._frames([max(at - pace, self.stage.moments.starts[int(at)]), at], wish)
+        """Before a clip's first frame, its first step is carried backwards."""
+        moments = self.stage.moments
+        if at - pace >= moments.starts[int(at)]:
+            return self._frames([at - pace, at], wish)
+        now, then = self._frames([at, min(at + pace, moments.stops[int(at)] - 1)], wish)
+        return np.array([2 * now - then, now])
 
     def _absorb(self, misses: np.ndarray) -> None:
-        """Spread the (2, channel) misses of the last frame and of this one over the coming frames."""
-        self.pending += self.fades @ [misses[1], misses[1] - misses[0]]
+        """Spread the (2, channel) misses of the last frame and of this one over the coming frames.
+
+        A miss that is already closing goes on at its own pace, since braking it would show as a hitch.
+        """
+        miss, velocity, time = misses[1], misses[1] - misses[0], np.arange(len(self.pending))[:, None]
+        coasting = np.maximum(-miss * velocity / (velocity**2 + 1e-30), max(0.25, COASTING * self.stage.rate))
+        share = time / len(time)
+        staying = 1 - share**3 * (10 - 15 * share + 6 * share**2)
+        self.pending += staying * (miss - velocity * coasting * np.expm1(-time / coasting))
 
     def _popped(self) -> np.ndarray:
         now = self.pending[0].copy()

@@ -43,6 +43,13 @@ def test_every_gesture_comes_back_and_a_pause_does_not_freeze_a_run(performer, r
         assert 0.8 < made.acceleration / real.acceleration < 1.6 and made.sliding < 1e-3
 
 
+def test_a_jump_to_the_start_of_a_clip_does_not_jolt(performer, routine):
+    arm = routine.columns.index("LeftArm rotation Z")
+    runs = routine[0], performer.sample(1000, random_state=0)
+    real, made = (np.abs(np.diff(frames[:, arm], 2)).max() for frames in runs)
+    assert made < 2 * real
+
+
 def test_the_report_judges_a_routine_and_passes_nothing_unmeasured(performer, routine):
     found = mien.diagnostics.check(performer, routine).motion
     passed = {finding.name for finding in found.findings if finding.passed}
