@@ -106,7 +106,7 @@ def test_a_stored_model_of_version_4_gives_its_answers(name):
 
 @pytest.mark.parametrize("name", make_v5.KINDS)
 def test_a_stored_model_of_version_5_gives_its_answers(name):
-    stored = np.load(make_v5.FOLDER / "outputs.npz")
+    stored = {**np.load(make_v5.FOLDER / "outputs.npz"), **np.load(make_v5.FOLDER / "outputs_without_hitches.npz")}
     for method, found in make_v5.outputs(name, mien.load(make_v5.FOLDER / f"{name}.mien")).items():
         np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=1e-2, err_msg=method)
 
