@@ -137,7 +137,7 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
         fitted.openings = arrays["openings"].reshape(len(arrays["openings"]), -1, len(schema.scale))
         fitted.opening_ends = arrays["opening_ends"].astype("datetime64[us]")
     if codes := under("labeller.codes.", arrays):
-        parts = {name: arrays[f"labeller.{name}"] for name in FrameLabeller._fields[1:]}
+        parts = {name: array for name, array in under("labeller.", arrays).items() if "." not in name}
         fitted.labeller = FrameLabeller(FrameCodes(**codes), **parts)
     if gait := under("gait.", arrays):
         fitted.gait = Gait(*(gait[key] for key in GAIT))

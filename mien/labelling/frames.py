@@ -1,12 +1,15 @@
 """Fitting a `FrameLabeller` to marked bouts. Unmarked frames teach its codes, its scaling and the order of labels."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from sklearn.linear_model import LogisticRegression
 
 from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
+from mien.labelling.layer import fit_layer
 from mien.linear import chains
 from mien.linear.frame_codes import N_ATOMS, FrameCodes
 from mien.linear.frame_labeller import POOLS, FrameLabeller, cell_length, in_cells, raw_features
@@ -18,6 +21,8 @@ POSE_CODES_SHARE = 0.25
 SOFTMAX_C, MOST_TAUGHT = 2.0, 12_000
 MOST_CELLS, PIECE_CELLS = 40_000, 2000
 LONGEST_HOLD = 3
+# With fewer bouts than this to a class, a layer gains nothing over a plane.
+BOUTS_FOR_A_LAYER = 5
 N_FOLDS, N_ROUNDS, USUAL_SHARPNESS = 3, 3, 0.45
 
 
@@ -55,12 +60,14 @@ def fit_labeller(
     leaving, counts = _from_bouts(corpus, runs, length)
     # Where bouts far outlast the features' reach, a brief likeness to another must not pass for a switch.
     leaving **= min(np.median(span_lengths(runs)) / bout, LONGEST_HOLD)
-    labeller = _taught(blank, rows, labels, n_classes)._replace(transitions=_transitions(leaving, counts))
+    has_layer = dilations is None and len(runs) >= BOUTS_FOR_A_LAYER * n_classes
+    teach = partial(_taught, blank, rows, n_classes, rng if has_layer else None)
+    labeller = teach(labels)._replace(transitions=_transitions(leaving, counts))
     for _ in range(N_ROUNDS):
         evidence = np.split(labeller.evidence(rows), ends)
         taken = sum(chains.forward_backward(own, labeller.transitions)[1] for own in evidence)
         labeller = labeller._replace(transitions=_transitions(leaving, counts + taken))
-    return labeller._replace(sharpness=np.array(_sharpness(labeller, rows, labels, ends)))
+    return labeller._replace(sharpness=np.array(_sharpness(labeller, teach, rows, labels, ends)))
 
 
 def _dilations(bout: float) -> tuple[int, ...]:
@@ -86,8 +93,13 @@ def _sample(corpus: Corpus, length: int) -> Spans:
     return pieces[np.sort(order[(span_lengths(pieces)[order].cumsum() <= most) | (np.sort(turns) <= 1)])]
 
 
-def _taught(labeller: FrameLabeller, rows: np.ndarray, labels: np.ndarray, n_classes: int) -> FrameLabeller:
-    """With a softmax in which every class counts alike. One without a labelled cell is never chosen."""
+def _taught(
+    labeller: FrameLabeller, rows: np.ndarray, n_classes: int, rng: np.random.Generator | None, labels: np.ndarray
+) -> FrameLabeller:
+    """With a softmax in which every class counts alike, and given `rng` a layer beside it.
+
+    A class without a labelled cell is never chosen.
+    """
     present = np.unique(labels[labels >= 0])
     members = [np.flatnonzero(labels == label) for label in present]
     weights, bias = np.zeros((rows.shape[1], n_classes), np.float32), np.full(n_classes, -20, np.float32)
@@ -101,6 +113,9 @@ def _taught(labeller: FrameLabeller, rows: np.ndarray, labels: np.ndarray, n_cla
         # With two classes it gives only the second's weights.
         own = present[-len(softmax.coef_) :]
         weights[:, own], bias[own] = softmax.coef_.T, softmax.intercept_
+        if rng:
+            hidden, readout = fit_layer(rows[taught], labels[taught], n_classes, rng)
+            labeller = labeller._replace(hidden=hidden, readout=readout)
     return labeller._replace(weights=weights, bias=bias)
 
 
@@ -119,7 +134,13 @@ def _transitions(leaving: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.diag(1 - leaving) + leaving[:, None] * others / others.sum(1, keepdims=True)
 
 
-def _sharpness(labeller: FrameLabeller, rows: np.ndarray, labels: np.ndarray, ends: np.ndarray) -> float:
+def _sharpness(
+    labeller: FrameLabeller,
+    teach: Callable[[np.ndarray], FrameLabeller],
+    rows: np.ndarray,
+    labels: np.ndarray,
+    ends: np.ndarray,
+) -> float:
     """Whole bouts are left out, since a bout's cells are too alike to judge each other."""
     starts = np.diff(labels, prepend=-2) != 0
     starts[ends] = True
@@ -128,7 +149,7 @@ def _sharpness(labeller: FrameLabeller, rows: np.ndarray, labels: np.ndarray, en
         bouts = starts[labels == label].cumsum()
         folds[labels == label] = bouts % N_FOLDS if bouts[-1] > 1 else -1
     for fold in np.unique(folds[folds >= 0]):
-        other = _taught(labeller, rows, np.where(folds == fold, -1, labels), len(labeller.bias))
+        other = teach(np.where(folds == fold, -1, labels))
         smoothed = [
             chains.forward_backward(own, labeller.transitions)[0] for own in np.split(other.evidence(rows), ends)
         ]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from mien.linear import chains
 from mien.linear.frame_codes import FrameCodes
@@ -70,6 +70,9 @@ class FrameLabeller(NamedTuple):
     """(class, class) from one cell to the next."""
     sharpness: np.ndarray
     """The power of the smoothed chances under which bouts that were left out are likeliest."""
+    hidden: np.ndarray = np.zeros(0, np.float32)
+    readout: np.ndarray = np.zeros(0, np.float32)
+    """(feature + 1, unit) and (unit + 1, class), if there is a layer. Its scores are averaged with the linear ones."""
 
     @property
     def length(self) -> int:
@@ -83,8 +86,11 @@ class FrameLabeller(NamedTuple):
 
     def evidence(self, features: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
         """(cell, class) likelihoods, which hold to the (cell,) `known` classes where those are not -1."""
-        scores = log_softmax(features @ self.weights + self.bias, axis=1).astype(float)
-        chances = softmax(EVIDENCE * scores, axis=1) + 1e-30
+        scores = features @ self.weights + self.bias
+        if self.hidden.size:
+            units = (features @ self.hidden[:-1] + self.hidden[-1]).clip(0)
+            scores = (scores + units @ self.readout[:-1] + self.readout[-1]) / 2
+        chances = softmax(EVIDENCE * scores.astype(float), axis=1) + 1e-30
         return chances if known is None else np.where(known[:, None] < 0, chances, np.eye(len(self.bias))[known])
 
     def calibrated(self, smoothed: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import mien
 from mien.cli import main
+from mien.labelling.layer import fit_layer
 from mien.linear.chains import forward_backward
 from mien.linear.changes import best_splits
 from tests.simulated import quick, rhythms
@@ -38,6 +39,28 @@ def test_a_few_bouts_label_a_new_recording(marked, tmp_path):
     scored = mien.diagnostics.against_baselines(model, [values], [NAMES[truth]])
     assert scored["bouts"]["model"] == scored["bouts"]["truth"] == dict.fromkeys(NAMES, 6)
     assert min(scored["f1"]["model"].values()) > 0.85 and "boosting" in scored["f1"]
+
+
+def test_many_bouts_train_a_layer_that_is_saved(tmp_path):
+    def recording(seed):
+        rng = np.random.default_rng(seed)
+        signs = rng.choice([-1, 1], (120, 2)).repeat(32, 0)
+        return signs + 0.3 * rng.normal(size=signs.shape), np.where(signs.prod(1) > 0, "alike", "opposed")
+
+    (values, labels), (new, truth) = recording(0), recording(1)
+    model = quick(max_steps=0).fit([values], [labels])
+    model.save(tmp_path / "m.mien")
+    assert model.fitted_.labeller.hidden.size and (model.segment([new])[0] == truth).mean() > 0.93
+    np.testing.assert_array_equal(mien.load(tmp_path / "m.mien").segment_proba([new]), model.segment_proba([new]))
+
+
+def test_the_layer_alone_learns_exclusive_or():
+    rng = np.random.default_rng(0)
+    rows = rng.choice([-1.0, 1.0], (400, 2))
+    labels, rows = (rows.prod(1) > 0).astype(int), rows.repeat(8, 1)
+    hidden, readout = fit_layer(rows, labels, 2, rng)
+    scores = (rows @ hidden[:-1] + hidden[-1]).clip(0) @ readout[:-1] + readout[-1]
+    assert (scores.argmax(1) == labels).all()
 
 
 def test_suggestions_are_unmarked_and_apart(marked):
