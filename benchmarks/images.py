@@ -80,6 +80,10 @@ def best(folder):
     measure("two layers, flips", load(folder), flips=True, n_atoms=TWO_LAYER_ATOMS, grid=3, layers=2)
 
 
+def largest(folder):
+    measure("two layers, flips, 7200 atoms", load(folder), flips=True, n_atoms=7200, grid=3, layers=2)
+
+
 def quick(folder):
     measure("600 atoms on a 3 by 3 grid, flips", load(folder), flips=True, n_atoms=600, grid=3)
 
@@ -121,4 +125,4 @@ def kernel(folder):
 
 
 if __name__ == "__main__":
-    command([plain, kept, affinity, ways_to_select, best, quick, precision, few_images, kernel])
+    command([plain, kept, affinity, ways_to_select, best, largest, quick, precision, few_images, kernel])

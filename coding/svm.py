@@ -37,7 +37,7 @@ class Solver:
     def __init__(self, features: Tensor, labels: Tensor, n_classes: int, team: Team) -> None:
         self.features, self.team = features, team
         stride = 1 + max(features.numel() // SAMPLE_CELLS, len(features) // 8000)
-        self.conditioner = Conditioner(skinny.to_floats(features[::stride]), 400, team)
+        self.conditioner = Conditioner(features[::stride], 400, team)
         self.signs = 2 * functional.one_hot(labels, n_classes).to(self.conditioner.mean) - 1
         # The last row is the bias, for centred features.
         self.weights = self.signs.new_zeros(features.shape[1] + 1, n_classes)

@@ -32,7 +32,7 @@ class ImageClassifier(ClassifierMixin, Stored):
 
     Args:
         coder: The settings of the coder. The default is `ImageCoder()`.
-        flips: Also learn from each image's mirror, and average over both when predicting.
+        flips: Average the features of each image and its mirror, where a mirror keeps the class.
         streaming: Encode batches as training goes, so that memory does not grow with the data.
             "auto" does so when the features would not fit.
 
@@ -64,18 +64,13 @@ class ImageClassifier(ClassifierMixin, Stored):
         classes, indices = class_indices(labels, len(images))
         check_two_classes(classes)
         self.coder_ = coder = clone(self.coder or ImageCoder()).fit(images, labels)
-        # With flips, row 2i is image i and row 2i + 1 its mirror.
-        sources, features_of = (
-            np.flatnonzero(indices >= 0).repeat(1 + self.flips),
-            coder._featuriser(coder._gain(images)),
-        )
+        sources, features_of = np.flatnonzero(indices >= 0), coder._featuriser(coder._gain(images))
         rng = np.random.default_rng(team.seed(coder.random_state))
 
         def encode(rows: np.ndarray) -> torch.Tensor:
             pixels = images[sources[rows]]
-            return features_of(
-                np.where((rows % 2 == 1)[:, None, None, None], pixels[:, :, ::-1], pixels) if self.flips else pixels
-            )
+            features = features_of(pixels)
+            return features.add_(features_of(pixels[:, :, ::-1])).div_(2) if self.flips else features
 
         on_cpu, n_cells = coder.device == "cpu", len(sources) * coder.n_outputs
         in_bytes = on_cpu and coder.precision == "auto" and n_cells > MOST_FLOATS

@@ -36,7 +36,7 @@ def fit(
         atoms: If left out, 200 for images, 1600 for speech, and 32 a view for series. Two layers have 2400,
             unless they are kept from a pool.
         pool_from: Learn this many atoms for images, and keep the best.
-        flips: Also learn from mirrored images.
+        flips: Treat an image and its mirror alike.
         grid: Pooling cells a side: 2, or 3 with two layers.
         size: Bring images to this many pixels a side.
         raw_speakers: Do not standardise each speaker's frames.
