@@ -1,4 +1,4 @@
-"""Few labels, segmentation and gaps. Figures are means of three seeds, or of the six folds of the exercises."""
+"""Few labels, segmentation and gaps. The first seed alone is used where fits are many."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ def model(seed, **options):
     return mien.SequenceModel(random_state=seed, progress=False, **options)
 
 
-def _share(folder, share, unlabelled=True, seeds=SEEDS, **options):
+def _share(folder, share, unlabelled=True, seeds=SEEDS[:1], **options):
     styles, count = mocap10(folder), int(292 * share)
     sequences, labels = [array[:count] for array in styles.values()], list(styles)
     if unlabelled:
@@ -36,7 +36,6 @@ def _share(folder, share, unlabelled=True, seeds=SEEDS, **options):
     show(
         f"share {share}, unlabelled {unlabelled} {options or ''}",
         **dict(zip(("accuracy", "calibration_error"), np.mean(rows, 0))),
-        first_seed=rows[0][0],
     )
 
 

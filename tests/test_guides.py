@@ -35,7 +35,7 @@ def motion():
         mien.write_sequence(place(f"clips/{style}/a.bvh"), frames, walks)
     mien.write_sequence("my_take.bvh", walks[0], walks)
     write_clip("hero.glb", rerigged(Rig.from_layout(walks.layout).skeleton, 40))
-    Path("route.csv").write_text("x,z\n0,0\n0,200\n100,300\n")
+    Path("route.csv").write_text("x,z\n0,0\n0,200\n40,350\n")
 
 
 def recordings():

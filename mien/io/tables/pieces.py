@@ -1,7 +1,7 @@
 """The rows of one table, split by id and put in time order."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -61,8 +61,7 @@ def without_total(grid: Grid, roles: Options, notes: list[str]) -> Grid:
     if not TOTAL.fullmatch(last.strip()):
         return grid
     notes.append(f"{grid.place(grid.cells.index[-1])}: left out the row {last}")
-    grid.cells.drop(grid.cells.index[-1], inplace=True)
-    return grid
+    return replace(grid, cells=grid.cells.iloc[:-1])
 
 
 def as_slice(rows: np.ndarray) -> np.ndarray | slice:

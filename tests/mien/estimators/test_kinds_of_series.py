@@ -163,7 +163,7 @@ def test_resuming_with_another_memory_is_refused(tmp_path):
 @pytest.mark.parametrize("start", ["2030-01-07", "2019-05-04"])
 def test_a_sample_and_a_stream_start_on_the_day_asked_for(start):
     table = daily(y=10 + 0.1 * noise(200))
-    table["y"] += 5 * (table.index.weekday == 6)
-    model, sunday = quick(max_steps=0).fit(table), 6 - pd.Timestamp(start).weekday()
+    table["y"] += 5 * (table.index.day_of_week == 6)
+    model, sunday = quick(max_steps=0).fit(table), 6 - pd.Timestamp(start).day_of_week()
     stream = model.stream(start=start)
     assert model.sample(7, start=start).argmax() == np.argmax([stream.generate() for _ in range(7)]) == sunday

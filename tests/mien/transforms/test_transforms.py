@@ -106,4 +106,4 @@ def test_the_calendar_knows_the_weekday_and_the_days_around_a_holiday():
     ]
     named = features[3 + calendar.holidays.index("Independence Day")]
     assert list(days[named > 0].strftime("%m-%d")) == ["07-04", "07-05"]
-    assert (features.iloc[:, -7:].to_numpy().argmax(1) == (days.weekday + 4) % 7).all()
+    assert (features.iloc[:, -7:].to_numpy().argmax(1) == (days.day_of_week + 4) % 7).all()
