@@ -1,8 +1,10 @@
-"""How reading and the start of a fit grow with their input. These need no data."""
+"""How waits grow with the input, and the longest ones. These need no data."""
 
+import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,11 @@ def megabytes(name):
 read, before = mien.read_sequences, megabytes("VmRSS")
 read(sys.argv[1])
 print(megabytes("VmHWM") - before)
+"""
+SMALL_FIT = """
+import mien, numpy
+values = numpy.sin(numpy.arange(120) / 2) + numpy.random.default_rng(0).normal(size=120).cumsum() / 5
+mien.SequenceModel(progress=False).fit([values])
 """
 
 
@@ -60,5 +67,29 @@ def rows(folder):
             show(f"a million rows with {name}", seconds=ours, of_pandas=ours / theirs, mb=size, of_size=peak / size)
 
 
+def widest(folder):
+    data = [RNG.normal(size=(200, 4000)).cumsum(0)]
+    show("4,000 channels of 200 frames", seconds=timed(lambda: mien.SequenceModel(progress=False).fit(data))[1])
+
+
+def first_fit(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        empty = os.environ | {"NUMBA_CACHE_DIR": scratch}
+        first, second = (
+            timed(lambda: subprocess.run([sys.executable, "-c", SMALL_FIT], env=empty, check=True))[1] for _ in range(2)
+        )
+    show("a small table", first_s=first, second_s=second)
+
+
+def surprise(folder):
+    waves = np.sin(np.arange(22_000)[:, None] / np.arange(3, 8))
+    for name, noise in (("Gaussian", RNG.normal(size=waves.shape)), ("spiky", RNG.standard_t(3, waves.shape))):
+        values = waves + 0.2 * noise
+        model = mien.SequenceModel(max_steps=200, random_state=0, progress=False).fit([values[:2000]])
+        start = time.process_time()
+        model.surprise([values[2000:]])
+        show(f"20,000 {name} frames of 5 channels", cpu_seconds=time.process_time() - start)
+
+
 if __name__ == "__main__":
-    command([columns, channels, rows])
+    command([columns, channels, rows, widest, first_fit, surprise])
