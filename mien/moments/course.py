@@ -64,6 +64,10 @@ class Map:
     def leaders(self, weights: np.ndarray) -> list[int]:
         """The classes whose moments may be played under (class,) weights."""
         kept = np.where(self.is_kept, weights.clip(0), -1)
+        if weights.min() < -1e-6:
+            # A pair that no clip had, such as an elderly run. Its largest weight may be that of a walk.
+            distances = ((self.centres - weights @ self.centres) ** 2).sum(1)
+            return [int(np.where(kept > 0, distances, np.inf).argmin())]
         return np.flatnonzero(kept >= LEADING * kept.max()).tolist()
 
 

@@ -7,6 +7,8 @@ import pytest
 
 import mien
 from mien.io.motion import as_clip
+from mien.moments.course import Map
+from mien.moments.library import Moments
 from mien.motion.features import Rig
 from mien.motion.legs import find_legs
 from mien.motion.quality import nearest_windows, quality
@@ -129,3 +131,11 @@ def test_a_figure_that_never_steps_does_not_wind_itself_up(routine):
     for frames in (model.sample(900, random_state=0), np.array([stream.generate() for _ in range(900)])):
         places, headings = rig.route(np.asarray(frames))
         assert np.ptp(headings) < 0.5 and np.ptp(places, axis=0).max() < 12
+
+
+def test_a_pair_that_no_clip_had_plays_the_moments_nearest_to_its_sum():
+    """The keys are speed and stoop, for a walk, an old walk, a run and a happy run."""
+    keys, blank = np.array([[1.0, 0], [1, 1], [5, 0], [5, -1]]).repeat(4, 0), np.zeros((16, 0))
+    terrain = Map(Moments(keys, blank, blank, blank, keys, np.eye(2), np.full(4, 4), np.arange(4)), 4, 30)
+    assert terrain.leaders(np.array([-1, 1, 0.6, 0.4])) == [2]
+    assert terrain.leaders(np.array([0, 0.7, 0.3, 0])) == [1]
