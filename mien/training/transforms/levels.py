@@ -33,8 +33,9 @@ def around_level(
 ) -> list[Transform]:
     """The transforms from `Power` on, or none where a short autoregression across the channels is clearly better.
 
-    Given a `handicap`, the level must forecast better by that factor. Among the sensors of one machine a drift is
-    an event that `surprise` should go on showing, so there it must be better by more than chance.
+    Given a `handicap`, the level must forecast better by that factor, and not lose by it on the next frame. Among the
+    sensors of one machine a drift is an event that `surprise` should go on showing, so there it must be better by
+    more than chance.
     """
     if handicap and sample.usual_length < 2 * SHORTEST_FOR_TAPS:
         return []
@@ -55,6 +56,8 @@ def around_level(
         tried = [level, replace(level, spread_shares=QUICK_SPREAD)][: 1 + is_long]
         entropies = list(map(validation.level_entropy, tried))
         level, entropy = tried[int(np.argmin(entropies))], min(entropies)
+        if handicap and entropy - validation.short_entropy() > np.log(handicap) / 2:
+            return []
         if ratio < 1 + validation.chance:
             needed = 0 if ratio < 1 / (1 + validation.chance) else WORTH_LOSING_LEVEL
             if len(level.zero) > 1 and entropy - validation.short_entropy() > needed:

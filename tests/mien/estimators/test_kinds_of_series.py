@@ -164,6 +164,23 @@ def test_resuming_with_another_memory_is_refused(tmp_path):
 def test_a_sample_and_a_stream_start_on_the_day_asked_for(start):
     table = daily(y=10 + 0.1 * noise(200))
     table["y"] += 5 * (table.index.day_of_week == 6)
-    model, sunday = quick(max_steps=0).fit(table), 6 - pd.Timestamp(start).day_of_week()
+    model, sunday = quick(max_steps=0).fit(table), 6 - pd.Timestamp(start).weekday()
     stream = model.stream(start=start)
     assert model.sample(7, start=start).argmax() == np.argmax([stream.generate() for _ in range(7)]) == sunday
+
+
+def test_styles_with_their_own_rhythms_get_no_level_that_blurs_the_next_frame():
+    rng = np.random.default_rng(0)
+    phases = [np.arange(120) * (0.15, 0.45)[row % 2] + rng.uniform(0, 6) for row in range(12)]
+    series = [np.c_[np.sin(p), np.cos(p), np.sin(p + 1)] + 0.08 * rng.normal(size=(120, 3)) for p in phases]
+    found = quick(max_steps=0).fit(series, ["idle", "busy"] + [None] * 10).predict_next(series)
+    assert np.mean((np.array(found) - series)[:, 6:] ** 2) < 2 * 0.08**2
+
+
+def test_a_light_filter_gives_the_surprise_of_the_full_one():
+    values = np.sin(np.arange(1500) / 3)[:, None] + 0.2 * np.random.default_rng(0).normal(size=(1500, 1))
+    model = quick(max_steps=0).fit([values])
+    assert model.fitted_.tuning.n_particles < 32
+    light = model.surprise([values])[0]
+    model.fitted_.tuning.n_particles, model.fitted_.tuning.block = 32, 4
+    np.testing.assert_allclose(light, model.surprise([values])[0], atol=0.1)
