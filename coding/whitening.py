@@ -4,10 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-# For pixels on the 0-255 scale.
-CONTRAST_FLOOR = 10.0
+# Added to a patch's variance. New coders scale their pixels so that it is this share of the mean variance.
+CONTRAST_FLOOR, FLOOR_SHARE = 10.0, 0.5
 # For patches whose contrast is normalised.
 WHITENING_FLOOR = 0.1
+
+
+def contrast_gain(patches: np.ndarray) -> float:
+    """What pixels like these (patch, value) rows are multiplied by, so that faint patches stay faint at any scale."""
+    variance = float(patches.var(1, dtype=float).mean())
+    return (CONTRAST_FLOOR / (FLOOR_SHARE * variance)) ** 0.5 if variance > 1e-12 else 1.0
 
 
 def normalise_contrast(patches: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from coding.layers import N_COMPONENTS, SECOND_FLOOR, SECOND_PATCH, SECOND_THRES
 from coding.patches import sample_patches
 from coding.pooling import Pooling
 from coding.team import Team
-from coding.whitening import WHITENING_FLOOR, Whitening, normalise_contrast
+from coding.whitening import WHITENING_FLOOR, Whitening, contrast_gain, normalise_contrast
 from mien.data.pixels import as_pixels, gain_of, with_colours
 from mien.data.randomness import Seed
 from mien.errors import InputError, check_memory
@@ -30,7 +30,7 @@ from mien.io.images import Images
 PATCHES_PER_ATOM, FEWEST_PATCHES, MOST_PATCHES = 150, 100_000, 400_000
 N_ROUNDS = 10
 SELECTION_IMAGES = 20_000
-SCALING_IMAGES = 1000
+SCALING_IMAGES, CONTRAST_PATCHES = 1000, 10_000
 # Pixels of the images that both layers' dictionaries are learned from.
 TWO_LAYER_PIXELS = 5_000_000
 BATCH_CELLS = 2**24
@@ -67,7 +67,7 @@ class ImageCoder(TransformerMixin, Stored):
         atoms_: (atom, value) at unit length, for whitened patches.
     """
 
-    _kind, _values = "image_coder", ("image_shape", "gain", "radius", "threshold")
+    _kind, _values = "image_coder", ("image_shape", "gain", "radius", "threshold", "contrast")
     _arrays = (
         "atoms",
         "patch_mean",
@@ -79,7 +79,7 @@ class ImageCoder(TransformerMixin, Stored):
         "first_offsets",
         "projection",
     )
-    _added: ClassVar[dict[str, object]] = {"threshold": None} | dict.fromkeys(_arrays[-3:], NOTHING)
+    _added: ClassVar[dict[str, object]] = {"threshold": None, "contrast": 1.0} | dict.fromkeys(_arrays[-3:], NOTHING)
     _added_parameters: ClassVar[dict[str, object]] = {"precision": "float32"}
 
     def __init__(
@@ -135,12 +135,15 @@ class ImageCoder(TransformerMixin, Stored):
         self.image_shape_ = [*images.shape[1:3], 3 if images.shape[3] == 4 else images.shape[3]]
         images = with_colours(images, self.image_shape_[2])
         self.first_filters_ = self.first_offsets_ = self.projection_ = self.mixing_ = NOTHING
+        size = self.patch_size if self.layers == 1 else self._first_size
+        self.contrast_ = contrast_gain(sample_patches(images, size, CONTRAST_PATCHES, rng) * np.float32(self.gain_))
+        gain = self.gain_ * self.contrast_
         if self.layers == 2:
             few = _few(images, TWO_LAYER_PIXELS // 5, rng)
-            first = FirstLayer.learn(few, self._first_size, self.threshold, self.gain_, rng, team)
+            first = FirstLayer.learn(few, self._first_size, self.threshold, gain, rng, team)
             self.first_filters_, self.first_offsets_, self.projection_ = first
         count = max(int(np.clip(PATCHES_PER_ATOM * n_learned, FEWEST_PATCHES, MOST_PATCHES)), 2 * n_learned)
-        patches = self._patches(images, self.gain_, count, rng)
+        patches = self._patches(images, gain, count, rng)
         floor = WHITENING_FLOOR if self.layers == 1 else SECOND_FLOOR * patches[:20_000].var(0).mean() + 1e-6
         self.patch_mean_, self.whitening_ = whitening = Whitening.of(patches, floor)
         patches, rounds = whitening(patches), self.precision == "auto"
@@ -161,9 +164,7 @@ class ImageCoder(TransformerMixin, Stored):
             self._select(images, indices, rng, team)
         elif self.metric:
             self.mixing_ = nystrom.square_root(self._on_sphere(patches[:20_000]).metric()).astype(np.float32)
-        sample = self._pooler(self.gain_)(images[np.sort(rng.permutation(len(images))[:SCALING_IMAGES])]).numpy(
-            force=True
-        )
+        sample = self._pooler(gain)(images[np.sort(rng.permutation(len(images))[:SCALING_IMAGES])]).numpy(force=True)
         variance = sample.var(0)
         self.centre_ = sample.mean(0)
         self.scale_ = np.sqrt(variance + 0.01 * variance.mean() + np.float32(1e-12))
@@ -260,7 +261,7 @@ class ImageCoder(TransformerMixin, Stored):
     def _gain(self, images: np.ndarray) -> float:
         """A dark batch cannot show that it has 16 bits, so the training data's scale decides."""
         gain = gain_of(images)
-        return self.gain_ if gain == 1 and self.gain_ < 1 and images.dtype != np.uint8 else gain
+        return self.contrast_ * (self.gain_ if gain == 1 and self.gain_ < 1 and images.dtype != np.uint8 else gain)
 
     def _mapper(self, gain: float) -> Callable[[np.ndarray], Tensor]:
         first = FirstLayer(self.first_filters_, self.first_offsets_, self.projection_)
@@ -305,7 +306,7 @@ class ImageCoder(TransformerMixin, Stored):
         ]
         rows = np.sort(rows[team.share(len(rows))])
         one_hot = (indices[rows, None] == np.arange(max(1, indices.max() + 1))).astype(np.float32)
-        pooled = self._pooler(self.gain_)
+        pooled = self._pooler(self.gain_ * self.contrast_)
         batches = (
             (pooled(images[rows[part]]).numpy(force=True), one_hot[part])
             for part in self._slices(len(rows), "comparing atoms")

@@ -10,7 +10,7 @@ from mien.cli.common import Reading, read, read_source, say_notes, sources
 from mien.errors import InputError
 from mien.io.formats import AUDIO, MOTION, SERIES, TABLE, readable
 
-TWO_LAYER_ATOMS = 2400
+TWO_LAYER_ATOMS = 2048
 Layers = Annotated[int, Parameter(help="2 codes the pooled codes of a first layer, which is more accurate on images.")]
 Precision = Annotated[
     Literal["auto", "float32"], Parameter(help="For images and speech, auto multiplies in eight bits.")

@@ -33,7 +33,7 @@ def fit(
 
     Args:
         data: Images, audio or series: a folder, a .npz, .ts or table file, CIFAR-10, STL-10, TIMIT or WSJ0.
-        atoms: If left out, 200 for images, 1600 for speech, and 32 a view for series. Two layers have 2400,
+        atoms: If left out, 200 for images, 1600 for speech, and 32 a view for series. Two layers have 2048,
             unless they are kept from a pool.
         pool_from: Learn this many atoms for images, and keep the best.
         flips: Treat an image and its mirror alike.

@@ -87,6 +87,12 @@ def test_blank_images_give_finite_codes():
     )
 
 
+def test_faint_images_get_the_codes_of_strong_ones():
+    strong = 200 * (IMAGES[:200] / IMAGES.max())
+    faint, usual = (coder(precision="float32").fit_transform(images) for images in (strong / 16, strong))
+    np.testing.assert_allclose(faint, usual, atol=1e-3)
+
+
 @pytest.mark.parametrize("streaming", [False, True])
 def test_a_classifier_learns_with_flips_and_unlabelled_images(streaming):
     labels = [None if index % 7 == 0 else f"digit {label}" for index, label in enumerate(LABELS)]
