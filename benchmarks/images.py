@@ -81,7 +81,7 @@ def best(folder):
 
 
 def largest(folder):
-    measure("two layers, flips, 7200 atoms", load(folder), flips=True, n_atoms=7200, grid=3, layers=2)
+    measure("two layers, flips, 6144 atoms", load(folder), flips=True, n_atoms=6144, grid=3, layers=2)
 
 
 def quick(folder):

@@ -69,24 +69,20 @@ def sampling(folder):
         show(name, frames_a_second=2000 / ours, times_faster_than_torch_loop=plain / ours)
 
 
-def product_rate(depth):
-    """The best float32 rate that NumPy or torch reaches, on the encoder's shape and on a large square."""
-    rates = []
-    for rows, inner, columns in ((20_000, depth, 1600), (3000, 3000, 3000)):
-        left, right, out = (
-            RNG.standard_normal(shape, np.float32) for shape in ((rows, inner), (inner, columns), (rows, columns))
-        )
-        tensors = [torch.from_numpy(array) for array in (left, right, out)]
-        products = (
-            lambda a=left, b=right, c=out: in_threads(lambda part: np.matmul(a[part], b, out=c[part]), len(a), len(a)),
-            lambda t=tensors: torch.mm(t[0], t[1], out=t[2]),
-        )
-        rates.append(2 * rows * inner * columns / min(best(product, 3) for product in products))
-    return rates
+def products(rows, inner, columns):
+    """Float32 products by NumPy and by torch, and the operations in one."""
+    left, right, out = (
+        RNG.standard_normal(shape, np.float32) for shape in ((rows, inner), (inner, columns), (rows, columns))
+    )
+    tensors = [torch.from_numpy(array) for array in (left, right, out)]
+    return [
+        lambda: in_threads(lambda part: np.matmul(left[part], right, out=out[part]), rows, rows),
+        lambda: torch.mm(tensors[0], tensors[1], out=tensors[2]),
+    ], 2 * rows * inner * columns
 
 
 def encoders(folder):
-    """Rates as multiples of the float32 product's, for each kernel that this processor has."""
+    """Rates as multiples of the quicker square float32 product's, for each kernel that this processor has."""
     images, rows = (
         mien.read_images(folder / "cifar10" / "test.npz").images[:512],
         RNG.standard_normal((4096, 429), np.float32),
@@ -94,26 +90,15 @@ def encoders(folder):
     patches, frames = (
         Codebook(RNG.standard_normal((n, 1600), np.float32), np.zeros(1600, np.float32)) for n in (108, 429)
     )
-    rates, levels = [product_rate(108), product_rate(429)], np.float32([np.zeros(429), np.ones(429)])
+    (square, work), levels = products(2000, 2000, 2000), np.float32([np.zeros(429), np.ones(429)])
     for name in (None, *instructions.available()):
         books = (patches.for_patches(), frames.for_rows(levels)) if name else (patches, frames)
+        jobs = [partial(code_images, images, books[0], Pooling(smooth=smooth)) for smooth in (False, True)]
         with mock.patch.object(kernels, "best_kernel", return_value=name):
-            boxes, windows = (
-                best(partial(code_images, images, books[0], Pooling(smooth=s))) / 512 for s in (False, True)
-            )
-            frame = best(partial(code_rows, rows, books[1]), 20) / len(rows)
-        for job, seconds, work, (same, square) in (
-            ("images in boxes", boxes, 729 * 108, rates[0]),
-            ("images in Gaussian windows", windows, 729 * 108, rates[0]),
-            ("frames", frame, 429, rates[1]),
-        ):
-            rate = 2 * 1600 * work / seconds
-            show(
-                f"{name or 'float32'}, {job}",
-                a_second=1 / seconds,
-                of_same_shape_product=rate / same,
-                of_square_product=rate / square,
-            )
+            seconds = in_turns([*jobs, partial(code_rows, rows, books[1]), *square], 12)
+        rates = 2 * 1600 * np.array([512 * 729 * 108] * 2 + [rows.size]) / seconds[:3]
+        ratios = dict(zip(("boxes", "windows", "frames"), rates / (work / seconds[3:].min())))
+        show(name or "float32", **ratios, images_a_second=512 / seconds[1])
     tensors = (
         torch.tensor(images[:16]).float().movedim(3, 1).contiguous(),
         torch.tensor(patches.filters.T.reshape(1600, 3, 6, 6)),
