@@ -21,11 +21,14 @@ class _Cost(ProvenanceTensor):
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if any(isinstance(value, list | tuple | dict) for value in args) or kwargs:
+        if any(isinstance(value, list | tuple | dict) and value for value in args) or kwargs:
             return ProvenanceTensor.__torch_function__(func, types, args, kwargs)
-        bare, names = zip(*map(extract_provenance, args))
+        pairs = (extract_provenance(value) if isinstance(value, ProvenanceTensor) else (value, ()) for value in args)
+        bare, names = zip(*pairs)
         result, parents = func(*bare), frozenset().union(*names)
-        return cls(result, parents) if isinstance(result, Tensor) else track_provenance(result, parents)
+        if isinstance(result, Tensor):
+            return cls(result, parents)
+        return result if isinstance(result, torch.Size) else track_provenance(result, parents)
 
 
 class SequenceSite(TorchDistribution):
