@@ -9,7 +9,7 @@ import pytest
 import mien
 from mien.io.model_file import read_model
 from tests.simulated import quick
-from tests.stored import make_kinds, make_readers, make_v4, make_v5, surface
+from tests.stored import make_kinds, make_readers, make_v4, make_v5, make_v5_codes, surface
 from tests.stored.make import FOLDER
 
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("surface.*.json"))}
@@ -109,6 +109,12 @@ def test_a_stored_model_of_version_5_gives_its_answers(name):
     stored = {**np.load(make_v5.FOLDER / "outputs.npz"), **np.load(make_v5.FOLDER / "outputs_without_hitches.npz")}
     for method, found in make_v5.outputs(name, mien.load(make_v5.FOLDER / f"{name}.mien")).items():
         np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=1e-2, err_msg=method)
+
+
+@pytest.mark.parametrize("name", make_v5_codes.KINDS)
+def test_a_stored_classifier_of_version_5_gives_its_chances(name):
+    found = make_v5_codes.outputs(name, mien.load(make_v5_codes.FOLDER / f"{name}.mien"))
+    np.testing.assert_allclose(found, np.load(make_v5_codes.FOLDER / "outputs.npz")[name], atol=1e-2)
 
 
 def test_a_stored_series_coder_gives_its_codes():
