@@ -102,15 +102,19 @@ def training_settings(
     batch_size = int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4
     changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
     changes |= BY_NAME[shape.emission].settings(n_frames)
+    # An unlabelled window is run under every class, which makes a step several times as long.
+    for_labels = LABELLING_STEPS // (1 + corpus.has_unknown(corpus.whole()).any().item())
     if _is_for_labelling(shape, corpus):
-        # An unlabelled window is run under every class, which makes a step several times as long.
-        changes["max_steps"] = LABELLING_STEPS // (1 + corpus.has_unknown(corpus.whole()).any().item())
+        changes["max_steps"] = for_labels
     if has_bouts(corpus) and shape.is_real and shape.past.learned:
         changes["max_steps"] = PREDICTOR_STEPS
     if corpus.schema.layout.kind == "motion" and choices.autoregressive == "auto" and shape.past.learned:
         changes["max_steps"] = PREDICTOR_STEPS
     if shape.clipped or shape.n_cues:
         changes |= _level_settings(shape, n_frames)
+        # The labels of dated series may only sort them, for a job of forecasting.
+        if _is_for_labelling(shape, corpus) and not corpus.is_dated:
+            changes["max_steps"] = min(changes["max_steps"], for_labels)
     if shape.is_real and shape.past.learned and shape.n_channels > WIDE:
         # A step's work grows with the square of the channels, and few frames cannot teach so many weights.
         most = int(np.clip(n_frames * (WIDE / shape.n_channels) ** 2, FEWEST_LEVEL_STEPS, MOST_STEPS))
