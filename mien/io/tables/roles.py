@@ -90,8 +90,10 @@ def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
 
 def _is_measured(column: pd.Series) -> bool:
     """Whether it has many different numbers, which do not persist as labels do."""
-    values = pd.to_numeric(column.iloc[:: 1 + len(column) // 100_000], errors="coerce").dropna()
     changes = (np.diff(pd.to_numeric(column.iloc[:SAMPLED_ROWS], errors="coerce").dropna()) != 0).sum()
+    if not changes:
+        return False
+    values = pd.to_numeric(column.iloc[:: 1 + len(column) // 100_000], errors="coerce").dropna()
     is_varied = values.nunique() > max(5, min(50, len(values) / 3))
     return bool(is_varied and changes > 0.2 * min(len(values), SAMPLED_ROWS))
 
