@@ -105,6 +105,7 @@ def compared(model, clips, name, style=None):
     real = without_still_ends(clips)[clips.labels.index(style)]
     judge, count = Judge(real, clips.layout), 2 * len(real)
     show(name, **judge.judge([model.sample(count, style, random_state=seed) for seed in SEEDS]))
+    show("  the clip itself", sunk=judge.judge([real, real])["sunk"])
     bare = [model.sample(count, style, random_state=seed, temperature=0) for seed in SEEDS]
     show("  without the frames' detail", **judge.judge(bare))
     show("  patch matching", **judge.judge([patch_matching(real, count, seed) for seed in SEEDS]))
