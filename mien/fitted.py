@@ -10,6 +10,7 @@ from mien.data.schema import Schema
 from mien.data.time_axis import Times
 from mien.linear.frame_labeller import FrameLabeller
 from mien.linear.series import SeriesVote
+from mien.moments.keys import described
 from mien.moments.library import Moments
 from mien.moments.player import Stage
 from mien.motion.gait import Gait
@@ -87,6 +88,12 @@ class Fitted:
     @property
     def has_moments(self) -> bool:
         return bool(self.sampler and self.sampler.moments)
+
+    def keys_of(self, frames: np.ndarray) -> np.ndarray:
+        """(time, k) keys of (time, channel) frames, like those of its sampler's moments."""
+        assert self.sampler and self.sampler.moments
+        projection = self.sampler.moments.projection
+        return described(self.schema, self.gait, frames) @ projection if len(frames) else projection[:0]
 
     @cached_property
     def stage(self) -> Stage:

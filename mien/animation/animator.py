@@ -81,7 +81,7 @@ class Animator:
         frames, standing = make(Request._make([*(part[made] for part in wishes), is_free]))
         freedom = np.ones(len(times))
         if prime is not None:
-            frames = np.r_[prime[-lead:], self._joined(prime, frames)]
+            frames = np.r_[prime[-lead:], self.with_still_channels(frames, prime[-1])]
             standing = None if standing is None else np.r_[self.standing(prime[-lead:], weights[:lead]), standing]
             freedom = ((np.arange(len(times)) - lead + 1) / (HANDOVER * self.rate)).clip(0, 1)
         wanted: Route | None = asked
@@ -165,9 +165,9 @@ class Animator:
         route = routes.following(path, speeds.cumsum() - speeds[: first + 1].sum(), self.rate)
         return route._replace(headings=route.headings - bearing)
 
-    def _joined(self, prime: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        """Channels that never moved in training may stand elsewhere in this clip, and stay there."""
-        return routes.with_moves(self.rig, np.where(self.scale > 0, frames, prime[-1]), *routes.moves(self.rig, frames))
+    def with_still_channels(self, frames: np.ndarray, real: np.ndarray) -> np.ndarray:
+        """Channels that never moved in training may stand elsewhere in a `real` frame or clip, and stay there."""
+        return routes.with_moves(self.rig, np.where(self.scale > 0, frames, real), *routes.moves(self.rig, frames))
 
     def _loop(self, make: Make, weights: np.ndarray, steering: Steering) -> np.ndarray:
         """A cycle is repeated, finished as one run and cut out again, so its seam is finished like any frame."""

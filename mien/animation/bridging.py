@@ -8,7 +8,6 @@ from scipy.special import softmax
 from mien.animation.playing import Performer, played
 from mien.animation.requests import Made, Request
 from mien.fitted import Fitted
-from mien.moments.keys import described
 from mien.motion.features import Rig
 
 # Seconds on each side that are compared.
@@ -46,8 +45,8 @@ def bridged(
         wishes = gaussian_filter1d(wishes, count / 6, axis=0, mode="nearest")
         parts += _runs(fitted, before, wishes, rng or np.random.default_rng(0))
     library, standing, keys, stops = map(np.concatenate, zip(*parts))
-    opening = _misses(keys[::-1], _keys(fitted, before)[::-1][:width])[::-1]
-    closing, firsts = _misses(keys, _keys(fitted, after)), np.arange(len(keys))
+    opening = _misses(keys[::-1], fitted.keys_of(before)[::-1][:width])[::-1]
+    closing, firsts = _misses(keys, fitted.keys_of(after)), np.arange(len(keys))
     spans = np.unique(np.round((count + 1) * PACES)).astype(int)
     lasts = firsts + spans[:, None]
     costs = opening + closing[lasts.clip(max=len(keys) - 1)] + 1e-12
@@ -67,7 +66,7 @@ def bridged(
         runs.append(_met(run, before, after, are_moves, rate))
         feet.append(standing[first + times[1:-1].round().astype(int)])
     # Stretches that took another number of steps would average to a glide.
-    apart = np.array([_keys(fitted, run) for run in runs])
+    apart = np.array([fitted.keys_of(run) for run in runs])
     moved = np.mean((apart[0] - apart[0].mean(0)) ** 2) + 1e-12
     if fitted.gait and fitted.gait.velocity(weights[gap]).any():
         shares *= ((apart - apart[0]) ** 2).mean((1, 2)) < 0.5 * moved
@@ -78,22 +77,15 @@ def bridged(
 def _runs(fitted: Fitted, before: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> list[tuple]:
     """Free runs from `before`, each as a further clip of the library."""
     assert fitted.sampler and fitted.sampler.moments
-    still, stop, found = np.zeros(len(weights)), len(fitted.sampler.moments), []
-    request = Request(np.arange(len(weights)), weights, still, still, still, True)
+    request, stop, found = Request.free(weights), len(fitted.sampler.moments), []
     covariates = np.full((1, fitted.schema.n_covariates), np.nan)
     for _ in range(N_RUNS):
         frames, standing = played(Performer(fitted, rng, before if len(before) else None), covariates, 1.0, request)
         assert standing is not None
         frames, standing = np.r_[before, frames], np.r_[standing[:1].repeat(len(before), 0), standing]
         stop += len(frames)
-        found.append((frames, standing, _keys(fitted, frames), np.full(len(frames), stop)))
+        found.append((frames, standing, fitted.keys_of(frames), np.full(len(frames), stop)))
     return found
-
-
-def _keys(fitted: Fitted, frames: np.ndarray) -> np.ndarray:
-    assert fitted.sampler and fitted.sampler.moments
-    projection = fitted.sampler.moments.projection
-    return described(fitted.schema, fitted.gait, frames) @ projection if len(frames) else projection[:0]
 
 
 def _misses(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:

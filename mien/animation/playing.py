@@ -4,7 +4,6 @@ import numpy as np
 
 from mien.animation.requests import EASING, Made, Request, Steering
 from mien.fitted import Fitted
-from mien.moments.keys import described
 from mien.moments.player import Player, Wish
 from mien.motion.features import Rig
 from mien.motion.routes import SLOW
@@ -27,7 +26,7 @@ class Performer:
         self.stage, self.gait, before = fitted.sampler.stage, fitted.gait, None
         if prime is not None:
             last = np.asarray(prime[-LAST_FRAMES:], float)
-            before = last, described(fitted.schema, fitted.gait, last)[-1] @ self.stage.moments.projection
+            before = last, fitted.keys_of(last)[-1]
         self.player, self.standing = Player(self.stage, rng, before), np.zeros((0, 3))
         if self.gait:
             self.moves = Rig.from_layout(fitted.schema.layout).moves

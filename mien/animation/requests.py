@@ -38,6 +38,12 @@ class Request(NamedTuple):
     is_free: bool
     """Whether the user set no speed, turn or path."""
 
+    @classmethod
+    def free(cls, weights: np.ndarray) -> "Request":
+        """For (time, class) weights, and nothing else."""
+        still = np.zeros(len(weights))
+        return cls(np.arange(len(weights)), weights, still, still, still, True)
+
 
 class Made(NamedTuple):
     frames: np.ndarray

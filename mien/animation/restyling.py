@@ -12,7 +12,6 @@ from mien.data.windows import Corpus
 from mien.families.base import batch_of, unit_means
 from mien.fitted import Fitted
 from mien.moments.detail import detail_for
-from mien.moments.keys import described
 from mien.moments.library import STEADYING
 from mien.motion import routes
 from mien.motion.contacts import treadmill
@@ -65,8 +64,7 @@ def _from_moments(fitted: Fitted, corpus: Corpus, row: int, means: np.ndarray, w
     # finds the nearest ones that it knows.
     draft = sampler.schema.encode(emitted(means))
     frames = emitted(unit_means(sampler, batch_of(sampler, draft, side))[0].numpy(force=True))
-    keys = described(fitted.schema, fitted.gait, frames) @ moments.projection
-    return frames + detail_for(stage, keys, weights)
+    return frames + detail_for(stage, fitted.keys_of(frames), weights)
 
 
 def _on_opening(fitted: Fitted, corpus: Corpus, row: int, weights: np.ndarray) -> np.ndarray:
@@ -93,7 +91,7 @@ def _on_route(
 ) -> np.ndarray:
     """It starts and turns as the source does, and goes as far as its own strides take it."""
     rig, rate, route = animator.rig, animator.rate, routes.route_of(animator.rig, source)
-    frames = routes.with_moves(rig, np.where(animator.scale > 0, frames, source), *routes.moves(rig, frames))
+    frames = animator.with_still_channels(frames, source)
     (steps, turns), own = routes.moves(rig, frames), routes.moves(rig, source)[1]
     frames = routes.with_moves(rig, frames, steps, turns + routes.slow(own - turns, rate))
     frames = animator.finished(Made(frames), weights, None, animator.travelling(weights), plant)

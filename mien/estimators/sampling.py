@@ -147,13 +147,14 @@ class Sampling:
         if steering:
             return [self.steered(own, steering) for own in wanted]
         if fitted.has_moments:
-            return np.array([self._played(own) for own in wanted])
+            before = self._before()
+            return np.array([self._play(before, Request.free(own)).frames for own in wanted])
         return self._run(wanted, self.covariates, self.prime)
 
     def steered(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
         """(time, channel) motion under (time, class) weights."""
         fitted, before = self.fitted, self._before()
-        make = self._play if fitted.has_moments else partial(self._run_free, weights)
+        make = partial(self._play, before) if fitted.has_moments else partial(self._run_free, weights)
         return Animator(fitted).animate(make, with_a_class(weights), steering, self.rng, before)
 
     def _before(self) -> np.ndarray | None:
@@ -162,12 +163,8 @@ class Sampling:
             return self.prime.arrays[0] if self.prime else None
         return routes.placed(imputation.fill_gaps(self.fitted, self.prime)[0], routes.known_route(frames))
 
-    def _play(self, request: Request) -> Made:
-        return played(Performer(self.fitted, self.rng, self._before()), self.covariates, self.temperature, request)
-
-    def _played(self, weights: np.ndarray) -> np.ndarray:
-        still = np.zeros(len(weights))
-        return self._play(Request(np.arange(len(weights)), weights, still, still, still, True)).frames
+    def _play(self, before: np.ndarray | None, request: Request) -> Made:
+        return played(Performer(self.fitted, self.rng, before), self.covariates, self.temperature, request)
 
     def _run_free(self, weights: np.ndarray, request: Request) -> Made:
         fitted = self.fitted

@@ -51,8 +51,7 @@ def retarget(
         The take's joint for each joint of `onto` that follows one.
     """
     path, up_axis = existing(take), Options.of(up=up).up_axis
-    if (target := Path(out).expanduser()).exists() and target.samefile(path):
-        raise InputError(f"{out} is also an input; choose another name for the output")
+    _check_not_input(out, path)
     found = motion.read_clip(path, clip)
     if found.gaps is not None:
         raise InputError(f"{path} has gaps; fill them with impute first")
@@ -78,8 +77,7 @@ class Destination:
         """Returns the match, which is empty if the skeleton stays."""
         target, character, match = Path(path).expanduser(), None, dict[str, str]()
         if self.onto:
-            if target.exists() and target.samefile(self.onto):
-                raise InputError(f"{path} is also an input; choose another name for the output")
+            _check_not_input(path, self.onto)
             character = Character(self.onto) if self.onto.suffix.lower() in motion.CHARACTERS else None
             clip, match = self._moved(clip, character.at_rest() if character else _figure_in(self.onto), source)
         clip = closed(clip) if self.is_loop else clip
@@ -124,6 +122,11 @@ class Destination:
             match.pop(joint := joint_of(figure, self.onto, ours, place), None)
             match |= {joint: joint_of(clip, name, theirs, place)} if theirs else {}
         return match
+
+
+def _check_not_input(out: PathLike, source: Path) -> None:
+    if (target := Path(out).expanduser()).exists() and target.samefile(source):
+        raise InputError(f"{out} is also an input; choose another name for the output")
 
 
 def _figure_in(path: Path) -> Clip:
