@@ -67,3 +67,10 @@ def test_balls_keep_their_ink_and_move():
     assert videos.shape == (5, 60, 900) and videos.min() == 0 and videos.max() == pytest.approx(1)
     np.testing.assert_allclose(videos.sum(-1), 3 * np.pi * 3.6**2 * 0.906, rtol=0.08)
     assert np.abs(np.diff(videos, axis=1)).sum(-1).min() > 1
+
+
+def test_a_long_run_has_the_real_range_around_the_real_mean(walker, walks):
+    legs = [name.endswith("Thigh rotation X") for name in walks.layout.columns]
+    made, real = walker.sample(3000, walks.labels[0], random_state=0, plant=False)[:, legs], walks[0][:, legs]
+    np.testing.assert_allclose(made.std(0), real.std(0), rtol=0.1)
+    np.testing.assert_allclose(made.mean(0), real.mean(0), atol=0.03 * real.std(0).max())
