@@ -1,4 +1,4 @@
-"""Pooled threshold codes of whole series, from short windows at several dilations."""
+"""Threshold codes of short windows at several dilations, pooled over whole series or over cells of a few frames."""
 
 from itertools import cycle, product
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from coding.dictionary import learn_atoms
-from coding.series_kernel import POOLS, TAPS, margin_of, pool_views
+from coding.series_kernel import POOLS, TAPS, margin_of, pool_cells, pool_views
 from coding.threads import in_threads
 from coding.whitening import Whitening
 
-N_DILATIONS = 32
+N_DILATIONS, N_KINDS = 32, 4
 N_WINDOWS, N_ROUNDS = 1000, 2
 # Each side of each atom has a threshold that a share of the windows in this range exceeds. One level for all, such
 # as half a deviation, would leave the codes of quiet series blank wherever a set also has loud ones.
@@ -19,8 +19,11 @@ FIRING_SHARES = (0.02, 0.5)
 TIE_MARGIN = 1e-5
 # A window is divided by the root of its variance plus this share of the usual one, so flat stretches stay flat.
 CONTRAST_SHARE = 0.003
-# With several channels, a view reads up to this many, and there are up to this many views of each kind.
-MOST_CHANNELS, MOST_GROUPS = 3, 4
+# With several channels, a view reads one of these numbers of them, and there are up to this many views of each kind.
+CHANNEL_COUNTS, MOST_GROUPS = (1, 2, 3, 6, 12), 4
+# Wide windows that start close together are alike, so a cell takes this many for each of their dilations.
+WINDOWS_A_DILATION = 4
+CELLS_AT_ONCE = 1024
 
 
 class SeriesBook(NamedTuple):
@@ -40,7 +43,13 @@ class SeriesBook(NamedTuple):
     @property
     def kinds(self) -> np.ndarray:
         """(view,) 0 to 3: the views' four ways to prepare a window, which they take in turn."""
-        return np.arange(len(self.floors)) * N_DILATIONS // len(self.floors) % 4
+        return np.arange(len(self.floors)) * N_DILATIONS // len(self.floors) % N_KINDS
+
+    def finest(self, n_atoms: int) -> "SeriesBook":
+        """The narrowest views of each kind, with evenly spaced atoms that come to `n_atoms` in all or a few more."""
+        part = SeriesBook(*(own[: len(own) * N_KINDS // N_DILATIONS] for own in self))
+        kept = np.linspace(0, self.offsets.shape[1] - 1, -(-n_atoms // len(part.floors))).round().astype(int)
+        return SeriesBook(*part[:3], *(own.take(kept, -1) for own in part[3:]))
 
     def check(self, n_channels: int) -> None:
         """Raise unless the parts fit together. The kernel does not check its indices."""
@@ -51,15 +60,25 @@ class SeriesBook(NamedTuple):
             raise ValueError("its views do not match its channels")
 
 
-def learn_series_book(series: list[np.ndarray], n_atoms: int, rng: np.random.Generator) -> SeriesBook:
-    """From standardised (time, channel) series without gaps."""
+def count_views(n_channels: int) -> int:
+    return N_DILATIONS * min(n_channels, MOST_GROUPS)
+
+
+def learn_series_book(
+    series: list[np.ndarray], n_atoms: int, rng: np.random.Generator, span: float | None = None
+) -> SeriesBook:
+    """From standardised (time, channel) series without gaps.
+
+    The widest windows `span` so many frames, and every frame counts alike.
+    Without a `span` they are as long as the usual series, and every series counts alike.
+    """
     lengths, width = np.array(list(map(len, series))), series[0].shape[1]
-    widest = max(1.0, (np.median(lengths) - 1) / (TAPS - 1))
+    widest = max(1.0, ((span or np.median(lengths)) - 1) / (TAPS - 1))
     groups = min(width, MOST_GROUPS)
     kinds = cycle(product((0, 1), (False, True)))
     dilations = np.geomspace(1, widest, N_DILATIONS).round().astype(int)
     views = [(dilation, *kind) for dilation, kind in zip(dilations, kinds) for _ in range(groups)]
-    slots, turns = min(width, MOST_CHANNELS), rng.permutation(width)
+    slots, turns = min(width, CHANNEL_COUNTS[-1]), rng.permutation(width)
     book = SeriesBook(
         np.array([view[0] for view in views]),
         np.full((len(views), slots), -1),
@@ -69,7 +88,7 @@ def learn_series_book(series: list[np.ndarray], n_atoms: int, rng: np.random.Gen
         np.zeros((len(views), 2, n_atoms), np.float32),
     )
     ranks = (N_WINDOWS * np.linspace(*FIRING_SHARES, 2 * n_atoms + 1)[1::2]).astype(int)
-    owners = rng.integers(len(series), size=N_WINDOWS)
+    owners = rng.choice(len(series), N_WINDOWS, p=lengths / lengths.sum() if span else None)
     used, owners = np.unique(owners, return_inverse=True)
     values, lengths = np.concatenate([_with_steps(series[row]) for row in used], 1), lengths[used]
     starts = (lengths.cumsum() - lengths)[owners, None]
@@ -78,7 +97,7 @@ def learn_series_book(series: list[np.ndarray], n_atoms: int, rng: np.random.Gen
         # Channels take turns to lead a view, so that none is left out by chance.
         turns = rng.permutation(width) if index % width == 0 else turns
         first = turns[index % width]
-        own = np.r_[first, rng.permutation(np.delete(np.arange(width), first))][: rng.integers(slots) + 1]
+        own = np.r_[first, rng.permutation(np.delete(np.arange(width), first))][: rng.choice(CHANNEL_COUNTS[:slots])]
         book.channels[index, : len(own)] = own = own + differenced * width
         centres = rng.integers(margins[dilation], lengths[owners] - margins[dilation])[:, None]
         times = starts + (centres + dilation * (np.arange(TAPS) - TAPS // 2)).clip(0, lengths[owners, None] - 1)
@@ -113,16 +132,55 @@ def code_series(series: list[np.ndarray], book: SeriesBook) -> np.ndarray:
 def code_series_plain(array: np.ndarray, book: SeriesBook) -> np.ndarray:
     """The reference for one row of `code_series`."""
     values, found = _with_steps(array), []
-    for dilation, channels, floor, filters, offsets, thresholds in zip(*book):
+    for view, dilation in enumerate(book.dilations):
         margin = margin_of(len(array), dilation)
-        times = np.arange(margin, len(array) - margin)[:, None] + dilation * (np.arange(TAPS) - TAPS // 2)
-        rows = _prepared(values[channels[channels >= 0, None], times.clip(0, len(array) - 1)[:, None]], floor)
-        responses = rows @ filters[: rows.shape[1]] + offsets
-        sides = np.stack([responses, -responses], 1)
-        codes, wins = (sides - thresholds).clip(0), sides >= sides.max((1, 2), keepdims=True)
-        early = codes * (1 - (2 * np.arange(len(rows)) + 1) / len(rows))[:, None, None]
+        sides = _sides(values, np.arange(margin, len(array) - margin), book, view)
+        codes, wins = (sides - book.thresholds[view]).clip(0), sides >= sides.max((1, 2), keepdims=True)
+        early = codes * (1 - (2 * np.arange(len(sides)) + 1) / len(sides))[:, None, None]
         found.append([codes.mean(0) ** 0.5, codes.max(0), (codes > 0).mean(0), wins.mean(0) ** 0.5, early.mean(0)])
     return np.array(found)
+
+
+def code_cells(series: list[np.ndarray], book: SeriesBook, length: int) -> np.ndarray:
+    """(cell, view * side * atom): the mean codes of each `length` frames, for one series after another."""
+    sizes = np.array(list(map(len, series)))
+    counts, ends = -(-sizes // length), sizes.cumsum()
+    starts = np.concatenate([np.arange(end - size, end, length) for size, end in zip(sizes, ends)])
+    bounds = np.c_[ends - sizes, ends - 1].repeat(counts, 0)
+    values, filters = np.hstack(list(map(_with_steps, series))), np.ascontiguousarray(book.filters.swapaxes(1, 2))
+    out, hops = np.empty((len(starts), *book.thresholds.shape), np.float32), _hops(book, length)
+
+    def work(part: slice) -> None:
+        pool_cells(values, starts[part], bounds[part], length, hops, *book._replace(filters=filters), out[part])
+
+    if len(starts) > CELLS_AT_ONCE:
+        in_threads(work, len(starts), CELLS_AT_ONCE)
+    else:
+        work(slice(None))
+    return out.reshape(len(out), -1)
+
+
+def code_cells_plain(array: np.ndarray, book: SeriesBook, length: int) -> np.ndarray:
+    """The reference for `code_cells` of one series."""
+    values, starts, found = _with_steps(array), np.arange(0, len(array), length), []
+    for view, hop in enumerate(_hops(book, length)):
+        centres = starts[:, None] + np.arange(hop // 2, length, hop)
+        codes = (_sides(values, centres.ravel(), book, view) - book.thresholds[view]).clip(0)
+        found.append(codes.reshape(*centres.shape, -1).mean(1))
+    return np.hstack(found)
+
+
+def _hops(book: SeriesBook, length: int) -> np.ndarray:
+    return (book.dilations // WINDOWS_A_DILATION).clip(1, length)
+
+
+def _sides(values: np.ndarray, centres: np.ndarray, book: SeriesBook, view: int) -> np.ndarray:
+    """(centre, side, atom): one view's responses, and their negatives."""
+    times = (centres[:, None] + book.dilations[view] * (np.arange(TAPS) - TAPS // 2)).clip(0, values.shape[1] - 1)
+    channels = book.channels[view]
+    rows = _prepared(values[channels[channels >= 0, None], times[:, None]], book.floors[view])
+    responses = rows @ book.filters[view, : rows.shape[1]] + book.offsets[view]
+    return np.stack([responses, -responses], 1)
 
 
 def _with_steps(array: np.ndarray) -> np.ndarray:

@@ -32,27 +32,89 @@ def pool_views(
     """Fill (view, pool, side, atom) zeros from (channel, time) values and (view, atom, slot * tap) filters."""
     length = values.shape[1]
     for view in range(len(dilations)):
-        margin, n_slots = margin_of(length, dilations[view]), 0
-        while n_slots < channels.shape[1] and channels[view, n_slots] >= 0:
-            n_slots += 1
+        margin, own_filters = margin_of(length, dilations[view]), _used(channels[view], filters[view])
         count = length - 2 * margin
         for start in range(0, count, TILE):
             width = min(TILE, (count - start + TURN - 1) // TURN * TURN)
-            columns = np.empty((filters.shape[2], width), np.float32)
-            for i in range(n_slots * TAPS):
+            columns = np.empty((own_filters.shape[1], width), np.float32)
+            for i in range(len(columns)):
                 first = margin + start + dilations[view] * (i % TAPS - TAPS // 2)
                 _shifted(values[channels[view, i // TAPS]], first, columns[i])
             if floors[view]:
-                _normalise(columns[: n_slots * TAPS], floors[view])
-            for i in range(n_slots * TAPS, len(columns)):
-                for t in range(width):
-                    columns[i, t] = 0
-            _pool(np.dot(filters[view], columns), offsets[view], thresholds[view], start, count, out[view])
+                _normalise(columns, floors[view])
+            _pool(np.dot(own_filters, columns), offsets[view], thresholds[view], start, count, out[view])
         for side in range(2):
             for j in range(out.shape[3]):
                 own = out[view, :, side, j]
                 own[MEAN], own[WINS] = np.sqrt(own[MEAN] / count), np.sqrt(own[WINS] / count)
                 own[SHARE], own[EARLY] = own[SHARE] / count, own[EARLY] / count
+
+
+@kernel
+def pool_cells(
+    values: np.ndarray,
+    starts: np.ndarray,
+    bounds: np.ndarray,
+    length: int,
+    hops: np.ndarray,
+    dilations: np.ndarray,
+    channels: np.ndarray,
+    floors: np.ndarray,
+    filters: np.ndarray,
+    offsets: np.ndarray,
+    thresholds: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill (cell, view, side, atom) with the mean codes of the `length` frames from each of the `starts`.
+
+    A cell's windows lie a view's hop apart, and repeat the frames at its (cell, 2) `bounds` in place of any beyond.
+    """
+    for view in range(len(dilations)):
+        own_filters, hop = _used(channels[view], filters[view]), hops[view]
+        each = (length - hop // 2 + hop - 1) // hop
+        step = max(1, TILE // each)
+        for first in range(0, len(starts), step):
+            n_cells = min(step, len(starts) - first)
+            # Unsigned indices spare the check for negative ones.
+            times = np.empty(n_cells * each, np.uint32)
+            columns = np.empty((own_filters.shape[1], len(times)), np.float32)
+            for tap in range(TAPS):
+                for cell in range(n_cells):
+                    low, high = bounds[first + cell, 0], bounds[first + cell, 1]
+                    start = starts[first + cell] + hop // 2 + dilations[view] * (tap - TAPS // 2)
+                    for k in range(each):
+                        times[k * n_cells + cell] = min(max(start + k * hop, low), high)
+                for slot in range(len(columns) // TAPS):
+                    source, row = values[channels[view, slot]], columns[slot * TAPS + tap]
+                    for t in range(len(times)):
+                        row[t] = source[times[t]]
+            if floors[view]:
+                _normalise(columns, floors[view])
+            responses, sums = np.dot(own_filters, columns), np.empty(n_cells, np.float32)
+            for j in range(len(responses)):
+                for side in range(2):
+                    sign = np.float32(1 - 2 * side)
+                    shift = sign * offsets[view, j] - thresholds[view, side, j]
+                    sums[:] = 0
+                    for k in range(each):
+                        row = responses[j, k * n_cells : (k + 1) * n_cells]
+                        for cell in range(n_cells):
+                            sums[cell] += max(sign * row[cell] + shift, np.float32(0))
+                    for cell in range(n_cells):
+                        out[first + cell, view, side, j] = sums[cell] / np.float32(each)
+
+
+@kernel
+def _used(channels: np.ndarray, filters: np.ndarray) -> np.ndarray:
+    """One view's (atom, slot * tap) filters without the unused slots."""
+    n_slots = 0
+    while n_slots < len(channels) and channels[n_slots] >= 0:
+        n_slots += 1
+    used = np.empty((len(filters), n_slots * TAPS), np.float32)
+    for j in range(len(used)):
+        for i in range(used.shape[1]):
+            used[j, i] = filters[j, i]
+    return used
 
 
 @kernel

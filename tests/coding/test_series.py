@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from coding.ridge import fit_ridge_classifier
-from coding.series import code_series, code_series_plain, learn_series_book
+from coding.series import code_cells, code_cells_plain, code_series, code_series_plain, learn_series_book
 from coding.series_kernel import EARLY, MAX, MEAN, SHARE
 from coding.weighing import weigh_kernels
 
@@ -22,6 +22,20 @@ def test_the_kernel_equals_its_plain_twin(books, width, length):
     wrong = ~np.isclose(code_series([array], books[width])[0], code_series_plain(array, books[width]), atol=3e-3)
     # A count may differ by one window that lies on a threshold.
     assert not wrong[:, [MEAN, MAX, EARLY]].any() and wrong.sum() <= 2
+
+
+@given(st.sampled_from([1, 5]), st.lists(st.integers(1, 700), min_size=1, max_size=3), st.sampled_from([1, 2, 7, 300]))
+def test_cells_of_several_series_equal_the_plain_twin_of_each(books, width, sizes, length):
+    series = [np.random.default_rng(size).standard_normal((size, width)) for size in sizes]
+    expected = np.concatenate([code_cells_plain(array, books[width], length) for array in series])
+    np.testing.assert_allclose(code_cells(series, books[width], length), expected, atol=3e-3)
+
+
+def test_the_finest_views_give_some_of_the_whole_books_codes(books):
+    array, book = np.random.default_rng(0).standard_normal((50, 5)), books[5]
+    finest, whole = book.finest(30), code_cells([array], book, 1).reshape(50, -1, 2, 3)
+    assert np.bincount(book.kinds[: len(finest.floors)]).tolist() == [4] * 4
+    np.testing.assert_allclose(code_cells([array], finest, 1), whole[:, :16, :, ::2].reshape(50, -1), atol=1e-5)
 
 
 def test_codes_fire_as_often_as_they_are_meant_to_where_some_series_are_far_louder():
