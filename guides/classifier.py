@@ -1,22 +1,49 @@
-"""The guide over labels, q(y | v)."""
+"""The guide over labels, q(y | v), where training gave whole sequences their labels."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
-from guides.features import FEATURES, USUAL_FEATURES, Feature
+from coding.series import SeriesBook
+from coding.series_codes import SeriesCodes
+from guides.features import FEATURES, USUAL_FEATURES, Codes, Feature
+from guides.signals import Signals
 from ppl_models import Architecture, Batch
 
 N_DIRECTIONS = 8
-# A state dict has these at the classifier's top level, where the model file keeps them.
-_STORED_AS = {"parts.codes.atoms": "atoms", "parts.codes.offsets": "offsets"}
+# One odd frame should not outvote the rest.
+LARGEST_DOUBT = 20.0
+# A mean or a maximum over time means something else in a series this many times longer or shorter.
+LENGTH_RATIO = 2.0
+
+
+class SeriesVote(NamedTuple):
+    """What the codes of a whole sequence say of its label."""
+
+    codes: SeriesCodes
+    weights: np.ndarray
+    """(code, class), giving calibrated logits."""
+    bias: np.ndarray
+    lengths: np.ndarray
+    """The shortest and the longest labelled sequence."""
+    local_share: np.ndarray
+    """What the votes of single frames count for beside this one."""
+    frame_weight: float
+    """What calibrates the classifier's own part of those votes."""
+
+    def applies(self, lengths: np.ndarray) -> np.ndarray:
+        return (lengths >= self.lengths[0] / LENGTH_RATIO) & (lengths <= self.lengths[1] * LENGTH_RATIO)
 
 
 class Classifier(nn.Module):
-    """A quadratic discriminant on the features in `guides.features` of the frames around each frame."""
+    """A quadratic discriminant on the `guides.features` around each frame, and a vote by the whole sequence.
+
+    Both read one dictionary. Given `signals`, they read those in place of the channels.
+    """
 
     centre: Tensor
     projection: Tensor
@@ -24,50 +51,78 @@ class Classifier(nn.Module):
     directions: Tensor
     """(class, direction, feature): along these a class varies more than the others, so distance counts less."""
 
-    def __init__(self, shape: Architecture, n_atoms: int = 0, features: Sequence[str] = USUAL_FEATURES) -> None:
+    def __init__(
+        self,
+        shape: Architecture,
+        n_atoms: int = 0,
+        features: Sequence[str] = USUAL_FEATURES,
+        signals: Signals | None = None,
+    ) -> None:
         super().__init__()
-        self.reads_values = shape.is_real
-        parts = nn.ModuleDict({name: FEATURES[name](shape.n_channels, n_atoms) for name in features})
-        self.parts = cast(dict[str, Feature], parts)
+        self.is_real, self.signals = shape.is_real, signals
+        self.series: SeriesVote | None = None
+        width = signals.width if signals else shape.n_channels
+        self.parts = cast(
+            dict[str, Feature], nn.ModuleDict({name: FEATURES[name](width, n_atoms) for name in features})
+        )
         n_features = sum(part.width for part in self.parts.values())
         self.register_buffer("centre", torch.zeros(n_features))
         self.register_buffer("projection", torch.zeros(n_features, shape.n_classes))
         self.register_buffer("directions", torch.zeros(shape.n_classes, N_DIRECTIONS, n_features))
         self.weight = nn.Parameter(torch.zeros(shape.n_classes, n_features))
         self.bias = nn.Parameter(torch.zeros(shape.n_classes))
-        self.register_state_dict_post_hook(_to_stored)
-        self.register_load_state_dict_pre_hook(_from_stored)
+
+    @property
+    def views(self) -> SeriesBook | None:
+        """The dictionary, if it has one."""
+        return next((part.book.views for part in self.parts.values() if isinstance(part, Codes)), None)
 
     def forward(self, batch: Batch) -> Tensor:
-        """(sequence, time, class) logits."""
+        """(sequence, time, class) logits. A sequence about as long as the labelled ones also votes as a whole."""
+        logits, vote = self.of_frames(batch), self.series
+        if not vote or not (rows := vote.applies(batch.mask.sum(1).numpy(force=True))).any():
+            return logits
+        whole = logits.new_tensor(self.of_series([own for own, counts in zip(values_of(batch), rows) if counts]))
+        chosen, weight = torch.tensor(rows, device=logits.device), float(vote.local_share) * vote.frame_weight
+        return logits.index_put((chosen,), whole[:, None] + weight * behind(logits[chosen], -1))
+
+    def of_frames(self, batch: Batch) -> Tensor:
+        """(sequence, time, class) logits of the discriminant alone."""
         features = self.features(batch) - self.centre
         along = torch.tensordot(features, self.directions, ([-1], [-1]))
         return features @ (self.projection + self.weight.T) + 0.5 * along.square().sum(-1) + self.bias
 
+    def of_series(self, series: list[np.ndarray]) -> np.ndarray:
+        """(sequence, class) logits of the vote alone, for (time, channel) values without gaps."""
+        assert self.series
+        return self.series.codes(self.read(series)) @ self.series.weights + self.series.bias
+
     def features(self, batch: Batch) -> Tensor:
         """(sequence, time, feature). Padding is never read."""
-        return torch.cat([part(*self._inputs(batch)) for part in self.parts.values() if part.width], -1)
+        values = batch.frames.values if batch.levels is None else batch.levels
+        if self.signals:
+            values = pad_sequence(list(map(values.new_tensor, self.read(values_of(batch)))), batch_first=True)
+            values = nn.functional.pad(values, (0, 0, 0, batch.mask.shape[1] - values.shape[1]))
+        seen = values if self.is_real or batch.levels is not None else batch.frames.current
+        parts = (part(values if part.reads_values else seen, batch.mask) for part in self.parts.values() if part.width)
+        return torch.cat(list(parts), -1)
 
-    def fit_features(self, batches: Iterable[Batch], rng: np.random.Generator) -> None:
-        """Let each feature learn what it can without labels."""
-        pieces = list(map(self._inputs, batches))
+    def fit_features(self, series: list[np.ndarray], rng: np.random.Generator) -> None:
+        """Let each feature learn what it can without labels, from (time, channel) values without gaps."""
         for part in self.parts.values():
             if part.width:
-                part.fit(pieces, rng)
+                part.fit(self.read(series), rng)
 
-    def _inputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        if batch.levels is not None:
-            return batch.levels, batch.mask
-        return batch.frames.values if self.reads_values else batch.frames.current, batch.mask
+    def read(self, series: list[np.ndarray]) -> list[np.ndarray]:
+        return list(map(self.signals, series)) if self.signals else series
 
 
-def _to_stored(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    for own, stored in _STORED_AS.items():
-        if prefix + own in state:
-            state[prefix + stored] = state.pop(prefix + own)
+def values_of(batch: Batch) -> list[np.ndarray]:
+    """Each sequence's (time, channel) values, without padding."""
+    values = batch.frames.values if batch.levels is None else batch.levels
+    return [own[:length] for own, length in zip(values.numpy(force=True), batch.mask.sum(1).tolist())]
 
 
-def _from_stored(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    for own, stored in _STORED_AS.items():
-        if prefix + stored in state:
-            state[prefix + own] = state.pop(prefix + stored)
+def behind(scores: Tensor, dim: int) -> Tensor:
+    """How far each class along `dim` is below the best, with large distances shrunk."""
+    return -LARGEST_DOUBT * torch.log1p((scores.amax(dim, keepdim=True) - scores) / LARGEST_DOUBT)

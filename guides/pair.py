@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Generator, Tensor, nn
 
+from guides.bouts import BoutClassifier
 from guides.classifier import Classifier
 from guides.features import USUAL_FEATURES
 from guides.recognition import Recognition
@@ -23,7 +24,7 @@ class Pair(nn.Module):
     Args:
         shape: The model's sizes.
         generator: Draws the first weights.
-        n_atoms: Atoms with which the classifier codes windows; 0 for none.
+        n_atoms: Atoms whose codes the classifier reads around each frame; 0 for none.
         features: The names of what the classifier reads.
     """
 
@@ -38,6 +39,7 @@ class Pair(nn.Module):
         self.shape = shape
         self.model = TSBN(shape, generator)
         self.guide = Recognition(shape, generator, self.model)
+        self.classifier: Classifier | BoutClassifier | None
         self.classifier = Classifier(shape, n_atoms, features) if shape.n_classes else None
 
     def label_weights(self, batch: Batch) -> Tensor:

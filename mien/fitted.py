@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from guides import Pair
+from guides.bouts import BoutClassifier
 from mien.data.schema import Schema
 from mien.data.time_axis import Times
-from mien.linear.frame_labeller import FrameLabeller
-from mien.linear.series import SeriesVote
+from mien.linear.label_chain import LabelChain
+from mien.linear.stored_bouts import StoredBouts
 from mien.moments.keys import described
 from mien.moments.library import Moments
 from mien.moments.player import Stage
@@ -55,11 +56,11 @@ class Fitted:
     """A second network that does the sampling, where the one that predicts best runs free badly."""
     moments: Moments | None = None
     """The training frames that a sampler keeps. Those of model files up to version 4 have none."""
-    series: SeriesVote | None = None
     gait: Gait | None = None
     """For a figure that can travel."""
-    labeller: FrameLabeller | None = None
-    """Where training had labels by the frame, or regimes. It then gives all labels."""
+    chain: LabelChain | None = None
+    """Where training had labels by the frame, or regimes. It then gives all labels, from the logits of `bouts`."""
+    stored_bouts: StoredBouts | None = None
     openings: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0)))
     """(class or example, time, channel): for a local level, the first values of some training sequences.
 
@@ -84,6 +85,13 @@ class Fitted:
     def opening_states(self) -> list[States]:
         transforms, covariates = self.schema.transforms, np.zeros((1, self.schema.n_covariates))
         return [transforms.forward(values, covariates, transforms.start())[1] for values in self.openings]
+
+    @property
+    def bouts(self) -> BoutClassifier:
+        """The classifier under the `chain`. It is the guide's, except in some stored models."""
+        classifier = self.stored_bouts or self.pair.classifier
+        assert isinstance(classifier, BoutClassifier)
+        return classifier
 
     @property
     def has_moments(self) -> bool:

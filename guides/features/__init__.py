@@ -1,11 +1,11 @@
-"""What q(y | v) reads around each frame. A feature is one file, and one entry of `FEATURES`."""
+"""What q(y | v) reads around each frame. A feature is one file, and one entry of `FEATURES`. Bouts have `cells`."""
 
 from guides.features.base import REACH, Feature
+from guides.features.codes import Codes
 from guides.features.levels import Levels
-from guides.features.window_codes import WindowCodes
 
-FEATURES: dict[str, type[Feature]] = {"levels": Levels, "codes": WindowCodes}
+FEATURES: dict[str, type[Feature]] = {"levels": Levels, "codes": Codes}
 USUAL_FEATURES = ("levels", "codes")
 """What a new classifier reads. A stored one names its own."""
 
-__all__ = ["FEATURES", "REACH", "USUAL_FEATURES", "Feature"]
+__all__ = ["FEATURES", "REACH", "USUAL_FEATURES", "Codes", "Feature"]

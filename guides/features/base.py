@@ -1,7 +1,5 @@
 """What every feature provides."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,15 +8,17 @@ REACH = 3
 
 
 class Feature(nn.Module):
-    """`width` numbers for each frame, from the 7 frames around it. `n_atoms` sizes a dictionary, if it has one."""
+    """`width` numbers for each frame, from the few frames around it. `n_atoms` sizes a dictionary, if it has one."""
 
     width: int
+    reads_values = False
+    """Whether it takes binary values and counts as they are, and not as the guide sees them."""
 
     def __init__(self, n_channels: int, n_atoms: int) -> None:
         super().__init__()
 
-    def fit(self, pieces: Iterable[tuple[Tensor, Tensor]], rng: np.random.Generator) -> None:
-        """Learn without labels, from pairs of values and masks."""
+    def fit(self, series: list[np.ndarray], rng: np.random.Generator) -> None:
+        """Learn without labels, from (time, channel) values."""
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
         """(sequence, time, width) from (sequence, time, channel). Frames outside `mask` are never read."""

@@ -1,20 +1,19 @@
-"""A fitted sequence model as the contents of a model file. Its stored keys are all written here."""
+"""A fitted sequence model as the contents of a model file. Its stored keys are here and in `label_storage`."""
 
 from dataclasses import asdict, fields, replace
 from typing import Any
 
 import torch
 
+from guides.classifier import Classifier
 from mien import transforms
 from mien.data.calendar import Calendar
 from mien.data.schema import Schema
 from mien.data.sequences import Layout
 from mien.errors import InputError
+from mien.estimators.label_storage import pack_labels, unpack_classifier, unpack_labels
 from mien.fitted import Fitted, Tuning
 from mien.io.model_file import Arrays, under
-from mien.linear.frame_codes import FrameCodes
-from mien.linear.frame_labeller import FrameLabeller
-from mien.linear.series import SeriesCodes, SeriesVote
 from mien.moments.library import Moments
 from mien.motion.gait import Gait
 from mien.training.defaults import check_size
@@ -39,9 +38,6 @@ TUNING = (
     "n_particles",
     "block",
 )
-# What the classifiers of files up to version 3 read.
-FIRST_FEATURES = ("levels", "codes")
-SERIES_VOTE = ("weights", "bias", "lengths", "local_share")
 GAIT = ("velocities", "speeds", "turns", "floors", "scales", "joints", "hinges")
 SCALING = ("centre", "scale", "covariate_centre", "covariate_scale")
 
@@ -80,7 +76,7 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     }
     arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
     arrays |= {f"scaling.{name}": getattr(schema, name) for name in SCALING}
-    if fitted.pair.classifier:
+    if isinstance(fitted.pair.classifier, Classifier):
         document["label_features"] = list(fitted.pair.classifier.parts)
     if schema.calendar.width:
         document["calendar"] = asdict(schema.calendar)
@@ -95,20 +91,14 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         arrays["scaling.extremes"] = schema.extremes
     if fitted.openings.size:
         arrays |= {"openings": fitted.openings, "opening_ends": fitted.opening_ends.astype("int64")}
-    if fitted.labeller:
-        arrays |= {f"labeller.codes.{name}": array for name, array in fitted.labeller.codes._asdict().items()}
-        arrays |= {f"labeller.{name}": array for name, array in fitted.labeller._asdict().items() if name != "codes"}
     if fitted.gait:
         arrays |= {f"gait.{name}": array for name, array in _named(fitted.gait, GAIT).items()}
     if fitted.moments:
         arrays |= _arrays("moments.", fitted.moments)
-    if fitted.series:
-        vote = fitted.series.codes.arrays() | _named(fitted.series, SERIES_VOTE)
-        arrays |= {f"series.{name}": array for name, array in vote.items()}
     if fitted.sampler:
         document["sampler"], more = pack(fitted.sampler)
         arrays |= {f"sampler.{name}": array for name, array in more.items()}
-    return document, arrays | {"classes.means": fitted.means, "classes.spread": fitted.spread}
+    return document, arrays | pack_labels(fitted) | {"classes.means": fitted.means, "classes.spread": fitted.spread}
 
 
 def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
@@ -118,7 +108,9 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     shape = Architecture(**sizes | {"n_hidden": tuple(sizes["n_hidden"])})
     weights = {name: torch.tensor(array, device=device) for name, array in under("weights.", arrays).items()}
     # The outline has no storage, so sizes that the file merely claims cost nothing.
-    pair = check_size(shape, len(weights.get("classifier.offsets", ())), document.get("label_features", FIRST_FEATURES))
+    pair = check_size(shape, 0)
+    if shape.n_classes:
+        pair.classifier = unpack_classifier(shape, document.get("label_features"), under("classifier.", weights))
     pair.load_state_dict(weights, assign=True)
     schema = Schema(layout, shape.emission, document["classes"], **under("scaling.", arrays))
     calendar: dict[str, Any] = {
@@ -136,13 +128,9 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     if "openings" in arrays:
         fitted.openings = arrays["openings"].reshape(len(arrays["openings"]), -1, len(schema.scale))
         fitted.opening_ends = arrays["opening_ends"].astype("datetime64[us]")
-    if codes := under("labeller.codes.", arrays):
-        parts = {name: array for name, array in under("labeller.", arrays).items() if "." not in name}
-        fitted.labeller = FrameLabeller(FrameCodes(**codes), **parts)
     if gait := under("gait.", arrays):
         fitted.gait = Gait(*(gait[key] for key in GAIT))
     if moments := under("moments.", arrays):
         fitted.moments = Moments(**moments)
-    if vote := under("series.", arrays):
-        fitted.series = SeriesVote(SeriesCodes.from_arrays(vote, shape.n_channels), *(vote[key] for key in SERIES_VOTE))
+    unpack_labels(fitted, arrays)
     return fitted

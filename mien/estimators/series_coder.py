@@ -13,8 +13,11 @@ from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from coding.series import learn_series_book
+from coding.series_codes import N_ATOMS, SeriesCodes
 from coding.series_kernel import POOLS
 from coding.team import Team
+from mien.data.gaps import interpolated
 from mien.data.randomness import Seed
 from mien.data.sequences import Layout, SequenceData, Sequences, as_pandas, as_sequences
 from mien.data.summary import Summary
@@ -24,7 +27,6 @@ from mien.estimators.labels import class_indices
 from mien.estimators.sequence_storage import layout_from, layout_record
 from mien.estimators.stored import Stored
 from mien.io.model_file import Arrays
-from mien.linear.series import N_ATOMS, SeriesCodes
 
 FEWEST_SUSPECT_CHANNELS = 8
 
@@ -69,7 +71,8 @@ class SeriesCoder(TransformerMixin, Stored):
         self.layout_: Layout = data.layout
         self.mean_, self.deviation_ = summary.mean, np.where(summary.deviation > 0, summary.deviation, np.inf)
         rng = np.random.default_rng(Team.current().seed(self.random_state))
-        self.codes_, rows = SeriesCodes.learn(self._standardised(data), self.n_atoms, rng, _classes(labels, len(data)))
+        arrays, classes = self._standardised(data), _classes(labels, len(data))
+        self.codes_, rows = SeriesCodes.learn(arrays, learn_series_book(arrays, self.n_atoms, rng), rng, classes)
         return rows
 
     def transform(self, series: SequenceData) -> np.ndarray:
@@ -104,7 +107,7 @@ class SeriesCoder(TransformerMixin, Stored):
     def _standardised(self, data: Sequences) -> list[np.ndarray]:
         if data.n_channels != len(self.mean_):
             raise InputError(f"the coder has {len(self.mean_)} channel(s), but the series have {data.n_channels}")
-        return [(array - self.mean_) / self.deviation_ for array in data.in_order_of(self.layout_.columns)]
+        return [interpolated((own - self.mean_) / self.deviation_) for own in data.in_order_of(self.layout_.columns)]
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         document, arrays = super()._pack()[0], {"mean": self.mean_, "deviation": self.deviation_}

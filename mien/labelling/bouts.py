@@ -9,6 +9,7 @@ from sklearn.cluster import KMeans
 from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
 from mien.fitted import Fitted
 from mien.labelling import votes
+from mien.labelling.codes import filled
 
 
 def found_bouts(chances: list[np.ndarray]) -> tuple[Spans, np.ndarray, np.ndarray]:
@@ -26,21 +27,22 @@ def found_bouts(chances: list[np.ndarray]) -> tuple[Spans, np.ndarray, np.ndarra
 def suggestions(fitted: Fitted, corpus: Corpus, count: int) -> Spans:
     """Unlabelled stretches that are uncertain and unlike each other. Without bouts in training, whole sequences."""
     unknown = label_runs(corpus, corpus.whole())[1]
-    if not (labeller := fitted.labeller):
+    if not fitted.chain:
         sureness = votes.sequence_probabilities(fitted, corpus.cut(unknown)).max(1) if len(unknown) else []
         return unknown[np.sort(np.argsort(sureness)[:count])]
     # A usual bout, unless that would leave too few stretches to choose among.
-    length = max(labeller.length, round(min(float(labeller.bout), span_lengths(unknown).sum() / (4 * count))))
+    bouts, cell = fitted.bouts, fitted.bouts.length
+    length = max(cell, round(min(float(bouts.array("bout")), span_lengths(unknown).sum() / (4 * count))))
     spans = tiles(unknown, length, int(corpus.lengths.sum()))
     spans = spans[span_lengths(spans) >= min(length / 2, span_lengths(spans).max(initial=0))]
     if len(spans) <= count:
         return spans
     rows, doubts = [], []
-    for row in np.unique(spans[:, 0]):
-        features = labeller.features(corpus.arrays[row])
-        chances = labeller.probabilities(corpus.arrays[row], corpus.frame_labels(row, 0, corpus.lengths[row]))
-        for _, start, stop in spans[spans[:, 0] == row]:
-            rows.append(features[start // labeller.length : 1 + (stop - 1) // labeller.length].mean(0))
+    for whole in corpus.whole()[np.unique(spans[:, 0])]:
+        features = bouts.features(bouts.read(*filled(corpus, whole[None])))
+        chances = votes.in_bouts(fitted, corpus, whole, corpus.frame_labels(*whole))
+        for _, start, stop in spans[spans[:, 0] == whole[0]]:
+            rows.append(features[start // cell : 1 + (stop - 1) // cell].mean(0))
             doubts.append(1 - chances[start:stop].max(1).mean())
     # Clusters of the more doubtful half give stretches that each stand for many.
     doubtful = np.argsort(doubts)[-max(count, len(spans) // 2) :]

@@ -4,9 +4,8 @@ import numpy as np
 import torch
 
 from guides import Pair
-from mien.data.gaps import interpolated
+from guides.classifier import Classifier
 from mien.data.windows import (
-    LONGEST_PIECE,
     Corpus,
     Spans,
     frame_budget,
@@ -15,35 +14,39 @@ from mien.data.windows import (
     tiles,
     tiles_by_label,
 )
+from mien.labelling.codes import filled, has_points, learn_signals
 from mien.linear.discriminant import fit_discriminant
+from ppl_models import Architecture
+
+# The dictionary is learned from a sample of whole sequences, where no sequence gives more than half of it.
+MOST_SERIES, MOST_CELLS = 500, 4_000_000
 
 
-def _sample(corpus: Corpus, spans: Spans, window: int) -> Spans:
-    return tiles(spans, window, frame_budget(corpus))
-
-
-def _clips(corpus: Corpus, spans: Spans, switching: bool) -> tuple[Spans, np.ndarray]:
+def clips_of(corpus: Corpus, spans: Spans) -> tuple[Spans, np.ndarray]:
     """Pieces with one label each, known or not. Every class gets its part of the sample."""
     known, unknown = label_runs(corpus, spans)
-    labelled = tiles_by_label(corpus, known, 256, frame_budget(corpus))
-    clips = np.concatenate([labelled, _sample(corpus, unknown, 24 if switching else 128)])
+    budget = frame_budget(corpus)
+    clips = np.concatenate([tiles_by_label(corpus, known, 256, budget), tiles(unknown, 128, budget)])
     return clips, np.array([corpus.frame_labels(*span)[0] for span in clips])
 
 
-@torch.no_grad()
-def set_features(pair: Pair, corpus: Corpus, spans: Spans, seed: int) -> None:
-    """Let the classifier's features learn their dictionaries."""
-    assert pair.classifier is not None
-    batches = (corpus.batch(pair.model, span[None]) for span in _sample(corpus, spans, LONGEST_PIECE))
-    pair.classifier.fit_features(batches, np.random.default_rng(seed))
+def new_classifier(shape: Architecture, corpus: Corpus, n_atoms: int, seed: int) -> Classifier:
+    """For labels of whole sequences. Its features have learned from the frames, and it knows no label yet."""
+    rng, most = np.random.default_rng(seed), MOST_CELLS // shape.n_channels
+    spans = rng.permutation(corpus.whole())[:MOST_SERIES]
+    spans[:, 2] = spans[:, 2].clip(max=most // 2)
+    series = filled(corpus, spans[spans[:, 2].cumsum() <= most])
+    classifier = Classifier(shape, n_atoms, signals=learn_signals(corpus, series) if has_points(corpus) else None)
+    classifier.fit_features(series, rng)
+    return classifier
 
 
 @torch.no_grad()
-def set_classifier(pair: Pair, corpus: Corpus, spans: Spans, switching: bool) -> tuple[Spans, np.ndarray]:
+def set_classifier(pair: Pair, corpus: Corpus, spans: Spans) -> tuple[Spans, np.ndarray]:
     """Fit the discriminant and the label prior. Returns clips with their given or guessed classes."""
     classifier, n_classes = pair.classifier, pair.shape.n_classes
-    assert classifier is not None
-    clips, labels = _clips(corpus, spans, switching)
+    assert isinstance(classifier, Classifier)
+    clips, labels = clips_of(corpus, spans)
     features = []
     for group in np.array_split(clips, 1 + len(clips) // 64):
         padded = classifier.features(corpus.batch(pair.model, group)).numpy(force=True)
@@ -51,10 +54,15 @@ def set_classifier(pair: Pair, corpus: Corpus, spans: Spans, switching: bool) ->
     fit = fit_discriminant(features, labels, n_classes)
     for name in ("centre", "projection", "directions", "bias"):
         getattr(classifier, name).copy_(torch.as_tensor(getattr(fit, name)))
-    runs = label_runs(corpus, spans)[0]
-    counts = np.bincount([corpus.frame_labels(*run)[0] for run in runs], minlength=n_classes) + 1.0
-    pair.model.label_log_prior.copy_(torch.as_tensor(np.log(counts / counts.sum())))
+    set_label_prior(pair, corpus, spans)
     return clips, fit.labels
+
+
+@torch.no_grad()
+def set_label_prior(pair: Pair, corpus: Corpus, spans: Spans) -> None:
+    runs = label_runs(corpus, spans)[0]
+    counts = np.bincount([corpus.frame_labels(*run)[0] for run in runs], minlength=pair.shape.n_classes) + 1.0
+    pair.model.label_log_prior.copy_(torch.as_tensor(np.log(counts / counts.sum())))
 
 
 @torch.no_grad()
@@ -73,7 +81,7 @@ def class_moments(corpus: Corpus, clips: Spans, labels: np.ndarray, n_classes: i
     scatter = np.zeros((n_classes, width, width))
     sizes = np.zeros(n_classes)
     for label in np.unique(labels[labels >= 0]):
-        frames = np.concatenate([interpolated(corpus.scaled(*clip)) for clip in clips[labels == label]])
+        frames = np.concatenate(filled(corpus, clips[labels == label]))
         means[label], sizes[label] = frames.mean(0), len(frames)
         scatter[label] = (frames - means[label]).T @ (frames - means[label])
     pooled = scatter.sum(0) / sizes.sum()

@@ -1,4 +1,4 @@
-"""Fitting a `FrameLabeller` to marked bouts. Unmarked frames teach its codes, its scaling and the order of labels."""
+"""Fitting a classifier and a chain to marked bouts. Unmarked frames teach the codes, and the order of labels."""
 
 import warnings
 from collections.abc import Callable
@@ -8,16 +8,19 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from sklearn.linear_model import LogisticRegression
 
+from guides.bouts import BoutClassifier, Head
+from guides.features.cells import cell_length
 from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
+from mien.labelling.codes import Coding, filled, learn_coding
 from mien.labelling.layer import fit_layer
-from mien.linear import chains
-from mien.linear.frame_codes import N_ATOMS, FrameCodes
-from mien.linear.frame_labeller import POOLS, FrameLabeller, cell_length, in_cells, raw_features
+from mien.linear.label_chain import LabelChain, in_cells
 
-# Windows of nine frames span about a sixth, a half and the whole of a usual bout.
-DILATIONS, THRESHOLD = (1 / 48, 1 / 20, 1 / 8), 0.5
+# The lengths of the running means, in usual bouts.
+POOLS = (1 / 16, 0.2, 0.6)
 # All codes together count as much as all statistics, but less for tracked points, whose speeds already say most.
 POSE_CODES_SHARE = 0.25
+# Beyond the first number of signals, so many principal components get statistics too. Beyond the second, only they do.
+N_LEADING, MOST_SIGNALS = 24, 96
 SOFTMAX_C, MOST_TAUGHT = 2.0, 12_000
 MOST_CELLS, PIECE_CELLS = 40_000, 2000
 LONGEST_HOLD = 3
@@ -32,49 +35,52 @@ def has_bouts(corpus: Corpus) -> bool:
 
 
 def fit_labeller(
-    corpus: Corpus, seed: int, dilations: tuple[int, ...] | None = None, longest: float = np.inf
-) -> FrameLabeller:
-    """Its scales follow the usual bout, up to `longest` frames, unless the codes' `dilations` are given."""
+    corpus: Corpus, seed: int, is_coded: bool = True, coding: Coding | None = None, longest: float = np.inf
+) -> tuple[BoutClassifier, LabelChain]:
+    """Its scales follow the usual bout, up to `longest` frames. Regimes bring the `coding` that found them."""
     runs, rng = label_runs(corpus, corpus.whole())[0], np.random.default_rng(seed)
-    bout = float(min(np.median(span_lengths(runs)), longest))
-    length = cell_length(bout)
-    spans = _sample(corpus, length)
-    pieces = [corpus.arrays[row][start:stop] for row, start, stop in spans]
-    scales = _dilations(bout) if dilations is None else dilations
-    codes = FrameCodes.learn(pieces, corpus.schema.layout.columns, scales, THRESHOLD, rng)
-    raw = [raw_features(codes, piece, bout, np.array(POOLS)) for piece in pieces]
-    ends, rows = np.cumsum(list(map(len, raw)))[:-1], np.concatenate(raw)
-    n_codes, n_classes = len(scales) * 4 * N_ATOMS * (len(POOLS) - 1), len(corpus.schema.classes)
-    share = POSE_CODES_SHARE if len(codes.places) else 1
-    gains = np.r_[
-        np.full(n_codes, share / max(1, n_codes)),
-        np.full(rows.shape[1] - n_codes, 1 / (rows.shape[1] - n_codes)),
-    ]
-    scaling = rows.mean(0), rows.std(0) + np.float32(1e-3), np.sqrt(gains, dtype=np.float32)
-    empty = np.zeros(0)
-    blank = FrameLabeller(codes, np.array(bout), np.array(POOLS), *scaling, empty, empty, empty, np.array(1.0))
-    rows, labels = (
-        blank.standardised(rows),
-        np.concatenate([in_cells(corpus.frame_labels(*span), length) for span in spans]),
-    )
+    n_classes, usual = len(corpus.schema.classes), float(np.median(span_lengths(runs)))
+    has_layer = is_coded and not coding and len(runs) >= BOUTS_FOR_A_LAYER * n_classes
+    length = cell_length(bout := min(usual, longest))
+    pieces = filled(corpus, spans := _sample(corpus, length))
+    classifier, rows = _reading(coding or learn_coding(corpus, pieces, bout if is_coded else None, rng), pieces, bout)
+    cells = [in_cells(corpus.frame_labels(*span), length) for span in spans]
+    labels, ends = np.concatenate(cells), np.cumsum(list(map(len, cells)))[:-1]
+    teach = partial(_taught, rows, n_classes, rng if has_layer else None)
+    classifier.take(head := teach(labels))
     leaving, counts = _from_bouts(corpus, runs, length)
     # Where bouts far outlast the features' reach, a brief likeness to another must not pass for a switch.
-    leaving **= min(np.median(span_lengths(runs)) / bout, LONGEST_HOLD)
-    has_layer = dilations is None and len(runs) >= BOUTS_FOR_A_LAYER * n_classes
-    teach = partial(_taught, blank, rows, n_classes, rng if has_layer else None)
-    labeller = teach(labels)._replace(transitions=_transitions(leaving, counts))
+    leaving **= min(usual / bout, LONGEST_HOLD)
+    chain, logits = LabelChain(_transitions(leaving, counts), np.array(1.0)), np.split(head(rows), ends)
     for _ in range(N_ROUNDS):
-        evidence = np.split(labeller.evidence(rows), ends)
-        taken = sum(chains.forward_backward(own, labeller.transitions)[1] for own in evidence)
-        labeller = labeller._replace(transitions=_transitions(leaving, counts + taken))
-    return labeller._replace(sharpness=np.array(_sharpness(labeller, teach, rows, labels, ends)))
+        taken = sum(chain.smoothed(own)[1] for own in logits)
+        chain = chain._replace(transitions=_transitions(leaving, counts + taken))
+    return classifier, chain._replace(sharpness=np.array(_sharpness(chain, teach, rows, labels, ends)))
 
 
-def _dilations(bout: float) -> tuple[int, ...]:
-    """A quick rhythm may fill a long bout, so the finest scales are always there."""
-    finest = bout * DILATIONS[0]
-    quick = (1, np.sqrt(finest)) if finest >= 4 else ()
-    return tuple(sorted({max(1, round(size)) for size in (*quick, *(bout * share for share in DILATIONS))}))
+def _reading(coding: Coding, pieces: list[np.ndarray], bout: float) -> tuple[BoutClassifier, np.ndarray]:
+    """A classifier without a head, and its (cell, feature) rows for one piece after another."""
+    classifier, pieces = BoutClassifier(coding.signals), list(map(coding.signals, pieces))
+    classifier.hold(bout=np.array(bout), pools=np.array(POOLS), axes=_axes(np.concatenate(pieces)))
+    if coding.book:
+        classifier.book.hold(**coding.book._asdict())
+    rows = np.concatenate(list(map(classifier.raw_features, pieces)))
+    n_codes = coding.book.thresholds.size * (len(POOLS) - 1) if coding.book else 0
+    sizes = np.array([n_codes, rows.shape[1] - n_codes])
+    shares = np.array([POSE_CODES_SHARE if coding.signals.has_points else 1, 1]) / sizes.clip(1)
+    gains = np.sqrt(shares.repeat(sizes), dtype=np.float32)
+    classifier.hold(centre=rows.mean(0), scale=rows.std(0) + np.float32(1e-3), gains=gains)
+    return classifier, classifier.standardised(rows)
+
+
+def _axes(signals: np.ndarray) -> np.ndarray:
+    """`BoutClassifier.axes`, for standardised (time, signal) values."""
+    if (width := signals.shape[1]) <= N_LEADING:
+        return np.zeros(0, np.float32)
+    sample = signals[:: 1 + len(signals) // 2000]
+    _, sizes, axes = np.linalg.svd(sample, full_matrices=False)
+    leading = axes[:MOST_SIGNALS].T / (np.sqrt((sizes[:N_LEADING] ** 2).mean() / len(sample)) + np.float32(1e-9))
+    return leading if width > MOST_SIGNALS else np.c_[leading[:, :N_LEADING], np.eye(width, dtype=np.float32)]
 
 
 def _sample(corpus: Corpus, length: int) -> Spans:
@@ -93,17 +99,15 @@ def _sample(corpus: Corpus, length: int) -> Spans:
     return pieces[np.sort(order[(span_lengths(pieces)[order].cumsum() <= most) | (np.sort(turns) <= 1)])]
 
 
-def _taught(
-    labeller: FrameLabeller, rows: np.ndarray, n_classes: int, rng: np.random.Generator | None, labels: np.ndarray
-) -> FrameLabeller:
-    """With a softmax in which every class counts alike, and given `rng` a layer beside it.
+def _taught(rows: np.ndarray, n_classes: int, rng: np.random.Generator | None, labels: np.ndarray) -> Head:
+    """A softmax in which every class counts alike, and given `rng` a layer beside it.
 
     A class without a labelled cell is never chosen.
     """
     present = np.unique(labels[labels >= 0])
     members = [np.flatnonzero(labels == label) for label in present]
-    weights, bias = np.zeros((rows.shape[1], n_classes), np.float32), np.full(n_classes, -20, np.float32)
-    bias[present] = 0
+    weights, bias = np.zeros((n_classes, rows.shape[1]), np.float32), np.full(n_classes, -20, np.float32)
+    bias[present], layer = 0, (np.zeros(0, np.float32),) * 2
     if len(present) > 1:
         taught = np.concatenate([own[:: 1 + len(own) * len(present) // MOST_TAUGHT] for own in members])
         with warnings.catch_warnings(action="ignore"):
@@ -112,11 +116,10 @@ def _taught(
             )
         # With two classes it gives only the second's weights.
         own = present[-len(softmax.coef_) :]
-        weights[:, own], bias[own] = softmax.coef_.T, softmax.intercept_
+        weights[own], bias[own] = softmax.coef_, softmax.intercept_
         if rng:
-            hidden, readout = fit_layer(rows[taught], labels[taught], n_classes, rng)
-            labeller = labeller._replace(hidden=hidden, readout=readout)
-    return labeller._replace(weights=weights, bias=bias)
+            layer = fit_layer(rows[taught], labels[taught], n_classes, rng)
+    return Head(weights, bias, *layer)
 
 
 def _from_bouts(corpus: Corpus, runs: Spans, length: int) -> tuple[np.ndarray, np.ndarray]:
@@ -135,11 +138,7 @@ def _transitions(leaving: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _sharpness(
-    labeller: FrameLabeller,
-    teach: Callable[[np.ndarray], FrameLabeller],
-    rows: np.ndarray,
-    labels: np.ndarray,
-    ends: np.ndarray,
+    chain: LabelChain, teach: Callable[[np.ndarray], Head], rows: np.ndarray, labels: np.ndarray, ends: np.ndarray
 ) -> float:
     """Whole bouts are left out, since a bout's cells are too alike to judge each other."""
     starts = np.diff(labels, prepend=-2) != 0
@@ -150,9 +149,7 @@ def _sharpness(
         folds[labels == label] = bouts % N_FOLDS if bouts[-1] > 1 else -1
     for fold in np.unique(folds[folds >= 0]):
         other = teach(np.where(folds == fold, -1, labels))
-        smoothed = [
-            chains.forward_backward(own, labeller.transitions)[0] for own in np.split(other.evidence(rows), ends)
-        ]
+        smoothed = [chain.smoothed(own)[0] for own in np.split(other(rows), ends)]
         found.append(np.concatenate(smoothed)[folds == fold])
         truth.append(labels[folds == fold])
     if not found:
@@ -160,7 +157,7 @@ def _sharpness(
     chances, right, n_bouts = np.concatenate(found), np.concatenate(truth), starts[folds >= 0].sum()
 
     def loss(sharpness: float) -> float:
-        own = labeller._replace(sharpness=np.array(sharpness)).calibrated(chances)[np.arange(len(right)), right]
+        own = chain._replace(sharpness=np.array(sharpness)).calibrated(chances)[np.arange(len(right)), right]
         return -n_bouts * np.log(own).mean() + 2 * np.log(sharpness / USUAL_SHARPNESS) ** 2
 
     return float(minimize_scalar(loss, bounds=(0.05, 2), method="bounded").x)

@@ -6,15 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from mien.data.gaps import interpolated
 from mien.data.schema import Schema
 from mien.data.sequences import Label
 from mien.data.windows import LONGEST_PIECE, Corpus, Spans, frame_budget, tiles
 from mien.errors import InputError, check_limit
+from mien.labelling.codes import Coding, filled, learn_coding
 from mien.linear.changes import MOST_PARTS, Blocks
 from mien.linear.regimes import find_regimes, nats_a_value
 
 LEAST_FRAMES, MOST_BLOCKED_CELLS = 10, 5_000_000
+# The widest windows span this many frames, or this share of all frames if that is less.
+WIDEST, WIDEST_SHARE = 65, 1 / 9
 # The numbers of regimes that switch often which "auto" tries.
 TRIED = (2, 3, 4, 6)
 CLEAR_GAIN = 0.1
@@ -30,12 +32,18 @@ def with_regimes(schema: Schema, n_regimes: int) -> Schema:
     return replace(schema, classes=schema.classes + new[:n_regimes])
 
 
+def regime_coding(corpus: Corpus) -> Coding:
+    """The codes in which regimes are counted, found and later recognised. They do not depend on the seed."""
+    pieces = filled(corpus, tiles(corpus.whole(), LONGEST_PIECE, frame_budget(corpus)))
+    return learn_coding(corpus, pieces, min(WIDEST, WIDEST_SHARE * corpus.lengths.sum()), np.random.default_rng(0))
+
+
 def count_regimes(corpus: Corpus) -> int:
     """The number that stands out from noise. It may be 1."""
     if corpus.schema.classes:
         raise InputError('n_regimes="auto" is for data without labels; beside labels, give the number of new regimes')
     rng = np.random.default_rng(0)
-    if not (blocks := _blocks(corpus)):
+    if not (blocks := _blocks(corpus, regime_coding(corpus))):
         raise InputError(
             f'n_regimes="auto" needs a few hundred frames, in at most {MOST_PARTS} sequences; give a number'
         )
@@ -48,7 +56,7 @@ def count_regimes(corpus: Corpus) -> int:
     return int(max(scores, key=lambda count: scores[count]))
 
 
-def with_found_labels(corpus: Corpus, n_regimes: int, seed: int) -> Corpus:
+def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int) -> Corpus:
     """The corpus with labels found for its frames, or for an even sample of very many.
 
     A few regimes that last are found by their codes, and those that switch often by their autoregressions.
@@ -59,7 +67,7 @@ def with_found_labels(corpus: Corpus, n_regimes: int, seed: int) -> Corpus:
     if (n_free := sum(int((corpus.frame_labels(*span) < 0).sum()) for span in sample)) < LEAST_FRAMES * n_regimes:
         raise InputError(f"{n_free:,} unlabelled frames are too few for {n_regimes} regimes of {LEAST_FRAMES} or more")
     found = _switching(corpus, sample, n_given, n_regimes, np.random.default_rng(seed))
-    blocks = _blocks(corpus) if not n_given and 1 < n_regimes <= MOST_PARTS else None
+    blocks = _blocks(corpus, coding) if not n_given and 1 < n_regimes <= MOST_PARTS else None
     if blocks and (n_regimes <= 3 * blocks.n_parts or _are_phases(found)):
         lasting = blocks.regimes(n_regimes)
         if not is_whole or _lasting_is_better(corpus, blocks, lasting, found):
@@ -94,10 +102,10 @@ def _are_phases(found: list[np.ndarray]) -> bool:
     return bool((alike - np.minimum.accumulate(alike)).max() > CLOCKWORK * alike[0])
 
 
-def _blocks(corpus: Corpus) -> Blocks | None:
-    if corpus.lengths.sum() * len(corpus.schema.scale) > MOST_BLOCKED_CELLS:
+def _blocks(corpus: Corpus, coding: Coding) -> Blocks | None:
+    if not coding.book or corpus.lengths.sum() * len(corpus.schema.scale) > MOST_BLOCKED_CELLS:
         return None
-    return Blocks.of(corpus.arrays, corpus.schema.layout.columns, np.random.default_rng(0))
+    return Blocks.of(list(map(coding.signals, filled(corpus, corpus.whole()))), coding.book)
 
 
 def _switching(corpus: Corpus, spans: Spans, n_given: int, count: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -105,6 +113,6 @@ def _switching(corpus: Corpus, spans: Spans, n_given: int, count: int, rng: np.r
 
 
 def _pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
-    pieces = [interpolated(corpus.scaled(*span)) for span in spans]
+    pieces = filled(corpus, spans)
     scale = 1.0 if corpus.schema.support == "real" else np.sqrt(np.concatenate(pieces).var(0).mean()) or 1.0
     return [piece / scale for piece in pieces]

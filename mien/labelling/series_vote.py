@@ -7,11 +7,13 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from coding.ridge import USUAL_SHARPNESS, fit_ridge_classifier, with_twins
+from coding.series_codes import SeriesCodes
+from guides.classifier import Classifier, SeriesVote
 from mien.data.windows import Corpus
 from mien.fitted import Fitted
 from mien.labelling.classifier import set_classifier
-from mien.labelling.votes import behind, classifier_logits
-from mien.linear.series import N_ATOMS, SeriesCodes, SeriesVote
+from mien.labelling.codes import filled
+from mien.labelling.votes import frame_votes
 
 N_FOLDS = 3
 MOST_SERIES, MOST_CELLS, MOST_JUDGED = 10_000, 20_000_000, 400
@@ -21,11 +23,11 @@ SHORTEST = 5
 LEAST_SHARE = 0.15
 
 
-def fit_series_vote(fitted: Fitted, corpus: Corpus, seed: int) -> SeriesVote | None:
-    """None unless each sequence has one label or none, and every class has a sequence."""
+def fit_series_vote(fitted: Fitted, classifier: Classifier, corpus: Corpus, seed: int) -> SeriesVote | None:
+    """None unless the fitted model's `classifier` has a dictionary, and every class has a sequence."""
     rng, n_classes = np.random.default_rng(seed), fitted.pair.shape.n_classes
     labels = np.array([entry.max() for entry in corpus.labels])
-    if fitted.tuning.switch_rate or n_classes < 2 or np.median(corpus.lengths) < SHORTEST:
+    if not (views := classifier.views) or n_classes < 2 or np.median(corpus.lengths) < SHORTEST:
         return None
     rows = rng.permutation(len(labels))
     rows = rows[np.argsort(labels[rows] < 0, kind="stable")][:MOST_SERIES]
@@ -33,7 +35,7 @@ def fit_series_vote(fitted: Fitted, corpus: Corpus, seed: int) -> SeriesVote | N
     corpus, labels = corpus.cut(corpus.whole()[rows]), labels[rows]
     if len(set(labels) - {-1}) < n_classes:
         return None
-    codes, features = SeriesCodes.learn([corpus.scaled(*span) for span in corpus.whole()], N_ATOMS, rng, labels)
+    codes, features = SeriesCodes.learn(classifier.read(filled(corpus, corpus.whole())), views, rng, labels)
     linear, left_out = fit_ridge_classifier(features, labels, n_classes)
     known = np.flatnonzero(labels >= 0)
     judged = rng.permutation(with_twins(labels, left_out))[:MOST_JUDGED]
@@ -43,7 +45,8 @@ def fit_series_vote(fitted: Fitted, corpus: Corpus, seed: int) -> SeriesVote | N
         weights = _weighed(np.stack([left_out[judged], local], -1), labels[judged], weights, fitted.log_prior)
     sharpness, share = np.float32(weights[0]), np.array(weights[1] * (weights[1] > LEAST_SHARE))
     lengths = np.array([corpus.lengths[known].min(), corpus.lengths[known].max()])
-    return SeriesVote(codes, sharpness * linear.weights, sharpness * linear.bias, lengths, share)
+    frame_weight = fitted.tuning.classifier_weight
+    return SeriesVote(codes, sharpness * linear.weights, sharpness * linear.bias, lengths, share, frame_weight)
 
 
 def _local_scores(fitted: Fitted, corpus: Corpus, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -53,8 +56,8 @@ def _local_scores(fitted: Fitted, corpus: Corpus, labels: np.ndarray, rows: np.n
     pair.classifier.weight.data.zero_()
     folds = np.argsort(np.argsort(labels[rows], kind="stable")) % N_FOLDS
     for fold in np.unique(folds):
-        set_classifier(pair, corpus, np.delete(corpus.whole(), rows[folds == fold], 0), False)
-        scores[folds == fold] = [behind(classifier_logits(pair, corpus, row)).mean(0) for row in rows[folds == fold]]
+        set_classifier(pair, corpus, np.delete(corpus.whole(), rows[folds == fold], 0))
+        scores[folds == fold] = [frame_votes(pair, corpus, row).mean(0) for row in rows[folds == fold]]
     return scores * fitted.tuning.classifier_weight
 
 

@@ -8,16 +8,16 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from guides import Pair
+from guides.classifier import Classifier, behind
 from guides.features import REACH
 from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
 from mien.fitted import Fitted
 from mien.inference import sweep
+from mien.labelling.codes import filled
 from mien.labelling.frames import has_bouts
 from mien.linear import chains
 
-# One odd frame should not outvote the rest.
-LARGEST_DOUBT = 20.0
-CHUNK = 4096
+CHUNK, MARGIN = 4096, 32
 # Beside the codes of a whole series, a sample of its frames is enough: this many, divided by the classes.
 MOST_VOTES, VOTED_TILE = 4096, 64
 # For segmenting with a model that never saw a label change.
@@ -27,15 +27,15 @@ DEFAULT_WEIGHTS = np.array([0.3, 0.1])
 
 
 @torch.no_grad()
-def classifier_logits(pair: Pair, corpus: Corpus, row: int) -> np.ndarray:
-    """(time, class) logits of q(y | v) over one whole sequence."""
-    assert pair.classifier is not None
-    parts, length, margin = [], corpus.lengths[row], 2 * REACH + 1
+def frame_votes(pair: Pair, corpus: Corpus, row: int) -> np.ndarray:
+    """(time, class): how far each class is behind by the discriminant, over one whole sequence."""
+    assert isinstance(pair.classifier, Classifier)
+    parts, length = [], corpus.lengths[row]
     for start in range(0, length, CHUNK):
-        first = max(0, start - margin)
-        batch = corpus.batch(pair.model, np.array([[row, first, min(length, start + CHUNK + margin)]]))
-        parts.append(pair.classifier(batch)[0, start - first :][:CHUNK].numpy(force=True))
-    return np.concatenate(parts)
+        first = max(0, start - MARGIN)
+        batch = corpus.batch(pair.model, np.array([[row, first, min(length, start + CHUNK + MARGIN)]]))
+        parts.append(pair.classifier.of_frames(batch)[0, start - first :][:CHUNK])
+    return behind(torch.cat(parts).cpu().double(), 1).numpy()
 
 
 def votes(pair: Pair, corpus: Corpus) -> list[np.ndarray]:
@@ -44,14 +44,17 @@ def votes(pair: Pair, corpus: Corpus) -> list[np.ndarray]:
     blind.labels = [np.array([-1])] * len(corpus.labels)
     found = []
     for row, (evidence,) in enumerate(sweep.sweep(pair, blind, sweep.evidence, 2)):
-        both = np.stack([classifier_logits(pair, blind, row), evidence[0].T], -1).astype(np.float64)
-        found.append(behind(both))
+        by_bound = behind(torch.tensor(evidence[0].T).double(), 1).numpy()
+        found.append(np.stack([frame_votes(pair, blind, row), by_bound], -1))
     return found
 
 
-def behind(scores: np.ndarray) -> np.ndarray:
-    """How far each class of (time, class, ...) scores is below the best, with large distances shrunk."""
-    return -LARGEST_DOUBT * np.log1p((scores.max(1, keepdims=True) - scores) / LARGEST_DOUBT)
+@torch.no_grad()
+def in_bouts(fitted: Fitted, corpus: Corpus, span: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(time, class) chances of a model with a chain over labels, which hold to the (time,) `labels` but -1."""
+    assert fitted.chain
+    logits = fitted.bouts.of_cells(*filled(corpus, span[None])).numpy(force=True)
+    return fitted.chain.probabilities(logits, fitted.bouts.length, labels)
 
 
 def _weights(fitted: Fitted) -> np.ndarray:
@@ -60,15 +63,17 @@ def _weights(fitted: Fitted) -> np.ndarray:
 
 def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
     """(sequence, class). Labels that the corpus has are not read."""
-    if labeller := fitted.labeller:
-        return np.array([labeller.probabilities(own, np.full(len(own), -1)).mean(0) for own in corpus.arrays])
-    spans, vote, most = corpus.whole(), fitted.series, corpus.lengths.copy()
+    if fitted.chain:
+        return np.array([in_bouts(fitted, corpus, span, np.full(span[2], -1)).mean(0) for span in corpus.whole()])
+    classifier = fitted.pair.classifier
+    assert isinstance(classifier, Classifier)
+    spans, vote, most = corpus.whole(), classifier.series, corpus.lengths.copy()
     scores, shares = np.tile(fitted.log_prior, (len(spans), 1)), np.ones(len(spans))
     if vote:
         rows = np.flatnonzero(vote.applies(corpus.lengths))
         shares[rows], most[rows] = vote.local_share, max(VOTED_TILE, MOST_VOTES // scores.shape[1])
         for part in np.array_split(rows, -(-len(rows) // 1024)) if len(rows) else ():
-            scores[part] += vote.codes([corpus.scaled(*span) for span in spans[part]]) @ vote.weights + vote.bias
+            scores[part] += classifier.of_series(filled(corpus, spans[part]))
     if shares.any():
         rows = np.flatnonzero(shares)
         pieces = [
@@ -82,8 +87,8 @@ def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
 
 def frame_probabilities(fitted: Fitted, corpus: Corpus, rate: float | None = None) -> list[np.ndarray]:
     """(time, class) for each sequence, holding to the labels that the corpus has."""
-    if labeller := fitted.labeller:
-        return [labeller.probabilities(corpus.arrays[span[0]], corpus.frame_labels(*span)) for span in corpus.whole()]
+    if fitted.chain:
+        return [in_bouts(fitted, corpus, span, corpus.frame_labels(*span)) for span in corpus.whole()]
     found = []
     for row, part in enumerate(votes(fitted.pair, corpus)):
         known = corpus.frame_labels(row, 0, len(part))[:, None]

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.linear.frame_codes import FrameCodes
-from mien.linear.frame_labeller import in_cells
+from coding.series import SeriesBook, code_cells
+from mien.linear.label_chain import in_cells
 
-DILATIONS, THRESHOLD, N_BLOCKS, SHORTEST_BLOCK = (1, 2, 4, 8), 1.0, 200, 4
+N_BLOCKS, SHORTEST_BLOCK = 200, 4
 # Directions in which blocks this far apart differ are those of a cycle's phase or of noise.
 NEAR, FLOOR = (1, 2, 3, 5, 8), 0.4
 MOST_PARTS, SHORTEST_PART = 14, 4
@@ -28,14 +28,13 @@ class Blocks(NamedTuple):
     """For each of those, every block's part."""
 
     @classmethod
-    def of(cls, pieces: list[np.ndarray], columns: tuple[str, ...], rng: np.random.Generator) -> "Blocks | None":
-        """From (time, channel) values, unless they are too few or in too many pieces."""
+    def of(cls, pieces: list[np.ndarray], book: SeriesBook) -> "Blocks | None":
+        """From (time, signal) values, unless they are too few or in too many pieces."""
         sizes = list(map(len, pieces))
         length = max(SHORTEST_BLOCK, sum(sizes) // N_BLOCKS)
         if len(pieces) > MOST_PARTS or sum(sizes) // length < 4 * MOST_PARTS:
             return None
-        codes = FrameCodes.learn(pieces, columns, dilations_for(sum(sizes)), THRESHOLD, rng)
-        rows = np.sqrt(np.concatenate([codes.in_cells(codes.signals(piece), length) for piece in pieces]), dtype=float)
+        rows = np.sqrt(code_cells(pieces, book, length), dtype=float)
         rows = (rows - rows.mean(0)) / (rows.std(0) + 1e-6)
         steps = np.concatenate([rows[apart:] - rows[:-apart] for apart in NEAR])
         spectrum, basis = np.linalg.eigh(steps.T @ steps / len(steps))
@@ -74,10 +73,6 @@ class Blocks(NamedTuple):
         n_switches = sum(np.count_nonzero(np.diff(own)) for own in found)
         gain = sum((own.sum(0) ** 2).sum() / len(own) for own in members)
         return float(gain - self.cost * (len(members) + switch_share * n_switches))
-
-
-def dilations_for(n_frames: int) -> tuple[int, ...]:
-    return tuple(dilation for dilation in DILATIONS if dilation == 1 or 72 * dilation <= n_frames)
 
 
 def best_splits(rows: np.ndarray, most: int, shortest: int) -> tuple[np.ndarray, list[np.ndarray]]:

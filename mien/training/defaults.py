@@ -1,6 +1,5 @@
 """What "auto" stands for: a model's shape and its training settings, chosen from the data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 import torch
 
 from guides import Pair
-from guides.features import USUAL_FEATURES
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.families import family_of
@@ -51,13 +49,13 @@ class Choices:
     """These are left out of the repr, which older checkpoints have in their fingerprints."""
 
 
-def check_size(shape: Architecture, n_atoms: int, features: Sequence[str] = USUAL_FEATURES) -> Pair:
+def check_size(shape: Architecture, n_atoms: int) -> Pair:
     """Refuse a model past the limits. Returns its outline, which takes no memory."""
     check_limit("hidden units", shape.n_units)
     check_limit("layers", len(shape.n_hidden))
     check_limit("frames of history", shape.order)
     with torch.device("meta"):
-        outline = Pair(shape, None, n_atoms, features)
+        outline = Pair(shape, None, n_atoms)
     check_limit("weights", sum(tensor.numel() for tensor in outline.state_dict().values()))
     return outline
 
@@ -89,7 +87,7 @@ def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[i
 
 
 def label_atoms(shape: Architecture, choices: Choices) -> int:
-    """How many atoms code windows for the classifier."""
+    """How many atoms' codes the classifier reads around each frame."""
     helps = shape.is_real and shape.n_channels <= MAX_CODED_CHANNELS
     coded = helps if choices.label_features == "auto" else choices.label_features == "codes"
     return LABEL_ATOMS if coded and shape.n_classes else 0

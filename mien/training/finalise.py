@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from guides import Pair
+from guides.classifier import Classifier
 from mien.data.windows import Corpus, even_pieces, label_runs, span_lengths
 from mien.families import family_of
 from mien.fitted import Fitted
@@ -37,8 +38,10 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
     pieces, clips, labels = even_pieces(corpus, corpus.whole()), start.clips, start.labels
     if start.is_split:
         # Closed forms need no early stop, so they also learn from the part that was held out.
-        if shape.n_classes:
-            clips, labels = classifier.set_classifier(pair, corpus, corpus.whole(), fitted.tuning.switch_rate > 0)
+        if fitted.chain:
+            clips, labels = classifier.clips_of(start.taught, corpus.whole())
+        elif shape.n_classes:
+            clips, labels = classifier.set_classifier(pair, corpus, corpus.whole())
         family_of(shape.emission).refit(pair.model, pieces, seed)
         if isinstance(corpus.schema.transforms.last, LocalLevel):
             _learn_the_rest(pair, start, trainer)
@@ -46,8 +49,8 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
         restrain(pair.model, share)
     if isinstance(corpus.schema.transforms.last, LocalLevel):
         fitted.openings, fitted.opening_ends = _openings(corpus)
-    if start.reads_shapes:
-        fitted.series = fit_series_vote(fitted, corpus, seed)
+    if isinstance(pair.classifier, Classifier):
+        pair.classifier.series = fit_series_vote(fitted, pair.classifier, corpus, seed)
     if shape.is_real:
         if shape.coupled and shape.n_classes * shape.n_channels**2 < MAX_SPREAD_CELLS:
             fitted.means, fitted.spread = classifier.class_moments(corpus, clips, labels, max(1, shape.n_classes))

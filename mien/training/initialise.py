@@ -6,14 +6,15 @@ import numpy as np
 import torch
 
 from guides import Pair
+from guides.bouts import BoutClassifier
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_pieces, hold_out, tiles
 from mien.families import family_of
 from mien.fitted import Fitted, Tuning
 from mien.labelling import classifier, votes
+from mien.labelling.codes import Coding
 from mien.labelling.frames import fit_labeller, has_bouts
-from mien.labelling.regimes import with_found_labels
-from mien.linear.changes import dilations_for
-from mien.linear.frame_labeller import FrameLabeller
+from mien.labelling.regimes import regime_coding, with_found_labels
+from mien.linear.label_chain import LabelChain
 from mien.prediction import scoring
 from mien.training.defaults import Choices, architecture, check_size, label_atoms
 from ppl_models.weights import FactoredLinear
@@ -38,10 +39,8 @@ class Start:
     clips: Spans
     labels: np.ndarray
     """Pieces of the corpus, and the given or guessed class of each."""
-    reads_shapes: bool
-    """Whether codes of whole sequences get a vote on labels."""
     learns_labels: bool
-    """False where another network or a `FrameLabeller` does the labelling."""
+    """False where another network or a chain over labels does the labelling."""
     is_sampler: bool
 
 
@@ -50,9 +49,9 @@ def initialise(
 ) -> Start:
     """For a sampler, another network has done the labelling."""
     shape, orders = architecture(corpus, choices)
-    given = corpus
-    if choices.n_regimes:
-        corpus = with_found_labels(corpus, choices.n_regimes, seed)
+    taught, coding = corpus, regime_coding(corpus) if choices.n_regimes else None
+    if coding:
+        corpus = with_found_labels(corpus, coding, choices.n_regimes, seed)
     spans, switch_rate = corpus.whole(), votes.switch_rate(corpus)
     held_out = (corpus, spans[:0]) if validation is None else (validation, validation.whole())
     # A sampler only ever emits from the units of its training frames, so it holds nothing out.
@@ -69,34 +68,31 @@ def initialise(
         _start_units_idle(pair)
     clips = tiles(corpus.whole(), LONGEST_PIECE, SAMPLE_FRAMES)
     labels = np.zeros(len(clips), np.int64)
-    if shape.n_classes:
-        classifier.set_features(pair, corpus, spans, seed)
-        clips, labels = classifier.set_classifier(pair, corpus, spans, switch_rate > 0)
-        if len(pair.guide.centres):
-            classifier.set_style_centres(pair, corpus, clips, labels)
-    if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
-        _set_class_errors(pair, corpus, clips, labels)
     fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate, robust_gaps=True))
     if has_bouts(corpus) and not is_sampler:
-        fitted.labeller = _labeller(corpus, choices, seed)
-    taught = scoring.with_likely_labels(fitted, corpus) if fitted.labeller else given
-    reads_shapes = n_atoms > 0 and not choices.n_regimes
-    if fitted.labeller:
+        bouts, fitted.chain = _labeller(corpus, choices, coding, seed)
+        pair.classifier = bouts.to(choices.device)
+        classifier.set_label_prior(pair, corpus, corpus.whole())
+        taught = scoring.with_likely_labels(fitted, corpus)
         held_out = (taught if held_out[0] is corpus else scoring.with_likely_labels(fitted, held_out[0])), held_out[1]
-    learns_labels = not is_sampler and not fitted.labeller
-    return Start(
-        fitted, corpus, taught, spans, held_out, is_split, clips, labels, reads_shapes, learns_labels, is_sampler
-    )
+        clips, labels = classifier.clips_of(taught, spans)
+    elif shape.n_classes:
+        pair.classifier = classifier.new_classifier(shape, corpus, n_atoms, seed).to(choices.device)
+        clips, labels = classifier.set_classifier(pair, corpus, spans)
+    if shape.n_classes and len(pair.guide.centres):
+        classifier.set_style_centres(pair, corpus, clips, labels)
+    if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
+        _set_class_errors(pair, corpus, clips, labels)
+    learns_labels = not is_sampler and not fitted.chain
+    return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels, learns_labels, is_sampler)
 
 
-def _labeller(corpus: Corpus, choices: Choices, seed: int) -> FrameLabeller:
+def _labeller(corpus: Corpus, choices: Choices, coding: Coding | None, seed: int) -> tuple[BoutClassifier, LabelChain]:
     if choices.label_features == "levels":
-        return fit_labeller(corpus, seed, ())
-    if not choices.n_regimes:
-        return fit_labeller(corpus, seed)
-    # Regimes are told apart at the scales that found them, and their edges are kept sharp.
-    n_frames = int(corpus.lengths.sum())
-    return fit_labeller(corpus, seed, dilations_for(n_frames), max(SHARPEST_REGIME, n_frames / 25))
+        return fit_labeller(corpus, seed, is_coded=False)
+    # Regimes are told apart in the codes that found them, and their edges are kept sharp.
+    longest = max(SHARPEST_REGIME, corpus.lengths.sum() / 25) if coding else np.inf
+    return fit_labeller(corpus, seed, coding=coding, longest=longest)
 
 
 @torch.no_grad()

@@ -241,10 +241,9 @@ class Trainer:
         return tensors, asdict(self.progress)
 
     def can_restore(self, tensors: dict[str, Tensor]) -> bool:
-        """Whether the tensors are those of this network, around the same linear start."""
+        """Whether the tensors are those of this network, around the same linear start. The classifier may differ."""
         own = {f"pair.{name}": tensor.cpu() for name, tensor in self.pair.state_dict().items()}
-        stored = {name: tensor.shape for name, tensor in tensors.items() if name.startswith("pair.")}
-        if stored != {name: tensor.shape for name, tensor in own.items()}:
+        if any(_shapes(own, part) != _shapes(tensors, part) for part in ("pair.model.", "pair.guide.")):
             return False
         return all(own[name].allclose(tensors[name], 0.05, 0.01) for name in own if name.endswith("dynamics.scale"))
 
@@ -252,11 +251,22 @@ class Trainer:
         def under(prefix: str) -> dict[str, Tensor]:
             return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
+        # An earlier release's classifier reads other features. The new one, at its closed-form start, takes its place.
+        own = {f"pair.{name}": tensor for name, tensor in self.pair.state_dict().items()}
+        is_other = _shapes(own, "pair.classifier.") != _shapes(tensors, "pair.classifier.")
         for role in ("pair", "averaged", "best"):
-            getattr(self, role).load_state_dict(under(f"{role}."))
-        moments = {index: under(f"adam.{index}.") for index in range(len(self.parameters))}
+            for name, part in getattr(self, role).named_children():
+                if not (is_other and name == "classifier"):
+                    part.load_state_dict(under(f"{role}.{name}."))
+        fresh = set(self.pair.classifier.parameters()) if is_other and self.pair.classifier else set()
+        ordered = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
+        moments = {index: under(f"adam.{index}.") for index, own in enumerate(ordered) if own not in fresh}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         self.progress = Progress(**progress)
+
+
+def _shapes(tensors: dict[str, Tensor], prefix: str) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:

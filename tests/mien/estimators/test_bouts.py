@@ -50,7 +50,7 @@ def test_many_bouts_train_a_layer_that_is_saved(tmp_path):
     (values, labels), (new, truth) = recording(0), recording(1)
     model = quick(max_steps=0).fit([values], [labels])
     model.save(tmp_path / "m.mien")
-    assert model.fitted_.labeller.hidden.size and (model.segment([new])[0] == truth).mean() > 0.93
+    assert model.pair_.classifier.hidden.numel() and (model.segment([new])[0] == truth).mean() > 0.93
     np.testing.assert_array_equal(mien.load(tmp_path / "m.mien").segment_proba([new]), model.segment_proba([new]))
 
 

@@ -1,17 +1,14 @@
-"""Standardised codes of whole series, and the vote on a sequence's label that they give."""
+"""Standardised codes of whole series, weighed by what they say of the labels."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from coding.series import SeriesBook, code_series, learn_series_book
+from coding.series import SeriesBook, code_series
 from coding.series_kernel import EARLY, POOLS
 from coding.weighing import weigh_kernels
-from mien.data.gaps import interpolated
 
 N_ATOMS = 32
-# A mean or a maximum over time means something else in a series this many times longer or shorter.
-LENGTH_RATIO = 2.0
 # Labelled series that weigh the codes.
 MOST_WEIGHED = 300
 # Files of version 2 have the first two pools alone, above this threshold.
@@ -27,11 +24,9 @@ class SeriesCodes(NamedTuple):
 
     @classmethod
     def learn(
-        cls, series: list[np.ndarray], n_atoms: int, rng: np.random.Generator, labels: np.ndarray | None = None
+        cls, series: list[np.ndarray], book: SeriesBook, rng: np.random.Generator, labels: np.ndarray | None = None
     ) -> tuple["SeriesCodes", np.ndarray]:
-        """From standardised (time, channel) series with NaN in gaps, and class indices or -1. Also their codes."""
-        series = list(map(interpolated, series))
-        book = learn_series_book(series, n_atoms, rng)
+        """From standardised (time, channel) series without gaps, and class indices or -1. Also their codes."""
         rows = code_series(series, book).reshape(len(series), -1)
         sample, gains = rows[:: 1 + len(rows) // 2000], np.ones((len(book.offsets), len(POOLS)), np.float32)
         codes = cls(book, sample.mean(0), np.sqrt(sample.var(0) + np.float32(1e-5)), gains)
@@ -42,7 +37,7 @@ class SeriesCodes(NamedTuple):
 
     def __call__(self, series: list[np.ndarray]) -> np.ndarray:
         """(series, code) float32."""
-        pooled = code_series(list(map(interpolated, series)), self.book)[:, :, : self.gains.shape[1]]
+        pooled = code_series(series, self.book)[:, :, : self.gains.shape[1]]
         return self._standardised(pooled.reshape(len(series), -1))
 
     def _standardised(self, rows: np.ndarray) -> np.ndarray:
@@ -86,19 +81,3 @@ def _gains(pooled: np.ndarray, kinds: np.ndarray, labels: np.ndarray, rng: np.ra
         weights = len(names) * weigh_kernels(kernels, labels[known], weights)
     weights[EARLY] *= weights[EARLY] > 1.001
     return np.sqrt(weights / np.bincount(groups.ravel()) * len(kinds) / 4)[groups]
-
-
-class SeriesVote(NamedTuple):
-    """What the shape of a whole sequence says of its label."""
-
-    codes: SeriesCodes
-    weights: np.ndarray
-    """(code, class), giving calibrated logits."""
-    bias: np.ndarray
-    lengths: np.ndarray
-    """The shortest and the longest labelled sequence."""
-    local_share: np.ndarray
-    """What the votes of single frames count for beside this one."""
-
-    def applies(self, lengths: np.ndarray) -> np.ndarray:
-        return (lengths >= self.lengths[0] / LENGTH_RATIO) & (lengths <= self.lengths[1] * LENGTH_RATIO)

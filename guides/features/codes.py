@@ -1,0 +1,32 @@
+"""Two-sided threshold codes of the windows around a frame, from the finest views of the model's dictionary."""
+
+import numpy as np
+from torch import Tensor
+
+from coding.series import code_cells, learn_series_book
+from coding.series_codes import N_ATOMS
+from guides.features.base import Feature, local_mean
+from guides.learned import Book
+
+
+class Codes(Feature):
+    """A sequence may be only a few frames long, so the wider views are left to the vote of whole series."""
+
+    reads_values = True
+
+    def __init__(self, n_channels: int, n_atoms: int) -> None:
+        super().__init__(n_channels, n_atoms)
+        self.width, self.book = 2 * n_atoms, Book()
+
+    def fit(self, series: list[np.ndarray], rng: np.random.Generator) -> None:
+        self.book.hold(**learn_series_book(series, N_ATOMS, rng)._asdict())
+
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        found, views = values.new_zeros(*mask.shape, self.width), self.book.views
+        if views:
+            series = [own[:length] for own, length in zip(values.numpy(force=True), mask.sum(1).tolist())]
+            coded = code_cells(series, finest := views.finest(self.width // 2), 1)
+            # With atoms first, the few that are too many are each view's last.
+            coded = coded.reshape(len(coded), -1, finest.offsets.shape[1]).swapaxes(1, 2).reshape(len(coded), -1)
+            found[mask] = values.new_tensor(coded[:, : self.width])
+        return local_mean(found, mask[..., None].to(values))
