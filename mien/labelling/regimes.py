@@ -8,20 +8,23 @@ import numpy as np
 
 from mien.data.schema import Schema
 from mien.data.sequences import Label
-from mien.data.windows import LONGEST_PIECE, Corpus, Spans, frame_budget, tiles
+from mien.data.windows import LONGEST_PIECE, Corpus, Spans, frame_budget, span_lengths, tiles
 from mien.errors import InputError, check_limit
 from mien.labelling.codes import Coding, filled, learn_coding
 from mien.linear.changes import MOST_PARTS, Blocks
-from mien.linear.regimes import find_regimes, nats_a_value
+from mien.linear.regimes import LEAST_SWINGS, count_switches, evidence_gain, find_regimes, swings_a_stay
 
-LEAST_FRAMES, MOST_BLOCKED_CELLS = 10, 5_000_000
+LEAST_FRAMES, FEWEST_COUNTED, MOST_BLOCKED_CELLS = 10, 224, 5_000_000
 # The widest windows span this many frames, or this share of all frames if that is less.
-WIDEST, WIDEST_SHARE = 65, 1 / 9
-# The numbers of regimes that switch often which "auto" tries.
-TRIED = (2, 3, 4, 6)
-CLEAR_GAIN = 0.1
-# The labels' autocorrelation rises again by this much if they are phases, which takes this many switches to show.
-CLOCKWORK, LEAST_SWITCHES = 0.35, 20
+WIDEST, WIDEST_SHARE = 65, 1 / 20
+# "auto" tries regimes that switch often up to this number, or until so many more in a row have brought nothing.
+MOST_TRIED, PATIENCE = 12, 3
+# No autoregression is exact, so one more regime always fits better. It must add this share of what all of them gain.
+LEAST_SHARE = 0.04
+# Regimes switch often from this many switches on, provided that they stay for enough swings.
+LEAST_SWITCHES = 6
+# Labels with shorter stays that each come back this many times are the phases of a cycle.
+VISITS = 4
 
 
 def with_regimes(schema: Schema, n_regimes: int) -> Schema:
@@ -42,18 +45,23 @@ def count_regimes(corpus: Corpus) -> int:
     """The number that stands out from noise. It may be 1."""
     if corpus.schema.classes:
         raise InputError('n_regimes="auto" is for data without labels; beside labels, give the number of new regimes')
-    rng = np.random.default_rng(0)
-    if not (blocks := _blocks(corpus, regime_coding(corpus))):
-        raise InputError(
-            f'n_regimes="auto" needs a few hundred frames, in at most {MOST_PARTS} sequences; give a number'
-        )
+    if corpus.lengths.sum() < FEWEST_COUNTED:
+        raise InputError('n_regimes="auto" needs a few hundred frames; give a number')
+    blocks, spans = _blocks(corpus, regime_coding(corpus)), _sample(corpus)
+    pieces, rng = _pieces(corpus, spans), np.random.default_rng(0)
+    best, best_gain, n_best = list[np.ndarray](), 0.0, 1
+    for count in range(2, MOST_TRIED + 1):
+        if count > n_best + PATIENCE:
+            break
+        found = _switching(corpus, spans, 0, count, rng)
+        if _switch_often(pieces, found) if blocks else swings_a_stay(pieces, found) >= LEAST_SWINGS:
+            gain = evidence_gain(pieces, found)
+            if gain > (1 + LEAST_SHARE * max(1, _count(found) - n_best)) * best_gain:
+                best, best_gain, n_best = found, gain, _count(found)
+    if not blocks:
+        return n_best
     lasting = blocks.regimes(None)
-    scores = {1 + max(own.max() for own in lasting): blocks.score(lasting)}
-    for count in TRIED if corpus.lengths.sum() <= frame_budget(corpus) else ():
-        found = _switching(corpus, corpus.whole(), 0, count, rng)
-        n_found = len(np.unique(np.concatenate(found)))
-        scores[n_found] = max(scores.get(n_found, -np.inf), blocks.score(found) - blocks.cost)
-    return int(max(scores, key=lambda count: scores[count]))
+    return _count(lasting) if not best or _lasting_is_better(corpus, blocks, lasting, best) else n_best
 
 
 def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int) -> Corpus:
@@ -61,17 +69,13 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
 
     A few regimes that last are found by their codes, and those that switch often by their autoregressions.
     """
-    spans, n_given = corpus.whole(), len(corpus.schema.classes) - n_regimes
-    is_whole = corpus.lengths.sum() <= frame_budget(corpus)
-    sample = spans if is_whole else tiles(spans, LONGEST_PIECE, frame_budget(corpus))
+    spans, sample, n_given = corpus.whole(), _sample(corpus), len(corpus.schema.classes) - n_regimes
     if (n_free := sum(int((corpus.frame_labels(*span) < 0).sum()) for span in sample)) < LEAST_FRAMES * n_regimes:
         raise InputError(f"{n_free:,} unlabelled frames are too few for {n_regimes} regimes of {LEAST_FRAMES} or more")
     found = _switching(corpus, sample, n_given, n_regimes, np.random.default_rng(seed))
     blocks = _blocks(corpus, coding) if not n_given and 1 < n_regimes <= MOST_PARTS else None
-    if blocks and (n_regimes <= 3 * blocks.n_parts or _are_phases(found)):
-        lasting = blocks.regimes(n_regimes)
-        if not is_whole or _lasting_is_better(corpus, blocks, lasting, found):
-            found, sample = lasting, spans
+    if blocks and _lasting_is_better(corpus, blocks, lasting := blocks.regimes(n_regimes), found):
+        found, sample = lasting, spans
     if (n_found := len(set(np.concatenate(found).tolist()) - set(range(n_given)))) < n_regimes:
         warnings.warn(f"only {n_found} of the {n_regimes} regimes were found", UserWarning, stacklevel=5)
     labelled = copy.copy(corpus)
@@ -82,24 +86,30 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
 
 
 def _lasting_is_better(corpus: Corpus, blocks: Blocks, lasting: list[np.ndarray], switching: list[np.ndarray]) -> bool:
-    """By the codes. Where those can hardly tell, the switching regimes win if their autoregressions clearly do."""
-    if abs(lead := blocks.score(lasting, 0) - blocks.score(switching, 0)) > blocks.cost:
-        return lead > 0
-    if _are_phases(switching):
+    """Regimes that switch often are judged by their autoregressions, since blocks are too coarse for them."""
+    pieces = _pieces(corpus, spans := _sample(corpus))
+    is_whole = span_lengths(spans).sum() == corpus.lengths.sum() and len(spans) == len(lasting)
+    lead = (blocks.score(lasting) - blocks.score(switching)) / (blocks.cost + 1e-12) if is_whole else 0
+    if _switch_often(pieces, switching):
+        sampled = [lasting[row][start:stop] for row, start, stop in spans]
+        fits_as_well = (1 + LEAST_SHARE) * evidence_gain(pieces, sampled) > evidence_gain(pieces, switching)
+        return blocks.n_parts > 1 and (lead > 1 or fits_as_well)
+    if count_switches(switching) >= VISITS * _count(switching):
         return True
-    pieces = _pieces(corpus, corpus.whole())
-    return nats_a_value(pieces, switching) < nats_a_value(pieces, lasting) + CLEAR_GAIN
+    return _count(lasting) <= 3 * blocks.n_parts and (lead > -1 or _count(switching) < _count(lasting))
 
 
-def _are_phases(found: list[np.ndarray]) -> bool:
-    """Whether (time,) labels come round like clockwork, as the parts of one cycle do. Regimes keep no such time."""
-    labels = max(found, key=len)
-    if np.count_nonzero(np.diff(labels)) < LEAST_SWITCHES:
-        return False
-    marks = labels[:, None] == np.unique(labels)
-    power = (np.abs(np.fft.rfft(marks - marks.mean(0), 2 * len(labels), 0)) ** 2).sum(1)
-    alike = np.fft.irfft(power)[: len(labels) // 4]
-    return bool((alike - np.minimum.accumulate(alike)).max() > CLOCKWORK * alike[0])
+def _switch_often(pieces: list[np.ndarray], found: list[np.ndarray]) -> bool:
+    return count_switches(found) >= LEAST_SWITCHES and swings_a_stay(pieces, found) >= LEAST_SWINGS
+
+
+def _count(found: list[np.ndarray]) -> int:
+    return len(np.unique(np.concatenate(found)))
+
+
+def _sample(corpus: Corpus) -> Spans:
+    spans, budget = corpus.whole(), frame_budget(corpus)
+    return spans if corpus.lengths.sum() <= budget else tiles(spans, LONGEST_PIECE, budget)
 
 
 def _blocks(corpus: Corpus, coding: Coding) -> Blocks | None:

@@ -9,11 +9,12 @@ from mien.linear.label_chain import in_cells
 
 N_BLOCKS, SHORTEST_BLOCK = 200, 4
 # Directions in which blocks this far apart differ are those of a cycle's phase or of noise.
-NEAR, FLOOR = (1, 2, 3, 5, 8), 0.4
+NEAR = (1, 2, 3, 5, 8)
+# Only those well above the usual one are shrunk. With more codes than blocks, shrinking all makes noise look slow.
+FLOOR = 2.0
 MOST_PARTS, SHORTEST_PART = 14, 4
 # A split counts if it gains this many times as much as the last few, which only fit noise.
-STANDS_OUT, N_LAST = 2.5, 4
-SWITCH_SHARE = 0.25
+STANDS_OUT, N_LAST = 2.3, 4
 
 
 class Blocks(NamedTuple):
@@ -36,6 +37,7 @@ class Blocks(NamedTuple):
             return None
         rows = np.sqrt(code_cells(pieces, book, length), dtype=float)
         rows = (rows - rows.mean(0)) / (rows.std(0) + 1e-6)
+        rows = np.linalg.qr(rows.T, mode="r").T
         steps = np.concatenate([rows[apart:] - rows[:-apart] for apart in NEAR])
         spectrum, basis = np.linalg.eigh(steps.T @ steps / len(steps))
         rows = rows @ basis / np.sqrt(spectrum.clip(0) + FLOOR * spectrum.mean() + 1e-12)
@@ -66,13 +68,12 @@ class Blocks(NamedTuple):
         ends = np.cumsum([-(-size // self.length) for size in self.sizes])[:-1]
         return [own.repeat(self.length)[:size] for own, size in zip(np.split(labels, ends), self.sizes)]
 
-    def score(self, found: list[np.ndarray], switch_share: float = SWITCH_SHARE) -> float:
-        """What any (time,) labels of the pieces explain, less the cost of their regimes and switches."""
+    def score(self, found: list[np.ndarray]) -> float:
+        """What any (time,) labels of the pieces explain, less the cost of their regimes."""
         labels = np.concatenate([in_cells(own, self.length) for own in found])
         members = [self.rows[labels == name] for name in np.unique(labels)]
-        n_switches = sum(np.count_nonzero(np.diff(own)) for own in found)
         gain = sum((own.sum(0) ** 2).sum() / len(own) for own in members)
-        return float(gain - self.cost * (len(members) + switch_share * n_switches))
+        return float(gain - self.cost * len(members))
 
 
 def best_splits(rows: np.ndarray, most: int, shortest: int) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -22,6 +22,10 @@ USUAL_SHARE = 300
 # a plain Markov chain is tried too. It is taken if the high cost keeps under this share of its gain in likelihood, and
 # its regimes still last this many frames.
 PLAIN_COST, LEAST_SHARE, SHORTEST_STAY = 6.0, 0.5, 15
+# Where its regimes are too long to be phases, this share is enough.
+CLEARLY_LESS = 0.95
+# The half of a sine wave has 10 `swings_a_stay`. Regimes have this many or more.
+LEAST_SWINGS = 18
 # Movement is measured over these many frames, so that rhythms differ even under noise.
 STRIDES = (1, 4)
 
@@ -65,16 +69,43 @@ def find_regimes(
     pooled = _log_likelihoods(inputs, targets, known.clip(0), n_classes)[np.arange(len(known)), known.clip(0)].sum()
     gains = [found.score(PLAIN_COST) - pooled for found in (lasting, brief)]
     is_better = gains[0] < LEAST_SHARE * gains[1] and brief.n_switches * SHORTEST_STAY < len(known)
+    if swings_a_stay(pieces, np.split(brief.labels, ends[:-1])) >= LEAST_SWINGS:
+        is_better |= gains[0] < CLEARLY_LESS * gains[1]
     best = (brief if is_better else lasting).labels
     by_size = np.argsort(np.argsort(-np.bincount(best, minlength=n_classes)[n_given:], kind="stable"))
     return np.split(np.r_[np.arange(n_given), n_given + by_size][best], ends[:-1])
 
 
-def nats_a_value(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
-    """How well each class's own autoregression fits its frames, under any (time,) classes of the pieces."""
-    (inputs, targets), labels = _rows(_reduced(pieces)), np.concatenate(found)
-    scores = _log_likelihoods(inputs, targets, labels, labels.max() + 1)
-    return float(scores[np.arange(len(labels)), labels].sum() / targets.size)
+def evidence_gain(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
+    """The nats by which any (time,) classes' autoregressions beat a single one, less BIC's cost and the path's."""
+    (inputs, targets), labels = _rows(_reduced(pieces)), np.unique(np.concatenate(found), return_inverse=True)[1]
+    n_weights, n_switches = targets.shape[1] * (inputs.shape[1] + (targets.shape[1] + 1) / 2), count_switches(found)
+
+    def evidence(labels: np.ndarray) -> float:
+        scores = _log_likelihoods(inputs, targets, labels, labels.max() + 1)
+        return scores[np.arange(len(labels)), labels].sum() - n_weights / 2 * np.log(np.bincount(labels)).sum()
+
+    return evidence(labels) - evidence(0 * labels) - n_switches * (1 + np.log(len(labels) / (n_switches + 1)))
+
+
+def count_switches(found: list[np.ndarray]) -> int:
+    return sum(int(np.count_nonzero(np.diff(own))) for own in found)
+
+
+def swings_a_stay(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
+    """How many times in a usual stay the frames forget where they were about their class's mean.
+
+    A regime outlasts many swings of its own. The phase of a cycle is a part of one swing.
+    """
+    rows, labels, logs = np.concatenate(_reduced(pieces)), np.concatenate(found), []
+    starts = np.flatnonzero(np.concatenate([np.r_[1, np.diff(own)] for own in found]))
+    stays = np.diff(starts, append=len(labels))
+    for label in np.unique(labels):
+        own = rows[labels == label]
+        own = (own - own.mean(0)) / (own.std(0) + 1e-9)
+        alike = np.fft.irfft((np.abs(np.fft.rfft(own, 2 * len(own), 0)) ** 2).sum(1))
+        logs.append(np.log(stays[labels[starts] == label] / max(1, np.argmax(alike < alike[0] / np.e))))
+    return float(np.exp(np.concatenate(logs).mean()))
 
 
 def _rows(pieces: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

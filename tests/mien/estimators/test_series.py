@@ -120,7 +120,9 @@ def test_saving_keeps_the_names_of_inputs(tmp_path):
 def test_a_sample_of_a_long_series_votes_much_as_all_of_it(model, series, monkeypatch):
     fitted = copy.deepcopy(model)
     vote = fitted.pair_.classifier.series
-    fitted.pair_.classifier.series = vote._replace(weights=0 * vote.weights, bias=0 * vote.bias, local_share=np.array(1.0))
+    fitted.pair_.classifier.series = vote._replace(
+        weights=0 * vote.weights, bias=0 * vote.bias, local_share=np.array(1.0)
+    )
     whole = fitted.predict_proba(series[0])
     monkeypatch.setattr(votes, "MOST_VOTES", 64)
     monkeypatch.setattr(votes, "VOTED_TILE", 16)

@@ -1,0 +1,37 @@
+"""How many regimes "auto" counts, and which kind it takes."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from sklearn.metrics import adjusted_rand_score
+
+from mien.linear.regimes import LEAST_SWINGS, swings_a_stay
+from tests.simulated import quick
+
+
+@pytest.mark.parametrize("shape", [(300, 1), (600, 2), (600, 8), (2100, 8)])
+def test_noise_is_one_regime_however_short_or_wide(shape):
+    values = np.random.default_rng(0).normal(size=shape)
+    assert len(quick(n_regimes="auto", max_steps=0).fit([values]).classes_) == 1
+
+
+@pytest.mark.parametrize("n_true", [2, 3])
+@pytest.mark.parametrize("n_recordings", [1, 16])
+def test_regimes_that_switch_often_are_counted(n_true, n_recordings):
+    rng = np.random.default_rng(0)
+    order, lengths = np.cumsum(rng.integers(1, n_true, 32)) % n_true, rng.integers(60, 140, 32)
+    stays = [
+        lfilter([(1, 1, 4)[own]], [1, (-0.8, 0.5, 0)[own]], rng.normal(size=(length, 2)), axis=0)
+        for own, length in zip(order, lengths)
+    ]
+    recordings = np.array_split(np.concatenate(stays), n_recordings)
+    model = quick(n_regimes="auto", max_steps=0).fit(recordings)
+    assert len(model.classes_) == n_true
+    assert adjusted_rand_score(order.repeat(lengths), np.concatenate(model.segment(recordings))) > 0.8
+
+
+def test_the_halves_of_a_wave_hold_few_swings_and_those_of_a_noisy_switch_many():
+    time = np.arange(2000)
+    halves, noise = time // 50 % 2, np.random.default_rng(0).normal(size=(2000, 1))
+    assert swings_a_stay([np.sin(np.pi * time / 50)[:, None]], [halves]) < LEAST_SWINGS
+    assert swings_a_stay([3 * halves[:, None] + noise], [halves]) == pytest.approx(50)
