@@ -39,10 +39,10 @@ class BoutClassifier(Learned):
 
     `bout` is the number of frames in a usual bout, of which the running means last the shares in `pools`.
     Where signals are many, the statistics are those of their (signal, component) `axes`.
-    `centre`, `scale` and `gains` standardise the features. The rest is its `Head`.
+    `centre`, `scale` and `gains` standardise the features. Its `Head` gives a logit for each of the (class,) `phases`.
     """
 
-    names = ("bout", "pools", "axes", "centre", "scale", "gains", "hidden", "readout")
+    names = ("bout", "pools", "axes", "centre", "scale", "gains", "hidden", "readout", "phases")
 
     def __init__(self, signals: Signals) -> None:
         super().__init__()
@@ -59,9 +59,9 @@ class BoutClassifier(Learned):
         """The frames in a cell."""
         return cell_length(float(self.array("bout")))
 
-    def take(self, head: Head) -> None:
+    def take(self, head: Head, phases: np.ndarray) -> None:
         """From arrays."""
-        self.hold(hidden=head.hidden, readout=head.readout)
+        self.hold(hidden=head.hidden, readout=head.readout, phases=phases)
         self.weight, self.bias = (nn.Parameter(self.bias.new_tensor(own)) for own in (head.weight, head.bias))
 
     def forward(self, batch: Batch) -> Tensor:
@@ -69,10 +69,10 @@ class BoutClassifier(Learned):
         found = self.bias.new_zeros(*batch.mask.shape, len(self.bias))
         for row, values in enumerate(values_of(batch)):
             found[row, : len(values)] = self.of_cells(values).repeat_interleave(self.length, 0)[: len(values)]
-        return found
+        return torch.stack([own.logsumexp(-1) for own in found.split(self.array("phases").tolist(), -1)], -1)
 
     def of_cells(self, values: np.ndarray) -> Tensor:
-        """(cell, class) logits of (time, channel) values without gaps."""
+        """(cell, state) logits of (time, channel) values without gaps."""
         signals, length, views = self.read(values), self.length, self.views
         head = Head(self.weight, self.bias, self.hidden, self.readout)
         widest = TAPS // 2 * int(views.dilations.max()) if views else 0

@@ -21,6 +21,7 @@ from ppl_models import Architecture
 
 # What the classifiers of files up to version 3 read.
 FIRST_FEATURES = ("levels", "codes")
+CHAIN = ("transitions", "sharpness")
 SERIES_VOTE = ("weights", "bias", "lengths", "local_share")
 
 
@@ -28,7 +29,9 @@ def pack_labels(fitted: Fitted) -> Arrays:
     """What the weights do not hold."""
     classifier, arrays = fitted.pair.classifier, dict[str, np.ndarray]()
     if fitted.chain:
-        own = (fitted.stored_bouts.arrays if fitted.stored_bouts else {}) | fitted.chain._asdict()
+        own = (fitted.stored_bouts.arrays if fitted.stored_bouts else {}) | {
+            name: getattr(fitted.chain, name) for name in CHAIN
+        }
         arrays |= {f"labeller.{name}": array for name, array in own.items()}
     if isinstance(classifier, Classifier) and (vote := classifier.series):
         shared = SeriesBook._fields if classifier.views else ()
@@ -64,9 +67,10 @@ def unpack_labels(fitted: Fitted, arrays: Arrays) -> None:
     if views := classifier.views:
         views.check(width)
     if own := under("labeller.", arrays):
-        fitted.chain = LabelChain(*(own[name] for name in LabelChain._fields))
         fitted.stored_bouts = StoredBouts(own, fitted.schema) if "codes.filters" in own else None
-        if np.shape(fitted.chain.transitions) != (len(fitted.bouts.bias),) * 2:
+        fitted.chain = LabelChain(own["transitions"], own["sharpness"], phases := fitted.bouts.array("phases"))
+        sizes = [*fitted.chain.transitions.shape, phases.sum(), len(phases)]
+        if sizes != [len(fitted.bouts.bias)] * 3 + [fitted.pair.shape.n_classes] or phases.min() < 1:
             raise ValueError("its chain does not match its labels")
     if isinstance(classifier, Classifier) and (own := under("series.", arrays)):
         codes = SeriesCodes.from_arrays((views._asdict() if views else {}) | own, width)

@@ -1,18 +1,14 @@
 """Fitting a classifier and a chain to marked bouts. Unmarked frames teach the codes, and the order of labels."""
 
-import warnings
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 from scipy.optimize import minimize_scalar
-from sklearn.linear_model import LogisticRegression
 
-from guides.bouts import BoutClassifier, Head
+from guides.bouts import BoutClassifier
 from guides.features.cells import cell_length
-from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
+from mien.data.windows import Corpus, Spans, span_lengths, tiles
 from mien.labelling.codes import Coding, filled, learn_coding
-from mien.labelling.layer import fit_layer
+from mien.labelling.lesson import Lesson
+from mien.labelling.marks import Marks
 from mien.linear.label_chain import LabelChain, in_cells
 
 # The lengths of the running means, in usual bouts.
@@ -21,7 +17,7 @@ POOLS = (1 / 16, 0.2, 0.6)
 POSE_CODES_SHARE = 0.25
 # Beyond the first number of signals, so many principal components get statistics too. Beyond the second, only they do.
 N_LEADING, MOST_SIGNALS = 24, 96
-SOFTMAX_C, MOST_TAUGHT = 2.0, 12_000
+N_ORDERS, MOST_REORDERED = 2, 2000
 MOST_CELLS, PIECE_CELLS = 40_000, 2000
 LONGEST_HOLD = 3
 # With fewer bouts than this to a class, a layer gains nothing over a plane.
@@ -38,24 +34,32 @@ def fit_labeller(
     corpus: Corpus, seed: int, is_coded: bool = True, coding: Coding | None = None, longest: float = np.inf
 ) -> tuple[BoutClassifier, LabelChain]:
     """Its scales follow the usual bout, up to `longest` frames. Regimes bring the `coding` that found them."""
-    runs, rng = label_runs(corpus, corpus.whole())[0], np.random.default_rng(seed)
-    n_classes, usual = len(corpus.schema.classes), float(np.median(span_lengths(runs)))
-    has_layer = is_coded and not coding and len(runs) >= BOUTS_FOR_A_LAYER * n_classes
+    marks, rng = Marks.of(corpus), np.random.default_rng(seed)
+    usual = float(np.median(span_lengths(marks.runs)))
     length = cell_length(bout := min(usual, longest))
     pieces = filled(corpus, spans := _sample(corpus, length))
     classifier, rows = _reading(coding or learn_coding(corpus, pieces, bout if is_coded else None, rng), pieces, bout)
-    cells = [in_cells(corpus.frame_labels(*span), length) for span in spans]
-    labels, ends = np.concatenate(cells), np.cumsum(list(map(len, cells)))[:-1]
-    teach = partial(_taught, rows, n_classes, rng if has_layer else None)
-    classifier.take(head := teach(labels))
-    leaving, counts = _from_bouts(corpus, runs, length)
+    # Regimes need only be recognised where they were found, so the plainest classifier serves.
+    is_plain = bool(coding) or not is_coded
+    marks = marks if is_plain else marks.in_phases(length)
+    cells = [marks.at(row, in_cells(np.arange(start, stop), length)) for row, start, stop in spans]
+    marked, ends = np.concatenate(cells), np.cumsum(list(map(len, cells)))[:-1]
+    lesson = Lesson(rows[marked[:, 0] >= 0], *marked[marked[:, 0] >= 0].T, marks.phases)
+    if not is_plain:
+        lesson = lesson.joined(_reordered(corpus, classifier, marks, rng))
+    has_layer = not is_plain and len(marks.runs) >= BOUTS_FOR_A_LAYER * len(marks.phases)
+    classifier.take(head := lesson.head(rng if has_layer else None), marks.phases)
     # Where bouts far outlast the features' reach, a brief likeness to another must not pass for a switch.
-    leaving **= min(usual / bout, LONGEST_HOLD)
-    chain, logits = LabelChain(_transitions(leaving, counts), np.array(1.0)), np.split(head(rows), ends)
+    leaving, counts = marks.leaving(length) ** min(usual / bout, LONGEST_HOLD), marks.successions()
+    chain, logits = (
+        LabelChain(marks.transitions(leaving, counts), np.array(1.0), marks.phases),
+        np.split(head(rows), ends),
+    )
     for _ in range(N_ROUNDS):
         taken = sum(chain.smoothed(own)[1] for own in logits)
-        chain = chain._replace(transitions=_transitions(leaving, counts + taken))
-    return classifier, chain._replace(sharpness=np.array(_sharpness(chain, teach, rows, labels, ends)))
+        chain = chain._replace(transitions=marks.transitions(leaving, counts + taken))
+    sharpness = _sharpness(chain, marks, lesson, np.split(rows, ends), marked[:, 0])
+    return classifier, chain._replace(sharpness=np.array(sharpness))
 
 
 def _reading(coding: Coding, pieces: list[np.ndarray], bout: float) -> tuple[BoutClassifier, np.ndarray]:
@@ -99,62 +103,30 @@ def _sample(corpus: Corpus, length: int) -> Spans:
     return pieces[np.sort(order[(span_lengths(pieces)[order].cumsum() <= most) | (np.sort(turns) <= 1)])]
 
 
-def _taught(rows: np.ndarray, n_classes: int, rng: np.random.Generator | None, labels: np.ndarray) -> Head:
-    """A softmax in which every class counts alike, and given `rng` a layer beside it.
-
-    A class without a labelled cell is never chosen.
-    """
-    present = np.unique(labels[labels >= 0])
-    members = [np.flatnonzero(labels == label) for label in present]
-    weights, bias = np.zeros((n_classes, rows.shape[1]), np.float32), np.full(n_classes, -20, np.float32)
-    bias[present], layer = 0, (np.zeros(0, np.float32),) * 2
-    if len(present) > 1:
-        taught = np.concatenate([own[:: 1 + len(own) * len(present) // MOST_TAUGHT] for own in members])
-        with warnings.catch_warnings(action="ignore"):
-            softmax = LogisticRegression(C=SOFTMAX_C, class_weight="balanced", tol=1e-3).fit(
-                rows[taught], labels[taught]
-            )
-        # With two classes it gives only the second's weights.
-        own = present[-len(softmax.coef_) :]
-        weights[own], bias[own] = softmax.coef_, softmax.intercept_
-        if rng:
-            layer = fit_layer(rows[taught], labels[taught], n_classes, rng)
-    return Head(weights, bias, *layer)
+def _reordered(corpus: Corpus, classifier: BoutClassifier, marks: Marks, rng: np.random.Generator) -> Lesson:
+    """The marked bouts joined in other orders, so that a label is not learned from what happened to lie beside it."""
+    order = np.concatenate([rng.permutation(len(marks.runs)) for _ in range(N_ORDERS)])
+    lengths, most = span_lengths(marks.runs), MOST_REORDERED * classifier.length
+    order = order[lengths[order] <= most]
+    runs = marks.runs[order[lengths[order].cumsum() <= most]]
+    rows = classifier.features(np.concatenate(list(map(classifier.read, filled(corpus, runs)))))
+    marked = np.concatenate([marks.at(row, np.arange(start, stop)) for row, start, stop in runs])
+    return Lesson(rows, *in_cells(marked, classifier.length).T, marks.phases)
 
 
-def _from_bouts(corpus: Corpus, runs: Spans, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's chance to end after a cell, and how often each follows each, with one case spread over all."""
-    n_classes, labels = len(corpus.schema.classes), np.array([corpus.frame_labels(*run)[0] for run in runs])
-    totals = np.bincount(labels, span_lengths(runs), n_classes)
-    leaving = np.minimum(0.5, length * np.bincount(labels, minlength=n_classes).clip(1) / totals.clip(1))
-    counts, touch = np.full((n_classes, n_classes), 1 / n_classes), (runs[1:, :2] == runs[:-1, ::2]).all(1)
-    np.add.at(counts, (labels[:-1][touch], labels[1:][touch]), 1)
-    return leaving, counts
-
-
-def _transitions(leaving: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    others = counts * (1 - np.eye(len(counts)))
-    return np.diag(1 - leaving) + leaving[:, None] * others / others.sum(1, keepdims=True)
-
-
-def _sharpness(
-    chain: LabelChain, teach: Callable[[np.ndarray], Head], rows: np.ndarray, labels: np.ndarray, ends: np.ndarray
-) -> float:
-    """Whole bouts are left out, since a bout's cells are too alike to judge each other."""
-    starts = np.diff(labels, prepend=-2) != 0
-    starts[ends] = True
-    folds, found, truth = np.full(len(labels), -1), [], []
-    for label in np.unique(labels[labels >= 0]):
-        bouts = starts[labels == label].cumsum()
-        folds[labels == label] = bouts % N_FOLDS if bouts[-1] > 1 else -1
+def _sharpness(chain: LabelChain, marks: Marks, lesson: Lesson, pieces: list[np.ndarray], bouts: np.ndarray) -> float:
+    """From pieces of (cell, feature) rows and the cells' `bouts`. Those are left out whole, as their cells agree."""
+    folds, found, truth = np.full(len(marks.runs) + 1, -1), [], []
+    for label in range(len(marks.phases)):
+        own = np.intersect1d(np.flatnonzero(marks.labels == label), bouts)
+        folds[own] = np.arange(len(own)) % N_FOLDS if len(own) > 1 else -1
     for fold in np.unique(folds[folds >= 0]):
-        other = teach(np.where(folds == fold, -1, labels))
-        smoothed = [chain.smoothed(own)[0] for own in np.split(other(rows), ends)]
-        found.append(np.concatenate(smoothed)[folds == fold])
-        truth.append(labels[folds == fold])
+        other = lesson.of(folds[lesson.bouts] != fold).head(None)
+        found.append(np.concatenate([chain.smoothed(other(rows))[0] for rows in pieces])[folds[bouts] == fold])
+        truth.append(marks.labels[bouts[folds[bouts] == fold]])
     if not found:
         return USUAL_SHARPNESS
-    chances, right, n_bouts = np.concatenate(found), np.concatenate(truth), starts[folds >= 0].sum()
+    chances, right, n_bouts = np.concatenate(found), np.concatenate(truth), (folds >= 0).sum()
 
     def loss(sharpness: float) -> float:
         own = chain._replace(sharpness=np.array(sharpness)).calibrated(chances)[np.arange(len(right)), right]

@@ -56,14 +56,22 @@ def forward_backward(evidence: np.ndarray, transitions: np.ndarray) -> tuple[np.
     """(time, class) p(y_t | all) from likelihoods and any (class, class) transitions, and how often each is taken."""
     n_frames, n_classes = evidence.shape
     found, counts = np.empty(evidence.shape), np.zeros(transitions.shape)
-    belief, later = np.ones(n_classes), np.ones(n_classes)
+    belief, later, ahead = np.ones(n_classes), np.ones(n_classes), np.empty(n_classes)
     for t in range(n_frames):
         found[t] = belief * evidence[t] / (belief * evidence[t]).sum()
-        belief = (found[t].reshape(-1, 1) * transitions).sum(0)
+        belief[:] = 0
+        for before in range(n_classes):
+            for after in range(n_classes):
+                belief[after] += found[t, before] * transitions[before, after]
     for t in range(n_frames - 2, -1, -1):
-        ahead = transitions * (evidence[t + 1] * later)
-        pairs = found[t].reshape(-1, 1) * ahead
-        pairs /= pairs.sum()
-        counts += pairs
-        found[t], later = pairs.sum(1), ahead.sum(1) / ahead.sum()
-    return found, counts
+        later *= evidence[t + 1]
+        ahead[:] = 0
+        for before in range(n_classes):
+            for after in range(n_classes):
+                ahead[before] += transitions[before, after] * later[after]
+        shares = found[t] / (found[t] * ahead).sum()
+        for before in range(n_classes):
+            for after in range(n_classes):
+                counts[before, after] += shares[before] * later[after]
+        found[t], later = shares * ahead, ahead / ahead.sum()
+    return found, counts * transitions

@@ -15,16 +15,23 @@ DOUBT = 0.003
 
 class LabelChain(NamedTuple):
     transitions: np.ndarray
-    """(class, class) from one cell to the next."""
+    """(state, state) from one cell to the next."""
     sharpness: np.ndarray
     """The power of the smoothed chances under which bouts that were left out are likeliest."""
+    phases: np.ndarray
+    """(class,) how many states each has, one class after another."""
 
     def smoothed(self, logits: np.ndarray, known: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """(cell, class) chances, which hold to the `known` classes but -1, and how often each transition is taken."""
+        """From (cell, state) logits: (cell, class) chances, and how often each class is expected to follow each.
+
+        They hold to the (cell,) `known` classes but -1.
+        """
+        owned = np.eye(len(self.phases)).repeat(self.phases, 0)
         evidence = softmax(EVIDENCE * logits.astype(float), axis=1) + 1e-30
         if known is not None:
-            evidence = np.where(known[:, None] < 0, evidence, np.eye(len(self.transitions))[known])
-        return chains.forward_backward(evidence, self.transitions)
+            evidence = np.where(known[:, None] < 0, evidence, owned.T[known])
+        chances, taken = chains.forward_backward(evidence, self.transitions)
+        return chances @ owned, owned.T @ taken @ owned
 
     def calibrated(self, smoothed: np.ndarray) -> np.ndarray:
         return softmax(self.sharpness * np.log(smoothed + DOUBT), axis=1)
@@ -34,10 +41,10 @@ class LabelChain(NamedTuple):
         cells = self.calibrated(self.smoothed(logits, in_cells(labels, length))[0])
         middles, times = (np.arange(len(cells)) + 0.5) * length - 0.5, np.arange(len(labels))
         found = np.stack([np.interp(times, middles, own) for own in cells.T], 1)
-        found[labels >= 0] = np.eye(len(self.transitions))[labels[labels >= 0]]
+        found[labels >= 0] = np.eye(len(self.phases))[labels[labels >= 0]]
         return found
 
 
 def in_cells(labels: np.ndarray, length: int) -> np.ndarray:
     """The label in the middle of each cell."""
-    return labels.take(np.arange(0, len(labels), length) + length // 2, mode="clip")
+    return labels.take(np.arange(0, len(labels), length) + length // 2, 0, mode="clip")

@@ -17,7 +17,8 @@ class StoredBouts(BoutClassifier):
         super().__init__(Signals())
         self.arrays, self.schema, empty = arrays, schema, np.zeros(0, np.float32)
         self.hold(**{name: arrays[name] for name in ("bout", "pools", "centre", "scale", "gains")})
-        self.take(Head(arrays["weights"].T, arrays["bias"], arrays.get("hidden", empty), arrays.get("readout", empty)))
+        head = Head(arrays["weights"].T, arrays["bias"], arrays.get("hidden", empty), arrays.get("readout", empty))
+        self.take(head, np.ones(len(head.bias), np.int64))
 
     def read(self, values: np.ndarray) -> np.ndarray:
         places, size, centre, projection = self._stored("places", "size", "centre", "projection")
