@@ -44,17 +44,15 @@ def fit_labeller(
     marks = marks if is_plain else marks.in_phases(length)
     cells = [marks.at(row, in_cells(np.arange(start, stop), length)) for row, start, stop in spans]
     marked, ends = np.concatenate(cells), np.cumsum(list(map(len, cells)))[:-1]
-    lesson = Lesson(rows[marked[:, 0] >= 0], *marked[marked[:, 0] >= 0].T, marks.phases)
+    lesson = Lesson(rows, marked[:, 0], marked[:, 1], marks.phases).of(marked[:, 0] >= 0)
     if not is_plain:
         lesson = lesson.joined(_reordered(corpus, classifier, marks, rng))
     has_layer = not is_plain and len(marks.runs) >= BOUTS_FOR_A_LAYER * len(marks.phases)
     classifier.take(head := lesson.head(rng if has_layer else None), marks.phases)
     # Where bouts far outlast the features' reach, a brief likeness to another must not pass for a switch.
     leaving, counts = marks.leaving(length) ** min(usual / bout, LONGEST_HOLD), marks.successions()
-    chain, logits = (
-        LabelChain(marks.transitions(leaving, counts), np.array(1.0), marks.phases),
-        np.split(head(rows), ends),
-    )
+    chain = LabelChain(marks.transitions(leaving, counts), np.array(1.0), marks.phases)
+    logits = np.split(head(rows), ends)
     for _ in range(N_ROUNDS):
         taken = sum(chain.smoothed(own)[1] for own in logits)
         chain = chain._replace(transitions=marks.transitions(leaving, counts + taken))
@@ -111,7 +109,8 @@ def _reordered(corpus: Corpus, classifier: BoutClassifier, marks: Marks, rng: np
     runs = marks.runs[order[lengths[order].cumsum() <= most]]
     rows = classifier.features(np.concatenate(list(map(classifier.read, filled(corpus, runs)))))
     marked = np.concatenate([marks.at(row, np.arange(start, stop)) for row, start, stop in runs])
-    return Lesson(rows, *in_cells(marked, classifier.length).T, marks.phases)
+    bouts, states = in_cells(marked, classifier.length).T
+    return Lesson(rows, bouts, states, marks.phases)
 
 
 def _sharpness(chain: LabelChain, marks: Marks, lesson: Lesson, pieces: list[np.ndarray], bouts: np.ndarray) -> float:

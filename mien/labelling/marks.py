@@ -71,9 +71,8 @@ class Marks(NamedTuple):
             return np.full((len(times), 2), -1)
         bouts = own[(np.searchsorted(self.runs[own, 1], times, "right") - 1).clip(0)]
         (_, starts, stops), labels = self.runs[bouts].T, self.labels[bouts]
-        states = (self.phases.cumsum() - self.phases)[labels] + self.phases[labels] * (times - starts) // (
-            stops - starts
-        )
+        firsts = self.phases.cumsum() - self.phases
+        states = firsts[labels] + self.phases[labels] * (times - starts) // (stops - starts)
         return np.where(((starts <= times) & (times < stops))[:, None], np.c_[bouts, states], -1)
 
     def _totals(self, values: np.ndarray | None) -> np.ndarray:

@@ -37,7 +37,7 @@ class Blocks(NamedTuple):
             return None
         rows = np.sqrt(code_cells(pieces, book, length), dtype=float)
         rows = (rows - rows.mean(0)) / (rows.std(0) + 1e-6)
-        rows = np.linalg.qr(rows.T, mode="r").T
+        rows = np.transpose(np.linalg.qr(rows.T, mode="r"))
         steps = np.concatenate([rows[apart:] - rows[:-apart] for apart in NEAR])
         spectrum, basis = np.linalg.eigh(steps.T @ steps / len(steps))
         rows = rows @ basis / np.sqrt(spectrum.clip(0) + FLOOR * spectrum.mean() + 1e-12)
