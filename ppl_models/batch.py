@@ -82,7 +82,7 @@ class Batch:
     follow: Callable[[int], Follower | None] | None = None
     """Where there are cues: starts that many free copies of the batch's sequences, one copy after another."""
     levels: Tensor | None = None
-    """(sequence, time, channel) values for the classifier, where the frames are only what is left of them."""
+    """(sequence, time, channel) values for the classifier, where the frames have gaps or are only a remainder."""
 
     def unobserved(self) -> "Batch":
         """The batch for which the model draws whole new sequences, with these lengths, labels and covariates."""

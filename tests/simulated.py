@@ -64,3 +64,14 @@ def rhythms(seed, n_bouts=18, length=100):
     rng, truth = np.random.default_rng(seed), (np.arange(n_bouts) % 3).repeat(length)
     phase = np.cumsum(np.array([0.0, 0.2, 0.5])[truth])
     return np.c_[np.sin(phase), np.cos(phase)] * (truth > 0)[:, None] + 0.4 * rng.normal(size=(len(truth), 2)), truth
+
+
+def tracks(seed, place):
+    """Three tracked points near `place` that freeze and move in turn, and are now and then lost."""
+    rng, moving = np.random.default_rng(seed), (np.arange(10) % 2).repeat(60)
+    body, table = place + np.cumsum(moving[:, None] * rng.normal(size=(600, 2)), 0), {}
+    for offset, name in enumerate(("nose", "back", "tail")):
+        x, y = (body + 10 * offset + 0.05 * rng.normal(size=(600, 2))).T
+        lost = rng.random(600) < 0.03
+        table |= {f"{name}_x": np.where(lost, 0, x), f"{name}_y": y, f"{name}_likelihood": np.where(lost, 0.1, 1)}
+    return pd.DataFrame(table), np.array(["freeze", "move"])[moving]

@@ -103,7 +103,9 @@ class Corpus:
             context=values[:, :order],
             n_context=n_context,
         )
-        if model.shape.n_classes and not self.schema.transforms.only_scales:
+        # The network puts the mean into a gap, which the classifier would take for a jump.
+        has_gaps = model.shape.is_real and np.isnan(values).any()
+        if model.shape.n_classes and (has_gaps or not self.schema.transforms.only_scales):
             levels = _padded([interpolated(self.scaled(*span)) for span in spans])
             batch = replace(batch, levels=model.emission.tensor(levels))
         if model.shape.n_cues:

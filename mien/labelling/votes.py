@@ -42,6 +42,10 @@ def votes(pair: Pair, corpus: Corpus) -> list[np.ndarray]:
     """For each sequence, (time, class, 2): how far each class is behind by the classifier and by the ELBO."""
     blind = copy.copy(corpus)
     blind.labels = [np.array([-1])] * len(corpus.labels)
+    assert pair.classifier
+    if pair.classifier.signals:
+        # The network models where tracked points are, which must not decide their label.
+        return [frame_votes(pair, blind, row)[..., None] * [1, 0] for row in range(len(blind.labels))]
     found = []
     for row, (evidence,) in enumerate(sweep.sweep(pair, blind, sweep.evidence, 2)):
         by_bound = behind(torch.tensor(evidence[0].T).double(), 1).numpy()

@@ -13,7 +13,7 @@ from mien.cli import main
 from mien.labelling.layer import fit_layer
 from mien.linear.chains import forward_backward
 from mien.linear.changes import best_splits
-from tests.simulated import quick, rhythms
+from tests.simulated import quick, rhythms, tracks
 
 pytestmark = pytest.mark.filterwarnings("ignore:took the column")
 NAMES = np.array(["rest", "walk", "run"])
@@ -71,15 +71,6 @@ def test_suggestions_are_unmarked_and_apart(marked):
 
 
 def test_tracked_points_are_labelled_by_their_speed_anywhere_in_the_arena():
-    def tracks(seed, place):
-        rng, moving = np.random.default_rng(seed), (np.arange(10) % 2).repeat(60)
-        body, table = place + np.cumsum(moving[:, None] * rng.normal(size=(600, 2)), 0), {}
-        for offset, name in enumerate(("nose", "back", "tail")):
-            x, y = (body + 10 * offset + 0.05 * rng.normal(size=(600, 2))).T
-            lost = rng.random(600) < 0.03
-            table |= {f"{name}_x": np.where(lost, 0, x), f"{name}_y": y, f"{name}_likelihood": np.where(lost, 0.1, 1)}
-        return pd.DataFrame(table), np.array(["freeze", "move"])[moving]
-
     (table, labels), (new, truth) = tracks(0, 100), tracks(1, 900)
     data = mien.read_sequences(table.assign(label=labels))
     assert data.n_channels == 6 and np.isnan(data[0][:, 1]).tolist() == (table["nose_likelihood"] < 1).tolist()
