@@ -17,7 +17,6 @@ POOLS = (1 / 16, 0.2, 0.6)
 POSE_CODES_SHARE = 0.25
 # Beyond the first number of signals, so many principal components get statistics too. Beyond the second, only they do.
 N_LEADING, MOST_SIGNALS = 24, 96
-N_ORDERS, MOST_REORDERED = 2, 2000
 MOST_CELLS, PIECE_CELLS = 40_000, 2000
 LONGEST_HOLD = 3
 # With fewer bouts than this to a class, a layer gains nothing over a plane.
@@ -45,8 +44,6 @@ def fit_labeller(
     cells = [marks.at(row, in_cells(np.arange(start, stop), length)) for row, start, stop in spans]
     marked, ends = np.concatenate(cells), np.cumsum(list(map(len, cells)))[:-1]
     lesson = Lesson(rows, marked[:, 0], marked[:, 1], marks.phases).of(marked[:, 0] >= 0)
-    if not is_plain:
-        lesson = lesson.joined(_reordered(corpus, classifier, marks, rng))
     has_layer = not is_plain and len(marks.runs) >= BOUTS_FOR_A_LAYER * len(marks.phases)
     classifier.take(head := lesson.head(rng if has_layer else None), marks.phases)
     # Where bouts far outlast the features' reach, a brief likeness to another must not pass for a switch.
@@ -99,18 +96,6 @@ def _sample(corpus: Corpus, length: int) -> Spans:
     turns = np.where(seen[order] > 0, (seen[order] > 0).cumsum(0) * np.r_[2, np.ones(seen.shape[1] - 1)], np.inf).min(1)
     order = order[np.argsort(turns, kind="stable")]
     return pieces[np.sort(order[(span_lengths(pieces)[order].cumsum() <= most) | (np.sort(turns) <= 1)])]
-
-
-def _reordered(corpus: Corpus, classifier: BoutClassifier, marks: Marks, rng: np.random.Generator) -> Lesson:
-    """The marked bouts joined in other orders, so that a label is not learned from what happened to lie beside it."""
-    order = np.concatenate([rng.permutation(len(marks.runs)) for _ in range(N_ORDERS)])
-    lengths, most = span_lengths(marks.runs), MOST_REORDERED * classifier.length
-    order = order[lengths[order] <= most]
-    runs = marks.runs[order[lengths[order].cumsum() <= most]]
-    rows = classifier.features(np.concatenate(list(map(classifier.read, filled(corpus, runs)))))
-    marked = np.concatenate([marks.at(row, np.arange(start, stop)) for row, start, stop in runs])
-    bouts, states = in_cells(marked, classifier.length).T
-    return Lesson(rows, bouts, states, marks.phases)
 
 
 def _sharpness(chain: LabelChain, marks: Marks, lesson: Lesson, pieces: list[np.ndarray], bouts: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from guides.bouts import Head
 from mien.labelling.layer import fit_layer
 
-SOFTMAX_C, MOST_TAUGHT = 10.0, 6000
+SOFTMAX_C, MOST_TAUGHT = 3.0, 12_000
 # A phase has few cells to learn from, so the logit of its whole label counts for this share of its own.
 LABEL_SHARE = 0.4
 NEVER = -20
@@ -26,10 +26,6 @@ class Lesson(NamedTuple):
 
     def of(self, cells: np.ndarray) -> "Lesson":
         return Lesson(self.rows[cells], self.bouts[cells], self.states[cells], self.phases)
-
-    def joined(self, other: "Lesson") -> "Lesson":
-        rows, bouts, states = map(np.concatenate, zip(self[:3], other[:3]))
-        return Lesson(rows, bouts, states, self.phases)
 
     def head(self, rng: np.random.Generator | None) -> Head:
         """Logits of the states from a softmax, and given `rng` from a layer beside it."""
