@@ -21,6 +21,8 @@ WIDEST, WIDEST_SHARE = 65, 1 / 20
 MOST_TRIED, PATIENCE = 12, 3
 # No autoregression is exact, so one more regime always fits better. It must add this share of what all of them gain.
 LEAST_SHARE = 0.04
+# Where the codes favour regimes that last, those that switch must gain this many times as much.
+CLEAR_GAIN = 1.5
 # Regimes switch often from this many switches on, provided that they stay for enough swings.
 LEAST_SWITCHES = 6
 # Labels with shorter stays that each come back this many times are the phases of a cycle.
@@ -92,7 +94,8 @@ def _lasting_is_better(corpus: Corpus, blocks: Blocks, lasting: list[np.ndarray]
     lead = (blocks.score(lasting) - blocks.score(switching)) / (blocks.cost + 1e-12) if is_whole else 0
     if _switch_often(pieces, switching):
         sampled = [lasting[row][start:stop] for row, start, stop in spans]
-        fits_as_well = (1 + LEAST_SHARE) * evidence_gain(pieces, sampled) > evidence_gain(pieces, switching)
+        allowed = CLEAR_GAIN if lead > 0 else 1 + LEAST_SHARE
+        fits_as_well = allowed * evidence_gain(pieces, sampled) > evidence_gain(pieces, switching)
         return blocks.n_parts > 1 and (lead > 1 or fits_as_well)
     if count_switches(switching) >= VISITS * _count(switching):
         return True
