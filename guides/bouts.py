@@ -105,7 +105,8 @@ class BoutClassifier(Learned):
         """In place."""
         raw -= self.array("centre")
         raw /= self.array("scale")
-        np.arcsinh(raw, out=raw)
+        # This is arcsinh, which NumPy takes several times as long for on most processors.
+        np.copysign(np.log(np.abs(raw) + np.sqrt(raw * raw + 1)), raw, out=raw)
         raw *= self.array("gains")
         return raw
 

@@ -7,7 +7,7 @@ from guides.bouts import BoutClassifier
 from guides.features.cells import cell_length
 from mien.data.windows import Corpus, Spans, span_lengths, tiles
 from mien.labelling.codes import Coding, filled, learn_coding
-from mien.labelling.lesson import Lesson
+from mien.labelling.lesson import MOST_TAUGHT, Lesson
 from mien.labelling.marks import Marks
 from mien.linear.label_chain import LabelChain, in_cells
 
@@ -22,6 +22,8 @@ LONGEST_HOLD = 3
 # With fewer bouts than this to a class, a layer gains nothing over a plane.
 BOUTS_FOR_A_LAYER = 5
 N_FOLDS, N_ROUNDS, USUAL_SHARPNESS = 3, 3, 0.45
+# Calibration finds one number, for which its folds need no more cells than this.
+FOLD_CELLS = 3000
 
 
 def has_bouts(corpus: Corpus) -> bool:
@@ -104,8 +106,9 @@ def _sharpness(chain: LabelChain, marks: Marks, lesson: Lesson, pieces: list[np.
     for label in range(len(marks.phases)):
         own = np.intersect1d(np.flatnonzero(marks.labels == label), bouts)
         folds[own] = np.arange(len(own)) % N_FOLDS if len(own) > 1 else -1
+    step = 1 + min(len(lesson.rows), MOST_TAUGHT) // FOLD_CELLS
     for fold in np.unique(folds[folds >= 0]):
-        other = lesson.of(folds[lesson.bouts] != fold).head(None)
+        other = lesson.of(folds[lesson.bouts] != fold).head(None, step)
         found.append(np.concatenate([chain.smoothed(other(rows))[0] for rows in pieces])[folds[bouts] == fold])
         truth.append(marks.labels[bouts[folds[bouts] == fold]])
     if not found:

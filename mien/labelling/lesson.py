@@ -27,25 +27,25 @@ class Lesson(NamedTuple):
     def of(self, cells: np.ndarray) -> "Lesson":
         return Lesson(self.rows[cells], self.bouts[cells], self.states[cells], self.phases)
 
-    def head(self, rng: np.random.Generator | None) -> Head:
-        """Logits of the states from a softmax, and given `rng` from a layer beside it."""
+    def head(self, rng: np.random.Generator | None, step: int = 1) -> Head:
+        """Logits of the states from a softmax, and given `rng` from a layer beside it. One cell stands for `step`."""
         members = [np.flatnonzero(self.states == state) for state in np.unique(self.states)]
-        taught = np.concatenate([own[:: 1 + len(own) * len(members) // MOST_TAUGHT] for own in members])
+        taught = np.concatenate([own[:: 1 + len(own) * len(members) // MOST_TAUGHT][::step] for own in members])
         rows, states, owners = self.rows[taught], self.states[taught], np.arange(len(self.phases)).repeat(self.phases)
-        weights = _softmax(rows, owners[states], len(self.phases))[owners]
+        weights = _softmax(rows, owners[states], len(self.phases), step)[owners]
         if len(owners) > len(self.phases):
-            weights = LABEL_SHARE * weights + (1 - LABEL_SHARE) * _softmax(rows, states, len(owners))
+            weights = LABEL_SHARE * weights + (1 - LABEL_SHARE) * _softmax(rows, states, len(owners), step)
         layer = fit_layer(rows, states, len(owners), rng) if rng and len(members) > 1 else (rows[:0, 0],) * 2
         return Head(np.ascontiguousarray(weights[:, :-1]), weights[:, -1].copy(), *layer)
 
 
-def _softmax(rows: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+def _softmax(rows: np.ndarray, labels: np.ndarray, n_classes: int, weight: int) -> np.ndarray:
     """(class, feature + 1) weights and biases. Every class counts alike, and one without a row is never chosen."""
     weights, present = np.zeros((n_classes, rows.shape[1] + 1), np.float32), np.unique(labels)
     weights[:, -1] = np.where(np.isin(np.arange(n_classes), present), 0, NEVER)
     if len(present) > 1:
         with warnings.catch_warnings(action="ignore"):
-            fit = LogisticRegression(C=SOFTMAX_C, class_weight="balanced", tol=1e-3).fit(rows, labels)
+            fit = LogisticRegression(C=weight * SOFTMAX_C, class_weight="balanced", tol=1e-3).fit(rows, labels)
         # With two classes it gives only the second's weights.
         weights[present[-len(fit.coef_) :]] = np.c_[fit.coef_, fit.intercept_]
     return weights
