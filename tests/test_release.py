@@ -9,7 +9,7 @@ import pytest
 import mien
 from mien.io.model_file import read_model
 from tests.simulated import quick
-from tests.stored import make_kinds, make_readers, make_v4, make_v5, make_v5_codes, surface
+from tests.stored import make_kinds, make_readers, make_v4, make_v5, make_v5_codes, make_v5_labels, surface
 from tests.stored.make import FOLDER
 
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("surface.*.json"))}
@@ -115,6 +115,13 @@ def test_a_stored_model_of_version_5_gives_its_answers(name):
 def test_a_stored_classifier_of_version_5_gives_its_chances(name):
     found = make_v5_codes.outputs(name, mien.load(make_v5_codes.FOLDER / f"{name}.mien"))
     np.testing.assert_allclose(found, np.load(make_v5_codes.FOLDER / "outputs.npz")[name], atol=1e-2)
+
+
+@pytest.mark.parametrize("name", make_v5_labels.KINDS)
+def test_a_stored_labeller_of_version_5_gives_its_chances(name, tmp_path):
+    mien.load(make_v5_labels.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
+    found = make_v5_labels.outputs(name, mien.load(tmp_path / "again.mien"))
+    np.testing.assert_allclose(found, np.load(make_v5_labels.FOLDER / f"{name}.npy"), atol=1e-2)
 
 
 def test_a_stored_series_coder_gives_its_codes():
