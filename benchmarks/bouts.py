@@ -16,6 +16,7 @@ from mien.diagnostics.labellers import running_features
 from mien.diagnostics.predictive import calibration_error
 
 RATES = {"tug": 100, "mouse": 30}
+SPLICED = ("ACSF1", "ArrowHead", "BasicMotions", "ItalyPowerDemand", "PickupGestureWiimoteZ")
 warnings.simplefilter("ignore", UserWarning)
 
 
@@ -75,10 +76,31 @@ def frames(folder):
                 "  boosting", **dict(zip(keys, np.mean([boosting(own, test, RATES[name] // step) for own in sets], 0)))
             )
             if name == "tug" and amount == "few":
+                show("  untrained", f1=np.mean([ours(own, test, max_steps=0)[0] for own in sets]))
                 show(
                     "  unmarked recordings left out",
                     f1=np.mean([ours(marked_only(own), test, max_steps=0)[0] for own in sets]),
                 )
+
+
+def spliced(folder):
+    """Sets that no setting for bouts was chosen on. Up to 150 series in random order are the bouts of one recording."""
+
+    def recording(clips, seed, n_marked=None):
+        order = np.random.default_rng(seed).permutation(len(clips))[:150]
+        labels = pd.Series(np.array(clips.labels, object)[order])
+        labels = labels.where(labels.groupby(labels).cumcount() < (n_marked or np.inf), None).to_numpy(object)
+        return mien.Sequences([np.concatenate(clips[order].arrays)], ["all"], [labels.repeat(clips.lengths[order])])
+
+    for name in SPLICED:
+        training, test = (mien.read_sequences(folder / "shapes" / f"{name}_{part}.ts") for part in ("TRAIN", "TEST"))
+        test, rate = recording(test, 0), int(np.median(training.lengths)) // 3
+        for amount, sets in (
+            ("few", [recording(training, seed, 3) for seed in range(3)]),
+            ("all", [recording(training, 0)]),
+        ):
+            found = np.mean([[*ours(own, test, max_steps=0)[:2], boosting(own, test, rate)[0]] for own in sets], 0)
+            show(f"{name}, {amount}", **dict(zip(("f1", "calibration_error", "boosting"), found)))
 
 
 def suggestions(folder):
@@ -132,4 +154,4 @@ def changes(folder):
 
 
 if __name__ == "__main__":
-    command([frames, suggestions, changes])
+    command([frames, spliced, suggestions, changes])
