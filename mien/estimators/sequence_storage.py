@@ -108,7 +108,7 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     shape = Architecture(**sizes | {"n_hidden": tuple(sizes["n_hidden"])})
     weights = {name: torch.tensor(array, device=device) for name, array in under("weights.", arrays).items()}
     # The outline has no storage, so sizes that the file merely claims cost nothing.
-    pair = check_size(shape, 0)
+    pair = check_size(shape, len(weights.get("classifier.offsets", ())))
     if shape.n_classes:
         pair.classifier = unpack_classifier(shape, document.get("label_features"), under("classifier.", weights))
     pair.load_state_dict(weights, assign=True)
