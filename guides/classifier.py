@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from coding.series import SeriesBook
 from coding.series_codes import SeriesCodes
 from guides.features import FEATURES, USUAL_FEATURES, Codes, Feature
+from guides.features.base import unpadded
 from guides.signals import Signals
 from ppl_models import Architecture, Batch
 
@@ -119,8 +120,7 @@ class Classifier(nn.Module):
 
 def values_of(batch: Batch) -> list[np.ndarray]:
     """Each sequence's (time, channel) values, without padding."""
-    values = batch.frames.values if batch.levels is None else batch.levels
-    return [own[:length] for own, length in zip(values.numpy(force=True), batch.mask.sum(1).tolist())]
+    return unpadded(batch.frames.values if batch.levels is None else batch.levels, batch.mask)
 
 
 def behind(scores: Tensor, dim: int) -> Tensor:

@@ -30,3 +30,8 @@ def local_mean(values: Tensor, weights: Tensor) -> Tensor:
         return functional.pad(x, (0, 0, REACH, REACH)).unfold(1, 2 * REACH + 1, 1).sum(-1)
 
     return total(values * weights) / total(weights).clamp(min=1)
+
+
+def unpadded(values: Tensor, mask: Tensor) -> list[np.ndarray]:
+    """Each sequence's (time, channel) values."""
+    return [own[:length] for own, length in zip(values.numpy(force=True), mask.sum(1).tolist())]

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from coding.series import code_cells, learn_series_book
 from coding.series_codes import N_ATOMS
-from guides.features.base import Feature, local_mean
+from guides.features.base import Feature, local_mean, unpadded
 from guides.learned import Book
 
 
@@ -24,8 +24,7 @@ class Codes(Feature):
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
         found, views = values.new_zeros(*mask.shape, self.width), self.book.views
         if views:
-            series = [own[:length] for own, length in zip(values.numpy(force=True), mask.sum(1).tolist())]
-            coded = code_cells(series, finest := views.finest(self.width // 2), 1)
+            coded = code_cells(unpadded(values, mask), finest := views.finest(self.width // 2), 1)
             # With atoms first, the few that are too many are each view's last.
             coded = coded.reshape(len(coded), -1, finest.offsets.shape[1]).swapaxes(1, 2).reshape(len(coded), -1)
             found[mask] = values.new_tensor(coded[:, : self.width])

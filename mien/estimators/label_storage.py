@@ -21,7 +21,6 @@ from ppl_models import Architecture
 
 # What the classifiers of files up to version 3 read.
 FIRST_FEATURES = ("levels", "codes")
-CHAIN = ("transitions", "sharpness")
 SERIES_VOTE = ("weights", "bias", "lengths", "local_share")
 
 
@@ -29,9 +28,8 @@ def pack_labels(fitted: Fitted) -> Arrays:
     """What the weights do not hold."""
     classifier, arrays = fitted.pair.classifier, dict[str, np.ndarray]()
     if fitted.chain:
-        own = (fitted.stored_bouts.arrays if fitted.stored_bouts else {}) | {
-            name: getattr(fitted.chain, name) for name in CHAIN
-        }
+        own = fitted.stored_bouts.arrays if fitted.stored_bouts else {}
+        own = own | {"transitions": fitted.chain.transitions, "sharpness": fitted.chain.sharpness}
         arrays |= {f"labeller.{name}": array for name, array in own.items()}
     if isinstance(classifier, Classifier) and (vote := classifier.series):
         shared = SeriesBook._fields if classifier.views else ()

@@ -51,11 +51,12 @@ def count_regimes(corpus: Corpus) -> int:
         raise InputError('n_regimes="auto" needs a few hundred frames; give a number')
     blocks, spans = _blocks(corpus, regime_coding(corpus)), _sample(corpus)
     pieces, rng = _pieces(corpus, spans), np.random.default_rng(0)
+    given = [corpus.frame_labels(*span) for span in spans]
     best, best_gain, n_best = list[np.ndarray](), 0.0, 1
     for count in range(2, MOST_TRIED + 1):
         if count > n_best + PATIENCE:
             break
-        found = _switching(corpus, spans, 0, count, rng)
+        found = find_regimes(pieces, given, 0, count, rng)
         if _switch_often(pieces, found) if blocks else swings_a_stay(pieces, found) >= LEAST_SWINGS:
             gain = evidence_gain(pieces, found)
             if gain > (1 + LEAST_SHARE * max(1, _count(found) - n_best)) * best_gain:
@@ -72,9 +73,10 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
     A few regimes that last are found by their codes, and those that switch often by their autoregressions.
     """
     spans, sample, n_given = corpus.whole(), _sample(corpus), len(corpus.schema.classes) - n_regimes
-    if (n_free := sum(int((corpus.frame_labels(*span) < 0).sum()) for span in sample)) < LEAST_FRAMES * n_regimes:
+    given = [corpus.frame_labels(*span) for span in sample]
+    if (n_free := sum(int((own < 0).sum()) for own in given)) < LEAST_FRAMES * n_regimes:
         raise InputError(f"{n_free:,} unlabelled frames are too few for {n_regimes} regimes of {LEAST_FRAMES} or more")
-    found = _switching(corpus, sample, n_given, n_regimes, np.random.default_rng(seed))
+    found = find_regimes(_pieces(corpus, sample), given, n_given, n_regimes, np.random.default_rng(seed))
     blocks = _blocks(corpus, coding) if not n_given and 1 < n_regimes <= MOST_PARTS else None
     if blocks and _lasting_is_better(corpus, blocks, lasting := blocks.regimes(n_regimes), found):
         found, sample = lasting, spans
@@ -119,10 +121,6 @@ def _blocks(corpus: Corpus, coding: Coding) -> Blocks | None:
     if not coding.book or corpus.lengths.sum() * len(corpus.schema.scale) > MOST_BLOCKED_CELLS:
         return None
     return Blocks.of(list(map(coding.signals, filled(corpus, corpus.whole()))), coding.book)
-
-
-def _switching(corpus: Corpus, spans: Spans, n_given: int, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-    return find_regimes(_pieces(corpus, spans), [corpus.frame_labels(*span) for span in spans], n_given, count, rng)
 
 
 def _pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:

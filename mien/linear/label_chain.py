@@ -47,4 +47,4 @@ class LabelChain(NamedTuple):
 
 def in_cells(labels: np.ndarray, length: int) -> np.ndarray:
     """The label in the middle of each cell."""
-    return labels.take(np.arange(0, len(labels), length) + length // 2, 0, mode="clip")
+    return labels.take(np.arange(0, len(labels), length) + length // 2, mode="clip")

@@ -59,7 +59,7 @@ def find_regimes(
             before, labels = labels, np.concatenate([likeliest_path(s, cost) for s in np.split(scores, ends[:-1])])
             if (before == labels).all():
                 break
-        n_switches = int(np.count_nonzero(np.delete(np.diff(labels), ends[:-1] - 1)))
+        n_switches = count_switches(np.split(labels, ends[:-1]))
         return Found(labels, scores[np.arange(len(labels)), labels].sum(), n_switches)
 
     lasting, brief = (

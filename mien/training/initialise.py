@@ -62,7 +62,7 @@ def initialise(
     shape, set_start = family_of(shape.emission).start(shape, even_pieces(corpus, spans), orders, seed)
     n_atoms = label_atoms(shape, choices)
     check_size(shape, n_atoms)
-    pair = Pair(shape, torch.Generator().manual_seed(seed), n_atoms).to(choices.device)
+    pair = Pair(shape, torch.Generator().manual_seed(seed)).to(choices.device)
     set_start(pair.model)
     if shape.clipped or shape.n_cues:
         _start_units_idle(pair)
