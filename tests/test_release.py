@@ -9,7 +9,16 @@ import pytest
 import mien
 from mien.io.model_file import read_model
 from tests.simulated import quick
-from tests.stored import make_kinds, make_readers, make_v4, make_v5, make_v5_codes, make_v5_labels, surface
+from tests.stored import (
+    make_kinds,
+    make_readers,
+    make_v4,
+    make_v5,
+    make_v5_codes,
+    make_v5_labels,
+    make_v5_tables,
+    surface,
+)
 from tests.stored.make import FOLDER
 
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("surface.*.json"))}
@@ -122,6 +131,24 @@ def test_a_stored_labeller_of_version_5_gives_its_chances(name, tmp_path):
     mien.load(make_v5_labels.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
     found = make_v5_labels.outputs(name, mien.load(tmp_path / "again.mien"))
     np.testing.assert_allclose(found, np.load(make_v5_labels.FOLDER / f"{name}.npy"), atol=1e-2)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", make_v5_tables.KINDS)
+def test_a_stored_model_of_a_table_gives_its_answers(name, tmp_path):
+    mien.load(make_v5_tables.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
+    stored = np.load(make_v5_tables.FOLDER / "outputs.npz")
+    for method, found in make_v5_tables.outputs(name, mien.load(tmp_path / "again.mien")).items():
+        slack = 0.1 * stored[f"{name}.impute"].std() if method == "forecast" else 1e-2
+        np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=slack, err_msg=method)
+
+
+@pytest.mark.parametrize("name", make_v5_tables.SAMPLERS)
+def test_a_stored_sampler_without_frames_primes_fills_and_streams_as_it_did(name, tmp_path):
+    mien.load(FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
+    stored = np.load(make_v5_tables.FOLDER / "outputs.npz")
+    for method, found in make_v5_tables.sampler_outputs(name, mien.load(tmp_path / "again.mien")).items():
+        np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=1e-2, err_msg=method)
 
 
 def test_a_stored_series_coder_gives_its_codes():
