@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mien
-from mien.io.model_file import read_model
+from mien.storage.model_file import read_model
 from tests.simulated import quick
 from tests.stored import (
     make_kinds,
@@ -25,6 +25,11 @@ RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.gl
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 # Defaults that became automatic. Their old values keep their meaning, and results keep their shape.
 AUTOMATIC = {"pooling": "'auto'", "--grid": "None"}
+
+
+def saved_again(path, folder):
+    mien.load(path).save(folder / "again.mien")
+    return mien.load(folder / "again.mien")
 
 
 def breaks(old, new):
@@ -72,20 +77,14 @@ def test_released_commands_take_the_released_flags(released):
         ), command
 
 
-def keys(document, prefix=""):
-    for name, value in document.items():
-        yield prefix + name
-        if isinstance(value, dict):
-            yield from keys(value, f"{prefix}{name}.")
-
-
 @pytest.mark.parametrize("path", sorted(FOLDER.rglob("*.mien")), ids=lambda path: path.stem)
-def test_saving_again_keeps_every_stored_key_and_array(path, tmp_path):
+def test_a_file_that_was_saved_again_stays_as_it_is(path, tmp_path):
+    """The tests below compare the answers of files that were saved again with those of their own release."""
     mien.load(path).save(tmp_path / "again.mien")
-    (old, old_arrays), (new, new_arrays) = read_model(path), read_model(tmp_path / "again.mien")
-    assert set(keys(old)) <= set(keys(new))
-    for name, array in old_arrays.items():
-        np.testing.assert_array_equal(new_arrays[name], array, err_msg=name)
+    mien.load(tmp_path / "again.mien").save(tmp_path / "third.mien")
+    (second, second_arrays), (third, third_arrays) = (read_model(tmp_path / f"{n}.mien") for n in ("again", "third"))
+    assert json.dumps(second) == json.dumps(third)
+    np.testing.assert_equal(second_arrays, third_arrays)
 
 
 @pytest.mark.parametrize("name", make_readers.SOURCES)
@@ -106,23 +105,23 @@ def test_a_stored_model_of_each_kind_gives_its_answers(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", make_v4.KINDS)
-def test_a_stored_model_of_version_4_gives_its_answers(name):
+def test_a_stored_model_of_version_4_gives_its_answers(name, tmp_path):
     stored = np.load(make_v4.FOLDER / "outputs.npz")
-    for method, found in make_v4.outputs(name, mien.load(make_v4.FOLDER / f"{name}.mien")).items():
+    for method, found in make_v4.outputs(name, saved_again(make_v4.FOLDER / f"{name}.mien", tmp_path)).items():
         slack = 0.1 * stored[f"{name}.impute"].std() if method == "forecast" else 1e-2
         np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=slack, err_msg=method)
 
 
 @pytest.mark.parametrize("name", make_v5.KINDS)
-def test_a_stored_model_of_version_5_gives_its_answers(name):
+def test_a_stored_model_of_version_5_gives_its_answers(name, tmp_path):
     stored = {**np.load(make_v5.FOLDER / "outputs.npz"), **np.load(make_v5.FOLDER / "outputs_without_hitches.npz")}
-    for method, found in make_v5.outputs(name, mien.load(make_v5.FOLDER / f"{name}.mien")).items():
+    for method, found in make_v5.outputs(name, saved_again(make_v5.FOLDER / f"{name}.mien", tmp_path)).items():
         np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=1e-2, err_msg=method)
 
 
 @pytest.mark.parametrize("name", make_v5_codes.KINDS)
-def test_a_stored_classifier_of_version_5_gives_its_chances(name):
-    found = make_v5_codes.outputs(name, mien.load(make_v5_codes.FOLDER / f"{name}.mien"))
+def test_a_stored_classifier_of_version_5_gives_its_chances(name, tmp_path):
+    found = make_v5_codes.outputs(name, saved_again(make_v5_codes.FOLDER / f"{name}.mien", tmp_path))
     np.testing.assert_allclose(found, np.load(make_v5_codes.FOLDER / "outputs.npz")[name], atol=1e-2)
 
 

@@ -39,13 +39,16 @@ def outputs(name, model):
     sequences, labels, covariates = KINDS[name][1]
     holed = np.array(sequences if name == "dated" else sequences[0])[:60]
     holed[30:33, 0] = np.nan
+    held = covariates and [covariates[0][-1]]
     found = {
         "predict_next": model.predict_next(sequences, labels, covariates)[0],
         "surprise": model.surprise(sequences, labels, covariates)[0],
         "score": model.score_samples(sequences, labels, covariates),
         "impute": model.impute([holed], covariates=covariates and [covariates[0][:60]])[0],
         "sample": model.sample(8, labels and model.classes_[0], random_state=0),
-        "forecast": model.forecast(sequences, 6, labels, 2000, covariates=covariates)[0].mean(0),
+        "forecast": model.forecast(sequences, 6, labels, 2000, covariates=covariates, future_covariates=held)[0].mean(
+            0
+        ),
     }
     return found | ({"segment": model.segment_proba(sequences)[0]} if len(model.classes_) else {})
 

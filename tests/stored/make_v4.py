@@ -28,11 +28,12 @@ def outputs(name, model):
     first = KINDS[name][1][0]
     part = first[:40].copy() if name == "context" else [np.array(first[0][:40], float).reshape(40, -1)]
     (part.iloc if name == "context" else part[0])[20:23, 0] = np.nan
+    held = [part[["price", "sky"]][-1:]] if name == "context" else None
     found = {
         "predict_next": model.predict_next(part)[0],
         "surprise": model.surprise(part)[0],
         "impute": model.impute(part)[0],
-        "forecast": np.median(model.forecast(part, 3, n_draws=2000)[0], 0),
+        "forecast": np.median(model.forecast(part, 3, n_draws=2000, future_covariates=held)[0], 0),
         "sample": model.sample(8, random_state=0, start="2024-01-01"),
     }
     return found | ({"segment": model.segment_proba(part)[0]} if name == "bouts" else {})

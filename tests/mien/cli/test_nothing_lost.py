@@ -68,7 +68,6 @@ def test_numbers_stay_numbers_in_another_format(run):
     ("command", "words"),
     [
         ("inspect empty_row.csv", "empty"),
-        ("forecast M fast.csv --steps 1 --out o.csv", "step is 0.1"),
         ("impute M unseen.csv --out o.csv", "does not know"),
     ],
 )

@@ -27,7 +27,11 @@ def test_backtests_surprise_and_known_covariates(run, capsys):
     found = pd.read_csv("s.csv")
     assert list(found) == ["id", "time", "surprise", "channel", "flagged"] and found["flagged"].sum() < 6
     assert found["surprise"].argmax() == 600 and found.loc[600, ["channel", "flagged"]].tolist() == ["heat", True]
-    for command in ("forecast m.mien past.csv --steps 9", "surprise m.mien today.csv", "impute m.mien today.csv"):
+    for command in (
+        "forecast m.mien past.csv --steps 9 --future known.csv",
+        "surprise m.mien today.csv",
+        "impute m.mien today.csv",
+    ):
         run(f"{command} --out o.png")
         assert Path("o.png").read_bytes().startswith(b"\x89PNG")
         Path("o.png").unlink()

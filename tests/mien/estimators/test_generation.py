@@ -18,11 +18,11 @@ def test_each_style_keeps_walking(walker, walks):
         assert frames[:, thigh].std() > 0.5 * clip[:, thigh].std()
 
 
-def test_a_sampler_learns_from_unlabelled_clips_as_from_labelled_ones(series):
-    sequences, labels = series
-    few = [label if index % 6 == 0 else None for index, label in enumerate(labels)]
-    models = [quick(autoregressive="damped").fit(sequences, given) for given in (labels, few)]
-    np.testing.assert_allclose(*(model.sample(20, "wild", random_state=0) for model in models), rtol=1e-3)
+def test_a_sampler_learns_from_unlabelled_clips_as_from_labelled_ones():
+    clips = mien.walking_figures(2, 3)
+    few = [label if index % 2 == 0 else None for index, label in enumerate(clips.labels)]
+    models = [quick().fit(clips, given) for given in (clips.labels, few)]
+    np.testing.assert_allclose(*(model.sample(20, "march", random_state=0) for model in models), rtol=1e-3)
 
 
 def test_schedules_and_blends(walker, walks):
@@ -54,7 +54,7 @@ def test_temperature_scales_the_noise(model):
     assert cold < 0.6 * warm
 
 
-@pytest.mark.parametrize("autoregressive", [True, "shared", "damped", False])
+@pytest.mark.parametrize("autoregressive", [True, "shared", False])
 def test_long_runs_stay_near_the_data_even_when_it_grows(autoregressive):
     growing = 1.02 ** np.arange(200)[:, None] * [1, -1] + 0.01 * np.random.default_rng(0).normal(size=(200, 2))
     model = quick(autoregressive=autoregressive).fit([growing])

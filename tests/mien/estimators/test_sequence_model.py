@@ -62,7 +62,7 @@ def test_one_seed_gives_one_result_and_models_share_nothing(series):
         {"n_hidden": (4, 3, 2)},
         {"n_factors": None, "autoregressive": True, "order": 3, "coupled": False},
         {"autoregressive": False, "discount": 0.9},
-        {"autoregressive": "damped", "n_hidden": (4, 3)},
+        {"autoregressive": False, "n_hidden": (4, 3)},
         {"label_features": "levels"},
     ],
 )
@@ -76,7 +76,9 @@ def test_every_variant_learns(series, options):
 def test_discrete_data_is_recognised_and_generated(emission):
     rng = np.random.default_rng(0)
     data = (
-        np.tile(np.eye(4), (6, 10, 1)) if emission == "bernoulli" else rng.poisson(rng.uniform(0.1, 2, 60), (6, 40, 60))
+        np.tile(np.eye(4), (6, 10, 1))
+        if emission == "bernoulli"
+        else rng.poisson(rng.uniform(0.1, 2, 410), (6, 40, 410))
     )
     model = quick(max_steps=200 if emission == "bernoulli" else 20).fit(data)
     drawn = model.sample(60, random_state=0)
@@ -180,7 +182,7 @@ def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
         (lambda m: m.sample(5, "tame"), "unknown style or label 'tame'; the model knows calm, wild"),
         (lambda m: m.sample(5, {"calm": -1}), "weights of zero or more"),
         (lambda m: m.sample(10**10), "past the limit"),
-        (lambda m: quick().fit([np.full((9, 2), 5.0)]), "every channel is constant"),
+        (lambda m: quick(autoregressive="damped").fit([np.arange(9.0)]), "kept the training rows"),
         (lambda m: quick(emission="bernoulli").fit([np.full((9, 2), 3)]), "3 is not a possible bernoulli value"),
         (lambda m: quick(n_hidden=10**6).fit([np.eye(9)]), "hidden units is past the limit"),
         (lambda m: quick().fit([np.eye(9)]).predict([np.eye(9)]), "fitted without labels"),

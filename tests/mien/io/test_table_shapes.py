@@ -169,8 +169,10 @@ def test_a_unit_in_every_cell_is_dropped(unit):
     assert found[0][:, 0].tolist() == [3, 1.5, -4, 12]
 
 
-@pytest.mark.parametrize("cells", [["1 Jan", "2 Jan", "3 Jan"], ["1 pm", "2 pm", "3 pm"], ["1 kg", "900 g", "2 kg"]])
-def test_days_hours_and_mixed_units_are_not_taken_for_numbers(cells):
+@pytest.mark.parametrize(
+    "cells", [["1 Jan", "2 Jan", "3 Jan"], ["1 pm", "2 pm", "3 pm"], ["1 EUR", "900 USD", "2 EUR"]]
+)
+def test_days_hours_and_mixed_currencies_are_not_taken_for_numbers(cells):
     found = mien.read_sequences(pd.DataFrame({"what": cells, "y": [3, 1, 4]}))
     assert found.columns == ["y"] and "what" in found.notes[0] and "without numbers" not in found.notes[0]
 
