@@ -15,6 +15,7 @@ LIMITS = {
     "cells filled in for skipped time steps": 100_000_000,
     "steps in a piece of music": 1_000_000,
     "megabytes in a compressed table": 1_000,
+    "cells in a sheet": 20_000_000,
     "channels": 50_000,
     "classes": 10_000,
     "hidden units": 20_000,
@@ -41,7 +42,9 @@ def check_limit(what: str, found: float, place: object = None) -> None:
 def free_memory() -> int:
     import psutil
 
-    return psutil.virtual_memory().available
+    process, free = psutil.Process(), psutil.virtual_memory().available
+    limit = process.rlimit(psutil.RLIMIT_AS)[0] if hasattr(process, "rlimit") else -1
+    return free if limit < 0 else min(free, limit - process.memory_info().vms)
 
 
 def check_memory(n_bytes: float, what: str, advice: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from guides import Pair
 from guides.bouts import BoutClassifier
+from mien.data.row_record import RowRecord
 from mien.data.schema import Schema
 from mien.data.time_axis import Times
 from mien.linear.label_chain import LabelChain
@@ -62,13 +63,14 @@ class Fitted:
     """Where training had labels by the frame, or regimes. It then gives all labels, from the logits of `bouts`."""
     stored_bouts: StoredBouts | None = None
     openings: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0)))
-    """(class or example, time, channel): for a local level, the first values of some training sequences.
+    """(class or example, time, channel): for a local level, simulated series like those of training.
 
     Samples go on from them. They are padded in front with NaN, and hold no effect of covariates.
     """
 
     opening_ends: np.ndarray = field(default_factory=lambda: np.zeros(0, "datetime64[us]"))
     """The local time of each opening's last frame, if the data had dates."""
+    training_rows: RowRecord = field(default_factory=lambda: RowRecord(*np.zeros((3, 0), np.uint64)))
 
     def starting_at(self, start: np.ndarray) -> "Fitted":
         """With each opening cut to end where the seasons stand before the (1,) local time `start`."""

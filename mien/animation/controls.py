@@ -43,5 +43,6 @@ def controlled(corpus: Corpus, gait: Gait) -> Corpus:
         schema,
         covariate_centre=np.r_[schema.covariate_centre, 0, 0],
         covariate_scale=np.r_[schema.covariate_scale, 1, 1],
+        covariate_range=np.c_[schema.covariate_range, [-np.inf, np.inf], [-np.inf, np.inf]],
     )
     return steered

@@ -14,6 +14,8 @@ from mien.errors import InputError
 from mien.io import formats
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from mien.io.reading import Source
 
 TABLES, MOTIONS = formats.writable(formats.TABLE), formats.writable(formats.MOTION)
@@ -21,6 +23,7 @@ PICTURES = (".png", ".pdf", ".svg", ".jpg")
 Data = Annotated[Path, Parameter(help=f"A file or a folder: {' '.join(formats.readable())}")]
 Model = Annotated[Path, Parameter(help="A model file that fit wrote.")]
 Device = Annotated[str, Parameter(help="cpu or cuda.")]
+Force = Annotated[bool, Parameter(help="Replace the output, whatever it holds.")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 
 
@@ -49,6 +52,10 @@ class Reading:
     """What a skipped time stands for. In a log of sales it is zero."""
     repeats: Literal["mean", "sum", "first", "last"] | None = None
     """What to make of rows at one time."""
+    step: str | None = None
+    """For events at uneven times, the step to count them in, such as 15min, 1h, 1D, 1W or 1MS."""
+    footnotes: bool = False
+    """Letters after a number, as in 12 e, are footnotes."""
     join: bool = False
     """A folder's tables are channels side by side, joined on their times."""
     key: str | None = None
@@ -146,6 +153,38 @@ def check_output(path: Path, suffixes: Collection[str] = (), *inputs: Path | Non
         found = (source.expanduser() for source in inputs if source)
         if any(source.exists() and target.samefile(source) for source in found):
             raise InputError(f"{path} is also an input; choose another name for the output")
+
+
+def check_model_output(path: Path, force: bool, *inputs: Path | None) -> None:
+    """The same for a model, which replaces only a model."""
+    from mien.storage.model_file import is_model
+
+    check_output(path, (), *inputs)
+    target = path.expanduser()
+    if not force and target.exists() and target.stat().st_size and not is_model(target):
+        raise InputError(f"{path} exists, and is not a model; choose another name, or give --force")
+
+
+def check_table_output(path: Path, columns: Iterable[object], force: bool) -> None:
+    """A table replaces only one with the same columns."""
+    from mien.io.results import check_replaceable
+
+    if not force and path.suffix.lower() in TABLES:
+        check_replaceable(path.expanduser(), columns)
+
+
+def check_outside(path: Path, data: Path, force: bool) -> None:
+    """An output that looks like data must not be put among the data."""
+    is_data = formats.reader_of(path) and data.is_dir()
+    if not force and is_data and path.expanduser().resolve().is_relative_to(data.expanduser().resolve()):
+        raise InputError(f"{path} would later be read as part of {data}; write it elsewhere, or give --force")
+
+
+def save_table(path: Path, table: "pd.DataFrame", force: bool) -> None:
+    from mien.io.tables import write_table
+
+    check_table_output(path, table.columns, force)
+    write_table(path, table)
 
 
 def check_rows(path: Path, n_rows: int) -> None:

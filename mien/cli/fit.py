@@ -2,7 +2,17 @@ from pathlib import Path
 from typing import Literal
 
 import mien
-from mien.cli.common import Data, Device, Reading, Seed, check_output, read, say, sources
+from mien.cli.common import (
+    Data,
+    Device,
+    Force,
+    Reading,
+    Seed,
+    check_model_output,
+    read,
+    say,
+    sources,
+)
 
 # The arguments that checkpoints record for these names.
 AUTOREGRESSIONS = {"styled": True, "none": False}
@@ -13,6 +23,7 @@ def fit(
     /,
     *,
     out: Path,
+    force: Force = False,
     reading: Reading | None = None,
     max_steps: int | None = None,
     seed: Seed = 0,
@@ -20,7 +31,7 @@ def fit(
     hidden: list[int] | None = None,
     order: int | None = None,
     emission: Literal["auto", "gaussian", "bernoulli", "count", "student_t", "keyboard", "negative_binomial"] = "auto",
-    autoregression: Literal["auto", "styled", "shared", "damped", "none"] = "auto",
+    autoregression: Literal["auto", "styled", "shared", "none"] = "auto",
     regimes: int | Literal["auto"] = 0,
     holidays: str | None = None,
     allow_negative: bool = False,
@@ -49,7 +60,7 @@ def fit(
     from coding.team import Team
     from mien.training.processes import joined
 
-    check_output(out, (), *sources(data, reading))
+    check_model_output(out, force, *sources(data, reading))
     checkpoint, sequences = out.with_name(f"{out.name}.checkpoint"), read(data, reading)
     if resume and not checkpoint.exists():
         say(f"note: there is no {checkpoint}, so training starts afresh")

@@ -5,6 +5,7 @@ from mien.cli.common import (
     TABLES,
     Data,
     Device,
+    Force,
     Model,
     Reading,
     Seed,
@@ -12,7 +13,7 @@ from mien.cli.common import (
     check_rows,
     read,
     save_picture,
-    say,
+    save_table,
     sequence_model,
     sources,
 )
@@ -26,6 +27,7 @@ def forecast(
     *,
     steps: int,
     out: Path,
+    force: Force = False,
     draws: int = 200,
     future: Path | None = None,
     channel: list[str] | None = None,
@@ -54,7 +56,6 @@ def forecast(
     from mien.data.sequences import row_of, time_axis
     from mien.data.time_axis import Times
     from mien.estimators.data_frames import QUANTILES, Given, checked_quantiles, statistics
-    from mien.io.tables import write_table
     from mien.io.tables.future import read_future
 
     check_output(out, (*TABLES, *PICTURES), model, future, *sources(data, reading))
@@ -70,8 +71,6 @@ def forecast(
         sequences = sequences[[row_of(sequences, series)]]
     check_rows(out, len(sequences) * steps * sequences.n_channels)
     known = future and read_future(future, sequences, steps)
-    if sequences.covariates and not future:
-        say("note: the covariates are held at their last values; --future gives those that you know")
     futures = np.asarray(fitted.forecast(sequences, steps, n_draws=draws, future_covariates=known, random_state=seed))
     if is_picture:
         from mien.plots.series import fan
@@ -87,5 +86,5 @@ def forecast(
         coming = Times.joined([axis.after(own.take(slice(-1, None)), ahead) for own in times])
         table.insert(2, "time", axis.written(coming).repeat(sequences.n_channels))
     found = [statistics(own, quantiles) for own in futures]
-    write_table(out, table.assign(**{name: np.ravel([own[name] for own in found]) for name in found[0]}))
+    save_table(out, table.assign(**{name: np.ravel([own[name] for own in found]) for name in found[0]}), force)
     print(f"wrote {out}: {len(table):,} rows")

@@ -3,7 +3,19 @@ from pathlib import Path
 
 import mien
 from mien.cli import common
-from mien.cli.common import MOTIONS, PICTURES, TABLES, Data, Device, Model, Reading
+from mien.cli.common import (
+    MOTIONS,
+    PICTURES,
+    TABLES,
+    Data,
+    Device,
+    Force,
+    Model,
+    Reading,
+    check_outside,
+    check_table_output,
+    save_table,
+)
 from mien.cli.motion import Writing, read_take
 from mien.errors import InputError
 from mien.io import formats
@@ -15,6 +27,7 @@ def impute(
     /,
     *,
     out: Path,
+    force: Force = False,
     gap: list[str] | None = None,
     joint: list[str] | None = None,
     writing: Writing | None = None,
@@ -33,6 +46,7 @@ def impute(
 
     kinds, suffix = formats.writable(formats.TABLE, formats.ARRAY, formats.MOTION), out.suffix.lower()
     common.check_output(out, (*kinds, *PICTURES), model, *common.sources(data, reading))
+    check_outside(out, data, force)
     if joint and not gap:
         raise InputError("--joint limits a gap, so it needs --gap A:B")
     writing = writing or Writing()
@@ -46,7 +60,7 @@ def impute(
         common.save_picture(out, mien.plots.gaps, fitted, common.read(data, reading, fitted))
         print(f"wrote {out}")
     else:
-        _fill(fitted, data, reading, out)
+        _fill(fitted, data, reading, out, force)
 
 
 def _span(text: str) -> tuple[int, int]:
@@ -73,10 +87,11 @@ def _mend(
     print(f"wrote {out}: {0 if take.clip.gaps is None else take.clip.gaps.any(1).sum():,} frames mended")
 
 
-def _fill(fitted: "mien.SequenceModel", data: Path, reading: Reading | None, out: Path) -> None:
+def _fill(fitted: "mien.SequenceModel", data: Path, reading: Reading | None, out: Path, force: bool) -> None:
     import numpy as np
 
-    from mien.io.tables.filling import write_filled, write_joined
+    from mien.io.results import first_row
+    from mien.io.tables.filling import joined_table, write_filled
     from mien.io.writing import write_all
 
     source, notes = common.read_source(data, reading, fitted), list[str]()
@@ -86,8 +101,11 @@ def _fill(fitted: "mien.SequenceModel", data: Path, reading: Reading | None, out
     if out.suffix.lower() not in TABLES:
         write_all(out, filled)
     elif source.table and data.is_file():
+        (grid,) = source.table.grids.values()
+        if first_row(out) != first_row(data):
+            check_table_output(out, grid.cells.columns, force)
         count = write_filled(out, source.table, filled.arrays, notes)
     else:
-        write_joined(out, filled, source.table)
+        save_table(out, joined_table(filled, source.table), force)
     common.say_notes(notes)
     print(f"wrote {out}: {count:,} cells filled")

@@ -24,7 +24,9 @@ def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
         frames.update(labels if isinstance(labels, np.ndarray) else {labels: int(length)})
     gaps, columns = (lengths.sum() - summary.count).astype(int), sequences.columns
     rate = f", {layout.frame_rate:g} frames a second" if layout.frame_rate else ""
-    print(f"kind       {layout.kind}, {natural_emission(summary, layout.kind)} values{rate}")
+    print(
+        f"kind       {layout.kind}, {natural_emission(summary, layout.kind, is_dated=sequences.is_dated)} values{rate}"
+    )
     print(f"sequences  {len(sequences):,}: {listed(sequences.ids)}")
     print(f"frames     {lengths.sum():,}, from {lengths.min():,} to {lengths.max():,} a sequence")
     axis, times = time_axis(sequences)

@@ -7,12 +7,14 @@ from mien.cli.common import (
     TABLES,
     Data,
     Device,
+    Force,
     Model,
     Reading,
     check_output,
     check_rows,
     read_source,
     save_picture,
+    save_table,
     sequence_model,
     sources,
 )
@@ -25,6 +27,7 @@ def label(
     /,
     *,
     out: Path,
+    force: Force = False,
     per_frame: bool = False,
     spans: bool = False,
     reading: Reading | None = None,
@@ -43,7 +46,6 @@ def label(
     import pandas as pd
 
     from mien.data.sequences import frame_index
-    from mien.io.tables import write_table
 
     check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
     fitted = sequence_model(model, device)
@@ -56,7 +58,7 @@ def label(
         if per_frame:
             raise InputError("give either --spans or --per-frame")
         found = pd.DataFrame(fitted.segment(sequences, as_spans=True)).round({"confidence": 4})
-        write_table(out, found)
+        save_table(out, found, force)
         print(f"wrote {out}: {len(found):,} bouts", _summary(found), sep="\n")
         return
     check_rows(out, sequences.lengths.sum() if per_frame else len(sequences))
@@ -64,7 +66,7 @@ def label(
         chances, table = np.concatenate(fitted.segment_proba(sequences)), frame_index(sequences)
     else:
         chances, table = fitted.predict_proba(sequences), pd.DataFrame({"id": sequences.ids})
-    write_table(out, table.assign(label=fitted.classes_[chances.argmax(1)], probability=chances.max(1).round(4)))
+    save_table(out, table.assign(label=fitted.classes_[chances.argmax(1)], probability=chances.max(1).round(4)), force)
     print(f"wrote {out}: {len(table):,} rows")
 
 

@@ -3,7 +3,16 @@ from pathlib import Path
 
 import mien
 from mien.cli import common
-from mien.cli.common import MOTIONS, Data, Device, Model, Reading
+from mien.cli.common import (
+    MOTIONS,
+    Data,
+    Device,
+    Force,
+    Model,
+    Reading,
+    check_outside,
+    save_table,
+)
 from mien.cli.motion import Writing, read_take
 from mien.cli.sample import ANIMATIONS
 from mien.cli.styles import schedule
@@ -17,6 +26,7 @@ def restyle(
     *,
     style: list[str],
     out: Path,
+    force: Force = False,
     own_style: str | None = None,
     no_plant: bool = False,
     writing: Writing | None = None,
@@ -33,11 +43,13 @@ def restyle(
         own_style: The style that the clip has now. Left out, the classifier finds it.
         no_plant: Leave the feet as the network made them.
     """
+    from mien.io.tables import content
     from mien.io.takes import Take
     from mien.io.writing import write_all
 
     kinds = formats.writable(formats.MOTION, formats.TABLE, formats.ARRAY)
     common.check_output(out, (*kinds, *ANIMATIONS), model, *common.sources(data, reading))
+    check_outside(out, data, force)
     fitted, suffix = common.sequence_model(model, device), out.suffix.lower()
     writing = writing or Writing()
     writing.check(out)
@@ -49,6 +61,8 @@ def restyle(
         mien.plots.animate({"before": fitted.impute(sequences)[0], " ".join(style): found[0]}, fitted).save(out)
     elif take:
         writing.write(out, take.replaced(found[0]), not no_plant)
+    elif suffix in common.TABLES:
+        save_table(out, content(replace(sequences, arrays=found)), force)
     else:
         write_all(out, replace(sequences, arrays=found))
     print(f"wrote {out}")

@@ -8,8 +8,10 @@ from mien.cli.common import (
     MOTIONS,
     PICTURES,
     Device,
+    Force,
     Model,
     check_output,
+    check_table_output,
     read,
     save_picture,
     sequence_model,
@@ -28,6 +30,7 @@ def sample(
     /,
     *,
     out: Path,
+    force: Force = False,
     style: list[str] | None = None,
     seconds: float | None = None,
     frames: int | None = None,
@@ -79,6 +82,7 @@ def sample(
     fitted, suffix = sequence_model(model, device), out.suffix.lower()
     writing = writing or Writing()
     writing.check(out)
+    check_table_output(out, fitted.fitted_.schema.columns, force)
     styles, is_motion = schedule(style, fitted), fitted.layout_.kind == "motion"
     take = Take(prime, fitted.layout_) if prime and is_motion and suffix in MOTIONS and prime.is_file() else None
     values = fitted.sample(
@@ -129,9 +133,7 @@ def _controls(texts: list[str] | None, model: Any) -> list[float] | None:
     from mien.data.categories import coded
 
     schema = model.fitted_.schema
-    values = dict(
-        zip(schema.layout.covariates or map(str, range(len(schema.covariate_centre))), schema.covariate_centre)
-    )
+    values = dict(zip(schema.covariate_names, schema.covariate_centre))
     for name, _, value in (text.rpartition("=") for text in texts):
         if name not in values:
             raise InputError(f"--control takes NAME=VALUE; the model's covariates are: {', '.join(values) or 'none'}")

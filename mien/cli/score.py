@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from json import dumps
 
 import mien
@@ -15,7 +16,7 @@ def score(
     json: bool = False,
     device: Device = "cpu",
 ) -> None:
-    """Score a model on data, beside simple baselines.
+    """Score a model on data, beside simple baselines. Rows that it was fitted on never count.
 
     Example: mien score m.mien load.csv --horizon 96
 
@@ -23,13 +24,19 @@ def score(
         horizon: Also forecast this many frames ahead, from many origins in the last 30% of the data.
         json: Print the figures as JSON.
     """
+    from mien.diagnostics.baselines import judged
+    from mien.diagnostics.unseen import fair_trial
+
     fitted = sequence_model(model, device)
     sequences = read(data, reading, fitted)
-    tested = None if horizon is None else mien.diagnostics.backtest(fitted, sequences, horizon)
-    result = mien.diagnostics.against_baselines(fitted, sequences)
+    trial = fair_trial(fitted, sequences, horizon or 1)
+    tested = None if horizon is None else replace(mien.diagnostics.backtest(trial.model, sequences, horizon), note="")
+    result = judged(trial, sequences)
     if json:
         if tested:
-            result["backtest"] = {name: value for name, value in vars(tested).items() if name != "by_step"}
+            result["backtest"] = {
+                name: value for name, value in vars(tested).items() if name not in ("by_step", "note")
+            }
         print(dumps(result | {"score": result["score"] if math.isfinite(result["score"]) else None}, indent=2))
         return
     print(f"{result['sequences']:,} sequences, {result['frames']:,} frames")
@@ -48,4 +55,4 @@ def score(
     print(*result["verdict"], sep="\n")
     if tested:
         print(tested)
-    print("Baselines are cross-validated on this data. If the model was trained on it, its figures flatter it.")
+    print(f"Baselines are cross-validated on this data. {trial.note}".strip())

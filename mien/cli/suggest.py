@@ -1,10 +1,30 @@
 from pathlib import Path
 
-from mien.cli.common import TABLES, Data, Device, Model, Reading, check_output, read, sequence_model, sources
+from mien.cli.common import (
+    TABLES,
+    Data,
+    Device,
+    Force,
+    Model,
+    Reading,
+    check_output,
+    read,
+    save_table,
+    sequence_model,
+    sources,
+)
 
 
 def suggest(
-    model: Model, data: Data, /, *, out: Path, count: int = 10, reading: Reading | None = None, device: Device = "cpu"
+    model: Model,
+    data: Data,
+    /,
+    *,
+    out: Path,
+    force: Force = False,
+    count: int = 10,
+    reading: Reading | None = None,
+    device: Device = "cpu",
 ) -> None:
     """Find the stretches that are most worth labelling next. Give --labels to skip those that are marked.
 
@@ -14,10 +34,9 @@ def suggest(
         out: A table of spans with an empty label column, to fill in and add to your own.
         count: How many stretches.
     """
-    from mien.io.tables import write_table
 
     check_output(out, TABLES, model, *sources(data, reading))
     fitted = sequence_model(model, device)
     table = fitted.suggest(read(data, reading, fitted), count)
-    write_table(out, table)
+    save_table(out, table, force)
     print(f"wrote {out}: {len(table):,} stretches")

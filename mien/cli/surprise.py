@@ -1,7 +1,16 @@
 from pathlib import Path
 
 from mien.cli import common
-from mien.cli.common import PICTURES, TABLES, Data, Device, Model, Reading
+from mien.cli.common import (
+    PICTURES,
+    TABLES,
+    Data,
+    Device,
+    Force,
+    Model,
+    Reading,
+    save_table,
+)
 
 
 def surprise(
@@ -10,6 +19,7 @@ def surprise(
     /,
     *,
     out: Path,
+    force: Force = False,
     false_alarms: float = 0.001,
     reading: Reading | None = None,
     device: Device = "cpu",
@@ -27,7 +37,6 @@ def surprise(
 
     from mien.data.sequences import frame_index
     from mien.estimators.data_frames import Given
-    from mien.io.tables import write_table
     from mien.prediction.surprise import percentiles, threshold
 
     common.check_output(out, (*TABLES, *PICTURES), model, *common.sources(data, reading))
@@ -51,5 +60,7 @@ def surprise(
         common.save_picture(out, series.alarms, Given(sequences[worst : worst + 1]), tables[worst], limit)
     else:
         table = table.assign(channel=table["channel"].where(seen), flagged=flagged)
-        write_table(out, pd.concat([index["id"], index.get("time", index["frame"]).rename("time"), table], axis=1))
+        save_table(
+            out, pd.concat([index["id"], index.get("time", index["frame"]).rename("time"), table], axis=1), force
+        )
     print(f"wrote {out}: {flagged.sum():,} of {len(table):,} frames are flagged, above {limit:.1f} nats")

@@ -5,17 +5,19 @@ from mien.cli.common import (
     PICTURES,
     TABLES,
     Data,
+    Force,
     Model,
     Reading,
     check_output,
     read,
     save_picture,
+    save_table,
     sequence_model,
     sources,
 )
 
 
-def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = None) -> None:
+def topics(model: Model, data: Data, /, *, out: Path, force: Force = False, reading: Reading | None = None) -> None:
     """For word counts: print each hidden unit's top words, and write its use over time.
 
     Example: mien topics words.mien speeches --out topics.png
@@ -27,7 +29,6 @@ def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = 
     import pandas as pd
 
     from mien.data.sequences import frame_index
-    from mien.io.tables import write_table
 
     check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
     fitted = sequence_model(model)
@@ -36,7 +37,7 @@ def topics(model: Model, data: Data, /, *, out: Path, reading: Reading | None = 
         use = np.concatenate(fitted.transform(sequences))[:, : len(words)].round(3)
         table = pd.DataFrame(use, columns=[f"{unit}: {' '.join(row[:4])}" for unit, row in words.iterrows()])
         index = frame_index(sequences)
-        write_table(out, pd.concat([index.id, index.get("time", index.frame).rename("time"), table], axis=1))
+        save_table(out, pd.concat([index.id, index.get("time", index.frame).rename("time"), table], axis=1), force)
     else:
         save_picture(out, mien.plots.topics, fitted, sequences)
     for unit, row in words.iterrows():

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from mien.data.date_rules import DateRule
 from mien.data.time_axis import DAY, SECOND, TimeAxis, Times
 from mien.errors import InputError
 
@@ -91,7 +92,7 @@ def natural_periods(axis: TimeAxis) -> list[int]:
     if axis.session:
         return [int(axis.session[1]), int(axis.session[1] * axis.session[2])]
     if axis.unit == "business day":
-        return [5] if axis.step == 1 else []
+        return [len(DateRule(axis.unit, axis.rule).weekmask.split())] if axis.step == 1 else []
     step = step_in_days(axis)
     lengths = [1 / step, 7 / step] if step < 5 else [YEAR / step if axis.unit == "month" else 364 / step]
     return [round(length) for length in lengths if length > 1.5 and abs(length - round(length)) < 0.01]
@@ -107,8 +108,9 @@ def _holidays(place: str, year: int) -> list[tuple[np.datetime64, str]]:
     import holidays
 
     country, _, region = place.upper().partition("-")
+    regions = {name.upper(): name for name in holidays.list_supported_countries().get(country, ())}
     try:
-        found = holidays.country_holidays(country, region or None, year, language="en_US")
+        found = holidays.country_holidays(country, regions.get(region, region) or None, year, language="en_US")
     except NotImplementedError as error:
         raise InputError(
             f"holidays is {place!r}; expected a country's code such as US, or DE-BY for a region"

@@ -11,7 +11,7 @@ from mien.data.names import name_key
 from mien.data.sequences import Label, Layout, Sequences, blocks
 from mien.data.time_axis import TimeAxis, Times
 from mien.errors import InputError, check_limit
-from mien.transforms import Constants, Scaling, Transforms
+from mien.transforms import Constants, Counting, Scaling, Transforms
 from mien.transforms.base import Transform
 from ppl_models.emissions import BY_NAME
 
@@ -32,7 +32,11 @@ class Schema:
     """The transforms, where they are more than `plain_steps`."""
     calendar: Calendar = field(default_factory=Calendar)
     extremes: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))
-    """(2, channel): for tables and arrays, the least and the greatest values of training."""
+    """(2, channel): for tables and arrays, round numbers just around the values of training."""
+    covariate_range: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))
+    """(2, covariate): the same for the user's covariates."""
+    gives_way: bool = False
+    """Whether the kind of model was only a guess from the data, which gives way to data of another kind."""
 
     @classmethod
     def of(cls, sequences: Sequences, emission: str, centre: np.ndarray, scale: np.ndarray) -> "Schema":
@@ -48,6 +52,7 @@ class Schema:
             scale,
             covariates.mean(0),
             np.where(spread > 1e-12, spread, 1.0),
+            covariate_range=round_range(covariates.min(0), covariates.max(0)),
         )
 
     @property
@@ -58,6 +63,8 @@ class Schema:
     @property
     def plain_steps(self) -> tuple[Transform, ...]:
         """The transforms that do what `encode` does."""
+        if self.support in ("binary", "tally"):
+            return (Counting(self.centre, self.scale, np.array(float(BY_NAME[self.emission].bounds[1]))),)
         active, follows = self.active, np.array(self.layout.kind != "motion")
         return Constants(~active, self.centre[~active], follows), Scaling(self.centre[active], self.scale[active])
 
@@ -101,9 +108,19 @@ class Schema:
     def columns(self) -> list[str]:
         return list(self.layout.columns) or [str(index) for index in range(len(self.scale))]
 
+    @property
+    def covariate_names(self) -> list[str]:
+        return list(self.layout.covariates) or [str(index) for index in range(len(self.covariate_centre))]
+
+    @property
+    def has_seasons(self) -> bool:
+        return self.transforms.last.period > 1 or "hour" in self.calendar.parts
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         """The channels that vary, standardised."""
         active = self.active
+        if self.support != "real":
+            return ((values - self.centre) / self.scale).clip(*BY_NAME[self.emission].bounds)
         if active.all():
             return (values - self.centre) / self.scale
         return (values[..., active] - self.centre[active]) / self.scale[active]
@@ -132,13 +149,20 @@ class Schema:
         indices = {label: self.class_index(label) for label in set(frames)}
         return np.array([indices[label] for label in frames])
 
+    @property
+    def covariate_reach(self) -> np.ndarray:
+        """(2, covariate): effects go on for half the training range's width beyond it, and no further."""
+        low, high = self.covariate_range
+        return np.stack([low - (high - low) / 2, high + (high - low) / 2])
+
     def encode_covariates(self, covariates: np.ndarray | None) -> np.ndarray:
         """(time or 1, n_covariates): standardised numbers, then an indicator for each category, then no date."""
         found = 0 if covariates is None else covariates.shape[-1]
         if found != len(self.covariate_centre):
             raise InputError(f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}")
         covariates, sizes = np.zeros((1, 0)) if covariates is None else covariates, self.category_sizes
-        numbers = ((covariates - self.covariate_centre) / self.covariate_scale)[:, sizes == 0]
+        trusted = covariates.clip(*self.covariate_reach)
+        numbers = ((trusted - self.covariate_centre) / self.covariate_scale)[:, sizes == 0]
         indicators = [covariates[:, [column]] == np.arange(sizes[column]) for column in np.flatnonzero(sizes)]
         return np.concatenate([numbers, *indicators, np.zeros((len(covariates), self.calendar.width))], 1)
 
@@ -167,7 +191,7 @@ class Schema:
         if sequences.n_channels != len(self.scale):
             raise InputError(f"the model has {len(self.scale)} channels, but the sequences have {sequences.n_channels}")
         low, high = BY_NAME[self.emission].bounds
-        if (low, high) == (-np.inf, np.inf):
+        if self.gives_way or (low, high) == (-np.inf, np.inf):
             return
         for name, array in zip(sequences.ids, sequences):
             for start, block in blocks(array):
@@ -178,3 +202,11 @@ class Schema:
                         f"sequence {name}, frame {start + frame}, channel {channel}: "
                         f"{block[frame, channel]:g} is not a possible {self.emission} value"
                     )
+
+
+def round_range(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """(2, n) round numbers just around these ends, so that a model file holds no training value."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tick = 10 ** np.floor(np.log10((high - low) / 3))
+        rounded = np.stack([np.floor(low / tick + 1e-9) * tick, np.ceil(high / tick - 1e-9) * tick])
+    return np.where(high > low, rounded, [low, high])

@@ -82,11 +82,11 @@ class Sequences:
         picked: dict[str, Any] = {name: [part[row] for row in rows] for name, part in lists.items() if part is not None}
         return replace(self, **picked)
 
-    def cut(self, spans: list[slice]) -> "Sequences":
+    def cut(self, spans: Sequence[slice | np.ndarray]) -> "Sequences":
         """Cut sequences, with their labels, covariates and times.
 
         Args:
-            spans: A slice of frames for each sequence.
+            spans: A slice or an array of frames for each sequence.
 
         Returns:
             The shorter sequences.
@@ -111,6 +111,11 @@ class Sequences:
     @property
     def lengths(self) -> np.ndarray:
         return np.array([len(array) for array in self.arrays])
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the frames lie on a clock of dates."""
+        return bool(self.times and self.layout.details.get("clock") and self.times[0].dtype.kind == "M")
 
     @property
     def n_channels(self) -> int:
@@ -204,7 +209,9 @@ def blocks(array: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 
 def as_pandas(data: Any) -> Any:
     """A table or a column of polars or Arrow as that of pandas. Anything else stays as it is."""
-    return data.to_pandas() if type(data).__module__.partition(".")[0] in ("polars", "pyarrow") else data
+    if type(data).__module__.partition(".")[0] not in ("polars", "pyarrow"):
+        return data
+    return (data.collect() if hasattr(data, "collect") else data).to_pandas()
 
 
 def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> Sequences:

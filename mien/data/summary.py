@@ -1,11 +1,17 @@
 """One pass over the data, for each channel's statistics."""
 
 import numpy as np
+import pandas as pd
 
 from mien.data.sequences import Sequences, blocks
 from mien.errors import InputError
 
 PIANO_KEYS = (88, 128)
+MOST_DISTINCT = 2000
+# Whole numbers aside, a grid of more steps than this, on average, is only a sensor's rounding.
+LARGEST_MEAN_COUNT = 100
+# Up to this many channels, each can have a count of its own. More, without dates, are taken for a vocabulary.
+MOST_TALLIES = 400
 
 
 class Summary:
@@ -16,6 +22,8 @@ class Summary:
         self.count, self.mean, squares = np.zeros((3, width))
         self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
         self.is_whole, self.zeros = np.ones(width, bool), 0
+        self.distinct = np.zeros(0)
+        """The different values of all channels, until they are too many for counts."""
         for array in sequences:
             for _, block in blocks(array):
                 seen = ~np.isnan(block)
@@ -30,6 +38,8 @@ class Summary:
                 self.high = np.fmax(self.high, np.fmax.reduce(block))
                 self.is_whole &= ~(block % 1 > 0).any(0)
                 self.zeros += int((block == 0).sum())
+                if len(self.distinct) <= MOST_DISTINCT:
+                    self.distinct = np.union1d(self.distinct, pd.unique(block[seen]))
         if not self.count.all():
             empty = int(np.argmin(self.count))
             name = sequences.layout.columns[empty] if sequences.layout.columns else empty
@@ -40,17 +50,36 @@ class Summary:
         self.deviation = np.where(deviation > noise, deviation, 0.0)
         self.mean = np.where(self.low == self.high, self.low, self.mean)
 
+    def grid(self) -> tuple[float, float] | None:
+        """The offset and the unit of values that are counts in any units: value = offset + unit * count."""
+        is_near_whole = len(self.distinct) <= MOST_DISTINCT and np.allclose(
+            self.distinct, self.distinct.round(), 0, 0.01
+        )
+        is_whole = self.is_whole.all() or (is_near_whole and self.distinct[-1] > 0.5)
+        plain = (0.0, 1.0) if is_whole and self.low.min() > -0.01 else None
+        if not 1 < len(self.distinct) <= MOST_DISTINCT:
+            return plain
+        lowest, span = self.distinct[0], np.ptp(self.distinct)
+        unit = span / np.round(span / np.diff(self.distinct).min())
+        counts = (self.distinct - lowest) / unit
+        offset = lowest - unit * np.round(lowest / unit)
+        offset = offset if abs(offset) < 0.05 * unit else lowest
+        is_grid = np.abs(counts - counts.round()).max() < 1e-3 and lowest > -unit / 2
+        return (offset, unit) if is_grid and self.mean.mean() < LARGEST_MEAN_COUNT * unit else plain
 
-def natural_emission(summary: Summary, kind: str, coupled: bool = False) -> str:
+
+def natural_emission(summary: Summary, kind: str, coupled: bool = False, is_dated: bool = False) -> str:
     """The emission that data of this summary and `kind` of layout gets unless the user names one."""
     if kind == "counts":
         return "count"
-    if summary.is_whole.all() and summary.low.min() >= 0:
-        if summary.high.max() <= 1:
+    if grid := summary.grid():
+        offset, unit = grid
+        if summary.high.max() < offset + 1.5 * unit:
             # A roll has a piano's or MIDI's keys, few of them down at once.
-            is_roll = kind == "music" or (len(summary.mean) in PIANO_KEYS and summary.mean.mean() < 0.15)
-            return "keyboard" if is_roll and not coupled else "bernoulli"
+            looks_like_roll = len(summary.mean) in PIANO_KEYS and summary.mean.mean() < 0.15 * unit and not is_dated
+            return "keyboard" if (kind == "music" or looks_like_roll) and not coupled else "bernoulli"
         # Raw sensor readings are whole numbers too; word counts are many and often zero.
-        if len(summary.mean) >= 50 and summary.zeros > 0.2 * summary.count.sum() and (summary.low == 0).mean() > 0.7:
+        is_sparse = summary.zeros > 0.2 * summary.count.sum() and (summary.low == 0).mean() > 0.7
+        if len(summary.mean) > MOST_TALLIES and grid == (0, 1) and is_sparse and not is_dated:
             return "count"
     return "gaussian"

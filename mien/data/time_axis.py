@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter
 
+from mien.data.date_rules import DateRule
+
 SECOND = np.timedelta64(1, "s")
 DAY = 86_400
 TIME_OF_DAY, ELAPSED, QUARTER = "time of day", "elapsed", "quarter"
@@ -15,6 +17,9 @@ CALENDAR_UNITS = ("day", "business day", "month")
 LARGEST_JITTER = 0.17
 SAMPLED_STEPS = 10**5
 FEWEST_SESSIONS = 3
+ROUND_STEPS = np.r_[
+    np.outer([1, 60], [1, 2, 3, 5, 10, 15, 20, 30]).ravel(), 3600 * np.array([1, 2, 3, 4, 6, 8, 12, 24])
+]
 
 
 class Times(NamedTuple):
@@ -50,11 +55,17 @@ class TimeAxis(NamedTuple):
     """A named zone, whose clock changes are known ahead."""
     session: Sequence[float] = ()
     """For the unit "session": the second of the day at which it opens, its steps, and its days a week."""
+    rule: str = ""
+    """Which dates a unit of business days or months keeps to, as `DateRule` spells it."""
 
     @classmethod
     def of(cls, series: list[Times]) -> "TimeAxis":
         """The usual step of these sorted times."""
         unit = _calendar_unit(series) if series[0].values.dtype.kind == "M" else "number"
+        if unit in CALENDAR_UNITS and (rule := DateRule.of([times.local for times in series], unit == "month")):
+            unit, finest = rule.unit, rule.finest_step
+            places = np.concatenate([np.diff(rule.positions(times.local)) for times in series])
+            return cls(finest * round(_usual_step(places / finest)), unit, rule=rule.text)
         most = max(1000, SAMPLED_STEPS // len(series))
         steps = np.concatenate([np.diff(cls(1, unit).positions(times.take(slice(most)))) for times in series])
         step = _usual_step(steps) if steps.any() else 1.0
@@ -62,6 +73,9 @@ class TimeAxis(NamedTuple):
             # Dates are whole days apart. Where no step is usual, they lie on the finest grid that they share.
             is_usual = np.abs(steps / step - np.round(steps / step).clip(1)).mean() < LARGEST_JITTER
             step = step if is_usual else float(np.gcd.reduce(steps.round().astype(int)))
+        if unit == "second":
+            # A clock that jitters or drifts a little still means a round step.
+            step = next((float(usual) for usual in ROUND_STEPS if abs(step / usual - 1) < 0.02), step)
         if unit == "second" and (session := _session(series, step)):
             return cls(step, "session", session=session)
         return cls(step, unit)
@@ -76,11 +90,9 @@ class TimeAxis(NamedTuple):
         if self.unit not in CALENDAR_UNITS:
             since = times.values - times.values[0]
             return since / SECOND if self.unit == "second" else since.astype(float)
-        local = times.local
         if self.unit == "day":
-            return (local - local[0]) / SECOND / DAY
-        dates = local.astype("datetime64[M]" if self.unit == "month" else "datetime64[D]")
-        return (dates - dates[0] if self.unit == "month" else np.busday_count(dates[0], dates)).astype(float)
+            return np.round((times.local - times.local[0]) / SECOND / DAY)
+        return DateRule(self.unit, self.rule).positions(times.local)
 
     @property
     def _week(self) -> list[bool]:
@@ -122,11 +134,12 @@ class TimeAxis(NamedTuple):
         if self.unit == "second":
             values = values + _duration(amounts)
         else:
-            local = (
-                self._session_step(starts.local, counts)
-                if self.session
-                else _calendar_step(starts.local, amounts, self.unit)
-            )
+            if self.session:
+                local = self._session_step(starts.local, counts)
+            elif self.unit == "day":
+                local = starts.local + _duration(amounts * DAY)
+            else:
+                local = DateRule(self.unit, self.rule).after(starts.local, amounts)
             values = local if offsets is None else local - offsets
             if self.zone:
                 placed = pd.DatetimeIndex(local).tz_localize(self.zone, np.ones(len(local), bool), "shift_forward")
@@ -182,7 +195,8 @@ def _calendar_unit(series: list[Times]) -> str:
         months = np.concatenate([np.diff(TimeAxis(1, "month").positions(times)) for times in series])
         if (np.abs(days - 30.44 * months) < 5.5).all() and (len(days) < 3 or np.ptp(days) or days[0] > 31):
             return "month"
-    if (days % 1).any():
+    # Local midnights that are written in UTC move by an hour when the clocks change.
+    if (np.abs(days - days.round()) > 1.01 / 24).any():
         return "second"
     weekdays = all(np.is_busday(times.local.astype("datetime64[D]")).all() for times in series)
     return "business day" if weekdays and np.median(days) == 1 and days.max() >= 3 else "day"
@@ -251,18 +265,6 @@ def _step_before_rounding(ticks: np.ndarray, tick: float) -> float:
 
 def _duration(seconds: np.ndarray) -> np.ndarray:
     return np.round(seconds * 1e6).astype("timedelta64[us]")
-
-
-def _calendar_step(local: np.ndarray, amounts: np.ndarray, unit: str) -> np.ndarray:
-    if unit == "day":
-        return local + _duration(amounts * DAY)
-    dates, whole = local.astype("datetime64[D]"), np.round(amounts).astype(np.int64)
-    if unit == "business day":
-        return np.busday_offset(dates, whole, "backward") + (local - dates)
-    month = dates.astype("datetime64[M]")
-    last = (month + whole + 1).astype("datetime64[D]") - 1
-    same_day = np.minimum((month + whole).astype("datetime64[D]") + (dates - month), last)
-    return np.where((dates + 1).astype("datetime64[M]") > month, last, same_day) + (local - dates)
 
 
 def _clock_faces(seconds: np.ndarray) -> pd.Index:

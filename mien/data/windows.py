@@ -30,7 +30,7 @@ class Corpus:
         self.arrays, self.lengths, self.schema = sequences.arrays, sequences.lengths, schema
         self.labels = [schema.encode_labels(labels) for labels in sequences.labels]
         self.axis, self.times = time_axis(sequences)
-        self.is_dated = bool(self.axis) and self.times[0].values.dtype.kind == "M"
+        self.is_dated = sequences.is_dated
         self.covariates = [
             schema.dated(schema.encode_covariates(entry), self.times[row].local if self.is_dated else None)
             for row, entry in enumerate(sequences.covariates or (None,) * len(sequences))

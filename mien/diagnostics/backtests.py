@@ -1,15 +1,18 @@
 """Forecasts from rolling origins, beside simple ones."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from mien.data.calendar import natural_periods
-from mien.data.sequences import Covariates, Labels, SequenceData
+from mien.data.local_clock import on_wall_clock, wall_places
+from mien.data.sequences import Covariates, Labels, SequenceData, Sequences
 from mien.data.windows import Corpus
 from mien.diagnostics import forecasters
 from mien.diagnostics.baselines import carried_forward, with_total
+from mien.diagnostics.unseen import fair_trial
 from mien.diagnostics.verdicts import verdict
 from mien.errors import InputError, check_limit
 from mien.estimators.checks import check_count
@@ -17,6 +20,7 @@ from mien.estimators.data_frames import as_read_by
 from mien.estimators.novelty import warn_of_novelty
 from mien.estimators.sampling import generators
 from mien.estimators.sequence_model import SequenceModel
+from mien.fitted import Fitted
 from mien.prediction import forecasting
 
 TESTED_SHARE, MOST_ORIGINS = 0.3, 200
@@ -45,6 +49,8 @@ class Backtest:
     """The model's pinball loss over the nine deciles, on the same scale."""
     won: dict[str, float] = field(default_factory=dict)
     """For each simple method, the share of series on which the model has the smaller absolute error."""
+    note: str = ""
+    """What was done to keep the model's training rows out of the test."""
 
     def __repr__(self) -> str:
         lines = [
@@ -56,7 +62,7 @@ class Backtest:
             won = f"{self.won[name]:25.0%}" if name in self.won else ""
             lines.append(f"  {title:22}{error:14.4g}{self.mase.get(name, np.nan):8.3f}{won}")
         lines.append(f"90% intervals hold {self.coverage:.0%} of the values. The pinball loss is {self.pinball:.3f}.")
-        return "\n".join([*lines, self.verdict])
+        return "\n".join([*lines, self.verdict, self.note]).rstrip()
 
 
 def backtest(
@@ -72,8 +78,8 @@ def backtest(
 ) -> Backtest:
     """Forecast from many origins, each with its true past and the true covariates, and compare with simple methods.
 
-    The simple methods learn from the frames before the first origin. The model is not fitted again, so its
-    figures flatter it if it was trained on the frames after that.
+    The simple methods learn from the frames before the first origin. Only frames that the model was not fitted on
+    are forecast. If too few are new, a copy is fitted without them and judged in its place, and `note` says so.
 
     Args:
         model: A fitted model.
@@ -88,12 +94,15 @@ def backtest(
     Returns:
         The errors, the coverage and a verdict. It prints as a table.
     """
-    fitted, schema, horizon = model.fitted_, model.fitted_.schema, check_count("horizon", horizon)
+    horizon, start = check_count("horizon", horizon), start and check_count("start", start)
     sequences = as_read_by(model.layout_, data, labels, covariates)
+    check_limit("generated values", horizon * check_count("n_draws", n_draws) * sequences.n_channels)
+    _origins(sequences.lengths, 0 * sequences.lengths, horizon, start, every)
+    model, firsts_new, note = fair_trial(model, sequences, horizon, start)
+    fitted, schema = model.fitted_, model.fitted_.schema
     corpus = Corpus(sequences, schema)
     warn_of_novelty(sequences, corpus)
-    check_limit("generated values", horizon * check_count("n_draws", n_draws) * len(schema.scale))
-    origins = _origins(corpus.lengths, horizon, start, every)
+    origins = _origins(corpus.lengths, firsts_new, horizon, start, every)
     arrays = [np.asarray(array, float) for array in corpus.arrays]
     if fitted.pair.model.emission.has_fixed_total:
         arrays = with_total(arrays, model.sample(1, random_state=0).sum())
@@ -104,8 +113,7 @@ def backtest(
     spreads = {row: _positive(past.std(0)) if len(pasts) > 1 else np.ones(past.shape[1]) for row, past in pasts.items()}
     period, simple = _simple_methods([past / spreads[row] for row, past in pasts.items()], corpus, horizon)
     steps = {row: _naive_error(past, period) for row, past in pasts.items()}
-    known = (corpus.frame_covariates(row, at, at + horizon) for row, at in origins)
-    made = forecasting.forecasts(fitted, forecasting.pasts_at(fitted, corpus, origins), known, n_draws, *generators(0))
+    made = _forecasts(fitted, sequences, origins, horizon, n_draws)
     squares, misses, counts, inside, pinball = [], [], [], 0, 0.0
     for (row, at), draws in zip(origins, made):
         truth, draws = arrays[row][at : at + horizon], draws[..., active] / schema.scale[active]
@@ -141,7 +149,23 @@ def backtest(
         mase,
         float(pinball / total),
         dict(zip(simple, (by_series[0] < by_series[1:]).mean(1).tolist())),
+        note,
     )
+
+
+def _forecasts(
+    fitted: Fitted, sequences: Sequences, origins: list[tuple[int, int]], horizon: int, n_draws: int
+) -> Iterator[np.ndarray]:
+    """(draw, step, channel) values from each origin, with seasons that follow the wall clock."""
+    places = fitted.schema.has_seasons and wall_places(sequences)
+    corpus = Corpus(on_wall_clock(sequences) if places else sequences, fitted.schema)
+    places = places or list(map(np.arange, sequences.lengths))
+    starts = [(row, places[row][:at].max() + 1) for row, at in origins]
+    steps = [(places[row][at : at + horizon] - start).clip(0) for (row, at), (_, start) in zip(origins, starts)]
+    ahead = np.arange(np.max(steps) + 1)
+    known = (corpus.covariates[row].take(start + ahead, 0, mode="clip") for row, start in starts)
+    made = forecasting.forecasts(fitted, forecasting.pasts_at(fitted, corpus, starts), known, n_draws, *generators(0))
+    return (draws[:, own] for draws, own in zip(made, steps))
 
 
 def _positive(sizes: np.ndarray) -> np.ndarray:
@@ -170,9 +194,11 @@ def _simple_methods(
     return period, {name: method for name, method in methods.items() if method}
 
 
-def _origins(lengths: np.ndarray, horizon: int, start: int | None, every: int | None) -> list[tuple[int, int]]:
+def _origins(
+    lengths: np.ndarray, firsts_new: np.ndarray, horizon: int, start: int | None, every: int | None
+) -> list[tuple[int, int]]:
     firsts = np.minimum(lengths * (1 - TESTED_SHARE), lengths - horizon).astype(int).clip(1)
-    firsts = firsts if start is None else np.full_like(firsts, check_count("start", start))
+    firsts = np.maximum(firsts, firsts_new) if start is None else np.full_like(firsts, check_count("start", start))
     counts = (lengths - horizon - firsts + 1).clip(0)
     if not counts.any():
         raise InputError(

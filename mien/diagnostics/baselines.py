@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from mien.data.sequences import Labels, SequenceData
+from mien.data.sequences import Labels, SequenceData, Sequences
 from mien.diagnostics.labellers import judge_labels
+from mien.diagnostics.unseen import Trial, fair_trial
 from mien.diagnostics.verdicts import verdict
 from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
@@ -35,18 +36,24 @@ def carried_forward(array: np.ndarray, start: np.ndarray) -> np.ndarray:
 def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Labels = None) -> dict[str, Any]:
     """The model's figures on these sequences beside the baselines', and a verdict in words.
 
-    A model file does not hold its training data, so the ridge autoregression and the softmax are
-    fitted to these sequences, by five-fold cross-validation.
+    Only frames that the model was not fitted on count. If too few are new, a copy is fitted without a part of
+    them and judged in its place, and "note" says so. The baselines are cross-validated on all the sequences.
 
     Args:
         model: A fitted model.
         sequences, labels: As in `SequenceModel.fit`.
 
     Returns:
-        "score", "verdict" in sentences, and each method's "prediction_error" and "label_accuracy" where they apply.
+        "score", "note", "verdict" in sentences, and each method's "prediction_error" and "label_accuracy".
         With labels there is also each class's "f1" by method, and the number of its "bouts" beside the truth.
     """
-    data, schema = as_read_by(model.layout_, sequences, labels), model.fitted_.schema
+    data = as_read_by(model.layout_, sequences, labels)
+    return judged(fair_trial(model, data), data)
+
+
+def judged(trial: Trial, data: Sequences) -> dict[str, Any]:
+    """What `against_baselines` returns."""
+    model, firsts, schema = trial.model, trial.firsts, trial.model.fitted_.schema
     predictions = model.predict_next(data)
     arrays = [np.asarray(array, dtype=float) for array in data]
     if model.pair_.model.emission.has_fixed_total:
@@ -55,18 +62,25 @@ def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Lab
     guesses = {"model": predictions, "last frame": [np.r_[array[:1], array[:-1]] for array in filled]}
     if data.lengths.sum() - len(data) >= 4 * N_FOLDS:
         guesses["ridge autoregression"] = _ridge(filled, arrays, model.pair_.shape.order)
+
+    def new(parts: list[np.ndarray]) -> list[np.ndarray]:
+        """With the frame before, since a first frame is never judged."""
+        return [part[max(0, first - 1) :] for part, first in zip(parts, firsts)]
+
+    n_new = data.lengths - firsts
     result: dict[str, Any] = {
-        "sequences": len(data),
-        "frames": int(data.lengths.sum()),
-        "score": model.score(data),
+        "sequences": int((n_new > 0).sum()),
+        "frames": int(n_new.sum()),
+        "score": float(new_scores(model, data, firsts).sum() / n_new.sum()),
+        "note": trial.note,
         "verdict": [],
     }
-    if data.lengths.max() > 1:
-        result["prediction_error"] = {name: prediction_error(guess, arrays) for name, guess in guesses.items()}
-        errors = {name: _stretch_errors(guess, arrays) for name, guess in guesses.items()}
+    if max(map(len, new(arrays))) > 1:
+        result["prediction_error"] = {name: prediction_error(new(own), new(arrays)) for name, own in guesses.items()}
+        errors = {name: _stretch_errors(new(guess), new(arrays)) for name, guess in guesses.items()}
         result["verdict"].append(verdict("predicting the next frame", errors, "stretches"))
-    if len(model.classes_) > 1 and data.classes:
-        errors, weights, balance, result["f1"], bouts = judge_labels(model, data, filled)
+    if len(model.classes_) > 1 and trial.new_part(data).classes:
+        errors, weights, balance, result["f1"], bouts = judge_labels(model, data, filled, firsts)
         result |= {"bouts": bouts} if bouts else {}
         result["label_accuracy"] = {name: float(1 - np.average(e, weights=weights)) for name, e in errors.items()}
         result["accuracy"] = result["label_accuracy"]["model"]
@@ -75,6 +89,15 @@ def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Lab
             verdict("labelling", errors, "labelled stretches" if weights.max() > 1 else "sequences")
         )
     return result
+
+
+def new_scores(model: SequenceModel, data: Sequences, firsts: np.ndarray) -> np.ndarray:
+    """(sequence,) nats of the frames from `firsts` on, given those before."""
+    scores, rows = np.zeros(len(data)), np.flatnonzero(firsts < data.lengths)
+    scores[rows] = model.score_samples(data[rows])
+    if len(rows := rows[firsts[rows] > 0]):
+        scores[rows] -= model.score_samples(data[rows].cut([slice(first) for first in firsts[rows]]))
+    return scores
 
 
 def with_total(arrays: list[np.ndarray], total: float) -> list[np.ndarray]:

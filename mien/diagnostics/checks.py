@@ -9,8 +9,9 @@ import pandas as pd
 from mien.data.sequences import Labels, SequenceData, Sequences
 from mien.data.windows import Corpus, tiles
 from mien.diagnostics import findings, predictive
-from mien.diagnostics.baselines import with_total
+from mien.diagnostics.baselines import new_scores, with_total
 from mien.diagnostics.motion import MotionChecks, check_motion
+from mien.diagnostics.unseen import FEWEST_NEW, Trial, fair_trial, first_new
 from mien.errors import InputError
 from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
@@ -50,7 +51,10 @@ class Checks:
 
 
 def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) -> Checks:
-    """Run every check, on at most 40 of the sequences and 3,000 frames. Use data that the model has not seen.
+    """Run every check, on at most 40 of the sequences and 3,000 frames.
+
+    These checks are of the model as it stands. Frames that are new to it are used if there are any. Training frames
+    can show a bad fit but not a good one, so on those the calibration and the labels get no verdict unless they fail.
 
     Args:
         model: A fitted model.
@@ -60,8 +64,10 @@ def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) 
         What was measured. It prints as a list of findings.
     """
     whole, rng = as_read_by(model.layout_, sequences, labels), np.random.default_rng(0)
-    data = _part(whole)
-    fitted = model.fitted_
+    fitted, firsts = model.fitted_, first_new(model, whole)
+    is_new = (whole.lengths - firsts).sum() >= FEWEST_NEW or not firsts.any()
+    new = Trial(model, firsts, "").new_part(whole) if is_new else whole
+    data = _part(new)
     corpus = Corpus(data, fitted.schema)
     corpus, schema = scoring.with_likely_labels(fitted, corpus), fitted.schema
     draws = posterior.draws(fitted, corpus, N_DRAWS)
@@ -77,7 +83,7 @@ def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) 
     ]
     weights = pd.DataFrame(rows, data.ids, ["elbo", "importance", "pareto_k"]).assign(length=data.lengths)
     free = _free_running(real, [schema.encode(run) for part in draws for run in part["free_running"][:4]])
-    units, (chances, truth) = np.concatenate(scoring.unit_means(fitted, corpus)), _labels(model, whole)
+    units, (chances, truth) = np.concatenate(scoring.unit_means(fitted, corpus)), _labels(model, new)
     found = [
         findings.guide(_short_gap(fitted, corpus), weights.pareto_k.to_numpy()),
         findings.calibration(ranks),
@@ -86,6 +92,7 @@ def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) 
     ]
     if len(truth):
         found.append(findings.labels(chances, truth))
+    found = [own for own in found if is_new or not own.passed or own.name not in ("calibration", "labels")]
     motion = check_motion(model, whole)
     found += motion.findings if motion else []
     return Checks(found, weights, ranks, free, units.mean(0), model.history_, chances, truth, motion)
@@ -147,8 +154,14 @@ def compare(models: dict[str, SequenceModel], sequences: SequenceData, labels: L
         != 1
     ):
         raise InputError("scores compare only between models of one kind of value and the same varying channels")
-    scores = pd.DataFrame({name: model.score_samples(sequences, labels) for name, model in models.items()})
-    lengths = as_read_by(next(iter(models.values())).layout_, sequences, labels).lengths
+    data = {name: as_read_by(model.layout_, sequences, labels) for name, model in models.items()}
+    trials = {name: fair_trial(model, data[name]) for name, model in models.items()}
+    firsts = np.max([trial.firsts for trial in trials.values()], 0)
+    lengths = next(iter(data.values())).lengths - firsts
+    if not lengths.any():
+        raise InputError("each of these frames was in the training of one of the models; give other data")
+    scores = pd.DataFrame({name: new_scores(trial.model, data[name], firsts) for name, trial in trials.items()})
+    scores, lengths = scores[lengths > 0], lengths[lengths > 0]
     table = pd.DataFrame()
     for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):
         table[name] = totals.sum() / lengths.sum()

@@ -47,7 +47,7 @@ def free_running(free: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Finding
             "marginals",
             0.6 < spread < 1.5,
             f"free runs vary {spread:.2f} times as much as the data",
-            "try more steps, or autoregressive='damped', which samples from the data's own frames",
+            "try more steps",
         ),
         finding(
             "autocorrelation",

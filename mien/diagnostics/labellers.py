@@ -34,15 +34,20 @@ class Judged(NamedTuple):
     """By class, for the "truth" and the "model", within the labelled frames."""
 
 
-def judge_labels(model: SequenceModel, data: Sequences, filled: list[np.ndarray]) -> Judged:
-    """The model's labels beside simple classifiers'. `filled` has no gaps."""
+def judge_labels(model: SequenceModel, data: Sequences, filled: list[np.ndarray], firsts: np.ndarray) -> Judged:
+    """The model's labels beside simple classifiers', from each sequence's `firsts` on. `filled` has no gaps."""
     names, starts = frame_labels(data), np.r_[0, data.lengths.cumsum()[:-1]]
     per_frame = any(isinstance(labels, np.ndarray) for labels in data.labels)
-    edges = np.union1d(starts, np.flatnonzero(names[1:] != names[:-1]) + 1)
+    is_new = np.arange(len(names)) >= (starts + firsts).repeat(data.lengths)
+    changes = (names[1:] != names[:-1]) | (per_frame & (is_new[1:] != is_new[:-1]))
+    edges = np.union1d(starts, np.flatnonzero(changes) + 1)
     owners = np.arange(len(edges)).repeat(np.diff(edges, append=len(names)))
     keys = np.array(["" if name is None else name_key(name) for name in names[edges]])
     known, (classes, truth) = keys != "", np.unique(keys, return_inverse=True)
-    ours = np.concatenate(model.segment(data)) if per_frame else model.predict(data).repeat(data.lengths)
+    if per_frame:
+        ours = np.concatenate(model.segment(data))
+    else:
+        ours = model.predict(data.cut([slice(first, None) for first in firsts % data.lengths])).repeat(data.lengths)
     distinct, which = np.unique(ours.astype(str), return_inverse=True)
     positions = {key: index for index, key in enumerate(classes)}
     guesses = {"model": np.array([positions.get(name_key(name), -1) for name in distinct])[which]}
@@ -60,6 +65,7 @@ def judge_labels(model: SequenceModel, data: Sequences, filled: list[np.ndarray]
                 filled, np.where(known, truth, -1)[owners], folds[owners], np.bincount(owners)[known]
             )
     sizes = np.bincount(owners)
+    known &= np.bincount(owners, is_new) > 0
     errors = {name: (np.bincount(owners, guess != truth[owners]) / sizes)[known] for name, guess in guesses.items()}
     titles = {truth[case]: str(names[edges[case]]) for case in np.flatnonzero(known)}
     counted = np.flatnonzero(known[owners]) if per_frame else edges[known]
@@ -75,8 +81,8 @@ def judge_labels(model: SequenceModel, data: Sequences, filled: list[np.ndarray]
     bouts = {}
     for name, guess in {"truth": truth[owners], "model": guesses["model"]}.items() if per_frame else ():
         guess = np.where(known[owners], guess, -1)
-        firsts = guess[np.union1d(starts, np.flatnonzero(np.diff(guess)) + 1)]
-        bouts[name] = {title: int((firsts == label).sum()) for label, title in titles.items()}
+        begun = guess[np.union1d(starts, np.flatnonzero(np.diff(guess)) + 1)]
+        bouts[name] = {title: int((begun == label).sum()) for label, title in titles.items()}
     balance = 1 / np.bincount(truth[known])[truth[known]] if per_frame else np.ones(known.sum())
     return Judged(errors, sizes[known] ** per_frame, balance, f1, bouts)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mien.errors import InputError
 from mien.estimators.sequence_model import SequenceModel
 from mien.prediction.generation import side_of
 
@@ -18,6 +19,8 @@ def top_words(model: SequenceModel, n_words: int = 10) -> pd.DataFrame:
         (unit, rank) names.
     """
     network, schema = model.pair_.model, model.fitted_.schema
+    if schema.support == "tally":
+        raise InputError("this model counts each column on its own; for topics, fit with --emission count (emission=)")
     side = side_of(network, np.exp(model.fitted_.log_prior), np.zeros(network.shape.n_covariates))
     weights = network.emission.location.links["units"].matrix(side).numpy(force=True)
     rates = (side @ network.emission.location.bias).softmax(0).numpy(force=True)

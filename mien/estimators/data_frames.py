@@ -50,9 +50,14 @@ class Given:
         return time_axis(self.data)
 
     def futures(self, table: pd.DataFrame, n_steps: int) -> list:
-        """One table of coming covariates, for each sequence. Just the steps of one sequence are taken as they stand."""
-        if "roles" not in self.data.layout.details or (len(self.data) == 1 and len(table) in (1, n_steps)):
-            return [table]
+        """One table of coming covariates, for each sequence. Without ids or times, its rows are the steps."""
+        roles = self.data.layout.details.get("roles", {})
+        keys = {name_key(name) for name in (*roles.get("id", ()), *roles.get("time", ()))}
+        is_keyed = keys & set(map(name_key, [*table.columns, *table.index.names])) or (
+            _has_dates(table) and self.data.times
+        )
+        if not (roles and self.data.layout.covariates and is_keyed):
+            return [table] * len(self.data)
         return read_future(table, self.data, n_steps)
 
     def framed(self, arrays: Sequence[np.ndarray], columns: Sequence[object]) -> Tables:
@@ -81,7 +86,7 @@ class Given:
         (axis, times), index, ahead = self.clock, self.index(row), np.arange(1, n_steps + 1)
         given = self.tables[self.places[row].table].index if self.tables else index
         if isinstance(given, pd.PeriodIndex):
-            return pd.PeriodIndex(given[self.places[row].rows].max() + ahead, name=given.name)
+            return pd.period_range(given[self.places[row].rows].max(), periods=n_steps + 1, name=given.name)[1:]
         if isinstance(given, pd.DatetimeIndex | pd.TimedeltaIndex) and given.freq is not None and given.freq.n > 0:
             return pd.Index(
                 [given[self.places[row].rows[-1] if self.tables else -1] + given.freq * step for step in ahead],

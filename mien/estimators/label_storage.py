@@ -14,9 +14,9 @@ from guides.features import FEATURES
 from guides.signals import Signals
 from guides.stored import stored_classifier
 from mien.fitted import Fitted
-from mien.io.model_file import Arrays, under
 from mien.linear.label_chain import LabelChain
 from mien.linear.stored_bouts import StoredBouts
+from mien.storage.model_file import Arrays, under
 from ppl_models import Architecture
 
 # What the classifiers of files up to version 3 read.

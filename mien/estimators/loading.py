@@ -13,7 +13,7 @@ from mien.estimators.series_classifier import SeriesClassifier
 from mien.estimators.series_coder import SeriesCoder
 from mien.estimators.speech_classifier import SpeechClassifier
 from mien.io.files import PathLike
-from mien.io.model_file import read_model, unpacking
+from mien.storage.model_file import read_model, unpacking
 
 KINDS: dict[str, Any] = {"sequence": SequenceModel} | {
     kind._kind: kind

@@ -6,8 +6,6 @@ import numpy as np
 
 from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
-from mien.transforms import LocalLevel
-from mien.transforms.constants import ROUNDING
 
 SAMPLED_FRAMES = 2000
 # A few far values are spikes, which `surprise` is there to find.
@@ -15,7 +13,7 @@ FAR_SHARE = 0.05
 
 
 def warn_of_novelty(data: Sequences, corpus: Corpus) -> None:
-    for note in (_without_dates(corpus), _changed_constant(data, corpus), _far_outside(data, corpus)):
+    for note in (_without_dates(corpus), _far_outside(data, corpus)):
         if note:
             warnings.warn(note, UserWarning, stacklevel=4)
 
@@ -30,19 +28,6 @@ def _sampled(array: np.ndarray) -> np.ndarray:
     return np.asarray(array[:: -1 - len(array) // SAMPLED_FRAMES], float)
 
 
-def _changed_constant(data: Sequences, corpus: Corpus) -> str:
-    schema = corpus.schema
-    channels = np.flatnonzero(~schema.active)
-    for name, array in zip(data.ids, corpus.arrays) if len(channels) and schema.layout.kind != "motion" else ():
-        usual = schema.centre[channels]
-        if (changed := (np.abs(array[:, channels] - usual) > ROUNDING * np.abs(usual)).any(0)).any():
-            return (
-                f"sequence {name}: the channel {schema.columns[channels[changed.argmax()]]} was always "
-                f"{usual[changed.argmax()]:g} in training, and is not here; the model can only keep its latest value"
-            )
-    return ""
-
-
 def _far_outside(data: Sequences, corpus: Corpus) -> str:
     """Far is more than the training range's own width beyond it."""
     schema = corpus.schema
@@ -53,10 +38,8 @@ def _far_outside(data: Sequences, corpus: Corpus) -> str:
         is_far = np.abs(_sampled(array) - (low + high) / 2) > 1.5 * (high - low)
         counts = is_far.sum(0) * schema.active
         if counts[channel := counts.argmax()] > max(2, FAR_SHARE * len(is_far)):
-            follows = isinstance(schema.transforms.last, LocalLevel)
             return (
                 f"sequence {name}: the channel {schema.columns[channel]} is far outside its training range of "
-                f"{low[channel]:.4g} to {high[channel]:.4g}; "
-                + ("the model follows its level, but check the units" if follows else "do not trust the results")
+                f"{low[channel]:.4g} to {high[channel]:.4g}; check its units"
             )
     return ""

@@ -1,7 +1,6 @@
 """What `SequenceModel.sample` does once its arguments are checked."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,32 +17,31 @@ from mien.animation.playing import Performer, played
 from mien.animation.requests import Made, Request, Steering
 from mien.animation.without_moments import running
 from mien.data.categories import coded
+from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
 from mien.data.schema import Schema
-from mien.data.sequences import Sequences, as_covariates, as_pandas
+from mien.data.sequences import Sequences, as_covariates
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.estimators.checks import check_count
-from mien.estimators.data_frames import Given, as_read_by
+from mien.estimators.data_frames import as_read_by
+from mien.estimators.stream_clock import as_stamp
 from mien.estimators.styles import Style, style_weights
 from mien.fitted import Fitted
 from mien.motion import routes
 from mien.motion.cleaning import without_still_ends
 from mien.prediction import forecasting, generation, imputation, scoring
 
+Noise = tuple[np.random.Generator, torch.Generator]
 WITHOUT_START = "the model learned a calendar, which it can only use given a first time: --start (start=)"
 
 
 def local_time(time: Any) -> np.ndarray:
     """(1,) the time on the wall."""
-    try:
-        stamp = time.to_timestamp() if isinstance(time, pd.Period) else pd.Timestamp(time)
-        return np.array([stamp.tz_localize(None).to_datetime64()], "datetime64[us]")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{time!r} is not a date and time, such as 2024-03-31 18:00") from error
+    return np.array([as_stamp(time).tz_localize(None).to_datetime64()], "datetime64[us]")
 
 
-def generators(random_state: Seed) -> tuple[np.random.Generator, torch.Generator]:
+def generators(random_state: Seed) -> Noise:
     seed = Team().seed(random_state)
     return np.random.default_rng(seed), torch.Generator().manual_seed(seed)
 
@@ -52,27 +50,30 @@ def encoded_controls(schema: Schema, covariates: ArrayLike | None, n_frames: int
     """(time or 1, n) covariates for a free run. Without any, their training mean. None is any length."""
     if covariates is None:
         return np.zeros((1, schema.n_covariates))
+    return schema.encode_covariates(given_controls(schema, covariates, n_frames))
+
+
+def given_controls(schema: Schema, covariates: Any, n_frames: int | None, are_coming: bool = True) -> np.ndarray:
+    """The user's covariates as checked (time or 1, n) numbers. Coming ones must be near those of training."""
     if schema.layout.covariates and hasattr(covariates, "keys"):
         names = tuple(map(str, covariates.keys()))
         if not all(name.isdigit() for name in names):
             places = replace(schema.layout, columns=names).places_of(schema.layout.covariates)
-            columns = [covariates[list(covariates.keys())[at]] for at in places]  # type: ignore[index]
+            columns = [covariates[list(covariates.keys())[at]] for at in places]
             covariates = np.stack(list(map(partial(coded, schema.layout), schema.layout.covariates, columns)), -1)
     if len(schema.covariate_centre) == 1:
         covariates = np.reshape(covariates, (-1, 1))
     n_frames = n_frames or len(np.atleast_2d(np.asarray(covariates, object)))
-    return schema.encode_covariates(as_covariates(covariates, "the controls", n_frames))
-
-
-def future_controls(data: Given, corpus: Corpus, futures: Any, n_steps: int) -> Iterator[np.ndarray]:
-    """For each sequence, the encoded (step, n) covariates of the frames after it."""
-    n_rows = len(corpus.lengths)
-    futures = as_pandas(futures)
-    futures = data.futures(futures, n_steps) if isinstance(futures, pd.DataFrame) else futures
-    if futures is not None and len(futures) != n_rows:
-        raise InputError(f"there are {len(futures)} future_covariates for {n_rows} sequences")
-    given = [None] * n_rows if futures is None else [encoded_controls(corpus.schema, own, n_steps) for own in futures]
-    return (corpus.covariates_after(row, n_steps, own) for row, own in enumerate(given))
+    found = as_covariates(covariates, "the controls", n_frames)
+    if are_coming and found.shape[1] == len(schema.covariate_centre):
+        low, high = schema.covariate_reach
+        for step, column in np.argwhere(((found < low) | (found > high)) & (schema.category_sizes == 0))[:1]:
+            raise InputError(
+                f"the covariate {schema.covariate_names[column]} is to be {found[step, column]:g}, but training "
+                f"only shows its effect from {schema.covariate_range[0, column]:g} to "
+                f"{schema.covariate_range[1, column]:g}; check its units, or fit on data that has such values"
+            )
+    return found
 
 
 def checked_temperature(fitted: Fitted, temperature: float | None) -> float:
@@ -88,6 +89,7 @@ def prime_corpus(fitted: Fitted, clip: Sequences, controls: np.ndarray) -> Corpu
     schema = fitted.schema
     if not clip.covariates and schema.n_given:
         clip = replace(clip, covariates=[schema.decode_covariates(controls[:1])])
+    clip = on_wall_clock(clip) if schema.has_seasons else clip
     return Corpus(replace(clip if fitted.gait else without_still_ends(clip), labels=[None]), schema)
 
 

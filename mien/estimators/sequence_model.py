@@ -1,6 +1,6 @@
 """The estimator for sequences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any, Self
@@ -14,14 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from mien.animation import restyling
 from mien.animation.mending import filled, joined
+from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
-from mien.estimators import sampling
+from mien.estimators import coming, sampling
 from mien.estimators import sequence_storage as storage
 from mien.estimators.checks import check_choice, check_count, check_device
 from mien.estimators.data_frames import QUANTILES, Given, Tables, as_read_by, checked_quantiles, given
+from mien.estimators.gaps import by_frame, gap_filler
 from mien.estimators.novelty import warn_of_novelty
 from mien.estimators.splitting import can_stratify
 from mien.estimators.steering import steering_of
@@ -31,16 +33,15 @@ from mien.estimators.styles import Style, style_weights
 from mien.fitted import Fitted
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
-from mien.io.model_file import Arrays, write_model
 from mien.labelling import bouts, votes
-from mien.motion.cleaning import with_cycles_repeated, without_still_ends
-from mien.prediction import forecasting, posterior, scoring
+from mien.motion.cleaning import without_still_ends
+from mien.prediction import posterior, scoring
 from mien.prediction.surprise import surprise
+from mien.storage.model_file import Arrays, write_model
 from mien.training.defaults import Choices
 from mien.training.fit import Run, fit
-from mien.training.transforms import choose_regimes, choose_schema
+from mien.training.transforms import choose_regimes
 from ppl_models import Batch
-from ppl_models.autoregression import AUTOREGRESSIONS
 from ppl_models.emissions import BY_NAME
 
 
@@ -63,8 +64,7 @@ class SequenceModel(BaseEstimator):
         order: Frames of history that the network reads.
         emission: "gaussian", "student_t", "negative_binomial", "bernoulli", "keyboard", "count", or your own.
         autoregressive: How past frames reach the present. True or "styled": by style, as in the papers. False or
-            "none": not at all. "shared": by one map for all styles. "damped": as "shared", with a
-            sampler like that of motion, which keeps the training frames and so never leaves them.
+            "none": not at all. "shared": by one map for all styles.
         coupled: Whether the channels of a frame depend on each other, given the hidden units.
         max_steps: The most training steps; 0 keeps the closed-form start. Training stops sooner when held-out
             data stops improving.
@@ -140,15 +140,12 @@ class SequenceModel(BaseEstimator):
             The model.
         """
         choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
-        data = without_still_ends(with_cycles_repeated(as_read_by(None, sequences, labels, covariates)))
+        data = as_read_by(None, sequences, labels, covariates)
         if self.n_regimes == "auto":
-            choices = replace(choices, n_regimes=choose_regimes(data, self.emission))
-        schema = choose_schema(data, choices, self.emission)
-        corpus, held_out = Corpus(data, schema), None
-        if validation is not None:
-            own = (*(validation if isinstance(validation, tuple) else (validation,)), None, None)
-            held_out = Corpus(as_read_by(schema.layout, *own[:3]), schema)
-        self._adopt(fit(corpus, held_out, choices, Run(self.emission, self.random_state, self.progress, path, resume)))
+            choices = replace(choices, n_regimes=choose_regimes(without_still_ends(data), self.emission))
+        parts = validation if isinstance(validation, tuple) else (validation,)
+        held_out = None if validation is None else lambda layout: as_read_by(layout, *parts)
+        self._adopt(fit(data, held_out, choices, Run(self.emission, self.random_state, self.progress, path, resume)))
         return self
 
     def predict_next(
@@ -163,8 +160,8 @@ class SequenceModel(BaseEstimator):
         Returns:
             (time, channel) means for each sequence.
         """
-        data, corpus = self._read(sequences, labels, covariates)
-        found = scoring.next_values(self.fitted_, corpus)
+        data = self._read(sequences, labels, covariates)[0]
+        found = self._by_frame(lambda corpus: scoring.next_values(self.fitted_, corpus), data.data)
         return data.framed(found, data.data.columns) if as_frame else found
 
     def forecast(
@@ -187,7 +184,7 @@ class SequenceModel(BaseEstimator):
             n_steps: Frames ahead.
             n_draws: How many continuations of each.
             future_covariates: (n,) or (step, n) for each sequence, or one DataFrame like the data's, with its ids
-                and times. Without them, covariates keep their last values.
+                and times. Only covariates that never changed in a sequence may be left out.
             random_state: The same seed gives the same draws.
             as_frame: Return DataFrames over the coming times, where `table["mean"]` and `table["q05"]`, "q25",
                 "q50", "q75" and "q95" each have a column for each channel.
@@ -200,9 +197,8 @@ class SequenceModel(BaseEstimator):
         n_rows, width = len(corpus.lengths), len(corpus.schema.scale)
         shape = n_rows, check_count("n_draws", n_draws), check_count("n_steps", n_steps), width
         check_limit("generated values", np.prod(shape, dtype=float))
-        futures = sampling.future_controls(data, corpus, future_covariates, n_steps)
-        pasts = forecasting.pasts_at(fitted, corpus, list(enumerate(corpus.lengths)))
-        found = forecasting.forecasts(fitted, pasts, futures, n_draws, *sampling.generators(random_state))
+        futures = coming.coming_covariates(fitted.schema, data, future_covariates, n_steps)
+        found = coming.forecasts(fitted, data.data, futures, n_draws, sampling.generators(random_state))
         try:
             if as_frame:
                 return data.forecasts(found, data.data.columns, checked_quantiles(quantiles))
@@ -232,7 +228,9 @@ class SequenceModel(BaseEstimator):
         """
         bounds = {"elbo": scoring.elbo, "importance": scoring.importance_bound}
         check_choice("bound", bound, (*bounds, "filter"))
-        corpus, n_draws = self._read(sequences, labels, covariates)[1], check_count("n_draws", n_draws)
+        (data, corpus), n_draws = self._read(sequences, labels, covariates), check_count("n_draws", n_draws)
+        if corpus.schema.has_seasons:
+            corpus = Corpus(on_wall_clock(data.data), corpus.schema)
         if bound == "filter":
             return np.array(
                 [-surprise(self.fitted_, corpus, span, 4 * n_draws, False)[0].sum() for span in corpus.whole()]
@@ -264,14 +262,16 @@ class SequenceModel(BaseEstimator):
         Returns:
             (time,) -log p in nats for each sequence.
         """
-        data, corpus = self._read(sequences, labels, covariates)
-        found = [surprise(self.fitted_, corpus, span) for span in corpus.whole()]
+        data = self._read(sequences, labels, covariates)[0]
+        found = self._by_frame(
+            lambda corpus: [np.stack(surprise(self.fitted_, corpus, span), 1) for span in corpus.whole()], data.data
+        )
         if not as_frame:
-            return [values for values, _ in found]
+            return [own[:, 0] for own in found]
         names = np.array(data.data.columns, object)
         rows = [
-            np.rec.fromarrays([values, names[blamed]], [("surprise", float), ("channel", object)])
-            for values, blamed in found
+            np.rec.fromarrays([own[:, 0], names[own[:, 1].astype(int)]], [("surprise", float), ("channel", object)])
+            for own in found
         ]
         return data.framed(rows, ["surprise", "channel"])
 
@@ -388,14 +388,14 @@ class SequenceModel(BaseEstimator):
         Returns:
             (time, channel) for each sequence, or (draw, time, channel) given `n_draws`.
         """
-        data, corpus = self._read(sequences, labels, covariates)
+        data = self._read(sequences, labels, covariates)[0]
         if n_draws is None:
-            found = filled(self.fitted_, corpus)
+            found = gap_filler(self.fitted_, data.data)(None)
             return data.framed(found, data.data.columns) if as_frame else found
         if as_frame:
             raise InputError("as_frame gives the mean, so it does not go with n_draws")
-        rng = sampling.generators(random_state)[0]
-        draws = [filled(self.fitted_, corpus, rng) for _ in range(check_count("n_draws", n_draws))]
+        rng, fill = sampling.generators(random_state)[0], gap_filler(self.fitted_, data.data)
+        draws = [fill(rng) for _ in range(check_count("n_draws", n_draws))]
         return [np.stack(own) for own in zip(*draws)]
 
     def join(self, first: Sequences | ArrayLike, second: Sequences | ArrayLike, n_frames: int) -> np.ndarray:
@@ -579,7 +579,9 @@ class SequenceModel(BaseEstimator):
 
     def _choices(self) -> Choices:
         check_choice("emission", self.emission, ("auto", *BY_NAME))
-        check_choice("autoregressive", self.autoregressive, ("auto", True, False, *AUTOREGRESSIONS))
+        if self.autoregressive == "damped":
+            raise InputError('autoregressive="damped" kept the training rows in the model, and is gone; leave it out')
+        check_choice("autoregressive", self.autoregressive, ("auto", True, False, "none", "shared", "styled"))
         check_choice("coupled", self.coupled, ("auto", True, False))
         check_choice("gradient", self.gradient, ("auto", "nvil", "pathwise"))
         check_choice("nonnegative", self.nonnegative, (True, False))
@@ -604,6 +606,9 @@ class SequenceModel(BaseEstimator):
         corpus = Corpus(data.data, self.fitted_.schema)
         warn_of_novelty(data.data, corpus)
         return data, corpus
+
+    def _by_frame(self, answer: Callable[[Corpus], list[np.ndarray]], data: Sequences) -> list[np.ndarray]:
+        return by_frame(self.fitted_.schema, answer, data)
 
     def _unlabelled(self, sequences: SequenceData, covariates: Covariates) -> tuple[Given, Corpus]:
         check_is_fitted(self)

@@ -8,14 +8,15 @@ import torch
 from guides.classifier import Classifier
 from mien import transforms
 from mien.data.calendar import Calendar
+from mien.data.row_record import RowRecord
 from mien.data.schema import Schema
 from mien.data.sequences import Layout
 from mien.errors import InputError
 from mien.estimators.label_storage import pack_labels, unpack_classifier, unpack_labels
 from mien.fitted import Fitted, Tuning
-from mien.io.model_file import Arrays, under
 from mien.moments.library import Moments
 from mien.motion.gait import Gait
+from mien.storage.model_file import Arrays, under
 from mien.training.defaults import check_size
 from mien.transforms.base import Transform
 from mien.transforms.stored_memory import StoredMemory
@@ -39,7 +40,7 @@ TUNING = (
     "block",
 )
 GAIT = ("velocities", "speeds", "turns", "floors", "scales", "joints", "hinges")
-SCALING = ("centre", "scale", "covariate_centre", "covariate_scale")
+SCALING = ("centre", "scale", "covariate_centre", "covariate_scale", "covariate_range")
 
 
 def _named(record: object, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -73,9 +74,11 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         "classes": schema.classes,
         "tuning": _named(fitted.tuning, TUNING),
         "history": fitted.history,
+        "gives_way": schema.gives_way,
     }
     arrays = {f"weights.{name}": tensor.numpy(force=True) for name, tensor in fitted.pair.state_dict().items()}
     arrays |= {f"scaling.{name}": getattr(schema, name) for name in SCALING}
+    arrays |= {f"training_rows.{name}": sums for name, sums in fitted.training_rows._asdict().items()}
     if isinstance(fitted.pair.classifier, Classifier):
         document["label_features"] = list(fitted.pair.classifier.parts)
     if schema.calendar.width:
@@ -90,7 +93,7 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     if schema.extremes.size:
         arrays["scaling.extremes"] = schema.extremes
     if fitted.openings.size:
-        arrays |= {"openings": fitted.openings, "opening_ends": fitted.opening_ends.astype("int64")}
+        arrays |= {"starts.values": fitted.openings, "starts.ends": fitted.opening_ends.astype("int64")}
     if fitted.gait:
         arrays |= {f"gait.{name}": array for name, array in _named(fitted.gait, GAIT).items()}
     if fitted.moments:
@@ -112,7 +115,9 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     if shape.n_classes:
         pair.classifier = unpack_classifier(shape, document.get("label_features"), under("classifier.", weights))
     pair.load_state_dict(weights, assign=True)
-    schema = Schema(layout, shape.emission, document["classes"], **under("scaling.", arrays))
+    schema = Schema(
+        layout, shape.emission, document["classes"], **under("scaling.", arrays), gives_way=document["gives_way"]
+    )
     calendar: dict[str, Any] = {
         key: tuple(part) if isinstance(part, list) else part for key, part in document.get("calendar", {}).items()
     }
@@ -125,9 +130,10 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     fitted = Fitted(
         pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"], sampler
     )
-    if "openings" in arrays:
-        fitted.openings = arrays["openings"].reshape(len(arrays["openings"]), -1, len(schema.scale))
-        fitted.opening_ends = arrays["opening_ends"].astype("datetime64[us]")
+    fitted.training_rows = RowRecord(**under("training_rows.", arrays))
+    if starts := under("starts.", arrays):
+        fitted.openings = starts["values"].reshape(len(starts["values"]), -1, len(schema.scale))
+        fitted.opening_ends = starts["ends"].astype("datetime64[us]")
     if gait := under("gait.", arrays):
         fitted.gait = Gait(*(gait[key] for key in GAIT))
     if moments := under("moments.", arrays):

@@ -26,7 +26,7 @@ from mien.estimators.checks import check_count
 from mien.estimators.labels import class_indices
 from mien.estimators.sequence_storage import layout_from, layout_record
 from mien.estimators.stored import Stored
-from mien.io.model_file import Arrays
+from mien.storage.model_file import Arrays
 
 FEWEST_SUSPECT_CHANNELS = 8
 

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from mien.io.files import PathLike
-from mien.io.model_file import Arrays, under, write_model
+from mien.storage.model_file import Arrays, under, write_model
 
 
 class Stored(BaseEstimator):

@@ -4,7 +4,6 @@ import warnings
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import date
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,9 +21,19 @@ from mien.data.randomness import Seed
 from mien.data.sequences import Label, Layout, Sequences, as_label
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
+from mien.estimators import coming
 from mien.estimators.checks import check_count
-from mien.estimators.sampling import WITHOUT_START, checked_temperature, encoded_controls, generators, local_time
+from mien.estimators.sampling import (
+    WITHOUT_START,
+    checked_temperature,
+    encoded_controls,
+    generators,
+    given_controls,
+    local_time,
+)
+from mien.estimators.stand_in import outgrown, stand_in
 from mien.estimators.steering import steering_of
+from mien.estimators.stream_clock import StreamClock
 from mien.estimators.styles import Blend, style_weights
 from mien.fitted import Fitted
 from mien.prediction import forecasting, generation
@@ -57,8 +66,10 @@ class Stream:
         self._style: tuple[Blend, np.ndarray | None] = None, None
         self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=generation.TAIL)
         self._n_generated = 0
-        self._time = fitted.schema.times_from(first, -1, 0)
-        """The (1,) local time of the last frame."""
+        self._clock, self._label = StreamClock.of(fitted.schema, first), np.array([-1])
+        self._before_last = self._past
+        self._changes = np.zeros(len(fitted.schema.covariate_centre), bool)
+        """Which of the user's covariates have changed between observed frames."""
 
     def observe(
         self, frame: Frame, label: Label | None = None, covariates: Frame | None = None, *, time: Any = None
@@ -69,8 +80,8 @@ class Stream:
             frame: (channel,) values with NaN in gaps, or a Series or dict, which is matched by name.
             label: The frame's label, if it is known.
             covariates: (n,) values. Left out, they are taken from a named frame, or else keep their last values.
-            time: The frame's date and time, for a model with a calendar. Left out, it is the name of a Series if
-                that is a time, or else one step after the last.
+            time: The frame's time. Left out, it is the name of a Series if that is a time, the frame's time column,
+                or else one step after the last. Skipped steps are gaps, and a time that goes back is refused.
 
         Returns:
             The frame's surprise in nats, as `SequenceModel.surprise` gives it.
@@ -82,14 +93,24 @@ class Stream:
             and {*schema.layout.covariates} <= {*frame.keys()}
         ):
             covariates = {name: frame[name] for name in schema.layout.covariates} or None
-        if time is None and isinstance(getattr(frame, "name", None), date | pd.Period):
-            time = frame.name  # type: ignore[union-attr]
-        now = self._times_ahead(1) if time is None else local_time(time)
+        clock = self._clock.at(frame, time)
+        n_steps, now = clock.steps_since(self._clock) if self._recent else 1, clock.local_after(0, 1)
         if now is None and schema.calendar.width and not self._recent:
             warnings.warn(WITHOUT_START, UserWarning, stacklevel=2)
-        controls, labels = schema.dated(self._controls(covariates), now), schema.encode_labels(as_label(label))
-        self._past, log_p, _ = self._caught_up().run(values[None], labels, controls)
-        self._covariates, self._time, self._run, self._n_generated = controls, now, None, 0
+        controls = self._covariates
+        if covariates is not None:
+            controls = schema.encode_covariates(given_controls(schema, covariates, 1, are_coming=False))
+        controls, labels = schema.dated(controls, now), schema.encode_labels(as_label(label))
+        before = self._after_gap(n_steps - 1) if n_steps else self._before_last
+        past, log_p, _ = before.run(values[None], labels, controls)
+        if self._recent:
+            self._changes |= np.ptp(schema.decode_covariates(np.r_[self._covariates, controls]), axis=0) > 0
+        if n_steps < 0:
+            # The clocks went back, and the model has had this step already.
+            return 0.0 - float(log_p[0])
+        self._before_last, self._past, self._clock, self._label = before, past, clock, labels
+        self._covariates, self._run, self._n_generated = controls, None, 0
+        self._recent.extend([(np.nan * values, controls[0])] * min(n_steps - 1, generation.TAIL))
         self._recent.append((values, controls[0]))
         if self._poser:
             self._poser.follow(values)
@@ -101,7 +122,7 @@ class Stream:
         Args:
             n_steps: Frames ahead.
             n_draws: How many continuations.
-            covariates: (n,) or (step, n) known values. Left out, they keep their last values.
+            covariates: (n,) or (step, n) known values. Only those that have not changed may be left out.
 
         Returns:
             (draw, step, channel) values.
@@ -109,11 +130,21 @@ class Stream:
         fitted = self._fitted
         size = check_count("n_steps", n_steps) * check_count("n_draws", n_draws) * len(fitted.schema.scale)
         check_limit("generated values", size)
-        controls = self._covariates if covariates is None else encoded_controls(fitted.schema, covariates, n_steps)
-        known = np.broadcast_to(controls, (n_steps, controls.shape[1]))
-        known = fitted.schema.dated(known, self._times_ahead(n_steps))
-        pasts = [(self._caught_up(), -1)]
-        return next(forecasting.forecasts(fitted, pasts, [known], n_draws, self._rng, self._generator))
+        schema, noise, steps = fitted.schema, (self._rng, self._generator), self._clock.steps_ahead(n_steps)
+        if covariates is None:
+            coming.check_steady(schema, self._changes, "the stream", "covariates=")
+        controls = self._covariates if covariates is None else encoded_controls(schema, covariates, n_steps)
+        controls = np.broadcast_to(controls, (n_steps, controls.shape[1]))
+        known = schema.dated(
+            controls[coming.frames_of(steps, steps.max() + 1)], self._clock.local_after(1, steps.max() + 2)
+        )
+        draws = next(forecasting.forecasts(fitted, [(self._caught_up(), -1)], [known], n_draws, *noise))[:, steps]
+        if self._recent and (channels := outgrown(schema, (recent := self._recent_frames())[0])).any():
+            other, part = stand_in(fitted, recent, channels)
+            draws[..., channels] = next(
+                coming.forecasts(other, part, [schema.decode_covariates(controls)], n_draws, noise)
+            )
+        return draws
 
     def generate(
         self,
@@ -139,7 +170,7 @@ class Stream:
         Returns:
             (channel,) values.
         """
-        fitted, now = self._fitted, self._times_ahead(1)
+        fitted, now = self._fitted, self._clock.local_after(1, 2)
         controls = fitted.schema.dated(self._controls(covariates), now)
         temperature = checked_temperature(fitted, temperature)
         steering = None if speed is None and turn is None else steering_of(fitted, speed, turn)
@@ -152,7 +183,7 @@ class Stream:
         frame = self._run.step(self._style[1], controls[0], steering, temperature)
         if self._poser:
             frame = self._poser.step(frame, self._run.weights, self._run.standing, steering is None)
-        self._covariates, self._time, self._n_generated = controls, now, self._n_generated + 1
+        self._covariates, self._clock, self._n_generated = controls, self._clock.stepped(), self._n_generated + 1
         self._recent.append((frame.copy(), controls[0]))
         if self._n_generated == self._recent.maxlen:
             self._past, self._n_generated = self._caught_up(), 0
@@ -166,8 +197,25 @@ class Stream:
         """
         return self._poser.pose if self._poser else None
 
-    def _times_ahead(self, n_steps: int) -> np.ndarray | None:
-        return self._fitted.schema.times_from(self._time, 1, n_steps + 1)
+    def _after_gap(self, n_skipped: int) -> Past:
+        """The past after so many frames without values, which keep the last label and covariates."""
+        past, schema = self._caught_up(), self._fitted.schema
+        if n_skipped < 1:
+            return past
+        gaps = np.broadcast_to(np.nan, (n_skipped, len(schema.scale)))
+        held = np.broadcast_to(self._covariates, (n_skipped, schema.n_covariates))
+        controls, first = (
+            schema.dated(held, self._clock.local_after(1, n_skipped + 1)),
+            max(0, n_skipped - generation.TAIL),
+        )
+        past = past.trusting(gaps[:first], controls[:first])
+        return past.run(gaps[first:], self._label.repeat(n_skipped - first), controls[first:])[0]
+
+    def _recent_frames(self) -> Sequences:
+        schema = self._fitted.schema
+        values, known = map(np.array, zip(*self._recent))
+        covariates = [schema.decode_covariates(known)] if schema.n_given else None
+        return Sequences([values], ["of the stream"], [None], covariates)
 
     def _controls(self, covariates: Frame | None) -> np.ndarray:
         return self._covariates if covariates is None else encoded_controls(self._fitted.schema, covariates, 1)  # type: ignore[arg-type]
@@ -184,7 +232,7 @@ class Stream:
             raise InputError(f"a frame is {len(schema.scale)} numbers: {error}") from error
         if values.shape != schema.scale.shape:
             raise InputError(f"a frame is {len(schema.scale)} numbers, not an array of shape {values.shape}")
-        low, high = BY_NAME[schema.emission].bounds
+        low, high = (-np.inf, np.inf) if schema.gives_way else BY_NAME[schema.emission].bounds
         if (wrong := (np.abs(values) > 1e30) | (values < low) | (values > high)).any():
             name, value = schema.columns[wrong.argmax()], values[wrong.argmax()]
             raise InputError(f"channel {name}: {value:g} is not a possible {schema.emission} value; use NaN for a gap")
@@ -214,11 +262,9 @@ class Stream:
         if not self._recent:
             return LiveRun(fitted, None, weights, controls[0], self._generator)
         if fitted.sampler:
-            values, known = map(np.array, zip(*self._recent))
-            covariates = [schema.decode_covariates(known)] if schema.n_given else None
-            clip = Sequences([values], [""], [schema.classes[label] if schema.classes else None], covariates)
+            clip = replace(self._recent_frames(), labels=[schema.classes[label] if schema.classes else None])
             corpus = with_controls(fitted, Corpus(clip, schema))
             side = generation.side_of(fitted.sampler.pair.model, weights, corpus.covariates[0][None, -1:])
-            history = history_at(fitted.sampler.pair, corpus, (0, len(values)), side, self._generator)
+            history = history_at(fitted.sampler.pair, corpus, (0, len(self._recent)), side, self._generator)
             origin = origin._replace(history=history)
         return LiveRun(fitted, origin, weights, controls[0], self._generator)

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from mien.data.schema import Schema
+from mien.data.schema import Schema, round_range
 from mien.data.sequences import Sequences
 from mien.data.summary import Summary
 from mien.families.base import Family
@@ -21,8 +19,11 @@ def family_of(emission: str) -> Family:
     return FAMILIES[BY_NAME[emission].support]
 
 
-def measure(sequences: Sequences, summary: Summary, emission: str) -> Schema:
-    """The plain schema of training data."""
+def measure(sequences: Sequences, summary: Summary, emission: str, is_guess: bool = False) -> Schema:
+    """The plain schema of training data. `is_guess` says that the emission was chosen from the data."""
     schema = Schema.of(sequences, emission, *family_of(emission).scaling(summary))
-    has_range = sequences.layout.kind in ("array", "table") and schema.support in ("real", "tally")
-    return replace(schema, extremes=np.stack([summary.low, summary.high])) if has_range else schema
+    if is_guess and schema.support in ("binary", "tally") and (grid := summary.grid()):
+        schema = replace(schema, centre=schema.centre + grid[0], scale=schema.scale * grid[1])
+    if sequences.layout.kind not in ("array", "table") or schema.support == "count":
+        return schema
+    return replace(schema, extremes=round_range(summary.low, summary.high), gives_way=is_guess)

@@ -10,7 +10,6 @@ from torch import Tensor
 from mien.data.gaps import interpolated
 from mien.data.summary import Summary
 from mien.data.windows import Corpus, even_pieces
-from mien.errors import InputError
 from mien.families.base import Family, Start, batch_of, half_length, unit_means
 from mien.fitted import Fitted
 from mien.linear.ridge import Autoregression, fit_nothing, fit_ridge
@@ -24,6 +23,8 @@ MAX_RIDGE_INPUTS = 1000
 # Without a learned autoregression the units alone carry the phase, which takes this many frames to read.
 UNLEARNED_ORDER = 6
 N_ROUNDS = 2
+# Where every channel is constant, the network models them all, with a spread of this share of their size.
+STILL_SCALE = 1e-5
 # A class's frames are far from independent, so their spread counts as a weak belief about each one.
 ANCHOR_WEIGHT = 0.04
 # A clip's own level counts as much as its class's once a channel has been seen in this many frames.
@@ -34,6 +35,7 @@ TAILS = 3
 WORTH_COUPLING = 0.1
 # In spreads. A series without noise still gets some, since it is that which its spread is measured from.
 LEAST_SCALE = 0.3
+PRIOR_ERRORS, USUAL_SIZE = 20, 0.7
 # Few errors cannot show that tails are light, so they get the first of these.
 FREEDOMS, MANY_ERRORS = (5.0, 3.5, 10.0, 30.0), 1000
 
@@ -43,7 +45,7 @@ class Real(Family):
 
     def scaling(self, summary: Summary) -> tuple[np.ndarray, np.ndarray]:
         if not summary.deviation.any():
-            raise InputError("every channel is constant, so there is nothing to learn")
+            return summary.mean, STILL_SCALE * np.where(summary.mean, np.abs(summary.mean), 1)
         return summary.mean, summary.deviation
 
     def orders(self, shape: Architecture, corpus: Corpus) -> list[int]:
@@ -122,6 +124,9 @@ def _start_from_errors(shape: Architecture, pieces: list[np.ndarray], orders: li
     pieces = [piece[len(piece) > 1 :] for piece in pieces]
     clipped = [piece.clip(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) for piece in pieces]
     fit = fit_ridge(clipped, orders, np.random.default_rng(seed))
+    # A few errors say little, so they hardly move the local level's own expectation and spread.
+    trust = 1 - np.exp(-((sum(map(len, pieces)) / PRIOR_ERRORS) ** 2))
+    fit = fit._replace(coefficients=trust * fit.coefficients, scale=fit.scale**trust)
     # A bias in one step would add up over a forecast.
     fit = fit._replace(intercept=0 * fit.intercept, scale=fit.scale.clip(LEAST_SCALE))
     errors = np.concatenate(
@@ -144,7 +149,7 @@ def _start_from_errors(shape: Architecture, pieces: list[np.ndarray], orders: li
 
         tried = FREEDOMS if len(noise) >= MANY_ERRORS else FREEDOMS[:1]
         best = scores(max(tried, key=lambda freedom: float(scores(freedom).amax(0).sum())))
-        emission.log_variance.bias[0] = 2 * sizes.flatten()[best.argmax(0)].log()
+        emission.log_variance.bias[0] = 2 * (USUAL_SIZE * (sizes.flatten()[best.argmax(0)] / USUAL_SIZE) ** trust).log()
 
     return replace(shape, order=fit.order), set_start
 

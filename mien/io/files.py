@@ -1,5 +1,7 @@
 """What every reader and writer shares: text, folders, errors that name the file, and atomic writes."""
 
+import bz2
+import gzip
 import lzma
 import os
 import secrets
@@ -10,17 +12,19 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
 
 import numpy as np
+import psutil
 from bs4 import UnicodeDammit
-from pandas.io.common import get_handle
 
 from mien.data.names import natural_order
 from mien.errors import LIMITS, InputError, check_limit
 from mien.io.options import listed
 
 PathLike = str | os.PathLike[str]
+PARTIAL = ".mien-partial-"
 
 
 def _decoded(data: bytes) -> UnicodeDammit:
@@ -40,14 +44,40 @@ def text_of(data: bytes) -> str:
 def read_unpacked(path: Path) -> bytes:
     """A file's bytes, unpacked if its suffix is that of a compression."""
     failures = ValueError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError
-    with reading(path, *failures), get_handle(path, "rb", compression="infer", is_text=False) as opened:
-        if not opened.compression["method"]:
-            return opened.handle.read()
-        blocks = list(
-            islice(iter(lambda: opened.handle.read(2**20), b""), LIMITS["megabytes in a compressed table"] + 1)
-        )
+    suffix = ".tar" if path.stem.lower().endswith(".tar") else path.suffix.lower()
+    with reading(path, *failures):
+        if suffix not in UNPACKERS:
+            return path.read_bytes()
+        with UNPACKERS[suffix](path) as opened:
+            blocks = list(islice(iter(lambda: opened.read(2**20), b""), LIMITS["megabytes in a compressed table"] + 1))
     check_limit("megabytes in a compressed table", len(blocks), str(path))
     return b"".join(blocks)
+
+
+@contextmanager
+def _only_member(path: Path) -> Iterator[Any]:
+    is_zip = path.suffix.lower() == ".zip"
+    with zipfile.ZipFile(path) if is_zip else tarfile.open(path) as archive:
+        names = archive.namelist() if isinstance(archive, zipfile.ZipFile) else archive.getnames()
+        names = [name for name in names if PurePosixPath(name).suffix and not _is_hidden(PurePosixPath(name))] or names
+        if len(names) != 1:
+            raise InputError(
+                f"{path} holds {len(names)} files ({listed(names)}); unpack it, and name one or the folder"
+            )
+        yield archive.open(names[0]) if isinstance(archive, zipfile.ZipFile) else archive.extractfile(names[0])
+
+
+UNPACKERS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+    ".tar": _only_member,
+}
+
+
+def _is_hidden(name: PurePath) -> bool:
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in name.parts)
 
 
 def encoded_like(path: Path, text: str) -> bytes:
@@ -100,11 +130,7 @@ def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     if not path.is_dir():
         return [path] if suffixes is None or path.suffix.lower() in suffixes else []
     found = (file for file in path.rglob("*") if suffixes is None or file.suffix.lower() in suffixes)
-    shown = (
-        file
-        for file in found
-        if file.is_file() and not any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(path).parts)
-    )
+    shown = (file for file in found if file.is_file() and not _is_hidden(file.relative_to(path)))
     return sorted(shown, key=natural_order)
 
 
@@ -144,7 +170,15 @@ def check_writable(path: PathLike) -> Path:
 
 
 def _beside(target: Path) -> Path:
-    return target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+    return target.with_name(f"{PARTIAL}{os.getpid()}-{secrets.token_hex(4)}{target.suffix}")
+
+
+def _clear_leftovers(folder: Path) -> None:
+    """Remove the partial files of processes that were killed as they wrote."""
+    for file in folder.glob(f"{PARTIAL}*-*"):
+        process = file.name.removeprefix(PARTIAL).partition("-")[0]
+        if process.isdecimal() and not psutil.pid_exists(int(process)):
+            file.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -153,6 +187,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
     target = check_writable(path).resolve()
     partial = _beside(target)
     try:
+        _clear_leftovers(target.parent)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())

@@ -12,7 +12,18 @@ from mien.errors import InputError
 Names = str | Sequence[str] | None
 ROLES = ("id", "label", "time", "covariates", "ignore")
 LAYOUT = ("header", "first_row", "separator", "decimal")
-REMEMBERED = (*LAYOUT, "missing", "time_format", "series_per_row", "measurements", "absent", "repeats", "join")
+REMEMBERED = (
+    *LAYOUT,
+    "missing",
+    "time_format",
+    "series_per_row",
+    "measurements",
+    "absent",
+    "repeats",
+    "join",
+    "step",
+    "footnotes",
+)
 CHOICES = {
     "span_unit": ("frames", "seconds"),
     "absent": ("zero", "gap"),
@@ -56,6 +67,8 @@ class Options:
     join: bool = False
     clips: tuple[str, ...] = ()
     up: str | None = None
+    step: str | None = None
+    footnotes: bool = False
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
@@ -64,6 +77,8 @@ class Options:
         for name in {*ROLES, "missing", "header", "measurements", "clips"}.intersection(given):
             values = [given[name]] if np.ndim(given[name]) == 0 else given[name]
             given[name] = tuple(values if name == "header" else map(str, values))
+        if "step" in given:
+            given["step"] = str(given["step"])
         if "up" in given:
             given["up"] = str(given["up"]).lower()
         if "separator" in given:

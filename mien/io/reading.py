@@ -14,6 +14,7 @@ from mien.io.files import PathLike, existing, files_in, is_about_the_data, left_
 from mien.io.formats import TABLE, TEXTS, Format, Kind
 from mien.io.label_files import is_label_file, label_table, labels_for
 from mien.io.options import Names, Options, option
+from mien.io.results import is_result
 from mien.io.spans import SpanTable
 from mien.io.tables import read_tables
 from mien.io.tables.long import LongTable
@@ -47,6 +48,8 @@ def read_sequences(
     join: bool = False,
     clips: Names = None,
     up: str | None = None,
+    step: str | float | None = None,
+    footnotes: bool = False,
 ) -> Sequences:
     """Read a file, a folder or a DataFrame: motion, tables, .ts series, MIDI, audio, texts or NumPy arrays.
 
@@ -77,11 +80,13 @@ def read_sequences(
             axis, or in frames from 0 if it has none.
         background: The label of all time outside the spans. Without it, that time is unknown.
         measurements: Columns that are channels, whatever their names suggest.
-        absent: "zero" if a skipped time means that nothing happened, as in a log of sales. Otherwise it is a gap.
+        absent: "zero" if a skipped time means that nothing happened, as in a log of sales; or "gap".
         repeats: What to make of rows at one time: their "mean", their "sum", the "first" or the "last".
         join: Whether a folder's tables are channels side by side, joined on their times.
         clips: The named clips to take from a glTF character. The default is all. Their names are their labels.
         up: The up axis of motion, "y" or "z". Without it the motion decides, and Z gets a note.
+        step: For events at uneven times, the step to count them in: "15min", "1h", "1D", "1W", "1MS" or a number.
+        footnotes: Whether letters after a number, as in "12 e", are footnotes to leave out.
 
     Returns:
         The sequences. Their `notes` say what was guessed, left out or doubted.
@@ -153,7 +158,11 @@ def _data_files(root: Path, labels: PathLike | None) -> list[Path]:
     if not root.is_dir():
         return [root]
     given = existing(labels) if labels else None
-    files = (file for file in files_in(root) if not is_label_file(file) and not is_about_the_data(file))
+    files = (
+        file
+        for file in files_in(root)
+        if not is_label_file(file) and not is_about_the_data(file) and not is_result(file)
+    )
     return [file for file in files if not (given and file.samefile(given))]
 
 

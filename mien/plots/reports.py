@@ -1,5 +1,6 @@
 """The report on a model: plain sentences first, then the figures."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,9 @@ from mien import diagnostics
 from mien.data.names import name_key
 from mien.data.sequences import SequenceData, Sequences
 from mien.diagnostics import findings
-from mien.diagnostics.motion import MotionChecks
+from mien.diagnostics.baselines import judged
+from mien.diagnostics.motion import MotionChecks, check_motion
+from mien.diagnostics.unseen import fair_trial
 from mien.diagnostics.verdicts import LEVEL
 from mien.errors import InputError
 from mien.estimators.data_frames import as_read_by
@@ -58,11 +61,18 @@ def report(
 
 def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | None) -> Page:
     data = as_read_by(model.layout_, data)
-    scores, checks = diagnostics.against_baselines(model, data), diagnostics.check(model, data)
     if horizon is None and model.fitted_.schema.support == "real" and model.layout_.kind in ("table", "array"):
         horizon = int(min(LONGEST_HORIZON, data.lengths.max() // 10)) or None
-    tested = None if horizon is None else diagnostics.backtest(model, data, horizon)
+    trial = fair_trial(model, data, horizon or 1)
+    scores, checks = judged(trial, data), diagnostics.check(trial.model, data)
+    tested = None if horizon is None else diagnostics.backtest(trial.model, data, horizon)
+    if checks.motion and trial.model is not model:
+        # Samples are meant to be like the clips that were learned, all of them.
+        motion = check_motion(model, data)
+        others = [found for found in checks.findings if found not in checks.motion.findings]
+        checks = replace(checks, findings=others + (motion.findings if motion else []), motion=motion)
     summary = [
+        *filter(None, [trial.note]),
         *scores["verdict"],
         *([f"{horizon} steps ahead: {tested.verdict}"] if tested else []),
         f"Its one-step predictions are {'not ' * ('calibration' in checks.failed)}calibrated.",
@@ -73,8 +83,8 @@ def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | N
     page = Page(title, summary)
     page.section(
         "Beside simple baselines",
-        f"{len(data):,} sequences, {scores['frames']:,} frames; the ELBO is {scores['score']:.2f} nats a frame. "
-        "Baselines are cross-validated on this data. If the model was trained on it, its own figures flatter it.",
+        f"{scores['sequences']:,} sequences, {scores['frames']:,} frames; the ELBO is {scores['score']:.2f} nats "
+        "a frame. Baselines are cross-validated on this data.",
     )
     page.table(
         pd.DataFrame(
@@ -116,7 +126,10 @@ def _forecast_section(page: Page, model: SequenceModel, data: Sequences, tested:
     )
     page.table(pd.DataFrame({"squared error, as a share of the variance": tested.errors}))
     page.figure(partial(series.errors_by_step, tested))
-    page.figure(partial(series.forecast, model, data, len(tested.by_step)), wide=True)
+    horizon, longest = len(tested.by_step), data[[int(data.lengths.argmax())]]
+    known = longest.covariates and [longest.covariates[0][-horizon:]]
+    past = longest.cut([slice(-horizon)])
+    page.figure(partial(series.forecast, model, past, horizon, future_covariates=known), wide=True)
 
 
 def _motion_section(page: Page, model: SequenceModel, motion: MotionChecks) -> None:

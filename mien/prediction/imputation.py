@@ -1,5 +1,7 @@
 """Filling gaps from the frames on both sides and from the other channels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mien.data.gaps import interpolated
@@ -11,7 +13,7 @@ from mien.linear.long_smoothing import smooth_long
 from mien.linear.ridge import Autoregression, fit_ridge
 from mien.linear.smoothing import history_of
 from mien.prediction.scoring import with_likely_labels
-from mien.transforms import CountLevel, LocalLevel
+from mien.transforms import Bounds, CountLevel, LocalLevel
 from mien.transforms.memory import Memory
 from mien.transforms.stored_memory import StoredMemory
 
@@ -30,9 +32,21 @@ def fill_gaps(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None = 
     fill = {LocalLevel: _around_level, CountLevel: _from_both_ends, StoredMemory: _by_stored_memory}
     for span, array in zip(corpus.whole(), corpus.arrays):
         gaps = np.isnan(array)
-        guess = fill.get(type(last), _by_family)(fitted, corpus.cut(span[None]), rng) if gaps.any() else 0.0
-        found.append(np.where(gaps, guess, array).astype(float))
+        if gaps.any():
+            one = _believing(corpus.cut(span[None]))
+            array = np.where(
+                gaps, fill.get(type(last), _by_family)(replace(fitted, schema=one.schema), one, rng), array
+            )
+        found.append(np.array(array, float))
     return found
+
+
+def _believing(corpus: Corpus) -> Corpus:
+    """A corpus of one sequence, with only those bounds that all of it keeps, after a gap as well as before."""
+    values, schema = np.asarray(corpus.arrays[0], float), corpus.schema
+    steps = tuple(step.given(values) if isinstance(step, Bounds) else step for step in schema.steps)
+    corpus.schema = replace(schema, steps=steps)
+    return corpus.with_arrays(corpus.arrays, corpus.labels, corpus.covariates)
 
 
 def _by_family(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
@@ -59,7 +73,7 @@ def _from_both_ends(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | N
         guesses.append(sweep.sweep(fitted.pair, own, measure, 8 if rng is None else 1, seed)[0][0][0, 0, ::direction])
     share = nearness[0] / sum(nearness)
     share = share if rng is None else rng.random(share.shape) < share
-    return (share * guesses[0] + (1 - share) * guesses[1]).round()
+    return corpus.transformed.undone(0, (share * guesses[0] + (1 - share) * guesses[1]).round())
 
 
 def _around_level(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:

@@ -10,7 +10,7 @@ import torch
 from mien.data.sequences import blocks
 from mien.data.windows import Corpus
 from mien.errors import InputError
-from mien.io.model_file import read_model, under, unpacking, write_model
+from mien.storage.model_file import read_model, under, unpacking, write_model
 from mien.training.trainer import Trainer
 
 
@@ -23,6 +23,12 @@ def fingerprint(corpora: list[Corpus], settings: object) -> int:
             for _, block in blocks(array):
                 total = zlib.crc32(np.ascontiguousarray(block).data, total)
     return total
+
+
+def time_sum(corpus: Corpus) -> int:
+    """A number that changes with the data's times."""
+    local = (times.local.astype("datetime64[us]" if corpus.is_dated else float) for times in corpus.times)
+    return zlib.crc32(b"".join(own.tobytes() for own in local))
 
 
 def _given(corpus: Corpus, covariates: np.ndarray) -> np.ndarray:
@@ -54,12 +60,7 @@ def read_checkpoint(
 ) -> tuple[int, list[tuple[dict[str, torch.Tensor], dict[str, Any]]]]:
     """The seed of an interrupted run, and each trainer's tensors and progress."""
     document, arrays = read_model(path)
-    # Those up to version 3 did not note these options.
-    if (
-        document.get("kind") != "checkpoint"
-        or document.get("run") != run
-        or document.get("options", options) != options
-    ):
+    if document.get("kind") != "checkpoint" or document["run"] != run or options | document["options"] != options:
         raise InputError(
             f"{path} is from a run with other data or settings; repeat those, or start afresh without resuming"
         )

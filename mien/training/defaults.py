@@ -32,15 +32,15 @@ LEVEL_CELLS_A_STEP, CELLS_FOR_A_STEP, FEWEST_LEVEL_STEPS, LEVEL_STEPS = 1536, 6,
 class Choices:
     """The arguments of `SequenceModel` that shape a fit."""
 
-    n_hidden: int | tuple[int, ...]
-    n_factors: int | None
-    order: int | str
-    autoregressive: bool | str
-    coupled: bool | str
-    max_steps: int | None
-    discount: float
-    label_features: str
-    device: str
+    n_hidden: int | tuple[int, ...] = 100
+    n_factors: int | None = 50
+    order: int | str = "auto"
+    autoregressive: bool | str = "auto"
+    coupled: bool | str = "auto"
+    max_steps: int | None = None
+    discount: float = 0.0
+    label_features: str = "auto"
+    device: str = "cpu"
     long_memory: bool = field(default=True, repr=False)
     n_regimes: int = field(default=0, repr=False)
     holidays: str | None = field(default=None, repr=False)
@@ -67,8 +67,6 @@ def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[i
     if width > family.most_channels:
         raise InputError(f"{width:,} real-valued channels is past the limit of {family.most_channels:,}")
     spellings: dict[bool | str, str] = {True: "styled", False: "none", "auto": family.autoregression}
-    # The name now asks for a sampler beside the usual predictor.
-    spellings["damped"] = family.autoregression
     autoregression = spellings.get(choices.autoregressive, str(choices.autoregressive))
     n_hidden = tuple(int(size) for size in np.atleast_1d(choices.n_hidden))
     sides = len(schema.classes), schema.n_covariates

@@ -7,7 +7,7 @@ import numpy as np
 
 from guides import Pair
 from guides.classifier import Classifier
-from mien.data.windows import Corpus, even_pieces, label_runs, span_lengths
+from mien.data.windows import even_pieces
 from mien.families import family_of
 from mien.fitted import Fitted
 from mien.labelling import classifier, votes
@@ -15,6 +15,7 @@ from mien.labelling.series_vote import fit_series_vote
 from mien.prediction.surprise import with_usual_surprise
 from mien.training.damping import find_damping
 from mien.training.initialise import Start
+from mien.training.openings import simulated_openings
 from mien.training.restraint import best_share, restrain
 from mien.training.trainer import Trainer
 from mien.transforms import LocalLevel
@@ -22,7 +23,6 @@ from mien.transforms import LocalLevel
 MAX_SPREAD_CELLS = 2e7
 # After the early stop, training goes on over all the data for this share of its steps, at this share of its rate.
 LAST_STEPS, LAST_RATE = 0.3, 0.4
-N_OPENINGS, SHORTEST_OPENING, OPENING_CELLS = 8, 64, 500_000
 
 
 def finalise(start: Start, trainer: Trainer) -> Fitted:
@@ -48,7 +48,7 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
     if share < 1:
         restrain(pair.model, share)
     if isinstance(corpus.schema.transforms.last, LocalLevel):
-        fitted.openings, fitted.opening_ends = _openings(corpus)
+        fitted.openings, fitted.opening_ends = simulated_openings(corpus, np.random.default_rng(seed))
     if isinstance(pair.classifier, Classifier):
         pair.classifier.series = fit_series_vote(fitted, pair.classifier, corpus, seed)
     if shape.is_real:
@@ -68,30 +68,3 @@ def _learn_the_rest(pair: Pair, start: Start, trainer: Trainer) -> None:
         last = Trainer(pair, start.taught, spans, (start.taught, spans[:0]), settings, trainer.team)
         last.run(lambda _: None)
         pair.load_state_dict(last.best.state_dict())
-
-
-def _openings(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
-    """`Fitted.openings` and their ends: each class's longest stretch, or else some sequences, up to the middle."""
-    schema, spans = corpus.schema, corpus.whole()
-    if schema.classes:
-        runs = label_runs(corpus, spans)[0]
-        labels = np.array([corpus.frame_labels(*run)[0] for run in runs])
-        spans = runs[[np.argmax(span_lengths(runs) * (labels == label)) for label in range(len(schema.classes))]]
-    else:
-        spans = spans[np.unique(np.linspace(0, len(spans) - 1, N_OPENINGS).astype(int))]
-    level, leading, width = schema.transforms.last, schema.transforms.leading, len(schema.scale)
-    assert isinstance(level, LocalLevel)
-    length = min(
-        SHORTEST_OPENING + 4 * level.period + level.taps.shape[1], max(8, OPENING_CELLS // width // len(spans))
-    )
-    openings, ends = np.full((len(spans), length, width), np.nan), []
-    for opening, (row, start, stop) in zip(openings, spans):
-        start += int(np.isnan(corpus.arrays[row][start:stop][:100_000]).all(1).argmin())
-        stop = start + min(length, (stop - start + 1) // 2)
-        values = np.asarray(corpus.arrays[row][start:stop], float)
-        if leading.steps:
-            levels = leading.forward(values, corpus.frame_covariates(row, start, stop), leading.start())[0].frames
-            values = leading.inverse(levels[None], np.zeros((1, schema.n_covariates)), leading.start())[0][0]
-        opening[length - len(values) :] = values
-        ends += [corpus.times[row].local[stop - 1]] if corpus.is_dated else []
-    return openings, np.array(ends, "datetime64[us]")

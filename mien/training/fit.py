@@ -1,6 +1,8 @@
 """A whole fit, with its checkpoints and progress bars."""
 
+import threading
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,29 +10,47 @@ from typing import Any
 from tqdm import tqdm
 
 from coding.team import Team
+from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
+from mien.data.row_record import RowRecord
+from mien.data.sequences import Layout, Sequences
 from mien.data.windows import Corpus
 from mien.fitted import Fitted
+from mien.motion.cleaning import with_cycles_repeated, without_still_ends
 from mien.training import checkpoints
-from mien.training.defaults import Choices, training_settings
+from mien.training.defaults import FEWEST_LEVEL_STEPS, Choices, training_settings
 from mien.training.finalise import finalise
 from mien.training.initialise import Start, initialise
 from mien.training.sampler import further_starts, kept_moments
 from mien.training.trainer import Trainer
+from mien.training.transforms import choose_schema
+
+# Pyro keeps one stack of handlers for the whole process, so fits in several threads take turns.
+ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
 class Run:
     """What shapes a run but not its model. `emission` and `random_state` are as the user gave them."""
 
-    emission: str
-    random_state: Seed
-    progress: bool
-    checkpoint: Path | None
-    resume: bool
+    emission: str = "auto"
+    random_state: Seed = 0
+    progress: bool = False
+    checkpoint: Path | None = None
+    resume: bool = False
 
 
-def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -> Fitted:
+def fit(data: Sequences, validation: Callable[[Layout], Sequences] | None, choices: Choices, run: Run) -> Fitted:
+    """Fit checked sequences. `validation` reads the data that says when to stop, with the model's layout."""
+    training_rows = RowRecord.of(data)
+    data = on_wall_clock(without_still_ends(with_cycles_repeated(data)))
+    with ONE_AT_A_TIME:
+        schema = choose_schema(data, choices, run.emission)
+        held_out = Corpus(on_wall_clock(validation(schema.layout)), schema) if validation else None
+        return replace(_train(Corpus(data, schema), held_out, choices, run), training_rows=training_rows)
+
+
+def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -> Fitted:
     """Initialise, train and finalise the model, and its sampler if it needs one."""
     team = Team.current()
     seed, path, states = team.seed(run.random_state), run.checkpoint, list[Any]()
@@ -39,6 +59,7 @@ def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -
         settings += (choices.n_regimes,) * (choices.n_regimes > 0)
         fingerprint = checkpoints.fingerprint([corpus, validation] if validation else [corpus], settings)
         options = {name: getattr(choices, name) for name in ("long_memory", "holidays", "nonnegative", "gradient")}
+        options["times"] = checkpoints.time_sum(corpus)
         if run.resume and path.exists():
             seed, states = checkpoints.read_checkpoint(path, fingerprint, options)
     starts = [initialise(corpus, validation, choices, seed)]
@@ -73,5 +94,8 @@ def fit(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -
 def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Trainer:
     pair = start.fitted.pair
     settings = training_settings(pair.shape, start.taught, choices, seed, start.is_sampler)
+    if not len(start.held_out[1]) and choices.max_steps is None and not start.is_sampler:
+        # With too little data to hold any out, nothing would say when to stop.
+        settings = replace(settings, max_steps=min(settings.max_steps, FEWEST_LEVEL_STEPS))
     settings = settings if start.learns_labels else replace(settings, alpha=0.0)
     return Trainer(pair, start.taught, start.spans, start.held_out, settings, team)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.stats import nbinom
 
 from guides import Pair
 from guides.bouts import BoutClassifier
-from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_pieces, hold_out, tiles
+from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_pieces, frame_budget, hold_out, tiles
 from mien.families import family_of
 from mien.fitted import Fitted, Tuning
 from mien.labelling import classifier, votes
@@ -17,10 +18,13 @@ from mien.labelling.regimes import regime_coding, with_found_labels
 from mien.linear.label_chain import LabelChain
 from mien.prediction import scoring
 from mien.training.defaults import Choices, architecture, check_size, label_atoms
+from ppl_models.emissions import NegativeBinomial
 from ppl_models.weights import FactoredLinear
 
 MOST_CLIPS, PRIOR_FRAMES = 64, 10
 SHARPEST_REGIME = 48
+# A level knows little of its series in the first frames.
+UNSETTLED, LOG_DISPERSIONS = 4, np.linspace(-6.5, 2.5, 19)
 
 
 @dataclass
@@ -66,6 +70,8 @@ def initialise(
     set_start(pair.model)
     if shape.clipped or shape.n_cues:
         _start_units_idle(pair)
+    if shape.n_cues and isinstance(pair.model.emission, NegativeBinomial):
+        _set_dispersion(pair.model.emission, corpus, spans)
     clips = tiles(corpus.whole(), LONGEST_PIECE, SAMPLE_FRAMES)
     labels = np.zeros(len(clips), np.int64)
     fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate, robust_gaps=True))
@@ -101,6 +107,18 @@ def _start_units_idle(pair: Pair) -> None:
     for layer in (*pair.guide.layers, *pair.model.prior.layers):
         for link in layer.links.values():
             getattr(link, "from_factors" if isinstance(link, FactoredLinear) else "weight").zero_()
+
+
+@torch.no_grad()
+def _set_dispersion(emission: NegativeBinomial, corpus: Corpus, spans: Spans) -> None:
+    """Start from how counts scatter around their own local level. Around their overall mean they scatter far more."""
+    pieces = tiles(spans, LONGEST_PIECE, frame_budget(corpus) // 4)
+    pieces[:, 1] = np.where(pieces[:, 1], pieces[:, 1], np.minimum(UNSETTLED, pieces[:, 2] - 1))
+    counts = np.concatenate([corpus.values(*piece) for piece in pieces]).round()
+    means = np.exp(np.concatenate([corpus.transformed.part("cues", *piece)[..., 0] for piece in pieces]))
+    sizes = np.exp(-LOG_DISPERSIONS)
+    fits = [np.nansum(nbinom.logpmf(counts, size, size / (size + means.astype(float))), 0) for size in sizes]
+    emission.log_dispersion.bias[0] = emission.tensor(LOG_DISPERSIONS[np.argmax(fits, 0)])
 
 
 @torch.no_grad()

@@ -8,7 +8,6 @@ from scipy.ndimage import gaussian_filter1d
 from mien.animation.controls import controlled
 from mien.data.gaps import interpolated
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, label_runs, tiles_by_label
-from mien.errors import InputError
 from mien.fitted import Fitted
 from mien.moments.keys import described, principal_axes
 from mien.moments.library import STEADYING, Moments
@@ -24,20 +23,17 @@ MOST_MOMENTS, MOST_CELLS, LONGEST_CLIP = 40_000, 8_000_000, 4096
 
 
 def further_starts(predictor: Start, choices: Choices, seed: int) -> list[Start]:
-    """Give a figure its gait. Start a sampler for motion unless the user chose an autoregression, or for "damped"."""
+    """Give a figure its gait. Start a sampler for motion, unless the user chose an autoregression."""
     schema = predictor.corpus.schema
-    is_motion = schema.layout.kind == "motion" and schema.support == "real"
-    if not is_motion and choices.autoregressive != "damped":
+    if schema.layout.kind != "motion" or schema.support != "real":
         return []
-    if schema.support != "real":
-        raise InputError("a damped autoregression needs real-valued emissions, such as Gaussian")
     corpus = scoring.with_likely_labels(predictor.fitted, predictor.corpus)
-    if is_motion and (rig := Rig.from_layout(schema.layout)).carrier >= 0 and (rate := schema.layout.frame_rate):
+    if (rig := Rig.from_layout(schema.layout)).carrier >= 0 and (rate := schema.layout.frame_rate):
         spans = tiles_by_label(corpus, np.concatenate(label_runs(corpus, corpus.whole())), LONGEST_PIECE, SAMPLE_FRAMES)
         clips, labels = _clips(corpus, spans)
         clips = [with_travel(rig, clip, rate) for clip in clips]
         predictor.fitted.gait = measure_gait(rig, clips, labels, max(1, len(schema.classes)), rate)
-    if choices.autoregressive not in ("auto", "damped"):
+    if choices.autoregressive != "auto":
         return []
     corpus = controlled(corpus, predictor.fitted.gait) if predictor.fitted.gait else corpus
     choices = replace(choices, autoregressive="none", coupled=False, n_regimes=0, label_features="levels")

@@ -1,6 +1,7 @@
 """A model's transforms as one."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ppl_models.context import Follower
 
 States = tuple[State, ...]
 """One for each transform."""
+Step = TypeVar("Step", bound=Transform)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Transforms:
     def leading(self) -> "Transforms":
         """All but the last."""
         return Transforms(self.steps[:-1])
+
+    def find(self, kind: type[Step]) -> Step | None:
+        """The step of this kind, if there is one."""
+        return next((step for step in self.steps if isinstance(step, kind)), None)
 
     def start(self) -> States:
         return tuple(step.start() for step in self.steps)

@@ -39,6 +39,8 @@ class LocalLevel(Transform):
     """Whether the taps read levels less the series' trend line, in place of its mean."""
     spread_shares: np.ndarray = field(default_factory=lambda: np.array([0.1, 0.3, 0.6]))
     """The say in the spread of a short, a middling and a long past."""
+    curve: np.ndarray = field(default_factory=lambda: np.ones((2, 1)))
+    """(2, 1 or channel): the power that the values went through, and the scale that they were then divided by."""
     is_count: ClassVar[bool] = False
 
     @cached_property
@@ -59,6 +61,7 @@ class LocalLevel(Transform):
             bool(self.is_steady),
             bool(self.drifts),
             np.array(self.spread_shares, float),
+            np.array(np.broadcast_to(self.curve, (2, len(self.zero))), float, order="C"),
         )
 
     @property
@@ -118,7 +121,7 @@ class LocalLevel(Transform):
     def check(self, width: int) -> int:
         """The kernels do not check their indices."""
         fits = self.first_spread.shape == self.least_spread.shape == self.zero.shape == (width,)
-        fits &= self.spread_shares.shape == smoothers.SPREAD_GAINS.shape
+        fits &= self.spread_shares.shape == smoothers.SPREAD_GAINS.shape and self.curve.shape in ((2, 1), (2, width))
         fits &= self.taps.ndim == 2 and len(self.taps) in (1, width) and 0 < self.taps.shape[1] <= LONGEST_PERIOD
         fits &= self.periods.ndim == 1 and len(self.periods) <= MOST_PERIODS and self.periods.dtype.kind == "i"
         require(bool(fits) and all(np.diff([1, *self.periods, LONGEST_PERIOD + 1]) > 0), "local level")

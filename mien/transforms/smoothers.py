@@ -28,11 +28,14 @@ SPREAD_GAINS = np.array([0.25, 0.06, 0.005])
 # In spreads: an error past SPIKE counts as CLIPPED, unless the frame before or a season before was past ECHO too.
 SPIKE, CLIPPED, ECHO, FIRST_DOUBTED = 6.0, 2.0, 2.5, 8
 N_ERROR_LAGS = 4
+# What other series count may lift a series' own rate by at most this many events in its whole past.
+USUAL_COUNT = 3.0
+RECORD_FACTOR, RECORD_FRAMES = 1.1, 20
 
 # Places in a state's `numbers`. The last are the predictions of each group of smoothers.
 COUNT, EXPECTED, SPREAD, GAPS, MEAN, SWING, TAPS, TAPS_ERROR, BANK, BANK_ERROR, SLOPE = range(11)
-LOWEST, HIGHEST, WALL_COUNT, WALL_SPREAD = range(11, 15)
-SIZES, SUMS, GROUPS = 15, 18, 23
+LOWEST, HIGHEST, WALL_COUNT, WALL_SPREAD, WALL_SLOPE = range(11, 16)
+SIZES, SUMS, GROUPS = 16, 19, 24
 N_FIXED_CUES = 14 + 2 * (N_ERROR_LAGS + 1)
 
 
@@ -56,6 +59,7 @@ class Setup(NamedTuple):
     is_steady: bool
     drifts: bool
     spread_shares: np.ndarray
+    curve: np.ndarray
 
 
 class Tracks(NamedTuple):
@@ -98,7 +102,7 @@ def advance(
                     _cues(setup, m, numbers, levels, errors, cues[chain, t, m])
                 if done >= 0 and not setup.is_count:
                     level = numbers[EXPECTED] + numbers[SPREAD] * rows[chain, t, m]
-                    rows[chain, t, m] = _walled(level, numbers, done + t, setup.reach)
+                    rows[chain, t, m] = _walled(setup, m, level, numbers, done + t)
                 level = rows[chain, t, m]
                 if numbers[COUNT] or not np.isnan(level):
                     level = _take(setup, m, level, numbers, levels, errors)
@@ -107,20 +111,30 @@ def advance(
                     if done < 0:
                         numbers[LOWEST], numbers[HIGHEST] = min(numbers[LOWEST], level), max(numbers[HIGHEST], level)
                         numbers[WALL_COUNT], numbers[WALL_SPREAD] = numbers[COUNT], numbers[SPREAD]
+                        numbers[WALL_SLOPE] = numbers[SLOPE]
                 if done >= 0 and t < cues.shape[1]:
                     _cues(setup, m, numbers, levels, errors, cues[chain, t, m])
 
 
 @inner
-def _walled(level: float, numbers: np.ndarray, step: float, reach: float) -> float:
+def _walled(setup: Setup, m: int, level: float, numbers: np.ndarray, step: float) -> float:
     """Keep a free run near its past. The walls move out faster than a steady trend, and later come back."""
-    if not numbers[WALL_COUNT]:
+    count = numbers[WALL_COUNT]
+    if not count:
         return min(max(level, -6.0), 6.0)
-    reach = max(reach, numbers[WALL_COUNT])
-    ahead = max(0.0, min(step, 1.5 * reach - 0.5 * step))
-    margin = (numbers[HIGHEST] - numbers[LOWEST]) * (0.1 + 1.5 * ahead / numbers[WALL_COUNT])
+    ahead = max(0.0, min(step, 1.5 * max(setup.reach, count) - 0.5 * step))
+    margin = (numbers[HIGHEST] - numbers[LOWEST]) * (0.1 + 1.5 * ahead / count)
     margin += numbers[WALL_SPREAD] * (SPIKE + np.sqrt(ahead))
-    return min(max(level, numbers[LOWEST] - margin), numbers[HIGHEST] + margin)
+    room, power, scale = margin, setup.curve[0, m], setup.curve[1, m]
+    if power < 1:
+        # Under a root or a logarithm, heavy tails would leave the values without a mean. So beyond its trend a run
+        # may pass the record only by a factor, which is larger the less past there is beside what lies ahead.
+        factor = RECORD_FACTOR + (RECORD_FRAMES + 2 * ahead) / count
+        gain = (factor**power - 1) / power if power else np.log(factor)
+        room = (1 / scale + power * abs(numbers[HIGHEST] - setup.zero[m])) * gain
+        sure_slope = max(numbers[WALL_SLOPE] - SPIKE * numbers[WALL_SPREAD] / count, 0.0)
+        room = min(margin, room + 1.5 * (ahead + 1) * sure_slope)
+    return min(max(level, numbers[LOWEST] - margin), numbers[HIGHEST] + room)
 
 
 @inner
@@ -285,7 +299,8 @@ def _cues(setup: Setup, m: int, numbers: np.ndarray, levels: np.ndarray, errors:
     period, half = setup.periods[min(1, len(setup.periods) - 1)], len(levels) // 2
     if setup.is_count:
         # The emission reads this one as its starting rate. Even a past of zeros leaves some chance of a count.
-        out[0] = np.log(max(expected, 0.25 * numbers[MEAN]) + setup.first_spread[m] / (count + 1))
+        usual = min(setup.first_spread[m], USUAL_COUNT + numbers[MEAN]) if count else setup.first_spread[m]
+        out[0] = np.log(max(expected, 0.25 * numbers[MEAN]) + usual / (count + 1))
     else:
         out[0] = np.arcsinh((expected - setup.zero[m]) / spread) / 2
     out[1], out[2], out[3] = 2 / np.sqrt(count + 1), count >= period, count >= 2 * period

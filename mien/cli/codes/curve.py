@@ -2,7 +2,16 @@ from pathlib import Path
 
 import mien
 from mien.cli.codes.data import CodeData, Layers, Split, code_sources, image_coder, read_any
-from mien.cli.common import PICTURES, TABLES, Reading, Seed, check_output, save_picture
+from mien.cli.common import (
+    PICTURES,
+    TABLES,
+    Force,
+    Reading,
+    Seed,
+    check_output,
+    save_picture,
+    save_table,
+)
 from mien.errors import InputError
 
 
@@ -11,6 +20,7 @@ def curve(
     /,
     *,
     out: Path,
+    force: Force = False,
     atoms: list[int] | None = None,
     seed: Seed = 0,
     layers: Layers = 1,
@@ -27,7 +37,6 @@ def curve(
         atoms: A size to measure. Repeat for several; 100, 200 and 400 if left out, or 4, 8 and 16 for series.
         size: Bring images to this many pixels a side.
     """
-    from mien.io.tables import write_table
 
     check_output(out, (*PICTURES, *TABLES), *code_sources(data, reading))
     found = read_any(data, reading, size, split)
@@ -39,7 +48,7 @@ def curve(
         found, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], model=model, random_state=seed
     )
     if out.suffix.lower() in TABLES:
-        write_table(out, table.reset_index())
+        save_table(out, table.reset_index(), force)
     else:
         save_picture(out, mien.plots.curve, table)
     print(table.reset_index().to_string(index=False, na_rep="", float_format="{:.1%}".format))

@@ -3,7 +3,13 @@ from typing import Any
 
 import mien
 from mien.cli.codes.data import Layers, Precision, Split, code_sources, image_coder, read_any
-from mien.cli.common import Device, Reading, Seed, check_output
+from mien.cli.common import (
+    Device,
+    Force,
+    Reading,
+    Seed,
+    check_model_output,
+)
 from mien.errors import InputError
 
 
@@ -12,6 +18,7 @@ def fit(
     /,
     *,
     out: Path,
+    force: Force = False,
     atoms: int | None = None,
     pool_from: int | None = None,
     seed: Seed = 0,
@@ -48,7 +55,7 @@ def fit(
     from mien.io.speech import Speech
     from mien.training.processes import joined
 
-    check_output(out, (), *code_sources(data, reading))
+    check_model_output(out, force, *code_sources(data, reading))
     found = read_any(data, reading, size, split, not all_phones)
     with joined(device) as own_device:
         options: dict[str, Any] = {

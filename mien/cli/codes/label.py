@@ -1,7 +1,15 @@
 from pathlib import Path
 
 from mien.cli.codes.data import CodeData, Split, classifier, code_sources, read_for
-from mien.cli.common import TABLES, Device, Model, Reading, check_output
+from mien.cli.common import (
+    TABLES,
+    Device,
+    Force,
+    Model,
+    Reading,
+    check_output,
+    save_table,
+)
 from mien.errors import InputError
 
 
@@ -11,6 +19,7 @@ def label(
     /,
     *,
     out: Path,
+    force: Force = False,
     split: Split = "test",
     reading: Reading | None = None,
     device: Device = "cpu",
@@ -26,7 +35,6 @@ def label(
     import pandas as pd
 
     from mien.io.alignments import runs, write_textgrid
-    from mien.io.tables import write_table
 
     check_output(out, (*TABLES, ".textgrid"), model, *code_sources(data, reading))
     fitted, as_grid = classifier(model, device), out.suffix.lower() == ".textgrid"
@@ -35,11 +43,12 @@ def label(
     found = read_for(fitted, data, reading, split, labelled=False)
     chances = fitted.predict_proba(found)
     if not isinstance(chances, list):
-        write_table(
+        save_table(
             out,
             pd.DataFrame(
                 {"id": found.ids, "label": fitted.classes_[chances.argmax(1)], "probability": chances.max(1).round(4)}
             ),
+            force,
         )
     else:
         segments = {name: runs(fitted.classes_[clip.argmax(1)]) for name, clip in zip(found.ids, chances)}
@@ -51,5 +60,5 @@ def label(
                 for name, clip in zip(found.ids, chances)
                 for frames, segment in segments[name]
             ]
-            write_table(out, pd.DataFrame(rows, columns=["id", "start", "end", "label", "probability"]))
+            save_table(out, pd.DataFrame(rows, columns=["id", "start", "end", "label", "probability"]), force)
     print(f"wrote {out}, from {found!r}")

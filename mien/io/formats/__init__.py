@@ -21,7 +21,7 @@ _COLUMNS: tuple[str, ...] = (
     "frame_rate",
     "series_per_row",
 )
-_COLUMNS += ("measurements", "absent", "repeats", "join")
+_COLUMNS += ("measurements", "absent", "repeats", "join", "step", "footnotes")
 
 
 @dataclass(frozen=True)

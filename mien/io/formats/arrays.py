@@ -177,6 +177,11 @@ def without_fills(found: Sequences, options: Options, like: Layout | None) -> Se
     if alike and found.layout.kind == "array" and sum(array.size for array in arrays) <= MOST_CHECKED_CELLS:
         values, ends = np.concatenate(arrays, dtype=float), np.cumsum(list(map(len, arrays)))
         columns = {f"channel {name}": column for name, column in zip(found.columns, values.T)}
+        taken: list[str] = []
+        columns = {name: doubts.without_fills(column, name, taken) for name, column in columns.items()}
+        if taken:
+            arrays = np.split(np.stack(list(columns.values()), 1), ends[:-1])
+            notes += tuple(note.partition(";")[0] for note in taken)
         notes += tuple(doubts.fill_values(columns, lambda at: f"sequence {found.ids[(ends <= at).sum()]}"))
     kept = options.stored([name for name in ("missing", "series_per_row") if name in options.given()])
     rate = options.frame_rate or (like and like.frame_rate) or None

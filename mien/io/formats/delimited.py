@@ -4,10 +4,11 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import clevercsv
 import numpy as np
@@ -16,7 +17,6 @@ import pandas as pd
 from mien.data.sequences import Layout
 from mien.errors import InputError
 from mien.io.files import PathLike, atomic, encoded_like, read_text, read_unpacked, reading, text_of
-from mien.io.formats import COMPRESSED
 from mien.io.options import Options, listed, option
 from mien.io.tables.cells import decimal_mark
 from mien.io.tables.grid import Grid, Heading, column_key
@@ -26,7 +26,6 @@ from mien.io.tables.roles import text_columns
 SEPARATORS = (",", ";", "\t", "|")
 SPACES = " "
 OWN_SEPARATORS = {".csv": (",", ";", "|", SPACES), ".tsv": ("\t",)}
-BLOCK_BYTES = 2**18
 COMMENT = re.compile(r"[#%]\s+|#(?=[^\W\d])(?!N/A|DIV|VAL|NUM)")
 # From 3.1 on, pandas reads every number exactly without being asked, and warns if it is.
 EXACT = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
@@ -41,45 +40,63 @@ class Record(NamedTuple):
 
 
 def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
-    stored, source, is_packed = read_unpacked(path), str(path), path.suffix.lower() in COMPRESSED
-    data = stored if stored.isascii() and b"\0" not in stored[:4] else text_of(stored).encode(errors="replace")
-    data = data if b"\n" in data else data.replace(b"\r", b"\n")
+    source, lines = str(path), io.StringIO(text_of(read_unpacked(path)), newline=None)
     told = options.over(like.details.get("options", {})) if like else options
-    n_opening = OPENING_LINES + max(told.first_row or 0, *told.header, 0)
-    opening = [line.decode() for line in islice(io.BytesIO(data), n_opening)]
-    separator = told.separator or _separator(opening, told.decimal)
+    opening = list(islice(lines, OPENING_LINES + max(told.first_row or 0, *told.header, 0)))
+    separator = told.separator or _separator(
+        opening[max(told.header, default=1) - 1 :], told.decimal, bool(told.header)
+    )
     rows = _opening_rows(opening, separator, source)
-    heading = find_heading(rows, source, options, like)
-    body = {line: cells for line, cells in rows.items() if line >= heading.first_row}
+    comments = {number for number, line in enumerate(opening, 1) if COMMENT.match(line)}
+    heading = find_heading(rows, source, options, like, comments)
+    body = {line: cells for line, cells in rows.items() if heading.first_row <= line < heading.end}
     if not told.separator and not told.decimal:
         _check_commas(rows, heading, separator, source)
     decimal = told.decimal or decimal_mark((cell for cells in body.values() for cell in cells[:200]), separator)
-    start = sum(len(line.encode()) for line in opening[: heading.first_row - 1])
+    text = "".join(opening[heading.first_row - 1 : heading.end - 1])
+    text += lines.read() if heading.end > len(opening) else ""
+    del lines
     width, keys = len(heading.names), text_columns(told, like)
-    regular = _is_regular(data, start, separator, width)
-    lines, skipped = (None, []) if regular else _checked_lines(data[start:], separator, heading, source, told)
-    # pandas reads a file on all cores, but bytes in memory on one.
-    direct = regular and not is_packed and data == stored and not any(line.count('"') % 2 for line in opening)
-    rest = source if direct else io.BytesIO(data[start:])
-    del data, stored
-    with reading(path, ValueError), warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        cells = pd.read_csv(
-            rest,
-            sep=r"\s+" if separator == SPACES else separator,
-            skiprows=heading.first_row - 1 if direct else 0,
-            names=range(width),
-            usecols=None if regular else range(width),
-            dtype={i: str for i, name in enumerate(heading.names) if as_text or column_key(name) in keys},
-            decimal="," if decimal == "," != separator else ".",
-            na_values={i: ["", "NaN", "nan", "NA"] for i, name in enumerate(heading.names) if _is_numeric(body, i)},
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            **EXACT,
-        )
-    cells.index = pd.RangeIndex(len(cells)) + heading.first_row if lines is None else lines[: len(cells)]
-    cells = cells.drop(skipped, errors="ignore") if skipped else cells
+    parse = partial(
+        _parsed,
+        text,
+        sep=r"\s+" if separator == SPACES else separator,
+        names=range(width),
+        dtype={i: str for i, name in enumerate(heading.names) if as_text or column_key(name) in keys},
+        decimal="," if decimal == "," != separator else ".",
+        na_values={i: ["", "NaN", "nan", "NA"] for i in range(width) if _is_numeric(body, i)},
+    )
+    cells = _if_regular(parse, text, separator, width)
+    if cells is None:
+        numbers, skipped = _checked_lines(text, separator, heading, source, told)
+        with reading(path, ValueError):
+            cells = parse(usecols=range(width))
+        cells = cells.set_axis(numbers[: len(cells)]).drop(skipped, errors="ignore")
+    else:
+        cells.index += heading.first_row
     return Grid.of(cells, source, heading, separator=separator, decimal=decimal)
+
+
+def _parsed(text: str, **options: Any) -> pd.DataFrame:
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        plain = {"keep_default_na": False, "skip_blank_lines": False, "skipinitialspace": True}
+        return pd.read_csv(io.BytesIO(text.encode(errors="replace")), **plain, **EXACT, **options)
+
+
+def _if_regular(parse: Callable[[], pd.DataFrame], text: str, separator: str, width: int) -> pd.DataFrame | None:
+    """The table as pandas reads it, if each line proves to be one full row. This spares most files a second reading."""
+    n_lines = text.count("\n") + (not text.endswith("\n"))
+    if width == 1 or "#" in text or text.count(separator) != (width - 1) * n_lines:
+        return None
+    try:
+        cells = parse()
+    except ValueError:
+        return None
+    is_blank = (cells[0].isna() | cells[0].eq("")).to_numpy()
+    has_blank_row = (cells[is_blank].isna() | cells[is_blank].eq("")).all(axis=1).any()
+    # pandas refuses a long row, except a first one, of which it makes an index.
+    is_regular = len(cells) == n_lines and text[: text.find("\n") % (len(text) + 1)].count(separator) == width - 1
+    return cells if is_regular and not has_blank_row else None
 
 
 def _is_numeric(body: Rows, index: int) -> bool:
@@ -87,9 +104,10 @@ def _is_numeric(body: Rows, index: int) -> bool:
     return any(VALUE.fullmatch(cells[index]) for cells in islice(body.values(), 20) if index < len(cells))
 
 
-def _separator(opening: list[str], decimal: str | None) -> str:
+def _separator(opening: list[str], decimal: str | None, starts_here: bool) -> str:
     """Runs of spaces separate only where nothing else does, and rows hold several numbers."""
-    lines = [line[:2000].rstrip("\r\n") for line in opening if line.strip() and not COMMENT.match(line)][-40:]
+    lines = [line[:2000].rstrip("\n") for line in opening if line.strip() and not COMMENT.match(line)]
+    lines = lines[:40] if starts_here else lines[-40:]
     dialect = clevercsv.Sniffer().sniff(
         "\n".join(lines).replace("\0", "") + "\n", [mark for mark in SEPARATORS if mark != decimal]
     )
@@ -140,13 +158,13 @@ def _opening_rows(opening: list[str], separator: str, source: str) -> Rows:
 
 
 def _checked_lines(
-    data: bytes, separator: str, heading: Heading, source: str, options: Options
+    text: str, separator: str, heading: Heading, source: str, options: Options
 ) -> tuple[np.ndarray, list[int]]:
     """The line of each row, and the lines that hold no frame. pandas alone would pad short rows and merge others."""
     width, first = len(heading.names), heading.first_row
     needed = max((index + 1 for index, name in enumerate(heading.names) if name), default=0)
     lines, skipped, blank = [], list[int](), list[int]()
-    for line, end, cells in _records(io.StringIO(data.decode(), newline=""), separator, source, first):
+    for line, end, cells in _records(io.StringIO(text), separator, source, first):
         lines.append(line)
         if not "".join(cells).strip():
             (blank if width == 1 or len(cells) >= width else skipped).append(line)
@@ -175,29 +193,6 @@ def empty_rows(lines: list[int], skipped: list[int], blank: list[int], are_gaps:
     return blank[len(inner) :] if are_gaps else blank
 
 
-def _is_regular(data: bytes, start: int, separator: str, width: int) -> bool:
-    """Whether each row from `start` on is one line of `width` cells, not all empty. This spares most files a scan."""
-    if separator == SPACES or width == 1 or data.find(b"#", start) >= 0 or data.find(b"\0", start) >= 0:
-        return False
-    mark = separator.encode()
-    while start < len(data):
-        end = data.find(b"\n", start + BLOCK_BYTES) + 1 or len(data)
-        block, start = data[start:end], end
-        codes = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
-        starts = np.r_[0, np.flatnonzero(codes == ord("\n")) + 1]
-        # pandas refuses a row that is too long, unless it is the first, so the total shows any that is too short.
-        counted = np.count_nonzero(codes == mark[0]) == (width - 1) * (len(starts) - 1)
-        if (
-            not counted
-            or block[: starts[1]].count(mark) != width - 1
-            or np.diff(starts).min() <= width + (b"\r" in block)
-        ):
-            return False
-        if b'"' in block and b'"' in block.translate(None, bytes({*range(256)} - {*mark, *b'"\n'})).replace(b'""', b""):
-            return False
-    return True
-
-
 def can_patch(grid: Grid, path: Path) -> bool:
     """Whether the file's own separator suits the output's name."""
     suffix = path.suffix.lower()
@@ -212,7 +207,7 @@ def patch(path: Path, grid: Grid, changes: dict[str, pd.Series], notes: list[str
         for line, value in values.items():
             by_line.setdefault(line, {})[position] = repr(value).replace(".", grid.decimal or ".")
     text, first = read_text(Path(grid.source)), grid.heading.first_row
-    lines = io.StringIO(text, newline="\n" if "\n" in text else "").readlines()
+    lines = io.StringIO(text, newline="").readlines()
     for line, end, cells in list(_records(lines[first - 1 :], grid.separator, grid.source, first)):
         if line in by_line:
             row, ending = io.StringIO(), lines[end - 1][len(lines[end - 1].rstrip("\r\n")) :]
@@ -220,8 +215,8 @@ def patch(path: Path, grid: Grid, changes: dict[str, pd.Series], notes: list[str
             cells = [by_line[line].get(index, cell) for index, cell in enumerate(cells)]
             csv.writer(row, delimiter=grid.separator).writerow(cells)
             lines[line - 1 : end] = [row.getvalue().removesuffix("\r\n") + ending] + [""] * (end - line)
-    with atomic(path) as partial:
-        partial.write_bytes(encoded_like(Path(grid.source), "".join(lines)))
+    with atomic(path) as unfinished:
+        unfinished.write_bytes(encoded_like(Path(grid.source), "".join(lines)))
     return sum(map(len, changes.values()))
 
 
@@ -231,10 +226,16 @@ def write(path: PathLike, table: pd.DataFrame) -> None:
     table = table.apply(lambda column: column if column.dtype.kind in "fiubM" else column.map(_as_text))
     # A row of empty cells would be read as no frame at all.
     gap = "NaN" if table.isna().all(axis=1).any() else ""
-    with atomic(path) as partial:
-        table.to_csv(partial, index=False, sep="\t" if Path(path).suffix.lower() == ".tsv" else ",", na_rep=gap)
+    with atomic(path) as unfinished:
+        table.to_csv(unfinished, index=False, sep="\t" if Path(path).suffix.lower() == ".tsv" else ",", na_rep=gap)
 
 
 def _as_text(cell: object) -> object:
     risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if risky and not re.fullmatch(r"[-+]?[\d.,]*([eE][-+]?\d+)?", str(cell)) else cell
+
+
+def first_row(path: Path) -> list[str]:
+    with reading(path, csv.Error), path.open("rb") as file:
+        line = text_of(file.readline(2**22))
+        return next(csv.reader(line.splitlines(), delimiter="\t" if path.suffix.lower() == ".tsv" else ","), [])

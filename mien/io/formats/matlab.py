@@ -1,6 +1,7 @@
-"""MATLAB files up to version 7.2: one matrix, or vectors of one length side by side."""
+"""MATLAB files up to version 7.2: one matrix, vectors of one length side by side, or an array of trials."""
 
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,11 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     arrays = {
         name: array
         for name, array in stored.items()
-        if isinstance(array, np.ndarray) and array.dtype.kind in "fiub" and array.ndim in (1, 2) and array.size > 1
+        if isinstance(array, np.ndarray) and array.dtype.kind in "fiub" and array.ndim and array.size > 1
     }
+    stacks = [name for name, array in arrays.items() if array.ndim > 2 and options.key in (None, name)]
+    if len(stacks) == 1:
+        return _trials(path, stacks[0], arrays)
     chosen = {name: array for name, array in arrays.items() if options.key in (None, name)}
     shapes = {array.shape for array in chosen.values()}
     if len(shapes) != 1 or (len(chosen) > 1 and len(*shapes) > 1):
@@ -33,3 +37,19 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
             f"took each row of {path} as a frame; if it is a series, give {option('series_per_row', True)}"
         )
     return grid
+
+
+def _trials(path: Path, name: str, arrays: dict[str, np.ndarray]) -> Grid:
+    """Trials lie along the axis that a vector of labels fits, or else along the last. Time is the longer other one."""
+    stack = arrays[name]
+    if stack.ndim > 3:
+        raise InputError(f"{path}: {name} has the shape {stack.shape}; expected time, channel and trial at most")
+    labels = [own for own in arrays.values() if own.ndim == 1 and not (own % 1).any() and 1 < len(set(own)) < len(own)]
+    labels = [own for own in labels if stack.shape.count(len(own)) == 1][:1]
+    stack = np.moveaxis(stack, stack.shape.index(len(labels[0])) if labels else 2, 0)
+    stack = stack.swapaxes(1, 2) if stack.shape[1] < stack.shape[2] else stack
+    n_trials, n_frames, width = stack.shape
+    table = pd.DataFrame(stack.reshape(-1, width)).assign(trial=np.arange(1, n_trials + 1).repeat(n_frames))
+    grid = Grid.of_frame(table.assign(label=labels[0].repeat(n_frames)) if labels else table, str(path))
+    grid.heading.notes.append(f"took {name} as {n_trials} trials of {n_frames} frames and {width} channel(s)")
+    return replace(grid, parts="trial")

@@ -15,8 +15,7 @@ STEPS = {
     "yearly": pd.DateOffset(years=1),
     "quarterly": pd.DateOffset(months=3),
     "monthly": pd.DateOffset(months=1),
-    **{"weekly": "7D", "daily": "D", "hourly": "h", "half_hourly": "30min", "10_minutes": "10min"},
-    **{"minutely": "min", "4_seconds": "4s"},
+    **{"weekly": "7D", "daily": "D", "hourly": "h", "half_hourly": "30min", "minutely": "min"},
 }
 
 
@@ -27,7 +26,9 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
         words = line.lower().split()
         if line[0] in "#@":
             kinds += words[2:3] * (words[0] == "@attribute")
-            step = STEPS.get(words[-1]) if words[0] == "@frequency" else step
+            if words[0] == "@frequency":
+                with reading(place, ValueError):
+                    step = STEPS.get(words[-1]) or pd.Timedelta(words[-1].replace("_", " "))
             in_data |= words[0] == "@data"
             continue
         *attributes, numbers = line.split(":")

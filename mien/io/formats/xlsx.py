@@ -15,7 +15,7 @@ import pandas as pd
 
 from mien.data.names import name_key
 from mien.data.sequences import Layout
-from mien.errors import InputError, optional
+from mien.errors import InputError, check_limit, optional
 from mien.io.files import PathLike, atomic, reading
 from mien.io.formats import named
 from mien.io.formats.arrays import FAILURES
@@ -43,36 +43,89 @@ def _opened(path: Path, values: bool = True) -> Iterator[Any]:
 
 
 def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
-    """The sheet that `key` names, or the first that is shown and has anything on it."""
+    """The sheet that `key` names. Otherwise the first that is shown, and below it all others with its columns."""
     with _opened(path) as book:
-        sheets = [sheet for sheet in book.worksheets if any(c is not None for row in sheet.values for c in row)]
-        sheets.sort(key=lambda sheet: sheet.sheet_state != "visible")
-        chosen = [sheet for sheet in sheets if options.key is None or name_key(sheet.title) == name_key(options.key)]
-        if not chosen and options.key:
+        sheets = [
+            sheet for sheet in book.worksheets if options.key is None or name_key(sheet.title) == name_key(options.key)
+        ]
+        if not sheets:
             raise InputError(f"{path} has no sheet {options.key!r}; it has {listed(book.sheetnames, 20)}")
-        cells = [list(row) for row in chosen[0].iter_rows()] if chosen else []
-    rows = {number: [cell.value for cell in row] for number, row in enumerate(cells, 1)}
-    width = max((index + 1 for row in rows.values() for index, cell in enumerate(row) if cell is not None), default=0)
-    _check_formulas(path, chosen[0].title if chosen else book.sheetnames[0], cells, book.calculation)
-    for column, first, last in _merged_down(path, chosen[0]) if chosen else ():
-        for number in range(first + 1, min(last, len(rows)) + 1):
-            rows[number] += [None] * (column + 1 - len(rows[number]))
-            rows[number][column] = (
-                "".join(cell for cell in rows[first][column : column + 1] if isinstance(cell, str)) or None
-            )
-    rows = {number: (row + [None] * width)[:width] for number, row in rows.items()}
+        contents = {sheet: cells for sheet in sheets if (cells := _filled_cells(path, sheet, book.calculation))}
+    shown = [sheet for sheet in contents if sheet.sheet_state == "visible"] or list(contents)
+    if not shown:
+        raise InputError(f"{path} is empty")
+    grids, failures = [], []
+    for sheet in shown:
+        try:
+            grids.append(_grid(path, sheet, contents[sheet], options, like))
+        except InputError as error:
+            failures.append(error)
+    if not grids:
+        raise failures[0]
+    grid = grids[0] if as_text or len(shown) == 1 else _stacked(path, grids, like)
+    return replace(grid, first_serial=DAYS_TO_1904 * (book.epoch.year == 1904))
+
+
+def _filled_cells(path: Path, sheet: Any, calculation: Any) -> dict[int, dict[int, Any]]:
+    """The values by row number and by column from 0. A sheet may claim billions of cells around a few."""
+    cells = [cell for row in sheet.iter_rows() for cell in row if hasattr(cell, "row")]
+    _check_formulas(path, sheet.title, cells, calculation)
+    rows: dict[int, dict[int, Any]] = {}
+    for cell in (cell for cell in cells if cell.value is not None):
+        rows.setdefault(cell.row, {})[cell.column - 1] = cell.value
+    if rows:
+        last = max((cell for cell in cells if cell.value is not None), key=lambda cell: cell.row * cell.column)
+        size = max(rows) * (1 + max(map(max, rows.values())))
+        check_limit("cells in a sheet", size, f"{path}, sheet {sheet.title}, up to the cell {last.coordinate}")
+    return rows
+
+
+def _grid(path: Path, sheet: Any, cells: dict[int, dict[int, Any]], options: Options, like: Layout | None) -> Grid:
+    for column, first, last in _merged_down(path, sheet):
+        if isinstance(text := cells.get(first, {}).get(column), str):
+            for number in range(first + 1, min(last, max(cells)) + 1):
+                cells.setdefault(number, {})[column] = text
+    width = 1 + max(map(max, cells.values()))
+    rows = {number: [cells.get(number, {}).get(at) for at in range(width)] for number in range(1, max(cells) + 1)}
     last = OPENING_LINES + max(options.first_row or 0, *options.header, 0)
     opening = {n: ["" if cell is None else str(cell).strip() for cell in row] for n, row in rows.items() if n <= last}
-    heading = replace(find_heading(opening, str(path), options, like), sheet=chosen[0].title)
-    if len(sheets) > 1 and not options.key:
-        heading.notes.append(f"read the sheet {heading.sheet} of {len(sheets)}; {option('key')} names another")
-    body = {number: row for number, row in rows.items() if number >= heading.first_row}
+    heading = replace(find_heading(opening, str(path), options, like), sheet=sheet.title)
+    body = {number: row for number, row in rows.items() if heading.first_row <= number < heading.end}
     blank = [number for number, row in body.items() if all(cell in (None, "") for cell in row)]
     skipped = empty_rows(list(body), [], blank, width == 1 or "" in options.missing, heading)
     table = pd.DataFrame(list(body.values()), list(body), dtype=object).drop(skipped).infer_objects()
     words = (cell for row in list(body.values())[:OPENING_LINES] for cell in row if isinstance(cell, str))
-    grid = Grid.of(table, str(path), heading, decimal=options.decimal or decimal_mark(words, ""))
-    return replace(grid, first_serial=DAYS_TO_1904 * (book.epoch.year == 1904))
+    return Grid.of(table, str(path), heading, decimal=options.decimal or decimal_mark(words, ""))
+
+
+def _stacked(path: Path, grids: list[Grid], like: Layout | None) -> Grid:
+    """The sheets that hold the data, as one table with a column that names each row's sheet."""
+
+    def n_numbers(grid: Grid) -> int:
+        return int(grid.cells.select_dtypes("number").notna().to_numpy().sum())
+
+    fitting = [grid for grid in grids if like and like.columns and all(map(grid.find, like.columns))]
+    main = fitting[0] if fitting else max(grids, key=n_numbers)
+    alike = [grid for grid in grids if set(map(main.find, grid.cells)) == set(main.cells)]
+    others = [grid for grid in grids if not any(grid is own for own in alike)]
+    if not fitting and (rivals := [grid for grid in others if 4 * n_numbers(grid) > n_numbers(main)]):
+        raise InputError(
+            f"{path} has different tables on the sheets {main.heading.sheet} and {rivals[0].heading.sheet}; "
+            f"name one as {option('key', main.heading.sheet)}"
+        )
+    if others:
+        names = listed([grid.heading.sheet for grid in others])
+        main.heading.notes.append(f"left out the sheet(s) {names}; {option('key')} names one")
+    if len(alike) == 1:
+        return main
+    column = "sheet name" if main.find("sheet") else "sheet"
+    parts = [
+        grid.cells.rename(columns=main.find)
+        .assign(**{column: grid.heading.sheet})
+        .rename(f"{{}} of sheet {grid.heading.sheet}".format)
+        for grid in alike
+    ]
+    return replace(main, cells=pd.concat(parts), parts=column)
 
 
 def _merged_down(path: Path, sheet: Any) -> list[tuple[int, int, int]]:
@@ -83,12 +136,10 @@ def _merged_down(path: Path, sheet: Any) -> list[tuple[int, int, int]]:
     return [(index(column.decode()) - 1, int(first), int(last)) for column, first, last in found]
 
 
-def _check_formulas(path: Path, sheet: str, cells: list[list[Any]], calculation: Any) -> None:
+def _check_formulas(path: Path, sheet: str, cells: list[Any], calculation: Any) -> None:
     """XlsxWriter saves 0 for every formula, and asks for all to be worked out on loading."""
     blanks = (None, 0) if getattr(calculation, "fullCalcOnLoad", False) else (None,)
-    unsaved = [
-        cell for row in cells for cell in row if cell.value in blanks and cell.data_type == "n" and hasattr(cell, "row")
-    ]
+    unsaved = [cell for cell in cells if cell.value in blanks and cell.data_type == "n"]
     if unsaved:
         with _opened(path, values=False) as book:
             formulas = {cell.coordinate for row in book[sheet].iter_rows() for cell in row if cell.data_type == "f"}
@@ -100,7 +151,7 @@ def _check_formulas(path: Path, sheet: str, cells: list[list[Any]], calculation:
 
 
 def can_patch(grid: Grid, path: Path) -> bool:
-    return True
+    return not grid.parts
 
 
 def patch(path: Path, grid: Grid, changes: dict[str, pd.Series], notes: list[str]) -> int:
@@ -182,3 +233,9 @@ def write(path: PathLike, table: pd.DataFrame) -> None:
             sheet.append(list(map(cell, row)))
         book.save(content := io.BytesIO())
         partial.write_bytes(content.getbuffer())
+
+
+def first_row(path: Path) -> list[str]:
+    """Nothing for a workbook of several sheets, which is never ours."""
+    with _opened(path) as book:
+        return list(map(str, next(book.worksheets[0].values, ()))) if len(book.worksheets) == 1 else []

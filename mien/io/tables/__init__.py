@@ -59,10 +59,12 @@ def read_tables(
         notes += next(iter(grids.values())).heading.notes
         return _across({name: grid for name, grid in across.items() if grid}, options, like, notes), None
     notes = notes[: len(notes) * (not any(across.values()))]
+    grids = _with_all_columns(grids)
     main = _main_grid(grids, like)
     for name in (name for role in (*ROLES, "measurements") for name in getattr(given, role)):
         main.column(name)
     notes += main.heading.notes
+    notes += [note for grid in grids.values() for note in grid.heading.notes if note.endswith("a gap there")]
     has_roles = like is not None and "roles" in like.details
     roles = remembered_roles(main, options, like, notes) if like and has_roles else guessed_roles(main, options, notes)
     if roles.series_per_row:
@@ -70,7 +72,7 @@ def read_tables(
         return series_on_rows(grids, roles, options.frame_rate or (like and like.frame_rate) or None, notes), None
     if like and not has_roles:
         roles = _without(roles, like.columns, given)
-    channels = (like and like.columns) or find_channels(main, roles, notes)
+    channels = (like and like.columns) or _channels_of(main, grids, roles, notes)
     if not like and (
         sure := {channels[at] for point in points_of(channels) for key, at in point.items() if key in LEAST}
     ):
@@ -83,16 +85,26 @@ def read_tables(
     others = [name for name, grid in grids.items() if grid is not main and not _fits(grid, channels)]
     if others and isinstance(files, list):
         raise InputError(f"DataFrame {others[0]} lacks the channels {listed(channels)}")
-    advice = f"; {option('join', True)} puts tables side by side" * bool(roles.time)
-    notes += [f"left out table(s) with other columns: {listed(others)}{advice}"] * bool(others)
+    if timed := [name for name in others if _has_measurements(grids[name], roles)]:
+        raise InputError(
+            f"{grids[timed[0]].source} has other channels than {main.source}; to put tables side by side, give "
+            f"{option('join', True)}; otherwise name one file, or keep them in separate folders"
+        )
+    notes += [f"left out table(s) with other columns: {listed(others)}"] * bool(others)
     grids = {name: grid for name, grid in grids.items() if name not in others}
-    if not like:
-        known = {*map(column_key, main.cells.columns)}
-        extra = {name for grid in grids.values() for name in grid.cells if column_key(name) not in known}
-        notes += [f"left out columns that {main.source} lacks: {listed(sorted(extra))}"] * bool(extra)
     grids = {name: without_total(grid, roles, notes) for name, grid in grids.items()}
     table = LongTable(grids, roles, channels, like, notes)
     return table.sequences, table
+
+
+def _channels_of(main: Grid, grids: dict[str, Grid], roles: Options, notes: list[str]) -> tuple[str, ...]:
+    """The main table's channels, and those that are empty in it but not in another table with its columns."""
+    found = set(find_channels(main, roles, notes))
+    empty = [name for name in main.cells if name not in found and main.cells[name].isna().all()]
+    for grid in grids.values():
+        if any(name not in found and grid.find(name) and grid.cells[grid.find(name)].notna().any() for name in empty):
+            found |= {main.find(name) or "" for name in find_channels(grid, roles, [])} & set(empty)
+    return tuple(name for name in main.cells if name in found)
 
 
 def _across(grids: dict[str, Grid], options: Options, like: Layout | None, notes: list[str]) -> Sequences:
@@ -129,10 +141,32 @@ def _main_grid(grids: dict[str, Grid], like: Layout | None) -> Grid:
         n_numeric = sum(dtype.kind in "fiub" for dtype in group[0].cells.dtypes)
         return not like or _fits(group[0], like.columns), n_numeric * sum(len(grid.cells) for grid in group)
 
-    largest = max(groups, key=lambda columns: size(groups[columns]))
-    # Where some tables have a column or two more, those that all of them have are read.
-    shared = [columns for columns in groups if columns <= largest and 2 * len(columns) > len(largest)]
-    return groups[largest if like else min(shared, key=len)][0]
+    return max(groups.values(), key=size)[0]
+
+
+def _with_all_columns(grids: dict[str, Grid]) -> dict[str, Grid]:
+    """Where tables share most of their channels, one that lacks a channel gets it as a gap."""
+    numeric = {
+        name: {column_key(own): own for own, dtype in grid.cells.dtypes.items() if dtype.kind in "fiub"}
+        for name, grid in grids.items()
+    }
+    kinds = list({frozenset(keys): keys for keys in numeric.values()}.values())
+    found = {}
+    for name, grid in grids.items():
+        own = set(numeric[name])
+        kindred = [keys for keys in kinds if 2 * len(own & set(keys)) >= max(1, len(own | set(keys)))]
+        lacking = list(dict.fromkeys(column for keys in kindred for column in keys.values() if not grid.find(column)))
+        found[name] = replace(grid, cells=grid.cells.reindex(columns=[*grid.cells, *lacking])) if lacking else grid
+        if lacking:
+            grid.heading.notes.append(f"{grid.source} lacks {listed(lacking)}, which is a gap there")
+    return found
+
+
+def _has_measurements(grid: Grid, roles: Options) -> bool:
+    """Whether a table has the time column of the others, and numbers beside it."""
+    times = [grid.find(name) for name in roles.time]
+    has_numbers = any(dtype.kind in "fiu" for name, dtype in grid.cells.dtypes.items() if name not in times)
+    return bool(times and all(times) and has_numbers and grid.cells[times[0]].nunique() > 0.9 * len(grid.cells) > 2)
 
 
 def _fits(grid: Grid, channels: tuple[str, ...]) -> bool:

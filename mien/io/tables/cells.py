@@ -10,12 +10,16 @@ from mien.data.label_parts import JOIN
 from mien.data.names import name_key
 from mien.errors import InputError
 from mien.io.options import Options, option
+from mien.io.tables import units
 from mien.io.tables.grid import Grid
 
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#num!"}
-MISSING = {"", "na", "n/a", "nan", "null", "none", "<na>", "nat", "-", "--", "?"} | SPREADSHEET_ERRORS
+MISSING = {"", "na", "n/a", "nan", "null", "none", "<na>", "nat", "-", "--", "?", ":", "..", "..."} | SPREADSHEET_ERRORS
 DECIMAL_COMMA = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 THOUSANDS = {mark: rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?" for mark, other in (",.", ".,")}
+# The apostrophe with which our own tables keep text from being run as a formula.
+GUARD = r"^'([-=+@])"
+FOOTNOTE, MOST_MARKS = r" [a-z]{1,3}$", 3
 SIZES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪])"
 # These make a date or a time of day of the number before them.
@@ -43,11 +47,9 @@ def text(column: pd.Series) -> pd.Series:
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each cell's place among the column's different texts, and those. Only they are turned into text."""
-    if column.dtype == object:
-        return pd.factorize(text(column))
-    which, values = pd.factorize(column, use_na_sentinel=False)
+    which, values = pd.factorize(text(column) if column.dtype == object else column, use_na_sentinel=False)
     # Exports of fixed width pad their text with NUL.
-    merged, words = pd.factorize(text(pd.Series(values)).str.rstrip("\0"))
+    merged, words = pd.factorize(text(pd.Series(values)).str.rstrip("\0").str.replace(GUARD, r"\1", regex=True))
     return merged.astype(np.int32)[which], words
 
 
@@ -87,11 +89,12 @@ def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
     if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column) in ("bytes", "period", "unknown-array"):
         return None
     which, distinct = pd.factorize(text(column))
-    if len(distinct) > 1000 and not _looks_numeric(distinct[:: len(distinct) // 500]):
+    if len(distinct) > 1000 and not look_numeric(distinct[:: len(distinct) // 500]):
         return None
     words = pd.Series(distinct).str.normalize("NFKC").str.replace("\u2212", "-")
+    words = words.str.replace(FOOTNOTE, "", regex=True) if options.footnotes else words
     gaps = words.str.lower().isin(MISSING | set(map(name_key, options.missing))).to_numpy()
-    words, factors = _bare(words, gaps)
+    words, factors = _bare(words, gaps, unit_of(column))
     words = words.replace({"true": "1", "false": "0"}).str.replace(r"(\d)[ '](?=\d{3}\b)", r"\1", regex=True)
     mark = options.decimal or decimal_mark(words, grid.separator)
     # 1.020 beside decimal commas is a thousand and twenty, unless another cell of its column says otherwise.
@@ -106,30 +109,55 @@ def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
     words = words.mask(words.str.fullmatch(THOUSANDS[thousands]), words.str.replace(thousands, ""))
     values = np.array([_number(word) for word in (words.str.replace(",", ".") if mark == "," else words)])
     values, wrong = np.where(gaps, np.nan, values * factors)[which], (np.isnan(values) & ~gaps)[which]
-    if wrong.sum() > (~np.isnan(values)).sum():
-        return None
     if wrong.any():
         row, word = column.index[wrong][0], distinct[which[wrong][0]]
+        n_numbers, others = (~np.isnan(values)).sum(), pd.Series(distinct[np.unique(which[wrong])])
+        has_footnotes = (
+            others.str.fullmatch(rf"([-+]?[\d.,]+|:){FOOTNOTE}").all() and not others.str.contains(OF_TIME).any()
+        )
+        # Text with a stray number is text. Many numbers beside a few marks, or with marks behind them, are not.
+        is_marked = len(others) <= MOST_MARKS < len(np.unique(values[~np.isnan(values)]))
+        if wrong.sum() > n_numbers and not is_marked and not has_footnotes:
+            return None
         advice = f"if it means a gap, give {option('missing', word[:40])}"
+        if has_footnotes:
+            advice = f"if letters after a number are footnotes, give {option('footnotes', True)}"
+        advice += f"; to leave the column out, {option('ignore', name)}"
         if row == column.index[0] and grid.heading.lines:
             advice += f"; if the data starts later, give {option('first_row')}"
         raise InputError(f"{grid.place(row)}, column {name}: {word[:40]!r} is not a number; {advice}")
     return values
 
 
-def _bare(words: pd.Series, gaps: np.ndarray) -> tuple[pd.Series, np.ndarray]:
+def unit_of(column: pd.Series) -> str | None:
+    """The unit in which `numbers` gives a column, if its cells spell any."""
+    if column.dtype.kind in "fiubmM":
+        return None
+    return units.commonest(text(column.iloc[:1000]).str.normalize("NFKC").astype(object).str.extract(WRITTEN)["unit"])
+
+
+def _bare(words: pd.Series, gaps: np.ndarray, unit: str | None) -> tuple[pd.Series, np.ndarray]:
     """Numbers as people write them, in lower case without their trimmings, and the factors that those stood for."""
     parts = words.astype(object).str.extract(WRITTEN)
     is_written = parts["digits"].notna() & (parts["open"].isna() == parts["close"].isna())
-    # Any other ending is a unit only if every cell has it.
+    # Any other ending is a unit only if every cell has it, or another of its kind.
+    sizes = pd.Series(1.0, parts.index)
     if parts["unit"][~gaps].nunique(dropna=False) > 1:
-        is_written &= parts["unit"].isna()
+        ratios = parts["unit"].map(lambda own: units.ratio(own, unit)).astype(float)
+        if ratios[~gaps].notna().all():
+            sizes = ratios
+        else:
+            is_written &= parts["unit"].isna()
     is_negative = parts[["open", "sign", "inner"]].isin(["(", "-"]).any(axis=1)
-    factors = np.where(is_negative, -1, 1) * parts["size"].map(SIZES).fillna(1) / np.where(parts["under"].isna(), 1, 2)
+    factors = (
+        np.where(is_negative, -sizes, sizes)
+        * parts["size"].map(SIZES).fillna(1)
+        / np.where(parts["under"].isna(), 1, 2)
+    )
     return words.mask(is_written, parts["digits"]).str.lower(), np.where(is_written, factors, 1).astype(float)
 
 
-def _looks_numeric(words: Iterable[str]) -> bool:
+def look_numeric(words: Iterable[str]) -> bool:
     return any(WRITTEN.match(word) or re.fullmatch(r"[-+\u2212]?[\d\s.,']+([eE][-+]?\d+)?", word) for word in words)
 
 

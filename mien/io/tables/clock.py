@@ -52,10 +52,43 @@ def read_clock(grid: Grid, names: list[str], options: Options, known: TimeAxis |
     return clock
 
 
+def in_steps(clock: Clock, step: str) -> Clock:
+    """Each time moved back to the start of its step, on the local clock."""
+    try:
+        if clock.times.values.dtype.kind != "M":
+            size = pd.Timedelta(step).total_seconds() if re.search("[a-df-z]", step.lower()) else float(step)
+            return clock._replace(times=Times(np.floor(clock.times.values / size + 1e-9) * size))
+        local, offset = pd.DatetimeIndex(clock.times.local), pd.tseries.frequencies.to_offset(_spelled(step))
+        if isinstance(offset, pd.offsets.Tick | pd.offsets.Day) and offset.n > 0:
+            starts = local.floor(offset)
+        else:
+            period = {"W": "W", "MS": "M", "QS": "Q", "YS": "Y"}[offset.name.partition("-")[0] if offset.n == 1 else ""]
+            starts = local.to_period(period).start_time
+    except (ValueError, KeyError, ZeroDivisionError) as error:
+        raise InputError(f"step is {step!r}; expected one such as 15min, 1h, 1D, 1W or 1MS, or a number") from error
+    return Clock(Times(starts.to_numpy()))
+
+
+def _spelled(step: str) -> str:
+    return re.sub(r"(?<=\d)(d|w)$", lambda unit: unit[0].upper(), step.replace(" ", "").replace("H", "h"))
+
+
+def with_step(axis: TimeAxis, step: str) -> TimeAxis:
+    """The axis of times that `in_steps` moved. Many of its steps may be empty."""
+    if axis.unit == "number":
+        return axis._replace(
+            step=pd.Timedelta(step).total_seconds() if re.search("[a-df-z]", step.lower()) else float(step)
+        )
+    first = np.datetime64("2001-01-01")
+    times = pd.date_range(first, periods=60, freq=_spelled(step)).to_numpy()
+    found = TimeAxis.of([Times(times)])
+    return axis if (axis.unit, found.unit) in (("business day", "day"), ("session", "second")) else found
+
+
 def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | None) -> Clock:
     column, pattern = grid.cells[names[0]], options.time_format
     if len(names) == 1 and isinstance(column.dtype, pd.PeriodDtype):
-        return Clock(Times(column.dt.start_time.to_numpy()), QUARTER * column.dt.freq.name.startswith("Q"))
+        return Clock(Times(column.dt.start_time.to_numpy()), QUARTER * column.dt.freq.rule_code.startswith("Q"))
     if len(names) == 1 and column.dtype.kind == "m":
         return Clock(Times(column.dt.total_seconds().to_numpy()), ELAPSED)
     if len(names) == 1 and column.dtype.kind == "M":

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mien.data.time_axis import LARGEST_JITTER, SAMPLED_STEPS, TimeAxis, Times
 from mien.errors import InputError, check_limit
 from mien.io.options import listed, option
 from mien.io.tables.grid import Grid
@@ -13,11 +14,14 @@ from mien.io.tables.grid import Grid
 HUGE = 1e19
 USUAL_FILLS = re.compile(r"-?9{2,}(\.9+)?|-?3276[78]|65535|-?214748364[78]|4294967295")
 MOST_LEADING_ROWS = 5
+# The steps between events scatter by about their mean, and those of a jittery clock by under half of it.
+UNEVEN, FEWEST_STEPS = 0.55, 8
+MOST_SKIPPED = 0.02
 # Past this many invented gaps for each row, and a million in all, a time is surely wrong.
 MOST_GAPS_A_ROW = 1000
 
 
-def about_columns(grid: Grid, columns: dict[str, np.ndarray], are_new: bool) -> list[str]:
+def about_columns(grid: Grid, columns: dict[str, np.ndarray], are_new: bool, has_time: bool) -> list[str]:
     """Doubts about a file's channels, given in the order of its rows. They are not new if a model chose them."""
     rows = grid.cells.index
     notes = fill_values(columns, lambda row: grid.place(rows[row]))
@@ -38,9 +42,33 @@ def about_columns(grid: Grid, columns: dict[str, np.ndarray], are_new: bool) -> 
             f"the channel(s) {listed(rising)} only count up; if that is a clock or a row number, give "
             f"{option('time', rising[0])} or {option('ignore', rising[0])}"
         )
-    if _has_a_series_on_each_row(columns) or _are_numbered_days(grid, list(columns)):
+    if not has_time and (_are_numbered_days(grid, list(columns)) or _has_a_series_on_each_row(columns)):
         notes.append(f"if each row of {grid.source} is a series of its own, give {option('series_per_row', True)}")
     return notes
+
+
+def without_fills(values: np.ndarray, name: str, notes: list[str]) -> np.ndarray:
+    """One channel with a gap for each value that loggers use to mark one, such as -9999, if it lies far off."""
+    while True:
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        fills = [value for value in (low, high) if USUAL_FILLS.fullmatch(f"{value:.10g}")]
+        fills = [value for value in fills if _is_surely_a_fill(values, value)]
+        if not fills:
+            return values
+        notes.append(
+            f"took {fills[0]:.10g} in {name} as a gap, as --missing {fills[0]:.10g} does; "
+            f"if it was measured, give {option('measurements', name)}"
+        )
+        values = np.where(values == fills[0], np.nan, values)
+
+
+def _is_surely_a_fill(values: np.ndarray, value: float) -> bool:
+    rest = values[(values != value) & ~np.isnan(values)]
+    if not len(rest):
+        return value <= -999
+    # A lone 99 or 999 may well be a spike, and two levels are a switch.
+    is_doubtful = 0 < value < 9999 and ((values == value).sum() < 3 or len(np.unique(rest[:1000])) < 5)
+    return not is_doubtful and np.ptp(rest) > 0 and _stands_apart(values, value)
 
 
 def fill_values(columns: dict[str, np.ndarray], place: Callable[[int], str]) -> list[str]:
@@ -49,7 +77,7 @@ def fill_values(columns: dict[str, np.ndarray], place: Callable[[int], str]) -> 
     for name, values in columns.items():
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         for value in {low, high}:
-            if value == value and _stands_apart(values, value, low, high):
+            if value == value and _stands_apart(values, value):
                 if abs(value) > HUGE:
                     raise InputError(
                         f"{place(int((values == value).argmax()))}, column {name}: {value:.8g} is a fill value, "
@@ -63,7 +91,7 @@ def fill_values(columns: dict[str, np.ndarray], place: Callable[[int], str]) -> 
     ]
 
 
-def _stands_apart(values: np.ndarray, value: float, low: float, high: float) -> bool:
+def _stands_apart(values: np.ndarray, value: float) -> bool:
     usual, same = USUAL_FILLS.fullmatch(f"{value:.10g}") is not None, values == value
     if not usual and abs(value) <= HUGE and (not value or same.sum() < 3):
         return False
@@ -121,6 +149,34 @@ def runs_along_rows(values: np.ndarray) -> bool:
         return False
     along, down = (np.abs(np.diff(np.nan_to_num(values[:200]) * 1.0, axis=axis)).mean() for axis in (1, 0))
     return bool(along < 0.7 * down)
+
+
+def check_even(axis: TimeAxis, series: list[Times], source: str, time: str) -> None:
+    """Refuse times that lie on no grid, as those of events do, since any step would be invented."""
+    steps = np.concatenate([np.diff(axis.positions(times.take(slice(SAMPLED_STEPS)))) for times in series[:200]])
+    steps = steps / axis.step
+    if len(steps) < FEWEST_STEPS or axis.unit not in ("second", "number") or (steps == 0).mean() > 0.2:
+        return
+    calm = steps[steps <= 3 * np.percentile(steps, 90)]
+    if np.abs(steps - steps.round().clip(1)).mean() >= LARGEST_JITTER and calm.std() > UNEVEN * calm.mean():
+        example = "1h" if axis.unit == "second" else f"{axis.step:.1g}"
+        raise InputError(
+            f"{source}, column {time}: the times are uneven, about {axis.step_text()} apart; to count them in "
+            f"steps, give one such as {option('step', example)} with {option('repeats', 'sum')} or mean; if they are "
+            f"of several series, {option('id')}; to take the rows as they come, {option('ignore', time)}"
+        )
+
+
+def check_absent(values: list[np.ndarray], n_skipped: float, source: str) -> None:
+    """Refuse counts that reach down to 1 but never to 0, and skip times: the log may leave its zeros out."""
+    seen = np.concatenate(values)
+    seen = seen[~np.isnan(seen)]
+    is_log = seen.size and not (seen % 1).any() and 0 < seen.min() <= 2
+    if is_log and n_skipped > max(2, MOST_SKIPPED * sum(map(len, values))):
+        raise InputError(
+            f"{source}: these counts are never 0, and {n_skipped:,.0f} time steps have no row; if nothing happened "
+            f"then, give {option('absent', 'zero')}; if nothing is known, {option('absent', 'gap')}"
+        )
 
 
 def about_gaps(n_invented: float, n_rows: int, width: int, place: str, time: str) -> list[str]:

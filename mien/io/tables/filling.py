@@ -23,19 +23,21 @@ def write_filled(path: Path, table: LongTable, filled: list[np.ndarray], notes: 
     columns = _typed(grid, table.roles)
     for name, values in changes.items():
         columns[name] = pd.Series(cells.numbers(grid, name, table.roles), grid.cells.index).fillna(values)
-    write_table(path, columns.set_axis(grid.heading.names, axis=1) if all(grid.heading.names) else columns)
+    write_table(
+        path, columns.set_axis(grid.heading.names, axis=1) if all(grid.heading.names) and not grid.parts else columns
+    )
     return sum(map(len, changes.values()))
 
 
-def write_joined(path: Path, filled: Sequences, table: LongTable | None) -> None:
-    """Write sequences as one table, with an id, a row for each frame, and any other columns that they came with."""
+def joined_table(filled: Sequences, table: LongTable | None) -> pd.DataFrame:
+    """Sequences as one table, with an id, a row for each frame, and any other columns that they came with."""
     joined, labels = content(filled), frame_labels(filled)
     if table:
         rest = _typed(Grid(table.other_columns(), "", Heading([])), table.roles)
         joined = pd.concat([joined, rest.rename(columns={n: f"{n} in the file" for n in rest if n in joined})], axis=1)
     if filled.classes and not (table and table.roles.label) and "label" not in joined:
         joined["label"] = labels
-    write_table(path, joined)
+    return joined
 
 
 def _typed(grid: Grid, roles: Options) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mien.data.names import name_key
 from mien.data.sequences import Sequences, time_axis
 from mien.data.time_axis import Times
 from mien.errors import InputError
@@ -20,14 +21,18 @@ def read_future(source: Path | pd.DataFrame, past: Sequences, n_steps: int) -> l
     if not layout.covariates:
         raise InputError(f"the model has no covariates, so {path} has nothing to give it")
     roles = layout.details["roles"] | {"covariates": [], "label": []}
-    like = replace(layout, columns=layout.covariates, covariates=(), details=layout.details | {"roles": roles})
+    details = layout.details | {"roles": roles, "options": layout.details.get("options", {}) | {"absent": "gap"}}
+    like = replace(layout, columns=layout.covariates, covariates=(), details=details)
     future = read_tables({source.stem: existing(source)} if isinstance(source, Path) else [source], Options(), like)[0]
-    places = {name: row for row, name in enumerate(future.ids)}
+    places = {name_key(name): row for row, name in enumerate(future.ids)}
     (axis, ends), (_, times), found = time_axis(past), time_axis(future), []
+    # A plan without ids, such as the weather, holds for all.
+    has_ids = bool(future.layout.details["roles"]["id"]) and (bool(roles["id"]) or len(future) > 1)
     for row, name in enumerate(past.ids):
-        if len(future) > 1 and name not in places:
+        keys = name_key(name), name_key(name).partition("/")[2]
+        if has_ids and not any(key in places for key in keys):
             raise InputError(f"{path} has no rows for the sequence {name}; it has {listed(future.ids)}")
-        own, first = places[name] if len(future) > 1 else 0, 0
+        own, first = next(places[key] for key in keys if key in places) if has_ids else 0, 0
         if axis and times:
             both = Times.joined([ends[row].take(slice(-1, None)), times[own].take(slice(1))])
             first = 1 - round(axis.positions(both)[1] / axis.step)

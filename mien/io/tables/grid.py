@@ -1,6 +1,7 @@
 """A table as named columns of cells, whatever file it came from."""
 
 import re
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,6 +25,8 @@ class Heading:
     first_row: int = 1
     notes: list[str] = field(default_factory=list)
     sheet: str = ""
+    end: int = sys.maxsize
+    """The line at which another table starts."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Grid:
     """The decimal mark, where it is known."""
     frame_rate: float | None = None
     """Where the file states one."""
+    parts: str = ""
+    """Where the file holds several recordings or sheets, the column that says which a row is from."""
     first_serial: int = 0
     """The usual number of the day that a workbook counts as 0."""
 

@@ -1,6 +1,7 @@
 """Finding the line of names and the first row of data among a file's opening rows."""
 
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -23,13 +24,29 @@ VALUE = re.compile(r"(?i)[-+\u2212]?(inf|[.,]?\d[\d\s:.,'/+\-TZE]*)|true|false")
 UNIT = re.compile(r"(?i)[(\[].*[)\]]|.*[/%°^²µ].*|[mnuk]?(s|m|g|v|a|w|hz|pa)|sec|deg\w*( [cf])?|rad|volts?|[cfk-]|cm")
 # Fewer rows of numbers than this, with no names above them, may be settings in a preamble.
 SHORTEST_RUN = 3
+# This many rows with numbers under a line of names are a table.
+SHORTEST_TABLE = 6
 
 
-def find_heading(rows: Rows, source: str, options: Options, like: Layout | None) -> Heading:
-    """Options come first, then a line that holds a model's columns, then what the model was told, then the rows."""
+def find_heading(
+    rows: Rows, source: str, options: Options, like: Layout | None, comments: Collection[int] = ()
+) -> Heading:
+    """Options come first, then a line that holds a model's columns, then what the model was told, then the rows.
+
+    Lines that are marked as `comments` give the names only where no other line does.
+    """
     rows = {line: cells for line, cells in rows.items() if any(cells)}
     if not rows:
         raise InputError(f"{source} is empty")
+    plain = {line: cells for line, cells in rows.items() if line not in comments}
+    if comments and len(plain) > 1 and not options.header and not like:
+        heading = _heading(plain, source, options, like)
+        if heading.lines and not any(heading.lines[0] < line < heading.first_row for line in comments):
+            return heading
+    return _heading(rows, source, options, like)
+
+
+def _heading(rows: Rows, source: str, options: Options, like: Layout | None) -> Heading:
     lines, first_row = options.header, options.first_row
     if like and like.columns and not lines and not first_row:
         told = Options.of(**like.details.get("options", {}))
@@ -43,6 +60,8 @@ def find_heading(rows: Rows, source: str, options: Options, like: Layout | None)
     body = {line: cells for line, cells in rows.items() if line >= (first_row or max(lines, default=0) + 1)}
     if not body:
         raise InputError(f"{source} has no rows of data")
+    end = _next_table(body, len(rows[lines[-1]])) if any(lines) and options.header else sys.maxsize
+    body = {line: cells for line, cells in body.items() if line < end}
     shape = Shape(body)
     start = next(iter(body)) if first_row else shape.first_data(body, named=any(lines))
     above = {line: cells for line, cells in rows.items() if line < start}
@@ -54,8 +73,14 @@ def find_heading(rows: Rows, source: str, options: Options, like: Layout | None)
         start = next((line for line in rows if line > start), start + 1) if start in lines else start
     lines = tuple(filter(None, lines))
     names = _joined([rows[line] for line in lines]) if lines else list(map(str, range(shape.width)))
+    if 1 < len(names) < shape.used:
+        # R writes no name above its row numbers.
+        is_numbered = [cells[0] for cells in body.values()][:2] == ["1", "2"] and len(names) == shape.used - 1
+        names = ["", *names] if is_numbered else names + [""] * (shape.used - len(names))
     notes = []
     if left_out := [line for line in above if line not in lines and not options.first_row and not options.header]:
+        if not (like and lines):
+            _check_left_out({line: above[line] for line in left_out}, lines, start, source)
         notes.append(
             f"left out line(s) {listed(left_out)} above the data; {option('header')} and {option('first_row')} "
             "say where the names and the data are"
@@ -63,9 +88,41 @@ def find_heading(rows: Rows, source: str, options: Options, like: Layout | None)
     if not lines and not options.header and not like:
         notes.append(f"found no names, so the columns are numbered from 0; {option('header')} gives their line")
     # With one column, blank lines below the names are gaps.
-    return Heading(
-        names, lines, start if first_row or left_out or len(names) > 1 or not lines else lines[-1] + 1, notes
-    )
+    start = start if first_row or left_out or len(names) > 1 or not lines else lines[-1] + 1
+    return Heading(names, lines, start, notes, end=end)
+
+
+def _next_table(body: Rows, width: int) -> int:
+    """The line at which the rows of numbers stop, if other names and other rows follow an empty line."""
+    lines = list(body)
+    for index, line in enumerate(lines[1:], 1):
+        follows = [body[own] for own in lines[index : index + 8]]
+        if line > lines[index - 1] + 1 and not (len(follows[0]) == width and any(map(_is_value, follows[0]))):
+            has_names = any(len(cells) > 1 and all(map(_is_text, filter(None, cells))) for cells in follows)
+            if has_names and any(map(_is_value, body[lines[index - 1]])):
+                return line
+    return sys.maxsize
+
+
+def _check_left_out(rows: Rows, names: tuple[int, ...], start: int, source: str) -> None:
+    """Refuse to pass over another table, or over names that do not fit the data."""
+    lines = list(rows)
+    for index, line in enumerate(lines):
+        cells = rows[line]
+        if len(cells) - cells.count("") < 2 or not all(map(_is_text, filter(None, cells))):
+            continue
+        below = [rows[own] for own in lines[index + 1 : index + 1 + SHORTEST_TABLE]]
+        if len(below) == SHORTEST_TABLE and all(len(own) == len(cells) and any(map(_is_value, own)) for own in below):
+            other = names[0] if names else start
+            raise InputError(
+                f"{source} holds two tables, from line {line} and from line {other}; choose one with "
+                f"{option('header', line)} or {option('header', other) if names else option('first_row', other)}"
+            )
+        if not names and line == start - 1:
+            raise InputError(
+                f"{source}, line {line}: its {len(cells)} names do not fit the cells below; if they name the first "
+                f"columns, give {option('header', line)}; if they are no names, {option('header', 0)}"
+            )
 
 
 class Shape:

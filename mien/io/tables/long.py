@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from mien.data.categories import codes_of, names_of
+from mien.data.date_rules import DateRule
 from mien.data.poses import LEAST, points_of
 from mien.data.sequences import Layout, Sequences
 from mien.data.time_axis import TimeAxis, Times
 from mien.data.time_text import SERIAL
 from mien.errors import InputError
 from mien.io.options import REMEMBERED, ROLES, Options, listed, option
-from mien.io.tables import cells, doubts
-from mien.io.tables.clock import Clock, at_rate, read_clock
-from mien.io.tables.grid import Grid
+from mien.io.tables import cells, doubts, units
+from mien.io.tables.clock import Clock, at_rate, in_steps, read_clock, with_step
+from mien.io.tables.grid import Grid, column_key
 from mien.io.tables.pieces import Piece, as_slice, pieces_of
 
 MANY_ROWS = 100_000
@@ -30,6 +31,8 @@ class LongTable:
         self.grids, self.roles, self.channels, self.notes = grids, roles, channels, notes
         self.known = TimeAxis(*like.details["clock"]) if like and like.details.get("clock") else None
         self.categories = like.details.get("categories", {}) if like else self._categories()
+        self.units = dict(like.details.get("units", {})) if like else {}
+        """The unit of each column that spells one: the model's, or else that of the first file."""
         clocks = {name: self._clock(grid) for name, grid in grids.items()}
         self.pieces = [
             piece
@@ -44,7 +47,8 @@ class LongTable:
 
     def _clock(self, grid: Grid) -> Clock | None:
         names = [grid.column(name) for name in self.roles.time]
-        return read_clock(grid, names, self.roles, self.known) if names else None
+        clock = read_clock(grid, names, self.roles, self.known) if names else None
+        return in_steps(clock, self.roles.step) if clock and self.roles.step else clock
 
     def _axis(self, clocks: list[Clock]) -> TimeAxis:
         source, known = self.pieces[0].grid.source, self.known
@@ -60,15 +64,37 @@ class LongTable:
             self.notes.append(f"took the numbers in {self.roles.time[0]} as a spreadsheet's dates")
         if self.roles.frame_rate:
             axis = at_rate(axis, series, self.roles.frame_rate, self.roles.time[0], source)
+        if self.roles.step:
+            axis = with_step(axis, self.roles.step)
         if not known:
+            if not self.roles.frame_rate and not self.roles.step:
+                doubts.check_even(axis, series, source, self.roles.time[0])
             return axis
         known = known._replace(spelling=axis.spelling, zone=axis.zone)
+        if (
+            known.unit == axis.unit == "month"
+            and axis.step == known.step
+            and sum(len(own.values) for own in series) > 3
+        ):
+            known = known._replace(rule=axis.rule)
         steps = np.concatenate([np.diff(known.positions(times)) for times in series]) / known.step
-        usual = np.mean(steps[steps <= 3 * np.percentile(steps, 25)]) if len(steps) else 1
-        if not 0.7 < usual < 1.6:
-            taken = "each row is taken as one of its steps" if usual < 1 else "the steps between the rows are gaps"
-            self.notes.append(f"this table's step is {axis.step_text()}, the model's {known.step_text()}; {taken}")
-        return axis if usual <= 0.7 else known
+        usual = np.mean(steps[steps <= 3 * np.percentile(steps, 50)]) if len(steps) else 1
+        cause = f"this table's step is {axis.step_text()}, the model's {known.step_text()}"
+        if usual <= 0.7:
+            raise InputError(
+                f"{source}: {cause}; fit a model on such data, or combine the rows into the model's steps with "
+                f"{option('step')} and {option('repeats')}"
+            )
+        if len(steps) and np.percentile(steps, 25) >= 1.6 and not self.roles.absent:
+            self.notes.append(f"{cause}; the steps between the rows are gaps")
+        return axis if self._breaks(known, series) else known
+
+    @staticmethod
+    def _breaks(axis: TimeAxis, series: list[Times]) -> bool:
+        """Whether some row falls on a day on which the axis is closed."""
+        dates = (times.local.astype("datetime64[D]") for times in series)
+        days = DateRule(axis.unit, axis.rule).weekmask
+        return axis.unit == "business day" and not all(np.is_busday(own, days).all() for own in dates)
 
     def _frames(self) -> list[np.ndarray]:
         if not self.axis:
@@ -83,7 +109,8 @@ class LongTable:
         n_rows = sum(map(len, frames))
         n_invented = sum(float(own[-1]) + 1 for own in frames) - n_rows
         notes = doubts.about_gaps(n_invented, n_rows, width, f"{place}, after the longest pause", self.roles.time[0])
-        self.notes += notes * (self.roles.absent != "zero")
+        if self.roles.absent != "zero":
+            self.notes += notes
         return frames
 
     def _categories(self) -> dict[str, list[str]]:
@@ -100,7 +127,10 @@ class LongTable:
 
     def _column(self, grid: Grid, name: str) -> np.ndarray | None:
         if name not in self.categories:
-            return cells.numbers(grid, grid.column(name), self.roles)
+            values = cells.numbers(grid, grid.column(name), self.roles)
+            if values is None or not (unit := cells.unit_of(grid.cells[grid.column(name)])):
+                return values
+            return values * (units.ratio(unit, self.units.setdefault(name, unit)) or 1)
         try:
             return codes_of(grid.cells[grid.column(name)], self.categories[name], name)
         except InputError as error:
@@ -137,11 +167,14 @@ class LongTable:
         return ((group[0][0].grid, group) for group in groups.values())
 
     def _sequences(self, frame_rate: float | None, doubting: bool) -> Sequences:
-        arrays, labels, covariates, times = [], [], [], []
+        arrays, labels, covariates, times, given = [], [], [], [], []
         for grid, group in self._by_grid():
             columns, controls = self._columns(grid, self.channels), self._covariates(grid)
             self._blank_unlikely(grid, columns)
-            self.notes += doubts.about_columns(grid, columns, doubting)
+            measured = set(map(column_key, self.roles.measurements))
+            for name in (name for name in columns if column_key(name) not in measured):
+                columns[name] = doubts.without_fills(columns[name], name, self.notes)
+            self.notes += doubts.about_columns(grid, columns, doubting, bool(self.roles.time))
             found = [grid.find(name) for name in self.roles.label]
             names = cells.joined_labels(grid.cells[found], grid.source, self.roles) if found and all(found) else None
             # Where pandas keeps text in Arrow, Arrow holds on to what it has freed: half the size of a large file.
@@ -153,16 +186,21 @@ class LongTable:
                 latest = _latest(frames)
                 rows = as_slice(piece.rows) if len(latest) == len(frames) else piece.rows[latest]
                 arrays.append(piece.values(values, self.roles.repeats))
+                given.append(arrays[-1])
                 if len(latest) > len(frames):
                     arrays[-1] = self._with_absent(arrays[-1], frames)
                 labels.append(None if names is None else names[rows])
                 covariates.append(controls[rows])
                 times += [self._times(piece, frames, latest)] if piece.times else []
+        if not self.roles.absent and (n_skipped := sum(map(len, arrays)) - sum(map(len, given))):
+            doubts.check_absent(given, n_skipped, self.pieces[0].grid.source)
         details = {
             "roles": self.roles.stored(ROLES),
             "options": self.roles.stored([name for name in REMEMBERED if name in self.roles.given()]),
             "clock": self.axis and list(self.axis),
         }
+        if self.units:
+            details["units"] = self.units
         if self.categories:
             details["categories"] = self.categories
         if self.roles.covariates and any(np.isnan(array[-1]).all() for array in arrays):
@@ -186,10 +224,6 @@ class LongTable:
         """The rows on their frames, with gaps or zeros between them."""
         whole = np.full((frames[-1] + 1, values.shape[1]), 0.0 if self.roles.absent == "zero" else np.nan)
         whole[frames] = values
-        if not self.roles.absent and not (values % 1 > 0).any() and not (values <= 0).any():
-            self.notes.append(
-                f"these counts are never 0, so the skipped times may be zeros; if so, give {option('absent', 'zero')}"
-            )
         return whole
 
     def _times(self, piece: Piece, frames: np.ndarray, latest: np.ndarray) -> Times:
@@ -212,6 +246,8 @@ class LongTable:
             np.concatenate([array[frames] for array, frames in zip(arrays, self.frames)])
             for arrays in (self.sequences.arrays, filled)
         )
+        for index, name in enumerate(self.channels):
+            new[:, index] *= units.ratio(self.units.get(name), cells.unit_of(grid.cells[grid.column(name)])) or 1
         return {
             grid.column(name): pd.Series(values[gaps], grid.cells.index[rows[gaps]])
             for name, values, gaps in zip(self.channels, new.T, np.isnan(old).T)

@@ -9,9 +9,9 @@ import pandas as pd
 
 from mien.data import time_text
 from mien.data.names import name_key, natural_order
-from mien.data.time_axis import TIME_OF_DAY, Times
+from mien.data.time_axis import DAY, SECOND, TIME_OF_DAY, Times
 from mien.errors import InputError
-from mien.io.options import Options, option
+from mien.io.options import ROLES, Options, listed, option
 from mien.io.tables import cells
 from mien.io.tables.clock import Clock
 from mien.io.tables.grid import Grid
@@ -21,6 +21,16 @@ COARSE_SHARE = 0.2
 TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 # Up to one differing repeat in this many rows is a slip, and is averaged. A short series may have one.
 ROWS_A_SLIP, FEWEST_FOR_A_SLIP = 100, 10
+MOST_COMPARED, FEWEST_TURNS = 50_000, 7
+# Numbers that take turns are mostly hours or months, so they count as ids only under such a name.
+NAMES_A_SERIES = re.compile(
+    r"(?i)(sensor|device|station|site|store|shop|item|product|meter|node|machine|subject)|.*[ _]id"
+)
+# Words that take turns within one series.
+OF_THE_CLOCK = (
+    r"(?i)(mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([a-z]*day|[a-z]{0,6}(ary|ber)|ch|il|e|y|ust)?"
+    r"|q[1-4]|[ap]m|\d\d?:\d\d.*|spring|summer|autumn|fall|winter"
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,37 @@ def pieces_of(grid: Grid, name: str, prefix: str, roles: Options, clock: Clock |
     found: dict[str, str] = {}
     pieces = [_in_time_order(piece, clock, roles, found) for piece in pieces] if clock else pieces
     notes += found.values()
+    check_one_series(max(pieces, key=lambda piece: len(piece.rows)), roles)
     return pieces
+
+
+def check_one_series(piece: Piece, roles: Options) -> None:
+    """Refuse rows that take turns between several series, each on a clock of its own."""
+    grid, rows = piece.grid, piece.rows[:MOST_COMPARED]
+    taken = {grid.find(name) for role in (*ROLES, "measurements") for name in getattr(roles, role)}
+    times = piece.times.values[: len(rows)] if piece.times else np.arange(len(rows))
+    seconds = (times - times[0]) / SECOND if times.dtype.kind == "M" else times - times[0]
+    for name in (name for name in grid.cells if name not in taken):
+        is_text = grid.cells[name].dtype.kind not in "fiubM" and not cells.look_numeric(
+            cells.text(grid.cells[name].iloc[:5])
+        )
+        if not is_text and not NAMES_A_SERIES.fullmatch(name.strip()):
+            continue
+        which, words = cells.distinct_texts(grid.cells[name].iloc[rows])
+        if not 1 < len(words) <= len(rows) / 2 or "" in words or words.str.fullmatch(OF_THE_CLOCK).all():
+            continue
+        own = pd.DataFrame({"step": seconds, "rows": np.arange(len(rows))}).groupby(which).diff()
+        usual, returns = own["step"].groupby(which).transform("median"), own["rows"] > 1
+        is_calendar = times.dtype.kind == "M" and (usual / DAY).round().isin([7, 365, 366]).all()
+        if (
+            returns.sum() > max(FEWEST_TURNS, len(rows) / 10)
+            and np.isclose(own["step"], usual, 0.15)[returns].mean() > 0.8
+            and not is_calendar
+        ):
+            raise InputError(
+                f"{grid.source}: the rows take turns between {listed(list(words), 3)} in the column {name}; for a "
+                f"series each, give {option('id', name)}; if they are one series, {option('ignore', name)}"
+            )
 
 
 def without_total(grid: Grid, roles: Options, notes: list[str]) -> Grid:
@@ -75,7 +115,10 @@ def _groups(grid: Grid, roles: Options, clock: Clock | None, notes: list[str]) -
     parts = [cells.distinct_texts(grid.cells[grid.column(name)]) for name in roles.id]
     for name, (which, names) in zip(roles.id, parts):
         if "" in names:
-            raise InputError(f"{grid.place(grid.cells.index[which == names.get_loc('')][0])}: the id {name} is empty")
+            place = grid.place(grid.cells.index[which == names.get_loc("")][0])
+            raise InputError(
+                f"{place}: the id {name} is empty; fill it in, or if it is no id, give {option('ignore', name)}"
+            )
     for more, words in parts[:-1][::-1]:
         which, names = pd.factorize(words[more] + "/" + names[which])
     merged, keys = pd.factorize(pd.Series(list(map(name_key, names))))
@@ -107,7 +150,7 @@ def _in_time_order(piece: Piece, clock: Clock, roles: Options, notes: dict[str, 
         times, values, local, repeated = placed, placed.values, True, repeated & False
     backward = values[1:] < values[:-1]
     if repeated.any():
-        if not (note := None if roles.repeats else _coarse_clock(piece, values, repeated, roles)):
+        if not (note := None if roles.repeats or roles.step else _coarse_clock(piece, values, repeated, roles)):
             return _merged(Piece(piece.name, grid, rows, times), roles, notes)
         notes["coarse"] = note
     elif backward.any() and not backward.all():
@@ -119,15 +162,17 @@ def _in_time_order(piece: Piece, clock: Clock, roles: Options, notes: dict[str, 
 
 def _telling(piece: Piece, values: np.ndarray) -> tuple[str, ...]:
     """One or two columns of few values that would tell the rows of one time apart."""
-    sample, most = piece.grid.cells.iloc[piece.rows[:2000]], pd.Series(values[:2000]).value_counts().max()
-    few = {
-        name: cells.text(sample[name]).to_numpy()
-        for name in sample
-        if sample[name].nunique() <= 2 * most < len(sample)
-        and (sample[name].dtype.kind != "f" or not (sample[name] % 1).any())
-    }
+    # The sample holds all the rows of the earliest times, however many share one.
+    order = np.argsort(values, kind="stable")
+    most = pd.Series(values).value_counts().max()
+    order = order[: max(2000, 4 * most)]
+    sample, few = piece.grid.cells.iloc[piece.rows[order]], {}
+    for name, column in sample.items():
+        is_measured = column.dtype.kind == "f" and (column % 1).any()
+        if column.nunique() <= min(2 * most, len(sample) / 2) and not is_measured and column.notna().all():
+            few[name] = cells.text(column).to_numpy()
     tried = (*combinations(few, 1), *combinations(list(few)[:8], 2))
-    return next((names for names in tried if not _repeats(*(few[name] for name in names), values[:2000])), ())
+    return next((own for own in tried if not _repeats(*(few[name] for name in own), values[order])), ())
 
 
 def _cause(piece: Piece, values: np.ndarray) -> str:
@@ -139,6 +184,14 @@ def _coarse_clock(piece: Piece, values: np.ndarray, repeated: np.ndarray, roles:
     """A note if times repeat because they were rounded."""
     daily = values.dtype.kind == "M" and (values == values.astype("datetime64[D]")).all()
     rounded = repeated.mean() >= COARSE_SHARE and not daily and not repeated[1:].all() and not _telling(piece, values)
+    # A clock has about as many rows on each of its ticks, which events have not.
+    ticks, counts = np.unique(values, return_counts=True)
+    steps, counts = np.diff(ticks).astype(float), counts[1:-1] if len(counts) > 2 else counts
+    rounded = (
+        rounded
+        and (steps == steps.min()).mean() > 0.8
+        and np.ptp(np.percentile(counts, [10, 90])) <= max(1, np.median(counts) / 4)
+    )
     if (values[1:] >= values[:-1]).all() and (roles.frame_rate or rounded):
         cause = _cause(piece, values)
         return f"{cause}; took such rows as frames of a faster clock, whose rate {option('frame_rate')} sets"
@@ -149,16 +202,22 @@ def _merged(piece: Piece, roles: Options, notes: dict[str, str]) -> Piece:
     """One frame for each time. Rows that differ are refused, unless they are a handful or an option settles them."""
     assert piece.times
     grid, is_copy = piece.grid, piece.grid.cells.iloc[piece.rows].astype(str).duplicated().to_numpy()
+    most_slips = 0 if roles.step else max(len(is_copy) >= FEWEST_FOR_A_SLIP, len(is_copy) / ROWS_A_SLIP)
     # In a log of sales, two equal rows are two sales.
     if is_copy.any() and roles.repeats != "sum":
         place = grid.place(grid.cells.index[piece.rows[is_copy][0]])
+        if is_copy.sum() > max(1, most_slips) and not roles.repeats and not _telling(piece, piece.times.values):
+            raise InputError(
+                f"{place} and {is_copy.sum() - 1:,} more rows are copies of others; if each is an event, such as a "
+                f"sale, give {option('repeats', 'sum')}; to count them once, {option('repeats', 'first')}"
+            )
         notes["copies"] = f"{place}: counted exact copies of a row once; {option('repeats', 'sum')} adds them up"
         piece = Piece(piece.name, grid, piece.rows[~is_copy], piece.times.take(~is_copy))
     assert piece.times
     values = piece.times.values
     if (n_repeats := pd.Index(values).duplicated().sum()) and not roles.repeats:
         cause, telling = _cause(piece, values), _telling(piece, values)
-        if telling or n_repeats > max(len(values) >= FEWEST_FOR_A_SLIP, len(values) / ROWS_A_SLIP):
+        if telling or n_repeats > most_slips:
             raise InputError(
                 f"{cause} in sequence {piece.name}; name the columns that tell sequences apart, as in "
                 f"{' with '.join(option('id', name) for name in telling) or option('id')}; to combine such rows, give "

@@ -72,7 +72,7 @@ def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
             continue
         found = [column for name in USUAL_NAMES[role] if (column := grid.find(name)) and column not in taken][:1]
         if role == "id" and not options.series_per_row:
-            found = [column for column in found if not grid.cells[column].is_unique or len(grid.cells) == 1]
+            found = [column for column in found if _repeats_a_name(grid.cells[column]) or len(grid.cells) == 1]
         if role == "label" and found and not options.series_per_row and _is_measured(grid.cells[found[0]]):
             notes.append(
                 f"took {found[0]} as a channel, since its numbers keep changing; else give {option('label', found[0])}"
@@ -85,7 +85,13 @@ def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
         if found:
             options = replace(options, **{role: tuple(found)})  # type: ignore[arg-type]
             notes.append(f"took the column{'s' * (len(found) > 1)} {' and '.join(found)} as the {role}")
-    return options
+    # Without times, nothing says that one sheet or trial goes on from another.
+    return replace(options, id=(grid.parts,)) if grid.parts and not options.time and not options.id else options
+
+
+def _repeats_a_name(column: pd.Series) -> bool:
+    which, words = cells.distinct_texts(column)
+    return bool((np.bincount(which)[words != ""] > 1).any())
 
 
 def _is_measured(column: pd.Series) -> bool:
@@ -115,7 +121,11 @@ def find_channels(grid: Grid, options: Options, notes: list[str]) -> tuple[str, 
     columns = {name: cells.numbers(grid, name, options) for name in grid.cells if name not in taken}
     found = {name: values for name, values in columns.items() if values is not None and not np.isnan(values).all()}
     nameless = {unnamed(index) for index, name in enumerate(grid.heading.names) if not name}
-    if words := [name for name in columns if name not in found and name not in nameless]:
+    if words := [
+        name
+        for name in columns
+        if name not in found and name not in (*nameless, grid.parts) and grid.cells[name].notna().any()
+    ]:
         mixed = [name for name in words if cells.text(grid.cells[name].iloc[:20]).str.contains(r"\d").mean() > 0.5]
         if plain := [name for name in words if name not in mixed]:
             notes.append(
@@ -127,10 +137,14 @@ def find_channels(grid: Grid, options: Options, notes: list[str]) -> tuple[str, 
                 f"numbers; if it has a role, give {option('time')}, {option('id')} or {option('label')}"
             )
         notes += [f"left out other such columns: {listed(mixed[3:], 20)}"] * (len(mixed) > 3)
-    counting = [name for name, values in found.items() if name in nameless or _keeps_count(grid, name, values, options)]
+    counting = [
+        name
+        for name, values in found.items()
+        if _keeps_count(grid, name, values, options) or (name in nameless and name == unnamed(0))
+    ]
     counting = [name for name in counting if name not in {*map(grid.find, options.measurements)}]
     if len(counting) < len(found) and counting:
-        notes.append(f"left out columns that count the rows or the time, or have no name: {listed(counting)}")
+        notes.append(f"left out columns that count the rows or the time: {listed(counting)}")
         found = {name: values for name, values in found.items() if name not in counting}
     return tuple(found)
 

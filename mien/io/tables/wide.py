@@ -40,6 +40,7 @@ def series_on_rows(grids: dict[str, Grid], roles: Options, frame_rate: float | N
         values = np.array(columns).reshape(len(columns), len(grid.cells)).T
         if (empty := np.isnan(values).all(1)).any():
             raise InputError(f"{grid.place(grid.cells.index[empty][0])} has no numbers")
+        values = doubts.without_fills(values.ravel(), "the series", notes).reshape(values.shape)
         places = grid.cells.index.repeat(len(columns))
         notes += doubts.fill_values({"the series": values.ravel()}, lambda at: grid.place(places[at]))  # noqa: B023
         arrays += [row[: np.flatnonzero(~np.isnan(row))[-1] + 1, None] for row in values]

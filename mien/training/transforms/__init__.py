@@ -20,7 +20,7 @@ from mien.training.transforms.effects import fit_effects
 from mien.training.transforms.sample import Sample
 from mien.transforms import Bounds
 
-SHORTEST_SERIES, MOST_CHANNELS = 8, 1000
+MOST_CHANNELS = 1000
 # The context needs this many values to learn from. Its work grows with the channels.
 FEWEST_CONTEXT_CELLS, MOST_CONTEXT_CHANNELS = 1000, 400
 # Above this median, counts are as good as real numbers, and gain more from a root or a logarithm.
@@ -33,29 +33,34 @@ MINUTE = 1 / 1440
 def choose_schema(sequences: Sequences, choices: Choices, emission: str) -> Schema:
     """Everything that is settled before the network is made. `emission` may be "auto"."""
     summary, kind = Summary(sequences), sequences.layout.kind
-    named = natural_emission(summary, kind, choices.coupled is True) if emission == "auto" else emission
-    schema = with_regimes(measure(sequences, summary, named), choices.n_regimes)
+    is_guess, is_dated = emission == "auto", sequences.is_dated
+    named = natural_emission(summary, kind, choices.coupled is True, is_dated) if is_guess else emission
+    schema = with_regimes(measure(sequences, summary, named, is_guess), choices.n_regimes)
     corpus = Corpus(sequences, schema)
     if choices.holidays and not corpus.is_dated:
         raise InputError("holidays need dates: give a table with a time column, or a DataFrame with dates as its index")
     if kind in ("motion", "audio") or schema.support not in ("real", "tally"):
-        return _with_calendar(schema, corpus, choices, with_indicators=False) if choices.holidays else schema
+        are_events = schema.gives_way and _has_calendar_pace(corpus) and choices.autoregressive == "auto"
+        return _with_calendar(schema, corpus, choices, are_events) if are_events or choices.holidays else schema
     may_follow = choices.long_memory and choices.autoregressive == "auto" and not choices.n_regimes
     may_follow &= not has_bouts(corpus) or _has_calendar_pace(corpus)
-    may_follow &= np.median(corpus.lengths) >= SHORTEST_SERIES and schema.active.sum() <= MOST_CHANNELS
+    # Dated columns are series, however many.
+    may_follow &= schema.active.sum() <= MOST_CHANNELS or _has_calendar_pace(corpus)
     # Labels of whole dated series, such as shops by region, only sort them.
     only_sort = _has_calendar_pace(corpus) and all(len(labels) == 1 for labels in corpus.labels)
     are_styles = len(schema.classes) > 1 and not only_sort
     fits_context = schema.active.sum() <= MOST_CONTEXT_CHANNELS
     may_count = emission == "auto" and may_follow and fits_context and not are_styles and choices.coupled is not True
     if may_count and _are_small_counts(summary, corpus):
-        schema = measure(sequences, summary, "negative_binomial")
+        schema = measure(sequences, summary, "negative_binomial", is_guess)
     periods = natural_periods(corpus.axis) if corpus.axis and corpus.is_dated else []
     if schema.support == "tally":
         if not (choices.long_memory and fits_context):
             return _with_calendar(schema, corpus, choices, with_indicators=False)
         schema = _with_calendar(schema, corpus, choices, with_indicators=True)
-        return replace(schema, steps=(levels.count_level(Sample.of(Corpus(sequences, schema)), periods),))
+        sample = Sample.of(Corpus(sequences, schema))
+        counts = replace(sample, values=[schema.encode(values) for values in sample.values])
+        return replace(schema, steps=(*schema.plain_steps, levels.count_level(counts, periods)))
     constants, scaling = schema.plain_steps
     opening = (*_bounds(summary, choices), constants)
     if may_follow:
@@ -78,7 +83,7 @@ def choose_regimes(sequences: Sequences, emission: str) -> int:
     """What n_regimes="auto" stands for."""
     summary = Summary(sequences)
     named = natural_emission(summary, sequences.layout.kind) if emission == "auto" else emission
-    return count_regimes(Corpus(sequences, measure(sequences, summary, named)))
+    return count_regimes(Corpus(sequences, measure(sequences, summary, named, emission == "auto")))
 
 
 def _has_calendar_pace(corpus: Corpus) -> bool:
@@ -87,12 +92,16 @@ def _has_calendar_pace(corpus: Corpus) -> bool:
 
 def _are_small_counts(summary: Summary, corpus: Corpus) -> bool:
     """Counts of events jump about at least as Poisson's do. A sensor that reads whole numbers moves less."""
-    if not summary.is_whole.all() or summary.low.min() < 0:
+    if not (grid := summary.grid()):
         return False
-    pieces = [interpolated(values) for values in Sample.of(corpus).values]
+    offset, unit = grid
+    pieces = [interpolated((values - offset) / unit) for values in Sample.of(corpus).values]
     values, steps = np.concatenate(pieces), np.concatenate([np.diff(piece, axis=0) for piece in pieces])
+    if not len(steps):
+        return False
+    # The channels vote, so that one more of them does not change the kind of model.
     jumps = (steps**2).mean(0) / 2 > 0.6 * values.mean(0)
-    return bool(jumps.all() and np.median(values, 0).max() <= LARGEST_SMALL_COUNT)
+    return bool(np.mean(jumps & (np.median(values, 0) <= LARGEST_SMALL_COUNT)) > 0.8)
 
 
 def _with_calendar(schema: Schema, corpus: Corpus, choices: Choices, with_indicators: bool) -> Schema:

@@ -20,6 +20,7 @@ POWER_COST = 2.0
 FACTORS_BONUS = 0.15
 # The spread never falls below this share of the calmest series' steps.
 LEAST_SPREAD = 1e-3
+NEXT_TO_NOTHING = 0.01
 TAILS, SETTLED = 5.0, 4
 # In nats a value. A level follows each channel alone, so it blurs tight relations between channels.
 WORTH_LOSING_LEVEL = 0.05
@@ -95,15 +96,23 @@ def _leading(sample: Sample, powers: np.ndarray, periods: list[int]) -> Transfor
     """The transforms before the level."""
     values, steps = np.concatenate(sample.values), list[Transform]()
     if (powers != 1).any():
-        smallest = np.where(values > 0, values, np.inf).min(0)
-        steps.append(Power(powers, np.where(np.isfinite(smallest), smallest / 2, 1.0)))
+        steps.append(Power(powers, _knees(values)))
         values = steps[0].apply(values, values)
     values = interpolated(values)
     spread = values.std(0)
-    steps.append(Scaling(values.mean(0), np.where(spread > 0, spread, 1.0)))
+    still = sample.schema.scale[sample.schema.active]
+    steps.append(Scaling(values.mean(0), np.where(spread > 1e-12 * np.abs(values.mean(0)), spread, still)))
     if sample.schema.n_covariates:
         steps += fit_effects(sample, _levels(sample, Transforms(tuple(steps))), periods)
     return Transforms(tuple(steps))
+
+
+def _knees(values: np.ndarray) -> np.ndarray:
+    """About half of each channel's least value above zero. That value itself must not be stored."""
+    size = np.where(values > 0, values, 0).mean(0) + ~(values > 0).any(0)
+    # A value that is next to nothing is a zero that was rounded or shifted.
+    smallest = np.where(values > NEXT_TO_NOTHING * size, values, size).min(0)
+    return size * 2 ** np.round(np.log2(smallest / 2 / size))
 
 
 def _levels(sample: Sample, leading: Transforms) -> list[np.ndarray]:
@@ -117,12 +126,15 @@ def _blank_level(levels: list[np.ndarray], leading: Transforms, periods: list[in
     nothing = np.zeros((1, len(least))), np.zeros((1, sample.schema.n_covariates))
     zero = leading.forward(*nothing, leading.start())[0].frames[0]
     parts = np.zeros((1, 1)), np.array(0.0), np.maximum(np.median(steps, 0), least), least, zero
-    return LocalLevel(np.array(periods, np.int64), *parts, np.array(float(sample.usual_length)), np.array(False))
+    level = LocalLevel(np.array(periods, np.int64), *parts, np.array(float(sample.usual_length)), np.array(False))
+    power, scaling = leading.find(Power), leading.find(Scaling)
+    return replace(level, curve=np.stack([power.power, scaling.scale])) if power and scaling else level
 
 
 def _powers(sample: Sample, periods: list[int]) -> np.ndarray:
     """For each channel that is never negative, the power under which the next value is likeliest."""
     may_bend = ~(np.concatenate(sample.values) < 0).any(0)
+    tiny = _knees(np.concatenate(sample.values)) / 2
     scores = np.zeros((len(POWERS), np.size(may_bend)))
     scores[0] = POWER_COST
     if any(np.ptp(own[:, : sample.schema.n_given], axis=0).any() for own in sample.covariates):
@@ -137,5 +149,5 @@ def _powers(sample: Sample, periods: list[int]) -> np.ndarray:
             cells = sum(step.log_det(values) for step in leading.steps) - np.log(spread)
             cells -= (TAILS + 1) / 2 * np.log1p((passed.frames / 0.8) ** 2 / TAILS)
             # Exact zeros would reward whichever power is steepest there.
-            score += np.where(values > 0, cells, 0)[SETTLED:].sum(0)
+            score += np.where(values > tiny, cells, 0)[SETTLED:].sum(0)
     return np.where(may_bend, np.array(POWERS)[scores.argmax(0)], 1)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mien
-from mien.io import model_file
+from mien.storage import model_file
 from tests.stored import make_v2, make_v3
 from tests.stored.make import FOLDER, outputs
 

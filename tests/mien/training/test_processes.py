@@ -7,7 +7,7 @@ import numpy as np
 
 import mien
 from mien.cli import main
-from mien.io.model_file import read_model
+from mien.storage.model_file import read_model
 from tests.mien.training.on_every_rank import learn
 from tests.simulated import autoregression, digits
 

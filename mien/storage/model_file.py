@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from safetensors.numpy import save
 
 from mien.errors import InputError
 from mien.io.files import PathLike, atomic, existing, reading
+from mien.storage.migrations import Arrays, migrate
 
-FORMAT_VERSION = 5
-Arrays = dict[str, np.ndarray]
+FORMAT_VERSION = 6
 
 
 def write_model(path: PathLike, kind: str, document: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
@@ -54,7 +55,15 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
     if metadata.get("crc32") != _checksum(text, arrays):
         raise InputError(f"{path} is damaged: its checksum does not match its contents")
     with unpacking(path):
-        return dict(json.loads(text)), arrays
+        document = dict(json.loads(text))
+        migrate(document, arrays, int(metadata["version"]))
+    return document, arrays
+
+
+def is_model(path: Path) -> bool:
+    """Whether a file opens as one of ours does, even if it is damaged further on."""
+    with reading(path), path.open("rb") as file:
+        return file.read(24)[8:].startswith(b'{"__metadata__"') and b'"format":"mien"' in file.read(2**26)
 
 
 @contextmanager

@@ -1,0 +1,78 @@
+"""Forecasts as users ask for them: with their coming covariates, on their clock, and of the series in hand."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mien.data.local_clock import on_wall_clock, steps_ahead
+from mien.data.schema import Schema
+from mien.data.sequences import Sequences, as_pandas, time_axis
+from mien.data.windows import Corpus
+from mien.errors import InputError
+from mien.estimators.data_frames import Given
+from mien.estimators.sampling import Noise, given_controls
+from mien.estimators.stand_in import outgrown, stand_in
+from mien.fitted import Fitted
+from mien.io.options import listed
+from mien.prediction import forecasting
+
+ADVICE = "--future (future_covariates=)"
+
+
+def coming_covariates(schema: Schema, data: Given, futures: Any, n_steps: int) -> list[np.ndarray]:
+    """For each sequence, the (step, n) covariates after it. Only those that never changed in it may be left out."""
+    sequences, futures = data.data, as_pandas(futures)
+    if futures is None:
+        pasts = sequences.covariates or [np.zeros((1, 0))] * len(sequences)
+        for name, past in zip(sequences.ids, pasts):
+            check_steady(schema, np.ptp(past, axis=0) > 0, f"sequence {name}", ADVICE)
+        return [np.broadcast_to(past[-1], (n_steps, past.shape[1])) for past in pasts]
+    futures = data.futures(futures, n_steps) if isinstance(futures, pd.DataFrame) else futures
+    if len(futures) != len(sequences):
+        raise InputError(f"there are {len(futures)} future_covariates for {len(sequences)} sequences")
+    found = [given_controls(schema, own, n_steps) for own in futures]
+    return [np.broadcast_to(own, (n_steps, own.shape[1])) for own in found]
+
+
+def check_steady(schema: Schema, changes: np.ndarray, place: str, option: str) -> None:
+    """Refuse to hold the covariates for which (covariate,) `changes` is true."""
+    if changes.any():
+        names = np.array(schema.covariate_names)[changes].tolist()
+        raise InputError(f"{place}: the covariate(s) {listed(names)} change, so give their coming values as {option}")
+
+
+def forecasts(
+    fitted: Fitted, sequences: Sequences, covariates: list[np.ndarray], n_draws: int, noise: Noise
+) -> Iterator[np.ndarray]:
+    """(draw, step, channel) values after each sequence, under its (step, n) `covariates`."""
+    for row, draws in enumerate(_on_the_clock(fitted, sequences, covariates, n_draws, noise)):
+        if (channels := outgrown(fitted.schema, sequences[row])).any():
+            other, part = stand_in(fitted, sequences[[row]], channels)
+            draws[..., channels] = next(_on_the_clock(other, part, [covariates[row]], n_draws, noise))
+        yield draws
+
+
+def _on_the_clock(
+    fitted: Fitted, sequences: Sequences, covariates: list[np.ndarray], n_draws: int, noise: Noise
+) -> Iterator[np.ndarray]:
+    schema, n_steps = fitted.schema, len(covariates[0])
+    steps = [np.arange(n_steps)] * len(sequences)
+    axis, times = time_axis(sequences)
+    if axis and schema.has_seasons:
+        steps = [steps_ahead(axis, own.take(slice(-1, None)), n_steps) for own in times]
+        sequences = on_wall_clock(sequences)
+    corpus, length = Corpus(sequences, schema), 1 + max(own.max() for own in steps)
+    known = (
+        corpus.covariates_after(row, length, schema.encode_covariates(given[frames_of(own, length)]))
+        for row, (given, own) in enumerate(zip(covariates, steps))
+    )
+    pasts = forecasting.pasts_at(fitted, corpus, list(enumerate(corpus.lengths)))
+    for draws, own in zip(forecasting.forecasts(fitted, pasts, known, n_draws, *noise), steps):
+        yield draws if np.array_equal(own, np.arange(length)) else draws[:, own]
+
+
+def frames_of(steps: np.ndarray, length: int) -> np.ndarray:
+    """For each of `length` steps on the wall clock, the first frame that has reached it."""
+    return np.searchsorted(np.maximum.accumulate(steps), np.arange(length)).clip(max=len(steps) - 1)

@@ -1,0 +1,1 @@
+"""The model file, and all that only older files need."""
