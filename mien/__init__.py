@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mien.data.balls import bouncing_balls as bouncing_balls
+    from mien.data.pumps import pumps as pumps
     from mien.data.randomness import Seed as Seed
     from mien.data.sequences import Covariates as Covariates
     from mien.data.sequences import Labels as Labels
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from mien.data.sequences import SequenceData as SequenceData
     from mien.data.sequences import Sequences as Sequences
     from mien.errors import InputError as InputError
+    from mien.estimators.cause_model import CauseModel as CauseModel
     from mien.estimators.frame_coder import FrameCoder as FrameCoder
     from mien.estimators.image_classifier import ImageClassifier as ImageClassifier
     from mien.estimators.image_coder import ImageCoder as ImageCoder
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "CauseModel": "estimators.cause_model",
     "FrameCoder": "estimators.frame_coder",
     "ImageClassifier": "estimators.image_classifier",
     "SpeechClassifier": "estimators.speech_classifier",
@@ -59,6 +62,7 @@ _HOMES = {
     "SequenceData": "data.sequences",
     "Style": "estimators.styles",
     "bouncing_balls": "data.balls",
+    "pumps": "data.pumps",
     "load": "estimators.loading",
     "read_images": "io.images",
     "read_sequences": "io.reading",

@@ -20,6 +20,8 @@ class Architecture:
 
     - "none": not at all (the hidden Markov variant).
     - "damped": through a fixed low-pass filter only.
+    - "residual": through a fixed linear prediction from the last frame less its units' effect. The emission
+      then reads the last state too, and a cell whose prediction would read a gap is not scored.
     - "shared": through the prior, and through one map to the emission's mean for all styles.
     - "styled": through the prior, the mean and the variance, all by style, as in the papers.
 
@@ -31,7 +33,7 @@ class Architecture:
         n_factors: Factors of each styled weight matrix. None gives one dense matrix for each entry of the side.
         order: Frames of history.
         emission: A name in `ppl_models.emissions.BY_NAME`.
-        autoregression: One of the four above.
+        autoregression: One of those above.
         coupled: Whether the channels of a frame depend on each other, given the hidden units.
         n_cues: Numbers on each channel's long past, which the context reads. With 0 there is no context.
         sees_size: Whether the guide also reads the size of each error, so that the units can carry variances.
@@ -59,6 +61,8 @@ class Architecture:
             raise ValueError(f"{self.emission} emissions cannot be coupled: they already tie their channels")
         if self.past.poles and not self.is_real:
             raise ValueError(f"a {self.autoregression} autoregression needs real-valued emissions, such as Gaussian")
+        if self.past.of_rest and not (self.is_real and self.coupled and self.order == 1):
+            raise ValueError("a residual autoregression needs coupled real values, and an order of 1")
         sizes = {"n_channels": self.n_channels, "order": self.order, "n_hidden": min(self.n_hidden, default=0)}
         for name, size in (sizes | {"n_factors": 1 if self.n_factors is None else self.n_factors}).items():
             if size < 1:

@@ -9,9 +9,9 @@ from torch import Generator, Tensor, nn
 
 from ppl_models import emissions
 from ppl_models.architecture import Architecture
-from ppl_models.batch import Batch, Frames, Surroundings
+from ppl_models.batch import Batch, Frames, Surroundings, lagged
 from ppl_models.context import Context
-from ppl_models.layers import CENTRE, Prior
+from ppl_models.layers import CENTRE, Prior, units_before
 from ppl_models.pyro_program import Run
 
 
@@ -59,6 +59,13 @@ class TSBN(nn.Module):
         """From (..., unit) `hidden` states of all layers, the centred ones of the layer that the emission reads."""
         return hidden[..., : self.shape.n_hidden[0]] - CENTRE
 
+    def emitting(self, hidden: Tensor, batch: Batch) -> Tensor:
+        """What the emission reads of a `batch`'s (..., time, unit) `hidden` states: `lowest`, and perhaps its past."""
+        units = self.lowest(hidden)
+        if not self.shape.past.of_rest:
+            return units
+        return torch.cat([units, lagged(units, units_before(batch, self.shape)[0])], -1)
+
     def log_joint(self, hidden: Tensor, batch: Batch) -> Tensor:
         """Score states and frames, without Pyro and without the padding mask.
 
@@ -70,7 +77,7 @@ class TSBN(nn.Module):
             (..., sequence, time) log p(v_t, h_t | past).
         """
         batch = self.read(batch)
-        visible = self.emission.log_prob(self.lowest(hidden), batch.frames, batch.side)
+        visible = self.emission.log_prob(self.emitting(hidden, batch), batch.frames, batch.side)
         return self.prior.log_prob(hidden, batch) + visible
 
     def side(self, labels: ArrayLike | None = None, covariates: ArrayLike | None = None) -> Tensor:

@@ -56,8 +56,9 @@ class Run:
         return self.prior.log_prob(hidden, replace(self.batch, frames=self._frames(self.values)))
 
     def _score_values(self, values: Tensor) -> Tensor:
-        units = self.hidden[..., : self.shape.n_hidden[0]] - CENTRE
-        return self.emission.log_prob(units, self._frames(values), self.batch.side)
+        return self.emission.log_prob(
+            self.model.emitting(self.hidden, self.batch), self._frames(values), self.batch.side
+        )
 
     def _draw_hidden(self, shape: torch.Size) -> Tensor:
         if not self.is_free:
@@ -101,6 +102,7 @@ class _Walk:
         self.model, self.emission, self.shape, self.order = model, model.emission, shape, model.shape.order
         self.follower = batch.follow(shape[:-2].numel()) if batch.follow else None
         self.cues = [self.follower.cues] if self.follower else []
+        self.units: Tensor | None = None
         self.side = batch.side.expand(*shape, -1)
         before, self.starts, self.stops = (np.concatenate([part] * shape[:-2].numel()) for part in batch.context)
         self.rows = np.pad(before, ((0, 0), (0, shape[-1]), (0, 0)))
@@ -122,6 +124,9 @@ class _Walk:
     def step(self, t: int, units: Tensor) -> Frames:
         """Draw frame t - 1 from `units`, and prepare frame t."""
         if t:
+            if self.model.shape.past.of_rest:
+                last, self.units = 0 * units if self.units is None else self.units, units
+                units = torch.cat([units, last], -1)
             noise = uniform((*self.shape[:-1], 1, self.rows.shape[2]), self.side)
             self.take(t - 1, self.emission.draw(units, self.latest, self.side[..., t - 1 : t, :], noise))
         if t < self.shape[-1]:

@@ -123,7 +123,8 @@ class PlainChains:
             if self.follower:
                 frames = self.model.in_context(replace(frames, cues=emission.tensor(self.follower.cues)), now)
             drawn = self.model.prior.draw_given(self.pasts, now, numbers[..., :n_units], context=frames.context)
-            steps.append(emission.draw(drawn[0], frames, now, numbers[..., n_units:], self.temperature))
+            units = torch.cat([drawn[0], self.pasts[1]], -1) if self.model.shape.past.of_rest else drawn[0]
+            steps.append(emission.draw(units, frames, now, numbers[..., n_units:], self.temperature))
             if self.follower:
                 self.follower.take(steps[-1].numpy(force=True))
             self.pasts = [pushed(*pair) for pair in zip(self.pasts, [emission.features(steps[-1]), *drawn])]

@@ -79,6 +79,7 @@ def pictures():
 
 
 FILES = {
+    "causes": lambda: mien.pumps(600, 2)[0].to_csv("pressures.csv"),
     "animate": motion,
     "label": recordings,
     "forecast": tables,

@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from mien import __version__
 from mien.cli import (
+    causes,
     codes,
     demo,
     fit,
@@ -50,6 +51,7 @@ _COMMANDS: list[Any] = [
     retarget.retarget,
     label.label,
     suggest.suggest,
+    causes.causes,
     forecast.forecast,
     impute.impute,
     surprise.surprise,

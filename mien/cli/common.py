@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 
 TABLES, MOTIONS = formats.writable(formats.TABLE), formats.writable(formats.MOTION)
 PICTURES = (".png", ".pdf", ".svg", ".jpg")
+# What each estimator is, and how to get one.
+MODELS = {
+    "SequenceModel": ("a network", "fit one without --causes, and with --network if the labels are by the frame"),
+    "CauseModel": ("a model of causes", "fit one with --causes auto"),
+    "Labeller": ("a labeller", "fit one with --labels or --regimes"),
+}
 Data = Annotated[Path, Parameter(help=f"A file or a folder: {' '.join(formats.readable())}")]
 Model = Annotated[Path, Parameter(help="A model file that fit wrote.")]
 Device = Annotated[str, Parameter(help="cpu or cuda.")]
@@ -104,16 +110,14 @@ def known_to(model: "mien.SequenceModel", sequences: "mien.Sequences") -> "mien.
     return replace(sequences, labels=[blank(labels) for labels in sequences.labels])
 
 
-def read_source(data: Path, reading: Reading | None, model: "mien.SequenceModel | mien.SeriesCoder | None") -> "Source":
+def read_source(data: Path, reading: Reading | None, model: Any) -> "Source":
     """Read, and say the notes."""
     source = quietly_read(data, reading, model)
     say_notes(source.sequences.notes)
     return replace(source, sequences=replace(source.sequences, notes=()))
 
 
-def quietly_read(
-    data: Path, reading: Reading | None, model: "mien.SequenceModel | mien.SeriesCoder | None"
-) -> "Source":
+def quietly_read(data: Path, reading: Reading | None, model: Any) -> "Source":
     from mien.io import reading as files
     from mien.io.options import Options
 
@@ -129,11 +133,19 @@ def quietly_read(
     return files.read_source(data, Options.of(**given, **renamed), labels, model.layout_ if model else None)
 
 
-def sequence_model(path: Path, device: str = "cpu") -> "mien.SequenceModel":
+def load(path: Path, *kinds: str, device: str = "cpu") -> Any:
+    """A model of one of these classes. Another kind is refused, with the way to the right one."""
     model = mien.load(path, device)
-    if not isinstance(model, mien.SequenceModel):
+    name = type(model).__name__
+    if name in kinds:
+        return model
+    if name not in MODELS:
         raise InputError(f"{path} is a model of compact codes; use the mien codes commands")
-    return model
+    raise InputError(f"{path} is {MODELS[name][0]}, and this needs {MODELS[kinds[0]][0]}; {MODELS[kinds[0]][1]}")
+
+
+def sequence_model(path: Path, device: str = "cpu") -> "mien.SequenceModel":
+    return load(path, "SequenceModel", device=device)
 
 
 def sources(data: Path, reading: Reading | None) -> list[Path]:

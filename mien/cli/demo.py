@@ -10,7 +10,7 @@ from mien.errors import InputError
 
 
 def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
-    """Show each job: walk a path in three styles, join takes, forecast, label bouts, and classify digits.
+    """Show each job: walk a path in three styles, join takes, forecast, label, find causes, and classify digits.
 
     Example: mien demo
 
@@ -51,6 +51,7 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     join(model, first, second, out=out / "joined.bvh")
     _forecast_shops(out, max_steps)
     _label_bouts(out, walks, max_steps)
+    _find_pumps(out)
     digits = load_digits()
     images, labels = digits.images / 16, digits.target
     classifier = mien.ImageClassifier(mien.ImageCoder(100, patch_size=4, random_state=0)).fit(
@@ -92,3 +93,15 @@ def _label_bouts(out: Path, walks: "mien.Sequences", max_steps: int) -> None:
     save_picture(out / "bouts.png", mien.plots.regimes, model, [signal])
     right = np.mean(model.segment([signal])[0][450:] == truth[450:])
     print(f"wrote {out / 'bouts.png'}: from three marked bouts, {right:.1%} of the other frames are right")
+
+
+def _find_pumps(out: Path) -> None:
+    """Four pumps behind six pressures."""
+    import numpy as np
+
+    pressures, running = mien.pumps(2000)
+    model = mien.CauseModel(random_state=0, progress=False).fit(pressures)
+    save_picture(out / "causes.png", mien.plots.causes, model, pressures)
+    found = model.transform(pressures)[0] > 0.5
+    right = np.abs((found[:, None] == running[..., None]).mean(0) - 0.5).max(1, initial=0).mean() + 0.5
+    print(f"wrote {out / 'causes.png'}: {model.n_causes_} causes found of 4 pumps, right in {right:.1%} of the frames")

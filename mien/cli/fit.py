@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Literal
 
 import mien
+from mien.cli.causes import described
 from mien.cli.common import (
     Data,
     Device,
@@ -33,6 +34,7 @@ def fit(
     emission: Literal["auto", "gaussian", "bernoulli", "count", "student_t", "keyboard", "negative_binomial"] = "auto",
     autoregression: Literal["auto", "styled", "shared", "none"] = "auto",
     regimes: int | Literal["auto"] = 0,
+    causes: int | Literal["auto"] | None = None,
     holidays: str | None = None,
     allow_negative: bool = False,
     long_memory: bool = True,
@@ -52,6 +54,7 @@ def fit(
         emission: The distribution of a frame. student_t suits sensors with spikes, and negative_binomial sales.
         autoregression: How past frames reach the present.
         regimes: Find this many persistent styles in the unlabelled frames, or auto to choose how many.
+        causes: Find this many hidden on/off causes, or auto for as many as the data shows.
         holidays: A country such as US, or a region such as DE-BY, whose holidays matter.
         allow_negative: Let values fall below zero, and between whole numbers, even if the data's never did.
         long_memory: Whether each series may be followed by its own level, trend and seasons.
@@ -62,6 +65,11 @@ def fit(
 
     check_model_output(out, force, *sources(data, reading))
     checkpoint, sequences = out.with_name(f"{out.name}.checkpoint"), read(data, reading)
+    if causes is not None:
+        found = mien.CauseModel(causes, seed, emission=emission).fit(sequences)
+        found.save(out)
+        print(described(found), f"wrote {out}, from {sequences!r}", sep="\n")
+        return
     if resume and not checkpoint.exists():
         say(f"note: there is no {checkpoint}, so training starts afresh")
     with joined(device) as own_device:

@@ -40,7 +40,7 @@ def surprise(
     from mien.prediction.surprise import percentiles, threshold
 
     common.check_output(out, (*TABLES, *PICTURES), model, *common.sources(data, reading))
-    fitted = common.sequence_model(model, device)
+    fitted = common.load(model, "SequenceModel", "CauseModel", device=device)
     sequences = common.read(data, reading, fitted)
     common.check_rows(out, sequences.lengths.sum())
     tables: list[pd.DataFrame] = fitted.surprise(sequences, as_frame=True)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mien.errors import InputError
+from mien.estimators.cause_model import CauseModel
 from mien.estimators.checks import check_device
 from mien.estimators.frame_coder import FrameCoder
 from mien.estimators.image_classifier import ImageClassifier
@@ -15,7 +16,7 @@ from mien.estimators.speech_classifier import SpeechClassifier
 from mien.io.files import PathLike
 from mien.storage.model_file import read_model, unpacking
 
-KINDS: dict[str, Any] = {"sequence": SequenceModel} | {
+KINDS: dict[str, Any] = {"sequence": SequenceModel, "causes": CauseModel} | {
     kind._kind: kind
     for kind in (ImageCoder, FrameCoder, LinearSVM, ImageClassifier, SpeechClassifier, SeriesCoder, SeriesClassifier)
 }

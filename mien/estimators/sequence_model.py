@@ -266,14 +266,7 @@ class SequenceModel(BaseEstimator):
         found = self._by_frame(
             lambda corpus: [np.stack(surprise(self.fitted_, corpus, span), 1) for span in corpus.whole()], data.data
         )
-        if not as_frame:
-            return [own[:, 0] for own in found]
-        names = np.array(data.data.columns, object)
-        rows = [
-            np.rec.fromarrays([own[:, 0], names[own[:, 1].astype(int)]], [("surprise", float), ("channel", object)])
-            for own in found
-        ]
-        return data.framed(rows, ["surprise", "channel"])
+        return data.surprises(found) if as_frame else [own[:, 0] for own in found]
 
     def stream(self, random_state: Seed = 0, *, start: str | datetime | None = None) -> Stream:
         """Start taking or making frames one at a time.

@@ -4,10 +4,9 @@ import warnings
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
@@ -18,17 +17,17 @@ from mien.animation.without_moments.live import LiveRun
 from mien.animation.without_moments.running import history_at
 from mien.data.gaps import interpolated
 from mien.data.randomness import Seed
-from mien.data.sequences import Label, Layout, Sequences, as_label
+from mien.data.sequences import Label, Sequences, as_label
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.estimators import coming
 from mien.estimators.checks import check_count
+from mien.estimators.frames import Frame, frame_controls, frame_values
 from mien.estimators.sampling import (
     WITHOUT_START,
     checked_temperature,
     encoded_controls,
     generators,
-    given_controls,
     local_time,
 )
 from mien.estimators.stand_in import outgrown, stand_in
@@ -38,9 +37,6 @@ from mien.estimators.styles import Blend, style_weights
 from mien.fitted import Fitted
 from mien.prediction import forecasting, generation
 from mien.prediction.past import Past
-from ppl_models.emissions import BY_NAME
-
-Frame: TypeAlias = ArrayLike | Mapping[str, float] | pd.Series
 
 
 class Stream:
@@ -86,20 +82,13 @@ class Stream:
         Returns:
             The frame's surprise in nats, as `SequenceModel.surprise` gives it.
         """
-        schema, values = self._fitted.schema, self._values(frame)
-        if (
-            covariates is None
-            and isinstance(frame, Mapping | pd.Series)
-            and {*schema.layout.covariates} <= {*frame.keys()}
-        ):
-            covariates = {name: frame[name] for name in schema.layout.covariates} or None
+        schema = self._fitted.schema
+        values, given = frame_values(schema, frame), frame_controls(schema, frame, covariates)
         clock = self._clock.at(frame, time)
         n_steps, now = clock.steps_since(self._clock) if self._recent else 1, clock.local_after(0, 1)
         if now is None and schema.calendar.width and not self._recent:
             warnings.warn(WITHOUT_START, UserWarning, stacklevel=2)
-        controls = self._covariates
-        if covariates is not None:
-            controls = schema.encode_covariates(given_controls(schema, covariates, 1, are_coming=False))
+        controls = self._covariates if given is None else given
         controls, labels = schema.dated(controls, now), schema.encode_labels(as_label(label))
         before = self._after_gap(n_steps - 1) if n_steps else self._before_last
         past, log_p, _ = before.run(values[None], labels, controls)
@@ -219,24 +208,6 @@ class Stream:
 
     def _controls(self, covariates: Frame | None) -> np.ndarray:
         return self._covariates if covariates is None else encoded_controls(self._fitted.schema, covariates, 1)  # type: ignore[arg-type]
-
-    def _values(self, frame: Frame) -> np.ndarray:
-        schema = self._fitted.schema
-        if isinstance(frame, Mapping | pd.Series):
-            names, frame = tuple(map(str, frame.keys())), [value for _, value in frame.items()]
-            if schema.layout.columns and names not in (schema.layout.columns, tuple(map(str, range(len(names))))):
-                frame = [frame[place] for place in Layout(columns=names).places_of(schema.layout.columns)]
-        try:
-            values = np.array(frame, float, ndmin=1)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"a frame is {len(schema.scale)} numbers: {error}") from error
-        if values.shape != schema.scale.shape:
-            raise InputError(f"a frame is {len(schema.scale)} numbers, not an array of shape {values.shape}")
-        low, high = (-np.inf, np.inf) if schema.gives_way else BY_NAME[schema.emission].bounds
-        if (wrong := (np.abs(values) > 1e30) | (values < low) | (values > high)).any():
-            name, value = schema.columns[wrong.argmax()], values[wrong.argmax()]
-            raise InputError(f"channel {name}: {value:g} is not a possible {schema.emission} value; use NaN for a gap")
-        return values
 
     def _caught_up(self) -> Past:
         """The past after the frames that were generated since it last moved."""

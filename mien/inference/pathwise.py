@@ -41,7 +41,7 @@ def pathwise_loss(model: TSBN, guide: Recognition, batch: Batch) -> Tensor:
     # The top layer's prior does not depend on this frame's draws, so its mean has a closed form.
     targets = torch.cat([units[..., :-n_top], means[..., -n_top:]], -1)
     divergence = means * proposed - softplus(proposed) - targets * expected + softplus(expected)
-    terms = model.emission.log_prob(model.lowest(units), batch.frames, batch.side) - divergence.sum(-1)
+    terms = model.emission.log_prob(model.emitting(units, batch), batch.frames, batch.side) - divergence.sum(-1)
     total = (torch.where(batch.mask, terms, 0) * (1 if batch.class_weights is None else batch.class_weights)).sum()
     if batch.label_log_prior is not None:
         total = total + batch.label_log_prior

@@ -1,6 +1,7 @@
 """Figures, animation and the HTML report. Each figure takes and returns matplotlib axes."""
 
 from mien.plots.animation import Animation, animate
+from mien.plots.causes import causes
 from mien.plots.checks import (
     autocorrelation,
     confusion,
@@ -24,6 +25,7 @@ __all__ = [
     "animate",
     "atoms",
     "autocorrelation",
+    "causes",
     "confusion",
     "curve",
     "forecast",

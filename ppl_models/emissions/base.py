@@ -29,6 +29,8 @@ class Compiled(NamedTuple):
 class Emission(nn.Module):
     """p(v_t | h_t, past). `units` is always the lowest layer's centred states, (..., time, unit).
 
+    Under a residual autoregression, those of the frame before follow them.
+
     A subclass defined with `name="..."` can be asked for by that name.
 
     Args:

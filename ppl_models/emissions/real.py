@@ -48,7 +48,11 @@ class RealEmission(Emission):
         order = self.shape.order
         gaps = np.isnan(values)
         values = values.copy()
-        added = self.dynamics.fill(values, starts, stops) if gaps.any() else None
+        added = None
+        if self.shape.past.of_rest:
+            values, gaps = np.nan_to_num(values), self._unscored(gaps, starts)
+        elif gaps.any():
+            added = self.dynamics.fill(values, starts, stops)
         for row, start in zip(values, starts):
             row[:start] = 0 if self.shape.clipped else row[start]
         filled = self.tensor(values)
@@ -61,9 +65,17 @@ class RealEmission(Emission):
         if added is not None:
             spread = (spread**2 + self.tensor(added[:, order:])).sqrt()
         expected = self.dynamics(history)
-        errors = self._whitened((filled[:, order:] - expected) / spread)
+        errors = (filled[:, order:] - expected) / spread
         observed = self.tensor(~gaps[:, order:]).bool() if gaps[:, order:].any() else None
-        return Frames(filled[:, order:], observed, errors, history, expected, spread)
+        if self.shape.past.of_rest and observed is not None:
+            errors = errors * observed
+        return Frames(filled[:, order:], observed, self._whitened(errors), history, expected, spread)
+
+    def _unscored(self, gaps: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """The gaps, the first frame, and the cells whose prediction reads a gap."""
+        reads = self.dynamics.coefficients.abs().numpy(force=True)
+        is_first = np.arange(gaps.shape[1]) == starts[:, None]
+        return gaps | is_first[..., None] | (np.roll(gaps, 1, 1) @ reads > 0)
 
     def features(self, values: Tensor) -> Tensor:
         return values.clamp(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) if self.shape.clipped else values
@@ -94,8 +106,12 @@ class RealEmission(Emission):
         Returns:
             The (..., time, channel) location and log variance, in the units of `frames.current`.
         """
+        units, last = units.tensor_split([self.shape.n_hidden[0]], -1)
         raw = self.log_variance(side, units=units, history=frames.history)
         location = self.location(side, units=units, history=frames.history)
+        if self.shape.past.of_rest:
+            effect = _solve_lower(self.dynamics.whitening, self.location.links["units"](last, side))
+            location = location - self._whitened(effect @ self.dynamics.coefficients)
         return location, LOG_VARIANCE_BOUND * torch.tanh(raw / LOG_VARIANCE_BOUND)
 
     def matrices(self) -> tuple[Tensor, Tensor]:
@@ -169,7 +185,9 @@ class RealEmission(Emission):
         return [p for link in links for p in link.parameters()] + ([] if self.coupling is None else [self.coupling])
 
     def compiled(self) -> Compiled | None:
-        if not self.keeps(RealEmission, "draw", "moments", "to_values", "features", "following"):
+        if self.shape.past.of_rest or not self.keeps(
+            RealEmission, "draw", "moments", "to_values", "features", "following"
+        ):
             return None
         dynamics, empty = self.dynamics, flat(self.dynamics.intercept[:0])
         whitening, mixing = self.matrices()

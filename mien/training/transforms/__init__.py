@@ -51,7 +51,7 @@ def choose_schema(sequences: Sequences, choices: Choices, emission: str) -> Sche
     are_styles = len(schema.classes) > 1 and not only_sort
     fits_context = schema.active.sum() <= MOST_CONTEXT_CHANNELS
     may_count = emission == "auto" and may_follow and fits_context and not are_styles and choices.coupled is not True
-    if may_count and _are_small_counts(summary, corpus):
+    if may_count and are_small_counts(summary, corpus):
         schema = measure(sequences, summary, "negative_binomial", is_guess)
     periods = natural_periods(corpus.axis) if corpus.axis and corpus.is_dated else []
     if schema.support == "tally":
@@ -90,7 +90,7 @@ def _has_calendar_pace(corpus: Corpus) -> bool:
     return corpus.is_dated and corpus.axis is not None and step_in_days(corpus.axis) > MINUTE
 
 
-def _are_small_counts(summary: Summary, corpus: Corpus) -> bool:
+def are_small_counts(summary: Summary, corpus: Corpus) -> bool:
     """Counts of events jump about at least as Poisson's do. A sensor that reads whole numbers moves less."""
     if not (grid := summary.grid()):
         return False

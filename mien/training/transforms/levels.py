@@ -20,7 +20,7 @@ POWER_COST = 2.0
 FACTORS_BONUS = 0.15
 # The spread never falls below this share of the calmest series' steps.
 LEAST_SPREAD = 1e-3
-NEXT_TO_NOTHING = 0.01
+NEXT_TO_NOTHING = 0.1
 TAILS, SETTLED = 5.0, 4
 # In nats a value. A level follows each channel alone, so it blurs tight relations between channels.
 WORTH_LOSING_LEVEL = 0.05
@@ -110,9 +110,11 @@ def _leading(sample: Sample, powers: np.ndarray, periods: list[int]) -> Transfor
 def _knees(values: np.ndarray) -> np.ndarray:
     """About half of each channel's least value above zero. That value itself must not be stored."""
     size = np.where(values > 0, values, 0).mean(0) + ~(values > 0).any(0)
-    # A value that is next to nothing is a zero that was rounded or shifted.
-    smallest = np.where(values > NEXT_TO_NOTHING * size, values, size).min(0)
-    return size * 2 ** np.round(np.log2(smallest / 2 / size))
+    least = np.where(values > 0, values, np.inf).min(0)
+    second = np.where(values > least, values, np.inf).min(0)
+    # A value that is next to nothing beside all others is a zero that was rounded or shifted.
+    least = np.where(np.isfinite(second) & (least < NEXT_TO_NOTHING * second), second, np.minimum(least, size))
+    return size * 2 ** np.round(np.log2(least / 2 / size))
 
 
 def _levels(sample: Sample, leading: Transforms) -> list[np.ndarray]:

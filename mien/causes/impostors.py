@@ -1,0 +1,115 @@
+"""Units that raise the likelihood and are no causes: spikes, drifts, seasons, and the shape of the noise."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mien.causes.explanation import Draft, Explanation, Fitter
+from mien.causes.real import LEAST_NOISE, Additive
+from mien.causes.recordings import Recordings
+from mien.causes.sampler import Emission
+from mien.causes.switching import Switching
+
+# A rare unit that is seldom on for two frames marks spikes.
+RARE, BRIEF = 0.05, 1.6
+# A cause is nearly at full size soon after it switches. A wave that is cut in two has not half of it there.
+LEAST_SUDDEN, SHORTEST_JUDGED, SURE = 0.75, 4, 3.0
+# The share of a unit's variance that the data may leave open.
+MOST_OPEN = 0.3
+# The autoregression that a cause must beat reads this many frames, or this many values.
+LONG_MEMORY, MOST_REMEMBERED = 8, 64
+# In usual steps between frames; and the share of frames that may hold a spike.
+SPIKE, MOST_SPIKES = 3.5, 0.03
+
+
+def impostors(fitter: Fitter, found: Explanation, causes: list[int]) -> Iterator[int]:
+    """Those of these units that are no causes. One that the user marked always is."""
+    data, emission, rival = fitter.data, found.emission, None
+    sampler = fitter.sampler(Draft(emission, found.states.copy()))
+    for cause in (cause for cause in causes if cause >= fitter.n_marked):
+        own = found.states[:, cause]
+        edges = np.flatnonzero(np.diff(own) * (data.age[1:] > 0)) + 1
+        if _is_a_glitch(own, len(edges), data) or _is_gradual(
+            _size_of(emission, data, found.states, cause), own, edges
+        ):
+            yield cause
+            continue
+        entropy = -sampler.draw(np.array([cause])).sum()
+        fitter.work += 3
+        if np.mean(sampler.states[:, cause] != own) > MOST_OPEN * 2 * own.var():
+            yield cause
+        elif isinstance(emission, Additive):
+            rival = rival or _LongMemory(fitter, emission, found.states)
+            if rival.gain(cause) + entropy < fitter.price * (len(emission.intercept) + 2):
+                yield cause
+
+
+def _is_a_glitch(own: np.ndarray, n_switches: int, data: Recordings) -> bool:
+    """Whether a unit is idle, shifts once for good, or only marks spikes."""
+    n_rare = min(own.sum(), len(own) - own.sum())
+    if not n_rare or (n_switches < 2 and (data.age[1:] > 0).all()):
+        return True
+    return bool(n_rare < RARE * len(own) and n_rare < BRIEF * n_switches / 2)
+
+
+class _LongMemory:
+    """A long autoregression follows drifts and seasons without paying for any switch."""
+
+    def __init__(self, fitter: Fitter, emission: Additive, states: np.ndarray) -> None:
+        self.data, self.states, width = fitter.data, states, len(emission.intercept)
+        order = int(np.clip(min(MOST_REMEMBERED // width, np.median(self.data.age) // 2), 1, LONG_MEMORY))
+        trust = emission.on(self.data, states).trust()
+        self.moments = emission.with_order(order).moments(self.data, states, trust)
+        self.fit = emission.with_order(order).fitted(self.moments)
+        fitter.work += 2 * order
+
+    def gain(self, cause: int) -> float:
+        """The nats that a cause adds beside that memory, less what its states cost."""
+        fewer = replace(self.fit, signatures=np.delete(self.fit.signatures, cause, 0))
+        fewer = fewer.fitted(self.moments.without(len(fewer.intercept) + cause))
+        own = self.states[:, [cause]]
+        prior = Switching.alone(self.data, own).log_prob(self.data, own).sum()
+        return float(len(self.data) * np.log(self.fit.whitening.diagonal() / fewer.whitening.diagonal()).sum() + prior)
+
+
+def _size_of(emission: Emission, data: Recordings, states: np.ndarray, cause: int) -> np.ndarray:
+    """(time,) how much of the cause each frame seems to hold: about 0 where it is off, and 1 where it is on."""
+    signature = emission.signatures[cause]
+    if isinstance(emission, Additive):
+        rest = data.with_zeros - emission.means(states.astype(float))
+        rest = (rest - (rest * ~data.gaps).sum(0) / (~data.gaps).sum(0).clip(1)) * ~data.gaps
+        metric = np.linalg.solve(np.atleast_2d(np.cov(rest.T)) + 1e-4 * np.eye(len(signature)), signature)
+        return states[:, cause] + rest @ metric / (signature @ metric + 1e-12)
+    is_own = np.arange(states.shape[1]) == cause
+    off, on = emission.means(states * ~is_own), emission.means(states | is_own)
+    return np.nan_to_num((data.values - off) * signature).sum(1) / ((on - off) @ signature + 1e-12)
+
+
+def _is_gradual(sizes: np.ndarray, own: np.ndarray, edges: np.ndarray) -> bool:
+    """Whether the quarters of two spells next to their switch differ clearly less than their middle halves do."""
+    sums, spells = np.r_[0, sizes.cumsum()], np.diff(np.r_[0, edges, len(own)])
+    before, after = spells[:-1] // 4, spells[1:] // 4
+    is_long = np.minimum(spells[:-1], spells[1:]) >= SHORTEST_JUDGED
+    if is_long.sum() < 3:
+        return False
+    at, before, after = edges[is_long], before[is_long], after[is_long]
+
+    def contrast(start: int, stop: int) -> np.ndarray:
+        later = (sums[at + stop * after] - sums[at + start * after]) / after
+        earlier = (sums[at - start * before] - sums[at - stop * before]) / before
+        return (later - earlier) / (stop - start) * (2 * own[at] - 1)
+
+    shortfall = LEAST_SUDDEN * contrast(1, 3) - contrast(0, 1)
+    return bool(shortfall.mean() > SURE * shortfall.std() / np.sqrt(len(at)))
+
+
+def without_spikes(values: np.ndarray) -> np.ndarray:
+    """(time, channel) real values with gaps for the largest lone spikes, which stand far off both their neighbours."""
+    steps = np.diff(values, axis=0)
+    if len(steps) < 2:
+        return values
+    usual = np.maximum(1.48 * np.ma.median(np.ma.masked_invalid(np.abs(steps)), 0).filled(0), LEAST_NOISE)
+    heights = np.nan_to_num(np.maximum(np.minimum(steps[:-1], -steps[1:]), np.minimum(-steps[:-1], steps[1:])) / usual)
+    least = max(SPIKE, np.quantile(heights.max(1), 1 - MOST_SPIKES))
+    return np.where(np.pad(heights > least, ((1, 1), (0, 0))), np.nan, values)

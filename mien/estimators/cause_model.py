@@ -1,0 +1,372 @@
+"""The estimator for hidden on/off causes."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from mien.causes import pairing, posterior, reading
+from mien.causes.discrete import Logistic
+from mien.causes.filtering import Beam
+from mien.causes.fitting import fit_causes
+from mien.causes.moves import MOST_CAUSES
+from mien.causes.real import Additive
+from mien.causes.recordings import UNMARKED, Recordings
+from mien.causes.sampler import Emission, Weights
+from mien.data.randomness import Seed
+from mien.data.schema import Schema
+from mien.data.sequences import Covariates, Label, Labels, SequenceData, Sequences
+from mien.data.summary import Summary
+from mien.data.windows import Corpus
+from mien.errors import InputError, check_limit
+from mien.estimators import sequence_storage as storage
+from mien.estimators.cause_stream import CauseStream
+from mien.estimators.checks import check_choice, check_count
+from mien.estimators.data_frames import Given, Tables, as_read_by, given
+from mien.estimators.sampling import encoded_controls, generators
+from mien.estimators.stored import label_array, stored_parameters
+from mien.families import measure
+from mien.fitted import Fitted, Tuning
+from mien.io.files import PathLike
+from mien.io.inference_data import inference_data
+from mien.prediction.generation import side_of
+from mien.prediction.surprise import percentiles
+from mien.storage.model_file import Arrays, write_model
+from mien.training.transforms import are_small_counts
+from ppl_models import Batch, generate
+
+EMISSIONS = ("auto", "student_t", "bernoulli", "negative_binomial")
+FEWEST_FRAMES, MOST_CHANNELS, BURN_IN = 30, 1000, 200
+
+
+class CauseModel(BaseEstimator):
+    """Explains sequences by hidden causes that are on or off, such as pumps behind pressures.
+
+    It is the papers' temporal sigmoid belief network, with a unit for each cause:
+
+        h_t ~ Bernoulli(sigmoid(W1(y) h_{t-1} + B y))
+        v_t ~ emission(W2 h_t + c)
+
+    For real values, what the causes leave may follow an autoregression, which takes up drifts. Data is given as to
+    `SequenceModel`. Labels that cover the frames, and covariates, are the side information y. Labels that leave
+    frames unknown are marks: each says that the cause of that name is on there.
+
+    Args:
+        n_causes: How many, or "auto" for as many as the data shows, which may be none.
+        random_state: The same seed gives the same model.
+        progress: Whether to show a progress bar.
+        emission: "student_t" for real values, "bernoulli" for 0/1, or "negative_binomial" for counts.
+
+    Attributes:
+        n_causes_: How many were found.
+        causes_: A row for each, by its name: its share of time on, its median frames on and off, and the share of
+            the search's starts that found it. `by_guide` is how well the guide alone correlates with the sampler.
+        components_: (cause, channel) what each adds to the channels' means, in the data's units.
+        influence_: (cause, cause) W1: the log odds that the row is on, if the column was on rather than off.
+        classes_: The labels that are side information.
+        layout_: What the channels are.
+        pair_: The Pyro model and guide.
+    """
+
+    def __init__(
+        self, n_causes: int | str = "auto", random_state: Seed = None, progress: bool = True, *, emission: str = "auto"
+    ) -> None:
+        self.n_causes = n_causes
+        self.random_state = random_state
+        self.progress = progress
+        self.emission = emission
+
+    def fit(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> Self:
+        """Search for the causes.
+
+        Args:
+            sequences: (time, channel) each, with NaN in gaps.
+            labels: One for each sequence or frame, with None for unknown.
+            covariates: (n,) or (time, n) for each sequence, or the names of a DataFrame's columns.
+
+        Returns:
+            The model.
+        """
+        data, rng = as_read_by(None, sequences, labels, covariates), generators(self.random_state)[0]
+        names = data.classes if any(isinstance(own, np.ndarray) and None in own for own in data.labels) else []
+        n_causes = self._checked_count(data, len(names))
+        marks = [_marks(own, names, length) for own, length in zip(data.labels, data.lengths)]
+        data = replace(data, labels=[None] * len(data)) if names else data
+        schema, summary = self._schema(data)
+        recordings = _recordings(schema, data, marks)
+        blank = _blank(schema, recordings, order=0)
+        with tqdm(desc="searching for causes", unit=" draws", disable=not self.progress) as bar:
+            found = fit_causes(recordings, blank, n_causes, bool(summary.low.min() >= 0), rng, bar.update)
+        pair = pairing.as_pair(found.weights, len(schema.classes))
+        pairing.teach_guide(pair, found.data, found.states)
+        held_out = found.data.part(np.flatnonzero(found.data.is_held)[:1000])
+        usual = _surprises(schema, found.weights, held_out)[held_out.age > 1, 0]
+        fitted = Fitted(pair, schema, Tuning(usual_surprise=percentiles(usual)))
+        self._adopt(fitted, reading.described(found, pair, names))
+        return self
+
+    def transform(
+        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
+    ) -> list[np.ndarray] | Tables:
+        """Give the chance that each cause is on in each frame, given the frames before and after it.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            as_frame: Return DataFrames on the data's index, with a column for each cause.
+
+        Returns:
+            (time, cause) chances for each sequence.
+        """
+        data, recordings = self._read(sequences, labels, covariates)
+        found = recordings.split(self._chances(recordings))
+        return data.framed(found, list(self.causes_.index)) if as_frame else found
+
+    def spans(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> pd.DataFrame:
+        """List the stretches in which each cause is on.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+
+        Returns:
+            A row for each, with its id, start, end, cause and confidence. The end is left out.
+        """
+        data, recordings = self._read(sequences, labels, covariates)
+        spans, causes, confidences = reading.spells(recordings.split(self._chances(recordings)))
+        return data.spans(spans).assign(cause=self.causes_.index[causes], confidence=confidences)
+
+    def decompose(
+        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None
+    ) -> list[np.ndarray]:
+        """Give each cause's own part of the signal: how much lower the mean would be without it.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+
+        Returns:
+            (time, cause, channel) for each sequence, in the data's units.
+        """
+        recordings = self._read(sequences, labels, covariates)[1]
+        check_limit("generated values", len(recordings) * self.components_.size)
+        parts = reading.parts(self._weights.emission, self._chances(recordings))
+        return recordings.split(self._in_units(parts))
+
+    def impute(
+        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
+    ) -> list[np.ndarray] | Tables:
+        """Fill the gaps with their means under the causes.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            as_frame: Return DataFrames with the data's index and names.
+
+        Returns:
+            (time, channel) for each sequence.
+        """
+        data, recordings = self._read(sequences, labels, covariates)
+        means = reading.expected(self._weights.emission, recordings, self._chances(recordings))
+        guesses = recordings.split(self.fitted_.schema.decode(means))
+        found = [np.where(np.isnan(array), guess, array) for array, guess in zip(data.data, guesses)]
+        return data.framed(found, data.data.columns) if as_frame else found
+
+    def surprise(
+        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
+    ) -> list[np.ndarray] | Tables:
+        """Measure how unlikely each frame is, given the frames before it. A known cause that switches is no surprise.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            as_frame: Return DataFrames on the data's index, with the "surprise" and the "channel" most to blame.
+
+        Returns:
+            (time,) -log p in nats for each sequence.
+        """
+        data, recordings = self._read(sequences, labels, covariates)
+        found = _surprises(self.fitted_.schema, self._weights, recordings)
+        return data.surprises(recordings.split(found)) if as_frame else recordings.split(found[:, 0])
+
+    def score(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> float:
+        """Score the model on sequences; higher is better.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+
+        Returns:
+            The log-likelihood in nats a frame, by the filter.
+        """
+        return -float(np.concatenate(self.surprise(sequences, labels, covariates)).mean())
+
+    def stream(self) -> CauseStream:
+        """Start taking frames one at a time.
+
+        Returns:
+            A stream, whose `chances` follow each frame that it observes.
+        """
+        check_is_fitted(self)
+        return CauseStream(self.fitted_.schema, Beam.start(self._weights), self.causes_.index)
+
+    def sample(
+        self,
+        n_frames: int,
+        style: Label | None = None,
+        random_state: Seed = None,
+        *,
+        covariates: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """Generate a sequence from the pair.
+
+        Args:
+            n_frames: The length.
+            style: One of `classes_`. Without it, all count alike.
+            random_state: The same seed gives the same frames.
+            covariates: (n,) or (time, n) values. Without them, the training mean.
+
+        Returns:
+            (time, channel) values.
+        """
+        check_is_fitted(self)
+        schema = self.fitted_.schema
+        check_limit("generated values", check_count("n_frames", n_frames) * len(schema.scale))
+        weights = reading.label_weights(schema.encode_labels(style), len(schema.classes))
+        side = side_of(self.pair_.model, weights, encoded_controls(schema, covariates, n_frames))
+        side = torch.cat([side[:1].expand(BURN_IN, -1), side.expand(n_frames, -1)])
+        frames = generate(self.pair_.model, side[None], generator=generators(random_state)[1])
+        return schema.decode(frames[0, BURN_IN:].numpy(force=True))
+
+    def batch(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> Batch:
+        """Prepare data for your own Pyro code.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+
+        Returns:
+            The sequences, scaled and padded as `pair_.model` and `pair_.guide` expect them.
+        """
+        corpus = Corpus(self._read(sequences, labels, covariates)[0].data, self.fitted_.schema)
+        return corpus.batch(self.pair_.model, corpus.whole())
+
+    def to_arviz(
+        self,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        n_chains: int = 4,
+        n_draws: int = 50,
+    ) -> Any:
+        """Export chains whose R-hat and ESS say whether a cause can be trusted.
+
+        The first starts from this model. Each other one searches for causes of its own, which takes a while.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            n_chains: How many chains.
+            n_draws: Draws in each.
+
+        Returns:
+            "hidden", "share_on", "switches" and "signature" by cause, as the installed ArviZ holds them.
+        """
+        (data, recordings), schema = self._read(sequences, labels, covariates), self.fitted_.schema
+        size = check_count("n_chains", n_chains) * check_count("n_draws", n_draws) * self.n_causes_
+        check_limit("generated values", size * len(data.data) * data.data.lengths.max())
+        rng, blank = np.random.default_rng(0), _blank(schema, recordings, self._weights.emission.order)
+        starts = [None] + [blank] * (n_chains - 1)
+        chains = [list(posterior.chain(self._weights, recordings, start, n_draws, rng)) for start in starts]
+        found = reading.as_draws(chains, recordings)
+        found["signature"] = self._in_units(found["signature"])
+        coords = {"sequence": data.data.ids, "cause": list(map(str, self.causes_.index)), "channel": schema.columns}
+        return inference_data({"posterior": found}, coords, reading.DIMENSIONS)
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, which `mien.load` reads.
+
+        Args:
+            path: Any name; .mien is usual.
+        """
+        check_is_fitted(self)
+        document, arrays = storage.pack(self.fitted_)
+        causes = self.causes_.reset_index().to_dict("list")
+        write_model(path, "causes", document | {"parameters": self.get_params(), "causes": causes}, arrays)
+
+    @classmethod
+    def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
+        model = cls(**stored_parameters(document))
+        model._adopt(storage.unpack(document, arrays, "cpu"), pd.DataFrame(document["causes"]).set_index("cause"))
+        return model
+
+    def _adopt(self, fitted: Fitted, causes: pd.DataFrame) -> None:
+        self.fitted_, self.pair_, self.layout_ = fitted, fitted.pair, fitted.schema.layout
+        self.causes_, self.n_causes_, self.classes_ = causes, len(causes), label_array(fitted.schema.classes)
+        emission, switching = self._weights
+        self.components_ = self._in_units(reading.signatures(emission))
+        usual = np.r_[1, reading.label_weights(np.array([-1]), len(self.classes_))[0]]
+        self.influence_ = switching.driving + np.diag(usual @ switching.staying[: len(usual)])
+
+    @property
+    def _weights(self) -> Weights:
+        return pairing.weights_of(self.pair_, self.n_causes_)
+
+    def _checked_count(self, data: Sequences, n_marked: int) -> int | None:
+        check_choice("emission", self.emission, EMISSIONS)
+        if data.lengths.sum() < FEWEST_FRAMES or data.n_channels > MOST_CHANNELS:
+            raise InputError(
+                f"causes need at least {FEWEST_FRAMES} frames and at most {MOST_CHANNELS:,} channels; "
+                f"there are {data.lengths.sum():,} and {data.n_channels:,}"
+            )
+        n_causes = None if self.n_causes == "auto" else check_count("n_causes", self.n_causes, n_marked)
+        if max(n_causes or 0, n_marked) > MOST_CAUSES:
+            raise InputError(f"{max(n_causes or 0, n_marked):,} causes is past the limit of {MOST_CAUSES}")
+        return n_causes
+
+    def _schema(self, data: Sequences) -> tuple[Schema, Summary]:
+        summary, emission = Summary(data), self.emission
+        if emission == "auto":
+            emission = "student_t"
+            if summary.is_whole.all() and summary.low.min() >= 0:
+                are_counts = are_small_counts(summary, Corpus(data, measure(data, summary, emission)))
+                emission = "bernoulli" if summary.high.max() <= 1 else "negative_binomial" if are_counts else emission
+        return measure(data, summary, emission), summary
+
+    def _read(self, sequences: SequenceData, labels: Labels, covariates: Covariates) -> tuple[Given, Recordings]:
+        check_is_fitted(self)
+        data = given(sequences, labels, covariates, self.layout_)
+        return data, _recordings(self.fitted_.schema, data.data)
+
+    def _chances(self, recordings: Recordings) -> np.ndarray:
+        return posterior.chances(self._weights, recordings, np.random.default_rng(0))
+
+    def _in_units(self, effects: np.ndarray) -> np.ndarray:
+        schema = self.fitted_.schema
+        return schema.decode(effects) - schema.centre
+
+
+def _marks(labels: Any, names: list[Label], length: int) -> np.ndarray:
+    frames = np.broadcast_to(np.array(labels, object), length)
+    return np.where(frames[:, None] == np.array(names, object), 1, UNMARKED).reshape(length, len(names))
+
+
+def _recordings(schema: Schema, data: Sequences, marks: list[np.ndarray] | None = None) -> Recordings:
+    corpus, sides = Corpus(data, schema), []
+    for span in corpus.whole():
+        weights = reading.label_weights(corpus.frame_labels(*span), len(schema.classes))
+        sides.append(np.c_[np.ones(len(weights)), weights, corpus.frame_covariates(*span)])
+    return Recordings.of([corpus.scaled(*span) for span in corpus.whole()], sides, marks)
+
+
+def _blank(schema: Schema, recordings: Recordings, order: int) -> Emission:
+    if schema.support == "real":
+        return Additive.blank(recordings.values.shape[1], order)
+    return Logistic.blank(recordings, schema.support == "tally")
+
+
+def _surprises(schema: Schema, weights: Weights, recordings: Recordings) -> np.ndarray:
+    """(time, 2): each frame's surprise in the data's units, and the place of the channel most to blame."""
+    found = reading.surprises(weights, recordings)
+    found[:, 0] += reading.log_units(weights.emission, recordings, schema.scale[schema.active])
+    found[:, 1] = np.flatnonzero(schema.active)[found[:, 1].astype(int)]
+    return found
