@@ -9,11 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mien.data.balls import bouncing_balls as bouncing_balls
     from mien.data.pumps import pumps as pumps
-    from mien.data.randomness import Seed as Seed
-    from mien.data.sequences import Covariates as Covariates
-    from mien.data.sequences import Labels as Labels
-    from mien.data.sequences import Layout as Layout
-    from mien.data.sequences import SequenceData as SequenceData
     from mien.data.sequences import Sequences as Sequences
     from mien.errors import InputError as InputError
     from mien.estimators.cause_model import CauseModel as CauseModel
@@ -27,7 +22,6 @@ if TYPE_CHECKING:
     from mien.estimators.series_coder import SeriesCoder as SeriesCoder
     from mien.estimators.speech_classifier import SpeechClassifier as SpeechClassifier
     from mien.estimators.stream import Stream as Stream
-    from mien.estimators.styles import Style as Style
     from mien.io.images import Images as Images
     from mien.io.images import read_images as read_images
     from mien.io.reading import read_sequences as read_sequences
@@ -37,7 +31,7 @@ if TYPE_CHECKING:
     from mien.io.writing import write_sequence as write_sequence
     from mien.motion.walker import walking_figures as walking_figures
 
-__version__ = "0.1.0"
+__version__ = "0.6.0"
 
 _HOMES = {
     "CauseModel": "estimators.cause_model",
@@ -55,12 +49,6 @@ _HOMES = {
     "SeriesCoder": "estimators.series_coder",
     "Sequences": "data.sequences",
     "Stream": "estimators.stream",
-    "Covariates": "data.sequences",
-    "Labels": "data.sequences",
-    "Layout": "data.sequences",
-    "Seed": "data.randomness",
-    "SequenceData": "data.sequences",
-    "Style": "estimators.styles",
     "bouncing_balls": "data.balls",
     "pumps": "data.pumps",
     "load": "estimators.loading",

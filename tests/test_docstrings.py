@@ -1,11 +1,11 @@
 """The reference is built from docstrings, so each must name its arguments and its result."""
 
-import importlib
 import inspect
+import pkgutil
 import re
+from pathlib import Path
 
 from mien.cli import app
-from tests.stored.surface import names
 
 # Torch calls these, and documents them.
 HOOKS = ("forward",)
@@ -25,14 +25,19 @@ def lacking(value):
 
 
 def public():
-    for name, arguments in names().items():
-        parts = name.split(".")
-        depth = 3 if parts[1] == "inference" else 2 if parts[1] in ("diagnostics", "plots", "emissions", "gp") else 1
-        value = importlib.import_module(".".join(parts[:depth]))
-        for part in parts[depth:]:
-            value = getattr(value, part)
-        if arguments is not None and parts[-1] not in HOOKS and (inspect.isclass(value) or inspect.isroutine(value)):
-            yield name, value
+    """The classes, methods and functions that the reference shows."""
+    for name in re.findall(r"::: (\S+)", (Path(__file__).parents[1] / "docs" / "reference.md").read_text()):
+        value = pkgutil.resolve_name(name)
+        values = [value]
+        if inspect.ismodule(value):
+            own = [key for key, item in vars(value).items() if getattr(item, "__module__", "") == name]
+            values = [getattr(value, key) for key in getattr(value, "__all__", own) if not key.startswith("_")]
+        for item in values:
+            members = vars(item) if inspect.isclass(item) else {}
+            shown = [key for key in members if key[0] != "_" and key not in HOOKS and not key.endswith("_request")]
+            for member in (item, *(getattr(item, key) for key in shown)):
+                if inspect.isroutine(member) or (inspect.isclass(member) and not issubclass(member, Exception)):
+                    yield f"{name}: {member.__qualname__}", member
 
 
 def test_a_missing_argument_is_noticed():

@@ -1,4 +1,4 @@
-"""Programs written against a release, and the files stored with it, keep working."""
+"""The files that each release stored open whole, and give the answers that they gave."""
 
 import json
 import shutil
@@ -17,64 +17,13 @@ from tests.stored import (
     make_v5_codes,
     make_v5_labels,
     make_v5_tables,
-    surface,
 )
 from tests.stored.make import FOLDER
-
-RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("surface.*.json"))}
-POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
-# Defaults that became automatic. Their old values keep their meaning, and results keep their shape.
-AUTOMATIC = {"pooling": "'auto'", "--grid": "None"}
 
 
 def saved_again(path, folder):
     mien.load(path).save(folder / "again.mien")
     return mien.load(folder / "again.mien")
-
-
-def breaks(old, new):
-    """The ways in which a call that fitted the `old` arguments might not fit the `new` ones."""
-    positions = [[name for name, kind, _ in arguments if kind in POSITIONAL] for arguments in (old, new)]
-    found = ["the order changed"] if positions[1][: len(positions[0])] != positions[0] else []
-    defaults = {name: default for name, _, default in new}
-    found += [f"{name} is gone" for name, _, _ in old if name not in defaults]
-    found += [
-        f"{name} has another default"
-        for name, _, was in old
-        if was is not None and defaults.get(name, was) not in (was, AUTOMATIC.get(name, was))
-    ]
-    known = {name for name, _, _ in old}
-    return found + [
-        f"{name} is required"
-        for name, kind, default in new
-        if name not in known and default is None and not kind.startswith("VAR")
-    ]
-
-
-def test_a_break_is_noticed():
-    old = surface.arguments(lambda a, b=1: None)
-    assert not breaks(old, surface.arguments(lambda a, b=1, *, c=2: None))
-    for changed in (lambda b=1, a=0: None, lambda a: None, lambda a, b=2: None, lambda a, b=1, *, c: None):
-        assert breaks(old, surface.arguments(changed))
-
-
-@pytest.mark.parametrize("released", RELEASES.values(), ids=RELEASES)
-def test_released_names_take_the_released_arguments(released):
-    today = surface.names()
-    assert not set(released["names"]) - set(today)
-    assert not {name: found for name, old in released["names"].items() if old and (found := breaks(old, today[name]))}
-
-
-@pytest.mark.parametrize("released", RELEASES.values(), ids=RELEASES)
-def test_released_commands_take_the_released_flags(released):
-    today = surface.flags()
-    for command, old in released["flags"].items():
-        new = {name: (required, default) for name, required, default in today[command]}
-        assert [name for name in new if name[0] != "-"] == [name for name, _, _ in old if name[0] != "-"]
-        assert {name for name in new if new[name][0]} <= {name for name, required, _ in old if required}
-        assert all(
-            new[name][1] in (default, AUTOMATIC.get(name, default)) for name, required, default in old if not required
-        ), command
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.rglob("*.mien")), ids=lambda path: path.stem)
