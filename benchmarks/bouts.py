@@ -8,26 +8,33 @@ import numpy as np
 import pandas as pd
 from datasets import command, show
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import f1_score
+from sklearn.metrics import adjusted_mutual_info_score, f1_score
 
 import mien
 from mien.data.gaps import interpolated
 from mien.diagnostics.labellers import running_features
 from mien.diagnostics.predictive import calibration_error
 
-RATES = {"tug": 100, "mouse": 30}
+RATES = {"tug": 100, "phone": 50, "mouse": 30, "mouse_2": 30}
+FEW = ("few_0", "few_1", "few_2")
+SOME = (
+    ("tug", "STANDING_UP SITTING_DOWN"),
+    ("tug", "TURNING"),
+    ("tug", "WALKING"),
+    ("phone", "WALKING_UPSTAIRS WALKING_DOWNSTAIRS"),
+    ("phone", "LAYING"),
+    ("phone", "SIT_TO_STAND STAND_TO_SIT"),
+    ("mouse", "freezing"),
+    ("mouse_2", "freezing"),
+)
 SPLICED = ("ACSF1", "ArrowHead", "BasicMotions", "ItalyPowerDemand", "PickupGestureWiimoteZ")
 warnings.simplefilter("ignore", UserWarning)
 
 
-def recordings(folder, name, labels, step=1):
-    """The training and the test recordings, each `step` frames averaged into one."""
+def recordings(folder, name, labels):
+    """The training and the test recordings."""
     place = folder / "bouts" / name
     data = mien.read_sequences(place / "signals.csv", labels=place / f"{labels}.csv")
-    if step > 1:
-        arrays = [own[: len(own) // step * step].reshape(-1, step, own.shape[1]).mean(1) for own in data]
-        labels = [own if np.ndim(own) == 0 else own[step // 2 :: step][: len(a)] for own, a in zip(data.labels, arrays)]
-        data = replace(data, arrays=arrays, labels=labels)
     is_training = pd.read_csv(place / "split.csv", index_col="recording")["split"][data.ids].to_numpy() == "train"
     return data[is_training], data[~is_training]
 
@@ -36,18 +43,25 @@ def truth_of(data):
     return np.concatenate([np.broadcast_to(np.array(own, object), n) for own, n in zip(data.labels, data.lengths)])
 
 
-def judged(chances, classes, test):
-    known = pd.notna(truth := truth_of(test))
-    indices, chances = np.searchsorted(classes, truth[known].astype(str)), chances[known]
-    return f1_score(indices, chances.argmax(1), average="macro"), calibration_error(chances, indices)
+def judged(chances, classes, test, scored=None):
+    """Macro F1 of the `scored` labels, or of all that the test has, and the calibration error."""
+    known, classes = pd.notna(truth := truth_of(test)), list(classes)
+    indices = np.array([classes.index(label if label in classes else "other") for label in truth[known]])
+    scored = [classes.index(label) for label in scored] if scored else np.unique(indices)
+    f1 = f1_score(indices, chances[known].argmax(1), labels=scored, average="macro")
+    return f1, calibration_error(chances[known], indices)
 
 
-def ours(training, test, **options):
+def fitted(training, **options):
+    return mien.Labeller(random_state=0, progress=False, **options).fit(training)
+
+
+def ours(training, test, scored=None):
     start = time.process_time()
-    model = mien.SequenceModel(random_state=0, progress=False, **options).fit(training)
+    model = fitted(training)
     middle, chances = time.process_time(), np.concatenate(model.segment_proba(test))
     speed = (time.process_time() - middle) * 1e5 / test.lengths.sum()
-    return *judged(chances, model.classes_, test), middle - start, speed
+    return *judged(chances, model.classes_, test, scored), middle - start, speed
 
 
 def boosting(training, test, rate):
@@ -60,27 +74,57 @@ def boosting(training, test, rate):
     return judged(trees.predict_proba(others), trees.classes_, test)
 
 
-def marked_only(data):
-    """The recordings that have a marked bout."""
-    return data[[own is not None for own in data.labels]]
+def keeping(data, names):
+    """With only the marks of these labels."""
+    return replace(
+        data, labels=[own if own is None else np.where(np.isin(own, names), own, None) for own in data.labels]
+    )
 
 
-def frames(folder):
-    for name, step in (("tug", 1), ("tug", 10), ("mouse", 1)):
-        test = recordings(folder, name, "annotations", step)[1]
-        for amount, files in (("few", ["few_0", "few_1", "few_2"]), ("all", ["annotations"])):
-            sets = [recordings(folder, name, file, step)[0] for file in files]
-            keys = "f1", "calibration_error", "fit_seconds", "seconds_for_100_000"
-            show(f"{name} / {step}, {amount}", **dict(zip(keys, np.mean([ours(own, test) for own in sets], 0))))
-            show(
-                "  boosting", **dict(zip(keys, np.mean([boosting(own, test, RATES[name] // step) for own in sets], 0)))
-            )
-            if name == "tug" and amount == "few":
-                show("  untrained", f1=np.mean([ours(own, test, max_steps=0)[0] for own in sets]))
-                show(
-                    "  unmarked recordings left out",
-                    f1=np.mean([ours(marked_only(own), test, max_steps=0)[0] for own in sets]),
-                )
+def _every_label(folder, files):
+    for name, rate in RATES.items():
+        test = recordings(folder, name, "annotations")[1]
+        sets = [recordings(folder, name, file)[0] for file in files]
+        keys = "f1", "calibration_error", "fit_seconds", "seconds_for_100_000"
+        show(name, **dict(zip(keys, np.mean([ours(own, test) for own in sets], 0))))
+        show("  boosting", **dict(zip(keys, np.mean([boosting(own, test, rate) for own in sets], 0))))
+
+
+def few_bouts(folder):
+    _every_label(folder, FEW)
+
+
+def all_bouts(folder):
+    _every_label(folder, ["annotations"])
+
+
+def some_labels(folder):
+    for name, text in SOME:
+        test, scored = recordings(folder, name, "annotations")[1], text.split()
+        sets = [keeping(recordings(folder, name, file)[0], scored) for file in FEW]
+        found = np.mean([ours(own, test, None if "mouse" in name else scored) for own in sets], 0)
+        show(f"{name}: {text}", f1=found[0], calibration_error=found[1])
+
+
+def strangers(folder):
+    """The share of frames that get a marked label."""
+    for name in RATES:
+        training, test = recordings(folder, name, "few_0")
+        model, values = fitted(training), interpolated(test[0])
+        noise = np.random.default_rng(0).normal(values.mean(0), values.std(0), values.shape)
+        noise, large, real = (np.mean(own != "other") for own in model.segment([noise, 1000 * values, values]))
+        show(name, noise=noise, too_large=large, real=real)
+
+
+def discovery(folder):
+    for name, n_recordings, count in (("tug", 24, 5), ("phone", 4, 6), ("mouse", 2, 2), ("mouse_2", 2, 2)):
+        place = folder / "bouts" / name
+        data = mien.read_sequences(place / "signals.csv", labels=place / "annotations.csv")[:n_recordings]
+        known, blind = pd.notna(truth := truth_of(data)), replace(data, labels=[None] * len(data))
+        for n_regimes in (count, "auto"):
+            model = fitted(blind, n_regimes=n_regimes)
+            found = np.concatenate(model.segment(blind))[known].astype(str)
+            show(f"{name}, {n_regimes}", ami=adjusted_mutual_info_score(truth[known], found), found=len(model.classes_))
 
 
 def spliced(folder):
@@ -99,40 +143,27 @@ def spliced(folder):
             ("few", [recording(training, seed, 3) for seed in range(3)]),
             ("all", [recording(training, 0)]),
         ):
-            found = np.mean([[*ours(own, test, max_steps=0)[:2], boosting(own, test, rate)[0]] for own in sets], 0)
+            found = np.mean([[*ours(own, test)[:2], boosting(own, test, rate)[0]] for own in sets], 0)
             show(f"{name}, {amount}", **dict(zip(("f1", "calibration_error", "boosting"), found)))
 
 
 def suggestions(folder):
-    """Each draw marks two bouts a class at random, and adds the true labels of ten stretches."""
-    for name in RATES:
-        (training, test), found = recordings(folder, name, "annotations"), []
-        table = pd.read_csv(folder / "bouts" / name / "annotations.csv")
-        table, rows = table[table["recording"].isin(training.ids)], {own: row for row, own in enumerate(training.ids)}
-
-        def marked(spans, training=training, rows=rows):
-            labels = [np.full(n, None, object) for n in training.lengths]
-            for own, start, end in spans:
-                labels[rows[own]][start:end] = np.broadcast_to(training.labels[rows[own]], len(labels[rows[own]]))[
-                    start:end
-                ]
-            return replace(training, labels=labels)
-
-        for draw in range(10):
-            first = table.groupby("label").sample(2, random_state=draw).iloc[:, :3].to_numpy().tolist()
-            model = mien.SequenceModel(max_steps=0, random_state=0, progress=False).fit(marked(first))
-            picked = model.suggest(marked(first), 10).iloc[:, :3].to_numpy().tolist()
-            length = max(end - start for _, start, end in picked)
-            unmarked = [
-                (own, start, start + length)
-                for own, labels in zip(training.ids, marked(first).labels)
-                for start in range(0, len(labels) - length + 1, length)
-                if pd.isna(labels[start : start + length]).all()
-            ]
-            random = [unmarked[at] for at in np.random.default_rng(draw).choice(len(unmarked), 10, replace=False)]
-            found.append([ours(marked(first + own), test, max_steps=0)[0] for own in (picked, random)])
-        gains = -np.diff(found)[:, 0]
-        show(name, **dict(zip(("suggested", "random"), np.mean(found, 0))), standard_error=gains.std(ddof=1) / 10**0.5)
+    """One rare behaviour has three marks. Ten stretches get their true labels, as that behaviour or "other"."""
+    for name, text in (SOME[1], SOME[5], *SOME[6:]):
+        (training, test), scored, found = recordings(folder, name, "annotations"), text.split(), []
+        truth = dict(zip(training.ids, np.split(truth_of(training), training.lengths.cumsum()[:-1])))
+        for draw, file in enumerate(FEW):
+            first = keeping(recordings(folder, name, file)[0], scored)
+            picked = fitted(first).suggest(first, 10).iloc[:, :3].to_numpy().tolist()
+            length, rng = int(np.median([end - start for _, start, end in picked])), np.random.default_rng(draw)
+            starts = [(own, rng.integers(len(truth[own]) - length)) for own in rng.choice(training.ids, 10)]
+            found.append([ours(first, test, scored)[0]])
+            for spans in (picked, [(own, start, start + length) for own, start in starts]):
+                labels = dict(zip(first.ids, np.split(truth_of(first), first.lengths.cumsum()[:-1])))
+                for own, start, end in spans:
+                    labels[own][start:end] = np.where(np.isin(truth[own], scored), truth[own], "other")[start:end]
+                found[-1].append(ours(replace(first, labels=list(labels.values())), test, scored)[0])
+        show(f"{name}: {text}", **dict(zip(("before", "suggested", "random"), np.mean(found, 0))))
 
 
 def covering(changes, labels):
@@ -147,11 +178,11 @@ def changes(folder):
     for row, (name, text) in enumerate(zip(table["series"], table["changes"].fillna(""))):
         values, true = pd.read_csv(folder / "changes" / f"{name}.csv").to_numpy(float), [*map(int, text.split())]
         for key, count in (("known", len(true) + 1), ("unknown", "auto")):
-            model = mien.SequenceModel(n_regimes=count, max_steps=0, random_state=0, progress=False).fit([values])
+            model = fitted([values], n_regimes=count)
             table.loc[row, key] = covering(true, model.segment([values])[0])
     for title, part in (("all", table), ("in view", table[::2]), ("held aside", table[1::2])):
         show(title, **part.mean(numeric_only=True))
 
 
 if __name__ == "__main__":
-    command([frames, spliced, suggestions, changes])
+    command([few_bouts, all_bouts, some_labels, strangers, discovery, spliced, suggestions, changes])

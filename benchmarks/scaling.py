@@ -12,9 +12,9 @@ from datasets import command, show, timed
 
 import mien
 from coding.team import Team
+from mien.core.families import measure
 from mien.data.sequences import as_sequences
 from mien.data.windows import Corpus
-from mien.families import measure
 from mien.training.fit import new_trainer
 from mien.training.initialise import initialise
 from mien.training.processes import joined

@@ -60,7 +60,7 @@ def training_step(folder):
 
 
 def sampling(folder):
-    for name, options in (("order 1", {"order": 1}), ("motion", {"order": 6, "autoregression": "damped"})):
+    for name, options in (("order 1", {"order": 1}), ("motion", {"order": 6, "autoregression": "none"})):
         model = Pair(Architecture(69, n_classes=10, **options)).model
         side = model.side([0]).expand(1, 2000, -1)
         ours, plain = (

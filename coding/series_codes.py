@@ -11,8 +11,6 @@ from coding.weighing import weigh_kernels
 N_ATOMS = 32
 # Labelled series that weigh the codes.
 MOST_WEIGHED = 300
-# Files of version 2 have the first two pools alone, above this threshold.
-FIRST_THRESHOLD = 0.5
 
 
 class SeriesCodes(NamedTuple):
@@ -53,11 +51,6 @@ class SeriesCodes(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], n_channels: int) -> "SeriesCodes":
-        n_views, n_atoms = arrays["offsets"].shape
-        arrays = {
-            "thresholds": np.full((n_views, 2, n_atoms), FIRST_THRESHOLD, np.float32),
-            "gains": np.ones((n_views, 2), np.float32),
-        } | arrays
         book = SeriesBook(*(arrays[name] for name in SeriesBook._fields))
         book.check(n_channels)
         return cls(book, arrays["centre"], arrays["scale"], arrays["gains"])

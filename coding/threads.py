@@ -18,7 +18,7 @@ _controller = cache(ThreadpoolController)
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     compiled = numba.njit(fastmath=True, nogil=True, error_model="numpy")(function)
     # Without a folder to write to, the kernel is compiled anew in each run.
-    with suppress(RuntimeError):
+    with suppress(AttributeError, RuntimeError):
         compiled.enable_caching()
     return compiled
 

@@ -1,7 +1,7 @@
 """The guide over labels, q(y | v), where training gave whole sequences their labels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -12,7 +12,6 @@ from coding.series import SeriesBook
 from coding.series_codes import SeriesCodes
 from guides.features import FEATURES, USUAL_FEATURES, Codes, Feature
 from guides.features.base import unpadded
-from guides.signals import Signals
 from ppl_models import Architecture, Batch
 
 N_DIRECTIONS = 8
@@ -43,7 +42,8 @@ class SeriesVote(NamedTuple):
 class Classifier(nn.Module):
     """A quadratic discriminant on the `guides.features` around each frame, and a vote by the whole sequence.
 
-    Both read one dictionary. Given `signals`, they read those in place of the channels.
+    Both read one dictionary. `signals` may be a module that turns (time, channel) values into `signals.width` others,
+    which they then read in place of the channels.
     """
 
     centre: Tensor
@@ -57,7 +57,7 @@ class Classifier(nn.Module):
         shape: Architecture,
         n_atoms: int = 0,
         features: Sequence[str] = USUAL_FEATURES,
-        signals: Signals | None = None,
+        signals: Any = None,
     ) -> None:
         super().__init__()
         self.is_real, self.signals = shape.is_real, signals

@@ -6,7 +6,6 @@ from dataclasses import replace
 import torch
 from torch import Generator, Tensor, nn
 
-from guides.bouts import BoutClassifier
 from guides.classifier import Classifier
 from guides.features import USUAL_FEATURES
 from guides.recognition import Recognition
@@ -39,8 +38,8 @@ class Pair(nn.Module):
         self.shape = shape
         self.model = TSBN(shape, generator)
         self.guide = Recognition(shape, generator, self.model)
-        self.classifier: Classifier | BoutClassifier | None
-        self.classifier = Classifier(shape, n_atoms, features) if shape.n_classes else None
+        # Any module that gives (sequence, time, class) logits for a batch may take its place.
+        self.classifier: nn.Module | None = Classifier(shape, n_atoms, features) if shape.n_classes else None
 
     def label_weights(self, batch: Batch) -> Tensor:
         """(sequence, time, class): the label part of the side information of `batch`, zero on padding."""
@@ -65,7 +64,7 @@ class Pair(nn.Module):
         instead, as in the paper's Algorithm 2.
         """
         assert self.classifier is not None, "this architecture has no classes"
-        known, logits = self.label_weights(batch), self.classifier(batch)
+        known, logits = self.label_weights(batch), self.classifier(batch)[..., : self.shape.n_classes]
         reward = alpha * (known * logits.log_softmax(-1)).sum()
         unknown = batch.mask * (1 - known.sum(-1))
         if not unknown.any():

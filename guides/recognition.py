@@ -45,7 +45,7 @@ class Recognition(nn.Module):
             inputs[0]["context"] = N_SUMMARY
         self.layers = layer_stack(shape, inputs, generator)
         self.baseline = Baseline(shape, generator)
-        centred = shape.is_real and shape.n_classes > 0 and not shape.learns_from_history
+        centred = shape.is_real and shape.n_classes > 0 and not shape.past.learned
         self.register_buffer("centres", torch.zeros(centred * shape.n_side, (1 + shape.order) * shape.n_channels))
 
     def forward(self, batch: Batch) -> None:

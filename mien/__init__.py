@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mien.estimators.frame_coder import FrameCoder as FrameCoder
     from mien.estimators.image_classifier import ImageClassifier as ImageClassifier
     from mien.estimators.image_coder import ImageCoder as ImageCoder
+    from mien.estimators.labeller import Labeller as Labeller
     from mien.estimators.linear_svm import LinearSVM as LinearSVM
     from mien.estimators.loading import load as load
     from mien.estimators.sequence_model import SequenceModel as SequenceModel
@@ -43,6 +44,7 @@ _HOMES = {
     "Images": "io.images",
     "Speech": "io.speech",
     "InputError": "errors",
+    "Labeller": "estimators.labeller",
     "LinearSVM": "estimators.linear_svm",
     "SequenceModel": "estimators.sequence_model",
     "SeriesClassifier": "estimators.series_classifier",

@@ -19,7 +19,6 @@ class Architecture:
     `autoregression` says how past frames reach the present:
 
     - "none": not at all (the hidden Markov variant).
-    - "damped": through a fixed low-pass filter only.
     - "residual": through a fixed linear prediction from the last frame less its units' effect. The emission
       then reads the last state too, and a cell whose prediction would read a gap is not scored.
     - "shared": through the prior, and through one map to the emission's mean for all styles.
@@ -59,8 +58,6 @@ class Architecture:
                 raise ValueError(f"{name} is {getattr(self, name)!r}; expected one of {', '.join(known)}")
         if self.coupled and not EMISSIONS[self.emission].can_couple:
             raise ValueError(f"{self.emission} emissions cannot be coupled: they already tie their channels")
-        if self.past.poles and not self.is_real:
-            raise ValueError(f"a {self.autoregression} autoregression needs real-valued emissions, such as Gaussian")
         if self.past.of_rest and not (self.is_real and self.coupled and self.order == 1):
             raise ValueError("a residual autoregression needs coupled real values, and an order of 1")
         sizes = {"n_channels": self.n_channels, "order": self.order, "n_hidden": min(self.n_hidden, default=0)}
@@ -77,11 +74,6 @@ class Architecture:
     def n_units(self) -> int:
         """Hidden units in all layers together."""
         return sum(self.n_hidden)
-
-    @property
-    def learns_from_history(self) -> bool:
-        """Whether learned weights of the generative model read past frames."""
-        return self.past.learned
 
     @property
     def past(self) -> Autoregression:

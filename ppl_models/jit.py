@@ -1,6 +1,7 @@
 """The options that every compiled kernel of the sequence models shares."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -18,10 +19,9 @@ OPTIONS: dict[str, Any] = {
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and cache on disk, where numba finds a folder it may write to."""
     compiled = numba.njit(**OPTIONS)(function)
-    try:
+    # With NUMBA_DISABLE_JIT it is the plain function, and without a folder to write to it is compiled in each run.
+    with suppress(AttributeError, RuntimeError):
         compiled.enable_caching()
-    except RuntimeError:
-        return compiled
     return compiled
 
 

@@ -55,7 +55,7 @@ class Prior(nn.Module):
         sizes = (shape.n_channels, *shape.n_hidden)
         inputs = [{"own_past": shape.order * size} for size in shape.n_hidden]
         for index, widths in enumerate(inputs):
-            if index or shape.learns_from_history:
+            if index or shape.past.learned:
                 widths["below_past"] = shape.order * sizes[index]
             if index + 1 < len(inputs):
                 widths["above"] = sizes[index + 2]

@@ -44,6 +44,7 @@ def generate(
     mirrored: bool = False,
     linear: bool = False,
     follower: Follower | None = None,
+    noise: Tensor | None = None,
 ) -> Tensor:
     """Draw (chain, time, channel) frames under (chain, time, n_side) side information.
 
@@ -60,6 +61,7 @@ def generate(
         mirrored: Each second chain gets the opposite noise of the one before, which steadies their mean.
         linear: For real values, run only the linear prediction and its noise, without the network.
         follower: For a model with a context, what keeps the chains' cues up to date.
+        noise: Uniform (chain, time, unit + channel) numbers to use in place of the generator's.
 
     Returns:
         (chain, time, channel) frames on the network's scale.
@@ -72,12 +74,11 @@ def generate(
     step = max(1, NOISE_CELLS // (n_chains * width))
     values = side.new_empty(n_chains, n_frames, shape.n_channels)
     for start, stop in pairwise(sorted({*range(0, n_frames, step), min(grace, n_frames), n_frames})):
-        noise = uniform((n_chains, stop - start, width), side, generator)
-        if mirrored:
-            noise[1::2] = (1 - noise[:-1:2]).clamp(max=1 - 2**-24)
-        values[:, start:stop] = chains.advance(
-            side[:, start:stop], noise, fade if start >= grace else torch.ones_like(fade)
-        )
+        own = uniform((n_chains, stop - start, width), side, generator) if noise is None else noise[:, start:stop]
+        if mirrored and noise is None:
+            own[1::2] = (1 - own[:-1:2]).clamp(max=1 - 2**-24)
+        factors = fade if start >= grace else torch.ones_like(fade)
+        values[:, start:stop] = chains.advance(side[:, start:stop], own.contiguous(), factors)
     return values
 
 

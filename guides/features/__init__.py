@@ -1,4 +1,4 @@
-"""What q(y | v) reads around each frame. A feature is one file, and one entry of `FEATURES`. Bouts have `cells`."""
+"""What q(y | v) reads around each frame. A feature is one file, and one entry of `FEATURES`."""
 
 from guides.features.base import REACH, Feature
 from guides.features.codes import Codes

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from mien.animation.requests import Made, Make, Request, Steering
+from mien.core.fitted import Fitted
 from mien.errors import InputError
-from mien.fitted import Fitted
 from mien.motion import contacts, loops, planting, routes
 from mien.motion.features import Rig
 from mien.motion.gait import Gait

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from mien.animation.playing import Performer, played
 from mien.animation.requests import Made, Request
-from mien.fitted import Fitted
+from mien.core.fitted import Fitted
 from mien.motion.features import Rig
 
 # Seconds on each side that are compared.

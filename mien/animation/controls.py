@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from mien.core.fitted import Fitted
 from mien.data.gaps import interpolated
 from mien.data.windows import Corpus
-from mien.fitted import Fitted
 from mien.motion.contacts import with_travel
 from mien.motion.features import Rig
 from mien.motion.gait import Gait, speed_and_turn

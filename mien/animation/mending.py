@@ -11,13 +11,13 @@ from mien.animation.bridging import bridged
 from mien.animation.controls import label_weights
 from mien.animation.requests import Made
 from mien.animation.without_moments.bridging import run_across
+from mien.core.fitted import Fitted
+from mien.core.scoring import with_likely_labels
 from mien.data.windows import Corpus
-from mien.fitted import Fitted
 from mien.motion import planting, routes
 from mien.motion.contacts import contacts_across, treadmill
 from mien.motion.routes import Route
-from mien.prediction.imputation import fill_gaps
-from mien.prediction.scoring import with_likely_labels
+from mien.series.imputation import fill_gaps
 
 # Seconds. A shorter gap is better bridged from its two sides.
 LONG_GAP = 0.4

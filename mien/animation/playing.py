@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.animation.requests import EASING, Made, Request, Steering
-from mien.fitted import Fitted
+from mien.core.fitted import Fitted
 from mien.moments.player import Player, Wish
 from mien.motion.features import Rig
 from mien.motion.routes import SLOW

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.fitted import Fitted
+from mien.core.fitted import Fitted
 from mien.motion.features import Rig
 from mien.motion.legs import leg_lengths
 from mien.motion.one_frame import chained, reached

@@ -8,15 +8,15 @@ from torch import Tensor
 from mien.animation.animator import Animator
 from mien.animation.controls import with_controls
 from mien.animation.requests import Made
+from mien.core import scoring
+from mien.core.families.base import batch_of, unit_means
+from mien.core.fitted import Fitted
+from mien.core.generation import side_of
 from mien.data.windows import Corpus
-from mien.families.base import batch_of, unit_means
-from mien.fitted import Fitted
 from mien.moments.detail import detail_for
 from mien.moments.library import STEADYING
 from mien.motion import routes
 from mien.motion.contacts import treadmill
-from mien.prediction import scoring
-from mien.prediction.generation import side_of
 from ppl_models import TSBN
 from ppl_models.layers import pushed
 

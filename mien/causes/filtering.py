@@ -42,7 +42,8 @@ class Beam:
         if 2**n_causes <= WIDTH:
             keys = np.arange(len(self.states) << n_causes)
         paths, terms = keys[:0], np.zeros(0)
-        while len(keys):
+        # Each round allows one more switch.
+        for _ in range(n_causes + 1):
             parents, states = keys >> n_causes, 1.0 * (keys[:, None] & bits > 0)
             priors = all_off[parents] + np.einsum("nk,nk->n", states, logits[parents])
             found = priors + score(states, self.states[parents])
@@ -50,6 +51,8 @@ class Beam:
             best = np.argsort(-found)[: WIDTH // 2]
             best = best[found[best] >= terms.max() + WORTH_TRYING]
             keys = np.setdiff1d(keys[best, None] ^ bits, paths)
+            if not len(keys):
+                break
         joint, which = np.unique(paths & bits.sum(), return_inverse=True)
         masses = np.bincount(which, np.exp(terms - terms.max()))
         kept = np.argsort(-masses)[: min(WIDTH, np.count_nonzero(masses))]

@@ -42,7 +42,8 @@ def added(fitter: Fitter, found: Explanation, tried: list[np.ndarray], n_misses:
 
     A step that is among the `tried` signatures is passed over, and the others join those.
     """
-    most = min(MOST_CAUSES, found.n_causes + max(FEWEST_BIRTHS, found.n_causes))
+    n_before = found.n_causes
+    most = min(MOST_CAUSES, n_before + max(FEWEST_BIRTHS, n_before))
     for guess in proposals.guesses(found.emission.on(fitter.data, found.states), fitter.rng):
         if not n_misses or found.n_causes >= most:
             break
@@ -55,6 +56,9 @@ def added(fitter: Fitter, found: Explanation, tried: list[np.ndarray], n_misses:
             found = more
         else:
             n_misses -= 1
+    if found.n_causes == n_before < most and not found.emission.order:
+        guess = proposals.largest_errors(found.emission.on(fitter.data, found.states), fitter.rng)
+        return more if is_worth_more(fitter, more := with_guess(fitter, found, guess), found) else found
     return found
 
 

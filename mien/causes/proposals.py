@@ -35,17 +35,24 @@ def guesses(evidence: Evidence, rng: np.random.Generator) -> list[Step | np.ndar
     width = int(rng.choice(widths[-3:]))
     sources = np.concatenate([_sources_in(errors, own, rng) for own in {1, width}], 1)
     found: list[Step | np.ndarray] = list(_cut_in_two(sources).T)
-    # A cause that another partly stands in for leaves errors with more than two levels. They are still the largest.
-    is_real = isinstance(evidence, AdditiveEvidence)
-    largest = errors @ to_signature if is_real else uniform_filter1d(errors, width, 0)
-    direction = np.linalg.eigh(largest.T @ largest)[1][:, -1:] * rng.choice([-1, 1])
-    found.insert(1, _cut_in_two(largest @ direction)[:, 0])
     if isinstance(evidence, AdditiveEvidence):
         jumps, colouring = _jumps_in(errors, int(rng.choice(widths[:3])))
         steps, chances = _recurring(jumps, rng)
         for place, step in enumerate(map(Step, steps @ colouring @ to_signature, chances)):
             found.insert(4 * place + 3, step)
     return found
+
+
+def largest_errors(evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
+    """(time,) states that follow the errors' largest direction, to one side or the other.
+
+    A cause that another partly stands in for leaves errors with more than two levels, which the other guesses miss.
+    """
+    errors, to_signature = evidence.pulls()
+    is_real = isinstance(evidence, AdditiveEvidence)
+    errors = errors @ to_signature if is_real else uniform_filter1d(errors, int(rng.choice(WIDTHS[1:])), 0)
+    direction = np.linalg.eigh(errors.T @ errors)[1][:, -1:] * rng.choice([-1, 1])
+    return _cut_in_two(errors @ direction)[:, 0]
 
 
 def _jumps_in(errors: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -24,6 +24,7 @@ PICTURES = (".png", ".pdf", ".svg", ".jpg")
 MODELS = {
     "SequenceModel": ("a network", "fit one without --causes, and with --network if the labels are by the frame"),
     "CauseModel": ("a model of causes", "fit one with --causes auto"),
+    "Stream": ("a saved stream", "open it in Python"),
     "Labeller": ("a labeller", "fit one with --labels or --regimes"),
 }
 Data = Annotated[Path, Parameter(help=f"A file or a folder: {' '.join(formats.readable())}")]
@@ -37,11 +38,15 @@ Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     labels: Path | None = None
-    """A table of file names and labels, or of spans with start, end and label. For speech, also alignments."""
+    """A table of file names and labels; a file of spans, or a folder of those. For speech, also alignments."""
     span_unit: Literal["frames", "seconds"] | None = None
     """What the spans count from a recording's start, if they are not on the table's own time axis."""
     background: str | None = None
-    """The label of all time outside the spans, which is otherwise unknown."""
+    """The label of all time outside the spans, in recordings that have any."""
+    subject: list[str] | None = None
+    """Take only this subject's marks. Repeat for several."""
+    tier: list[str] | None = None
+    """Take only the marks of this tier of ELAN. Repeat for several."""
     id: list[str] | None = None
     """A column that tells sequences apart. Repeat for several."""
     label: list[str] | None = None

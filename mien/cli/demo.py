@@ -50,7 +50,7 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     say(f"$ mien join {model} {first} {second} --seconds 1 --out {out / 'joined.bvh'}")
     join(model, first, second, out=out / "joined.bvh")
     _forecast_shops(out, max_steps)
-    _label_bouts(out, walks, max_steps)
+    _label_bouts(out, walks)
     _find_pumps(out)
     digits = load_digits()
     images, labels = digits.images / 16, digits.target
@@ -81,7 +81,7 @@ def _forecast_shops(out: Path, max_steps: int) -> None:
     print(f"wrote {out / 'forecast.png'}: three weeks ahead for one of twenty shops")
 
 
-def _label_bouts(out: Path, walks: "mien.Sequences", max_steps: int) -> None:
+def _label_bouts(out: Path, walks: "mien.Sequences") -> None:
     """A long recording of some joints, of which the first three bouts are marked."""
     import numpy as np
 
@@ -89,7 +89,7 @@ def _label_bouts(out: Path, walks: "mien.Sequences", max_steps: int) -> None:
     signal = np.concatenate([np.asarray(walks[int(row)])[20 * n : 20 * n + 150, 6:] for n, row in enumerate(order)])
     truth = np.repeat(np.array(walks.labels, object)[order], 150)
     marked = np.where(np.arange(len(truth)) < 450, truth, None)  # type: ignore[call-overload]
-    model = mien.SequenceModel(max_steps=min(max_steps, 20), random_state=0, progress=False).fit([signal], [marked])
+    model = mien.Labeller(random_state=0, progress=False).fit([signal], [marked])
     save_picture(out / "bouts.png", mien.plots.regimes, model, [signal])
     right = np.mean(model.segment([signal])[0][450:] == truth[450:])
     print(f"wrote {out / 'bouts.png'}: from three marked bouts, {right:.1%} of the other frames are right")

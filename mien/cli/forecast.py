@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mien.cli.common import (
     PICTURES,
@@ -11,13 +12,17 @@ from mien.cli.common import (
     Seed,
     check_output,
     check_rows,
-    read,
+    known_to,
+    read_source,
     save_picture,
     save_table,
     sequence_model,
     sources,
 )
 from mien.errors import InputError
+
+if TYPE_CHECKING:
+    from mien.io.reading import Source
 
 
 def forecast(
@@ -33,6 +38,8 @@ def forecast(
     channel: list[str] | None = None,
     series: str | None = None,
     quantile: list[float] | None = None,
+    total: bool = False,
+    total_by: str | None = None,
     seed: Seed = 0,
     reading: Reading | None = None,
     device: Device = "cpu",
@@ -49,6 +56,8 @@ def forecast(
         channel: A channel to draw in the picture. Repeat for several.
         series: The id of the sequence to draw. The default is the first.
         quantile: A share such as 0.9, for a table. Repeat for several.
+        total: Forecast the sum over all ids.
+        total_by: Forecast a sum for each value of this column, such as region.
     """
     import numpy as np
     import pandas as pd
@@ -56,6 +65,7 @@ def forecast(
     from mien.data.sequences import row_of, time_axis
     from mien.data.time_axis import Times
     from mien.estimators.data_frames import QUANTILES, Given, checked_quantiles, statistics
+    from mien.estimators.totals import past_totals
     from mien.io.tables.future import read_future
 
     check_output(out, (*TABLES, *PICTURES), model, future, *sources(data, reading))
@@ -65,13 +75,23 @@ def forecast(
     if quantile and is_picture:
         raise InputError("--quantile chooses a table's columns; a picture shows the 50% and 90% intervals")
     fitted = sequence_model(model, device)
-    sequences = read(data, reading, fitted)
-    n_sequences = len(sequences)
-    if is_picture:
+    source = read_source(data, reading, fitted)
+    sequences = known_to(fitted, source.sequences)
+    groups = _groups(source, total_by) if total_by else ["total"] * len(sequences) * total
+    if is_picture and not groups:
         sequences = sequences[[row_of(sequences, series)]]
-    check_rows(out, len(sequences) * steps * sequences.n_channels)
+    n_sequences = len(set(groups)) or len(source.sequences)
+    check_rows(out, (len(set(groups)) or len(sequences)) * steps * sequences.n_channels)
     known = future and read_future(future, sequences, steps)
-    futures = np.asarray(fitted.forecast(sequences, steps, n_draws=draws, future_covariates=known, random_state=seed))
+    futures = np.asarray(
+        fitted.forecast(
+            sequences, steps, None, draws, future_covariates=known, random_state=seed, total=groups or False
+        )
+    )
+    if groups:
+        sequences = past_totals(sequences, groups)
+        rows = [row_of(sequences, series)] if is_picture else list(range(len(sequences)))
+        sequences, futures = sequences[rows], futures[rows]
     if is_picture:
         from mien.plots.series import fan
 
@@ -88,3 +108,13 @@ def forecast(
     found = [statistics(own, quantiles) for own in futures]
     save_table(out, table.assign(**{name: np.ravel([own[name] for own in found]) for name in found[0]}), force)
     print(f"wrote {out}: {len(table):,} rows")
+
+
+def _groups(source: "Source", column: str) -> list[str]:
+    from mien.estimators.data_frames import Given
+    from mien.estimators.totals import groups_of, one_each
+
+    if not source.table:
+        return groups_of(Given(source.sequences), column)
+    cells = (piece.grid.cells[piece.grid.column(column)].iloc[piece.rows] for piece in source.table.pieces)
+    return one_each(cells, source.sequences.ids, column)

@@ -1,5 +1,6 @@
 from collections import Counter
 
+import mien
 from mien.cli.common import Data, Reading, read
 
 MOST_RANGES = 24
@@ -7,6 +8,8 @@ MOST_RANGES = 24
 
 def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
     """Show what was understood of a file or folder: sequences, times, labels, gaps and each channel's range.
+
+    Of a model file, it shows what the fit chose, and why.
 
     Example: mien inspect recordings.csv --id sequence
     """
@@ -16,7 +19,12 @@ def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
     from mien.data.summary import Summary, natural_emission
     from mien.data.time_axis import Times
     from mien.io.options import listed
+    from mien.storage.model_file import is_model
 
+    if data.is_file() and is_model(data):
+        model = mien.load(data)
+        print(type(model).__name__, getattr(model, "plan_", model), sep="\n")
+        return
     sequences = read(data, reading)
     summary, lengths, layout = Summary(sequences), sequences.lengths, sequences.layout
     frames: Counter = Counter()

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Any
 
 import mien
+from mien.cli.bouts import save_bouts
 from mien.cli.common import (
     PICTURES,
     TABLES,
@@ -12,10 +13,10 @@ from mien.cli.common import (
     Reading,
     check_output,
     check_rows,
+    load,
     read_source,
     save_picture,
     save_table,
-    sequence_model,
     sources,
 )
 from mien.errors import InputError
@@ -30,6 +31,7 @@ def label(
     force: Force = False,
     per_frame: bool = False,
     spans: bool = False,
+    audacity: bool = False,
     reading: Reading | None = None,
     device: Device = "cpu",
 ) -> None:
@@ -38,35 +40,49 @@ def label(
     Example: mien label m.mien new.csv --spans --out labels.csv
 
     Args:
-        out: A table with the columns id, label and probability, or a picture of the first sequence.
+        out: A table with the columns id, label and probability, or a picture. A name that ends in .eaf
+            gives the bouts for ELAN, in a folder of that name if there are several recordings.
         per_frame: A row for each frame, with its frame and time too.
         spans: A row for each bout, with its start, end, label and confidence.
+        audacity: Write the bouts as Audacity's labels.
     """
     import numpy as np
     import pandas as pd
 
     from mien.data.sequences import frame_index
 
-    check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
-    fitted = sequence_model(model, device)
+    check_output(out, (*TABLES, *PICTURES, ".eaf"), model, *sources(data, reading))
+    fitted = load(model, "Labeller", "SequenceModel", device=device)
     sequences = read_source(data, reading, fitted).sequences
+    if spans and per_frame:
+        raise InputError("give either --spans or --per-frame")
     if out.suffix.lower() in PICTURES:
-        save_picture(out, mien.plots.regimes, fitted, sequences)
+        save_picture(
+            out,
+            mien.plots.ethogram if len(sequences) > 1 or sequences.classes else mien.plots.regimes,
+            fitted,
+            sequences,
+        )
         print(f"wrote {out}")
         return
-    if spans:
-        if per_frame:
-            raise InputError("give either --spans or --per-frame")
+    if spans or audacity or out.suffix.lower() == ".eaf":
         found = pd.DataFrame(fitted.segment(sequences, as_spans=True)).round({"confidence": 4})
-        save_table(out, found, force)
+        save_bouts(out, found, sequences, force, audacity)
         print(f"wrote {out}: {len(found):,} bouts", _summary(found), sep="\n")
         return
     check_rows(out, sequences.lengths.sum() if per_frame else len(sequences))
     if per_frame:
-        chances, table = np.concatenate(fitted.segment_proba(sequences)), frame_index(sequences)
+        table = frame_index(sequences).assign(label=np.concatenate(fitted.segment(sequences)))
+        chances = np.concatenate(fitted.segment_proba(sequences))
+        # The chances of a network's classes each hold a share of that of "other".
+        is_apart = (table["label"] == "other") & ("other" not in fitted.classes_.tolist())
+        sureness = np.where(is_apart, chances.min(1) * chances.shape[1], chances.max(1))
+        table["probability"] = np.where(table["label"].isna(), np.nan, sureness.round(4))
     else:
-        chances, table = fitted.predict_proba(sequences), pd.DataFrame({"id": sequences.ids})
-    save_table(out, table.assign(label=fitted.classes_[chances.argmax(1)], probability=chances.max(1).round(4)), force)
+        chances = fitted.predict_proba(sequences)
+        table = pd.DataFrame({"id": sequences.ids, "label": fitted.classes_[chances.argmax(1)]})
+        table["probability"] = chances.max(1).round(4)
+    save_table(out, table, force)
     print(f"wrote {out}: {len(table):,} rows")
 
 

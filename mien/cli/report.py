@@ -3,6 +3,7 @@ from pathlib import Path
 import mien
 from mien.cli.codes.data import code_sources, read_for
 from mien.cli.common import Device, Model, Reading, check_output, read, sources
+from mien.errors import InputError
 
 
 def report(
@@ -25,7 +26,9 @@ def report(
         horizon: Frames ahead for the backtest of forecasts.
     """
     fitted = mien.load(model, device)
-    if isinstance(fitted, mien.SequenceModel):
+    if isinstance(fitted, mien.CauseModel | mien.Stream):
+        raise InputError(f"{model} has no report; for causes, draw them with mien causes")
+    if isinstance(fitted, mien.SequenceModel | mien.Labeller):
         check_output(out, (".html", ".htm"), model, *sources(data, reading))
         found = read(data, reading, fitted)
     else:

@@ -3,7 +3,7 @@ from dataclasses import replace
 from json import dumps
 
 import mien
-from mien.cli.common import Data, Device, Model, Reading, read, sequence_model
+from mien.cli.common import Data, Device, Model, Reading, load, read
 
 
 def score(
@@ -27,7 +27,7 @@ def score(
     from mien.diagnostics.baselines import judged
     from mien.diagnostics.unseen import fair_trial
 
-    fitted = sequence_model(model, device)
+    fitted = load(model, "SequenceModel", *["Labeller"] * (horizon is None), device=device)
     sequences = read(data, reading, fitted)
     trial = fair_trial(fitted, sequences, horizon or 1)
     tested = None if horizon is None else replace(mien.diagnostics.backtest(trial.model, sequences, horizon), note="")
@@ -37,10 +37,19 @@ def score(
             result["backtest"] = {
                 name: value for name, value in vars(tested).items() if name not in ("by_step", "note")
             }
-        print(dumps(result | {"score": result["score"] if math.isfinite(result["score"]) else None}, indent=2))
+        print(
+            dumps(
+                {
+                    key: None if isinstance(own, float) and not math.isfinite(own) else own
+                    for key, own in result.items()
+                },
+                indent=2,
+            )
+        )
         return
     print(f"{result['sequences']:,} sequences, {result['frames']:,} frames")
-    print(f"log-likelihood bound  {result['score']:.3f} nats a frame")
+    if "score" in result:
+        print(f"log-likelihood  {result['score']:.3f} nats a frame, of which the units add {result['units_add']:.3f}")
     for key, title, form in (
         ("prediction_error", "squared error of the next frame", ".4g"),
         ("label_accuracy", "labels right", ".1%"),

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import mien
+from mien.cli.bouts import save_bouts
 from mien.cli.common import (
     TABLES,
     Data,
@@ -8,9 +10,9 @@ from mien.cli.common import (
     Model,
     Reading,
     check_output,
+    load,
     read,
-    save_table,
-    sequence_model,
+    read_source,
     sources,
 )
 
@@ -31,12 +33,17 @@ def suggest(
     Example: mien suggest m.mien recordings.csv --labels bouts.csv --out label_these.csv
 
     Args:
-        out: A table of spans with an empty label column, to fill in and add to your own.
+        out: A table of spans with an empty label column, to fill in and add to your own. Write other for a false find.
         count: How many stretches.
     """
 
     check_output(out, TABLES, model, *sources(data, reading))
-    fitted = sequence_model(model, device)
-    table = fitted.suggest(read(data, reading, fitted), count)
-    save_table(out, table, force)
+    fitted = load(model, "Labeller", "SequenceModel", device=device)
+    sequences = (
+        read_source(data, reading, fitted).sequences
+        if isinstance(fitted, mien.Labeller) or fitted.fitted_.labeller
+        else read(data, reading, fitted)
+    )
+    table = fitted.suggest(sequences, count)
+    save_bouts(out, table, sequences, force)
     print(f"wrote {out}: {len(table):,} stretches")

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import mien
 from mien.cli import common
 from mien.cli.common import (
     PICTURES,
@@ -20,47 +21,42 @@ def surprise(
     *,
     out: Path,
     force: Force = False,
+    spans: bool = False,
     false_alarms: float = 0.001,
     reading: Reading | None = None,
     device: Device = "cpu",
 ) -> None:
-    """Find what is unusual: score each frame by -log p given its past, and name the channel most to blame.
+    """Find spikes, shifts, drifts, changes of spread and stuck sensors, and score each frame by -log p.
 
     Example: mien surprise m.mien today.csv --out surprise.csv
 
     Args:
         out: A table with the columns id, time, surprise, channel and flagged; or .png for a picture.
-        false_alarms: The share of ordinary frames that may be flagged, judged on data held out in training.
+        spans: Write a row for each alarm, with its start, end, kind and channel.
+        false_alarms: The share of ordinary frames that may be flagged.
     """
     import numpy as np
     import pandas as pd
 
     from mien.data.sequences import frame_index
-    from mien.estimators.data_frames import Given
-    from mien.prediction.surprise import percentiles, threshold
 
     common.check_output(out, (*TABLES, *PICTURES), model, *common.sources(data, reading))
     fitted = common.load(model, "SequenceModel", "CauseModel", device=device)
     sequences = common.read(data, reading, fitted)
-    common.check_rows(out, sequences.lengths.sum())
-    tables: list[pd.DataFrame] = fitted.surprise(sequences, as_frame=True)
-    table, usual = pd.concat(tables, ignore_index=True), fitted.fitted_.tuning.usual_surprise
-    if not usual:
-        common.say("note: the model has no held-out frames to judge by, so frames are compared with each other")
-        usual = percentiles(table["surprise"].to_numpy())
-    limit, index = threshold(usual, false_alarms) if usual else np.inf, frame_index(sequences)
-    # A first frame has no past, and a gap has no value, so neither can be compared with the others.
-    # Around a local level, the second frame has no spread yet either.
-    seen = np.concatenate([~np.isnan(array).all(1) for array in sequences])
-    flagged = (table["surprise"] > limit) & (index["frame"] > int(fitted.pair_.shape.clipped)) & seen
     if out.suffix.lower() in PICTURES:
-        worst = int(np.argmax([own["surprise"].to_numpy()[1:].max(initial=-np.inf) for own in tables]))
-        from mien.plots import series
-
-        common.save_picture(out, series.alarms, Given(sequences[worst : worst + 1]), tables[worst], limit)
+        worst = 0
+        if len(sequences) > 1 and len(found := fitted.alarms(sequences, false_alarms=false_alarms)):
+            worst = sequences.ids.index(found["id"].mode()[0])
+        common.save_picture(out, mien.plots.surprise, fitted, sequences[[worst]], false_alarms=false_alarms)
+        print(f"wrote {out}" + f": sequence {sequences.ids[worst]}" * (len(sequences) > 1))
+    elif spans:
+        found = fitted.alarms(sequences, false_alarms=false_alarms)
+        save_table(out, found, force)
+        print(f"wrote {out}: {len(found):,} alarms")
     else:
-        table = table.assign(channel=table["channel"].where(seen), flagged=flagged)
-        save_table(
-            out, pd.concat([index["id"], index.get("time", index["frame"]).rename("time"), table], axis=1), force
-        )
-    print(f"wrote {out}: {flagged.sum():,} of {len(table):,} frames are flagged, above {limit:.1f} nats")
+        common.check_rows(out, sequences.lengths.sum())
+        table = pd.concat(fitted.surprise(sequences, as_frame=True, false_alarms=false_alarms), ignore_index=True)
+        index, is_seen = frame_index(sequences), np.concatenate([~np.isnan(array).all(1) for array in sequences])
+        times, table = index.get("time", index["frame"]), table.assign(channel=table["channel"].where(is_seen))
+        save_table(out, pd.concat([index["id"], times.rename("time"), table], axis=1), force)
+        print(f"wrote {out}: {table['flagged'].sum():,} of {len(table):,} frames are flagged")

@@ -12,6 +12,8 @@ from mien.errors import InputError
 
 YEAR = 365.2425
 N_HARMONICS = 6
+# In days. Longer steps are months, whose year is a whole number of steps.
+LONGEST_DAILY_STEP = 25
 WIDTHS = {"year": 2 * N_HARMONICS, "hour": 24, "weekday": 7, "month": 12}
 # Any holiday, the step before one, and the step after one.
 N_AROUND = 3
@@ -30,12 +32,14 @@ class Calendar:
     """A frame has a holiday if one falls in this many days from its date on."""
 
     @classmethod
-    def of(cls, axis: TimeAxis, times: list[Times], country: str, with_indicators: bool) -> "Calendar":
-        """The parts that are longer than a step, and that the dates go through at least twice."""
+    def of(
+        cls, axis: TimeAxis, times: list[Times], country: str, with_indicators: bool, has_year: bool | None = None
+    ) -> "Calendar":
+        """The parts that are longer than a step, and that the dates go through twice. `has_year` settles the year."""
         first, last = min(own.local[0] for own in times), max(own.local[-1] for own in times)
         step, span = step_in_days(axis), (last - first) / SECOND / DAY
         suits = {
-            "year": step < 25 and span > 2 * YEAR,
+            "year": step < LONGEST_DAILY_STEP and span > 2 * YEAR if has_year is None else has_year,
             "hour": with_indicators and step < 0.9 and span > 3,
             "weekday": with_indicators and step < 2 and span > 21,
             "month": with_indicators and 25 <= step < 200 and span > 2 * YEAR,

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 JOIN = "+"
+OTHER = "other"
+"""The label of what is none of the marked behaviours."""
 
 
 def split_labels(classes: Sequence[object]) -> list[list[str]]:

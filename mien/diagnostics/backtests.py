@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from mien.core.fitted import Fitted
 from mien.data.calendar import natural_periods
 from mien.data.local_clock import on_wall_clock, wall_places
 from mien.data.sequences import Covariates, Labels, SequenceData, Sequences
@@ -20,8 +21,7 @@ from mien.estimators.data_frames import as_read_by
 from mien.estimators.novelty import warn_of_novelty
 from mien.estimators.sampling import generators
 from mien.estimators.sequence_model import SequenceModel
-from mien.fitted import Fitted
-from mien.prediction import forecasting
+from mien.series import forecasting
 
 TESTED_SHARE, MOST_ORIGINS = 0.3, 200
 DECILES = np.arange(1, 10) / 10

@@ -5,17 +5,22 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
+from mien.core.scoring import without_units
+from mien.core.surprise import surprise
 from mien.data.sequences import Labels, SequenceData, Sequences
+from mien.data.windows import Corpus, span_lengths, tiles
 from mien.diagnostics.labellers import judge_labels
 from mien.diagnostics.unseen import Trial, fair_trial
 from mien.diagnostics.verdicts import verdict
+from mien.errors import InputError
 from mien.estimators.data_frames import as_read_by
+from mien.estimators.labeller import Labeller
 from mien.estimators.sequence_model import SequenceModel
 from mien.linear.smoothing import history_of
 
 N_FOLDS = 5
 MAX_FRAMES = 10_000
-MAX_INPUTS = 1000
+MAX_INPUTS = UNITS_FRAMES = 1000
 
 
 def prediction_error(predictions: list[np.ndarray], sequences: Any) -> float:
@@ -33,7 +38,9 @@ def carried_forward(array: np.ndarray, start: np.ndarray) -> np.ndarray:
     return np.take_along_axis(values, latest, 0)[1:]
 
 
-def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Labels = None) -> dict[str, Any]:
+def against_baselines(
+    model: SequenceModel | Labeller, sequences: SequenceData, labels: Labels = None
+) -> dict[str, Any]:
     """The model's figures on these sequences beside the baselines', and a verdict in words.
 
     Only frames that the model was not fitted on count. If too few are new, a copy is fitted without a part of
@@ -44,7 +51,8 @@ def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Lab
         sequences, labels: As in `SequenceModel.fit`.
 
     Returns:
-        "score", "note", "verdict" in sentences, and each method's "prediction_error" and "label_accuracy".
+        "score" by the filter, what the "units_add" to it, "note", "verdict" in sentences, and each method's
+        "prediction_error" and "label_accuracy". A labeller has only what is of labels.
         With labels there is also each class's "f1" by method, and the number of its "bouts" beside the truth.
     """
     data = as_read_by(model.layout_, sequences, labels)
@@ -53,9 +61,15 @@ def against_baselines(model: SequenceModel, sequences: SequenceData, labels: Lab
 
 def judged(trial: Trial, data: Sequences) -> dict[str, Any]:
     """What `against_baselines` returns."""
-    model, firsts, schema = trial.model, trial.firsts, trial.model.fitted_.schema
-    predictions = model.predict_next(data)
-    arrays = [np.asarray(array, dtype=float) for array in data]
+    model, firsts = trial.model, trial.firsts
+    arrays, n_new = [np.asarray(array, dtype=float) for array in data], data.lengths - firsts
+    result: dict[str, Any] = {"sequences": int((n_new > 0).sum()), "frames": int(n_new.sum()), "note": trial.note}
+    result["verdict"] = []
+    if isinstance(model, Labeller):
+        if not trial.new_part(data).classes:
+            raise InputError("a labeller is scored on marks that it has not seen, and these frames have none")
+        return _with_labels(result, trial, data, [carried_forward(own, model.schema_.centre) for own in arrays])
+    schema, predictions = model.fitted_.schema, model.predict_next(data)
     if model.pair_.model.emission.has_fixed_total:
         arrays = with_total(arrays, predictions[0][0].sum())
     filled = [carried_forward(array, schema.centre) for array in arrays]
@@ -67,37 +81,45 @@ def judged(trial: Trial, data: Sequences) -> dict[str, Any]:
         """With the frame before, since a first frame is never judged."""
         return [part[max(0, first - 1) :] for part, first in zip(parts, firsts)]
 
-    n_new = data.lengths - firsts
-    result: dict[str, Any] = {
-        "sequences": int((n_new > 0).sum()),
-        "frames": int(n_new.sum()),
-        "score": float(new_scores(model, data, firsts).sum() / n_new.sum()),
-        "note": trial.note,
-        "verdict": [],
-    }
+    result["score"] = float(new_scores(model, data, firsts).sum() / n_new.sum())
+    result["units_add"] = units_add(model, trial.new_part(data))
     if max(map(len, new(arrays))) > 1:
         result["prediction_error"] = {name: prediction_error(new(own), new(arrays)) for name, own in guesses.items()}
         errors = {name: _stretch_errors(new(guess), new(arrays)) for name, guess in guesses.items()}
         result["verdict"].append(verdict("predicting the next frame", errors, "stretches"))
-    if len(model.classes_) > 1 and trial.new_part(data).classes:
-        errors, weights, balance, result["f1"], bouts = judge_labels(model, data, filled, firsts)
-        result |= {"bouts": bouts} if bouts else {}
-        result["label_accuracy"] = {name: float(1 - np.average(e, weights=weights)) for name, e in errors.items()}
-        result["accuracy"] = result["label_accuracy"]["model"]
-        errors = {name: own * balance for name, own in errors.items()}
-        result["verdict"].append(
-            verdict("labelling", errors, "labelled stretches" if weights.max() > 1 else "sequences")
-        )
+    has_labels = len(model.classes_) > 1 and trial.new_part(data).classes
+    return _with_labels(result, trial, data, filled) if has_labels else result
+
+
+def _with_labels(result: dict[str, Any], trial: Trial, data: Sequences, filled: list[np.ndarray]) -> dict[str, Any]:
+    errors, weights, balance, result["f1"], bouts = judge_labels(trial.model, data, filled, trial.firsts)
+    result |= {"bouts": bouts} if bouts else {}
+    result["label_accuracy"] = {name: float(1 - np.average(e, weights=weights)) for name, e in errors.items()}
+    result["accuracy"] = result["label_accuracy"]["model"]
+    errors = {name: own * balance for name, own in errors.items()}
+    result["verdict"].append(verdict("labelling", errors, "labelled stretches" if weights.max() > 1 else "sequences"))
     return result
 
 
 def new_scores(model: SequenceModel, data: Sequences, firsts: np.ndarray) -> np.ndarray:
-    """(sequence,) nats of the frames from `firsts` on, given those before."""
-    scores, rows = np.zeros(len(data)), np.flatnonzero(firsts < data.lengths)
-    scores[rows] = model.score_samples(data[rows])
-    if len(rows := rows[firsts[rows] > 0]):
-        scores[rows] -= model.score_samples(data[rows].cut([slice(first) for first in firsts[rows]]))
+    """(sequence,) nats of the frames from `firsts` on, given those before, by the particle filter."""
+    corpus, scores = Corpus(data, model.fitted_.schema), np.zeros(len(data))
+    for row in np.flatnonzero(firsts < data.lengths):
+        span = np.array([row, firsts[row], corpus.lengths[row]])
+        scores[row] = -surprise(model.fitted_, corpus, span, skips_spikes=False)[0].sum()
     return scores
+
+
+def units_add(model: SequenceModel, data: Sequences) -> float:
+    """The nats a frame that are lost when each unit is held at its mean, on a sample of the frames."""
+    fitted = model.fitted_
+    corpus = Corpus(data, fitted.schema)
+    spans = tiles(corpus.whole(), UNITS_FRAMES // 4, UNITS_FRAMES)
+    scores = [
+        sum(surprise(own, corpus, span, skips_spikes=False)[0].sum() for span in spans)
+        for own in (without_units(fitted, corpus.cut(spans)), fitted)
+    ]
+    return float((scores[0] - scores[1]) / span_lengths(spans).sum())
 
 
 def with_total(arrays: list[np.ndarray], total: float) -> list[np.ndarray]:

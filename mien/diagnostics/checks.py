@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mien.core import posterior, scoring
+from mien.core.fitted import Fitted
 from mien.data.sequences import Labels, SequenceData, Sequences
 from mien.data.windows import Corpus, tiles
 from mien.diagnostics import findings, predictive
@@ -15,9 +17,7 @@ from mien.diagnostics.unseen import FEWEST_NEW, Trial, fair_trial, first_new
 from mien.errors import InputError
 from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
-from mien.fitted import Fitted
 from mien.io.inference_data import pareto_k
-from mien.prediction import posterior, scoring
 
 MAX_SEQUENCES, MAX_FRAMES, MAX_CELLS = 40, 3000, 500_000
 N_DRAWS, N_WEIGHTS = 19, 100
@@ -140,7 +140,9 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
 
 
 def compare(models: dict[str, SequenceModel], sequences: SequenceData, labels: Labels = None) -> pd.DataFrame:
-    """Held-out ELBO per frame, best first. Standard errors are over sequences, and paired for differences.
+    """Held-out log-likelihood per frame, by the particle filter, best first.
+
+    Standard errors are over sequences, and paired for differences.
 
     Args:
         models: Fitted models by name.

@@ -6,6 +6,9 @@ import numpy as np
 
 from mien.diagnostics.predictive import calibration_error
 
+# A unit moves if the standard deviation of its chance is at least this.
+LEAST_MOVING = 0.05
+
 
 class Finding(NamedTuple):
     name: str
@@ -65,12 +68,11 @@ def free_running(free: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Finding
 
 
 def units(means: np.ndarray) -> Finding:
-    dead, saturated = int((means.max(0) < 0.05).sum()), int((means.min(0) > 0.95).sum())
+    """From (time, unit) chances. A single unit is there to be idle."""
+    n_still, n_units = int((means.std(0) < LEAST_MOVING).sum()), means.shape[1]
+    text = f"{n_still} of {n_units} hidden units do not move"
     return finding(
-        "units",
-        dead + saturated <= means.shape[1] / 2,
-        f"{dead} dead and {saturated} saturated of {means.shape[1]} hidden units",
-        "use fewer",
+        "units", n_still <= n_units / 2 or n_units == 1, text, "use fewer, or look for causes with CauseModel"
     )
 
 

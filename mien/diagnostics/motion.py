@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mien.core.scoring import with_likely_labels
 from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
 from mien.diagnostics.findings import Finding, finding
@@ -13,7 +14,6 @@ from mien.motion.cleaning import with_cycles_repeated, without_still_ends
 from mien.motion.contacts import with_travel
 from mien.motion.features import Rig
 from mien.motion.quality import Quality, nearest_windows, quality, spread
-from mien.prediction.scoring import with_likely_labels
 
 # Seconds of a sample: the least, and the most. Between them it is as long as its style's clips.
 SHORTEST, LONGEST = 20, 60

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from mien.core.generation import side_of
 from mien.errors import InputError
 from mien.estimators.sequence_model import SequenceModel
-from mien.prediction.generation import side_of
 
 
 def top_words(model: SequenceModel, n_words: int = 10) -> pd.DataFrame:

@@ -1,14 +1,15 @@
 """A verdict comes only from rows that the model was not fitted on."""
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
+from mien.data.row_record import RowRecord
 from mien.data.sequences import Sequences
 from mien.errors import InputError
-from mien.estimators.sequence_model import SequenceModel
+from mien.estimators.labeller import Labeller
 
 HELD_SHARE, FEWEST_NEW = 0.3, 24
 UNKNOWN = "This model does not record its training rows. If it saw these, its figures flatter it; fit it again."
@@ -17,7 +18,7 @@ UNKNOWN = "This model does not record its training rows. If it saw these, its fi
 class Trial(NamedTuple):
     """A model, and what it may be judged on."""
 
-    model: SequenceModel
+    model: Any
     firsts: np.ndarray
     """For each sequence, the first frame that the model has not seen."""
     note: str
@@ -29,7 +30,7 @@ class Trial(NamedTuple):
         return data[rows].cut([slice(first, None) for first in self.firsts[rows]])
 
 
-def fair_trial(model: SequenceModel, data: Sequences, horizon: int = 1, start: int | None = None) -> Trial:
+def fair_trial(model: Any, data: Sequences, horizon: int = 1, start: int | None = None) -> Trial:
     """The model itself if enough of the data is new to it. Otherwise a copy, fitted without a part of the data.
 
     Some sequence must be left with `horizon` new frames. Given a `start`, all frames from there on must be new.
@@ -37,7 +38,7 @@ def fair_trial(model: SequenceModel, data: Sequences, horizon: int = 1, start: i
     firsts = first_new(model, data)
     n_new, total = data.lengths - firsts, data.lengths.sum()
     if not firsts.any():
-        return Trial(model, firsts, "" if model.fitted_.training_rows.wholes.size else UNKNOWN)
+        return Trial(model, firsts, "" if _record(model).wholes.size else UNKNOWN)
     is_enough = n_new.max() >= horizon and n_new.sum() >= min(FEWEST_NEW, int(HELD_SHARE * total) - len(data))
     if n_new.any() and (is_enough if start is None else (firsts <= start).all()):
         return Trial(model, firsts, f"The model was fitted on part of this data, so {n_new.sum():,} new frames count.")
@@ -53,17 +54,20 @@ def fair_trial(model: SequenceModel, data: Sequences, horizon: int = 1, start: i
     return Trial(clone(model).fit(data[rows].cut([slice(first) for first in firsts[rows]])), firsts, note)
 
 
-def first_new(model: SequenceModel, data: Sequences) -> np.ndarray:
+def first_new(model: Any, data: Sequences) -> np.ndarray:
     """For each sequence, the frame from which on the model has not seen it."""
-    record, schema = model.fitted_.training_rows, model.fitted_.schema
-    if record.wholes.size:
+    if (record := _record(model)).wholes.size:
         return record.first_new(data)
     # Without checksums, the training mean still tells the very same rows, at the start of a file too.
-    values = np.concatenate(data.arrays, dtype=float)
+    schema, values = model.fitted_.schema, np.concatenate(data.arrays, dtype=float)
     means = np.nancumsum(values, 0) / np.cumsum(~np.isnan(values), 0).clip(1)
     is_same = np.isclose(means, schema.centre, 1e-9, 0).all(1) & schema.centre.any()
     n_seen = np.flatnonzero(is_same).max(initial=-1) + 1
     return (n_seen - (data.lengths.cumsum() - data.lengths)).clip(0, data.lengths)
+
+
+def _record(model: Any) -> RowRecord:
+    return model.training_rows_ if isinstance(model, Labeller) else model.fitted_.training_rows
 
 
 def _held_out(data: Sequences, horizon: int) -> np.ndarray:

@@ -11,34 +11,38 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
+from mien.alarms.ranges import FALSE_ALARMS
 from mien.causes import pairing, posterior, reading
 from mien.causes.discrete import Logistic
 from mien.causes.filtering import Beam
-from mien.causes.fitting import fit_causes
+from mien.causes.fitting import Found, fit_causes
 from mien.causes.moves import MOST_CAUSES
 from mien.causes.real import Additive
 from mien.causes.recordings import UNMARKED, Recordings
 from mien.causes.sampler import Emission, Weights
+from mien.core.families import measure
+from mien.core.fitted import Fitted, Tuning
+from mien.core.generation import side_of
+from mien.core.plan import Plan
+from mien.core.surprise import percentiles
 from mien.data.randomness import Seed
 from mien.data.schema import Schema
 from mien.data.sequences import Covariates, Label, Labels, SequenceData, Sequences
 from mien.data.summary import Summary
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
-from mien.estimators import sequence_storage as storage
+from mien.estimators import watched
 from mien.estimators.cause_stream import CauseStream
 from mien.estimators.checks import check_choice, check_count
 from mien.estimators.data_frames import Given, Tables, as_read_by, given
 from mien.estimators.sampling import encoded_controls, generators
 from mien.estimators.stored import label_array, stored_parameters
-from mien.families import measure
-from mien.fitted import Fitted, Tuning
 from mien.io.files import PathLike
 from mien.io.inference_data import inference_data
-from mien.prediction.generation import side_of
-from mien.prediction.surprise import percentiles
+from mien.series.rules import are_small_counts
+from mien.storage import networks as storage
 from mien.storage.model_file import Arrays, write_model
-from mien.training.transforms import are_small_counts
+from mien.training.planning import WHY_EMISSION
 from ppl_models import Batch, generate
 
 EMISSIONS = ("auto", "student_t", "bernoulli", "negative_binomial")
@@ -72,6 +76,7 @@ class CauseModel(BaseEstimator):
         classes_: The labels that are side information.
         layout_: What the channels are.
         pair_: The Pyro model and guide.
+        plan_: What was chosen, and why.
     """
 
     def __init__(
@@ -107,7 +112,7 @@ class CauseModel(BaseEstimator):
         pairing.teach_guide(pair, found.data, found.states)
         held_out = found.data.part(np.flatnonzero(found.data.is_held)[:1000])
         usual = _surprises(schema, found.weights, held_out)[held_out.age > 1, 0]
-        fitted = Fitted(pair, schema, Tuning(usual_surprise=percentiles(usual)))
+        fitted = Fitted(pair, schema, Tuning(usual_surprise=percentiles(usual)), plan=self._plan(schema, found))
         self._adopt(fitted, reading.described(found, pair, names))
         return self
 
@@ -175,20 +180,50 @@ class CauseModel(BaseEstimator):
         return data.framed(found, data.data.columns) if as_frame else found
 
     def surprise(
-        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
+        self,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        as_frame: bool = False,
+        false_alarms: float = FALSE_ALARMS,
     ) -> list[np.ndarray] | Tables:
         """Measure how unlikely each frame is, given the frames before it. A known cause that switches is no surprise.
 
         Args:
             sequences, labels, covariates: As in `fit`.
-            as_frame: Return DataFrames on the data's index, with the "surprise" and the "channel" most to blame.
+            as_frame: Return DataFrames on the data's index, with the "surprise", the "channel" most to blame, and
+                whether the frame is "flagged" as part of one of the `alarms`.
+            false_alarms: The share of ordinary frames that may be flagged.
 
         Returns:
             (time,) -log p in nats for each sequence.
         """
-        data, recordings = self._read(sequences, labels, covariates)
-        found = _surprises(self.fitted_.schema, self._weights, recordings)
-        return data.surprises(recordings.split(found)) if as_frame else recordings.split(found[:, 0])
+        data, found = self._surprises(sequences, labels, covariates)
+        if as_frame:
+            return watched.surprise_tables(self.fitted_, data, found, false_alarms)
+        return [own[:, 0] for own in found]
+
+    def alarms(
+        self,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        false_alarms: float = FALSE_ALARMS,
+    ) -> pd.DataFrame:
+        """List the episodes in which something was unusual. Each frame is judged by the frames before it alone.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            false_alarms: The share of ordinary frames that may be flagged.
+
+        Returns:
+            A row for each, with its id, start, end, channel and kind: "spike", "shift", "drift", "spread" or "stuck".
+            Start and end are on the data's time axis, or else frames from 0. The end is left out.
+        """
+        data, found = self._surprises(sequences, labels, covariates)
+        return watched.alarm_table(self.fitted_, data, found, false_alarms)
 
     def score(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> float:
         """Score the model on sequences; higher is better.
@@ -302,6 +337,7 @@ class CauseModel(BaseEstimator):
     def _adopt(self, fitted: Fitted, causes: pd.DataFrame) -> None:
         self.fitted_, self.pair_, self.layout_ = fitted, fitted.pair, fitted.schema.layout
         self.causes_, self.n_causes_, self.classes_ = causes, len(causes), label_array(fitted.schema.classes)
+        self.plan_ = fitted.plan
         emission, switching = self._weights
         self.components_ = self._in_units(reading.signatures(emission))
         usual = np.r_[1, reading.label_weights(np.array([-1]), len(self.classes_))[0]]
@@ -310,6 +346,18 @@ class CauseModel(BaseEstimator):
     @property
     def _weights(self) -> Weights:
         return pairing.weights_of(self.pair_, self.n_causes_)
+
+    def _plan(self, schema: Schema, found: Found) -> Plan:
+        why_count = "more would not pay for their weights" if self.n_causes == "auto" else "as asked"
+        rows = [
+            ("job", "find causes", "as asked"),
+            ("emission", schema.emission, WHY_EMISSION[schema.emission] if self.emission == "auto" else "as asked"),
+            ("n_causes", found.weights.n_causes, why_count),
+            ("searched", f"{len(found.data):,} frames", "stretches from all over the data"),
+        ]
+        if found.weights.emission.order:
+            rows.append(("memory", "the last frame", "what the causes leave drifts"))
+        return Plan.of(rows)
 
     def _checked_count(self, data: Sequences, n_marked: int) -> int | None:
         check_choice("emission", self.emission, EMISSIONS)
@@ -336,6 +384,12 @@ class CauseModel(BaseEstimator):
         check_is_fitted(self)
         data = given(sequences, labels, covariates, self.layout_)
         return data, _recordings(self.fitted_.schema, data.data)
+
+    def _surprises(
+        self, sequences: SequenceData, labels: Labels, covariates: Covariates
+    ) -> tuple[Given, list[np.ndarray]]:
+        data, recordings = self._read(sequences, labels, covariates)
+        return data, recordings.split(_surprises(self.fitted_.schema, self._weights, recordings))
 
     def _chances(self, recordings: Recordings) -> np.ndarray:
         return posterior.chances(self._weights, recordings, np.random.default_rng(0))

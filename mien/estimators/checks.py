@@ -4,6 +4,7 @@ from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import torch
 
 from coding.dictionary import METHODS
@@ -45,3 +46,10 @@ def check_dictionary(coder: Any, n_atoms: int, n_rows: int, rows: str, width: in
         raise InputError(f"n_nonzero is {coder.n_nonzero}, but there are {n_atoms} atoms of {width} values")
     if not 0 <= coder.threshold < float("inf"):
         raise InputError(f"threshold must be zero or more, not {coder.threshold}")
+
+
+def check_seasons(seasons: Any) -> tuple[float, ...]:
+    periods = np.ravel(seasons)
+    if periods.dtype.kind not in "fi" or not ((periods >= 2) & np.isfinite(periods)).all():
+        raise InputError(f"seasons are periods of two steps or more, such as [7, 365.25], not {seasons}")
+    return tuple(sorted(set(map(float, periods))))

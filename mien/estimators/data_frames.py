@@ -72,12 +72,6 @@ class Given:
             found.append(pd.concat(own_parts).reindex(range(len(table))).set_axis(table.index))
         return found[0] if self.is_single else found
 
-    def surprises(self, found: Sequence[np.ndarray]) -> Tables:
-        """Each sequence's (time, 2) surprises and places of channels, with those channels' names."""
-        names, fields = np.array(self.data.columns, object), [("surprise", float), ("channel", object)]
-        rows = [np.rec.fromarrays([own[:, 0], names[own[:, 1].astype(int)]], fields) for own in found]
-        return self.framed(rows, ["surprise", "channel"])
-
     def index(self, row: int) -> pd.Index:
         """A sequence's times, or else what counts its frames."""
         axis, times = self.clock

@@ -1,6 +1,6 @@
 """Threshold codes of plain vectors."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,8 +40,6 @@ class FrameCoder(TransformerMixin, Stored):
 
     _kind, _values = "frame_coder", ("n_features_in",)
     _arrays = ("atoms", "filters", "offsets", "scale", "levels")
-    _added: ClassVar[dict[str, object]] = {"levels": np.zeros((2, 0), np.float32)}
-    _added_parameters: ClassVar[dict[str, object]] = {"precision": "float32"}
 
     def __init__(
         self,

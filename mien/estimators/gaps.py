@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from mien.animation.mending import filled
+from mien.core.fitted import Fitted
 from mien.data.local_clock import by_wall_clock
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
 from mien.estimators.stand_in import RECENT, outgrown, stand_in
-from mien.fitted import Fitted
 
 Filler = Callable[[np.random.Generator | None], list[np.ndarray]]
 """Gives (time, channel) values for each sequence: the mean, or one draw from a generator."""

@@ -1,7 +1,7 @@
 """Pooled threshold codes of images."""
 
 from collections.abc import Callable, Iterator
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -79,8 +79,6 @@ class ImageCoder(TransformerMixin, Stored):
         "first_offsets",
         "projection",
     )
-    _added: ClassVar[dict[str, object]] = {"threshold": None, "contrast": 1.0} | dict.fromkeys(_arrays[-3:], NOTHING)
-    _added_parameters: ClassVar[dict[str, object]] = {"precision": "float32"}
 
     def __init__(
         self,

@@ -8,15 +8,17 @@ from mien.estimators.checks import check_device
 from mien.estimators.frame_coder import FrameCoder
 from mien.estimators.image_classifier import ImageClassifier
 from mien.estimators.image_coder import ImageCoder
+from mien.estimators.labeller import Labeller
 from mien.estimators.linear_svm import LinearSVM
 from mien.estimators.sequence_model import SequenceModel
 from mien.estimators.series_classifier import SeriesClassifier
 from mien.estimators.series_coder import SeriesCoder
 from mien.estimators.speech_classifier import SpeechClassifier
+from mien.estimators.stream import Stream
 from mien.io.files import PathLike
 from mien.storage.model_file import read_model, unpacking
 
-KINDS: dict[str, Any] = {"sequence": SequenceModel, "causes": CauseModel} | {
+KINDS: dict[str, Any] = {"sequence": SequenceModel, "causes": CauseModel, "labeller": Labeller, "stream": Stream} | {
     kind._kind: kind
     for kind in (ImageCoder, FrameCoder, LinearSVM, ImageClassifier, SpeechClassifier, SeriesCoder, SeriesClassifier)
 }

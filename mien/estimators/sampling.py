@@ -16,6 +16,8 @@ from mien.animation.controls import with_controls
 from mien.animation.playing import Performer, played
 from mien.animation.requests import Made, Request, Steering
 from mien.animation.without_moments import running
+from mien.core import generation, scoring
+from mien.core.fitted import Fitted
 from mien.data.categories import coded
 from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
@@ -27,10 +29,9 @@ from mien.estimators.checks import check_count
 from mien.estimators.data_frames import as_read_by
 from mien.estimators.stream_clock import as_stamp
 from mien.estimators.styles import Style, style_weights
-from mien.fitted import Fitted
 from mien.motion import routes
 from mien.motion.cleaning import without_still_ends
-from mien.prediction import forecasting, generation, imputation, scoring
+from mien.series import forecasting, imputation
 
 Noise = tuple[np.random.Generator, torch.Generator]
 WITHOUT_START = "the model learned a calendar, which it can only use given a first time: --start (start=)"
@@ -78,7 +79,7 @@ def given_controls(schema: Schema, covariates: Any, n_frames: int | None, are_co
 
 def checked_temperature(fitted: Fitted, temperature: float | None) -> float:
     if temperature is None:
-        return generation.usual_temperature(fitted.sampler or fitted)
+        return (fitted.sampler or fitted).tuning.temperature
     if not 0 <= temperature < np.inf:
         raise InputError(f"temperature must be zero or more, not {temperature}")
     return temperature

@@ -12,35 +12,35 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
+from mien.alarms.ranges import FALSE_ALARMS
 from mien.animation import restyling
 from mien.animation.mending import filled, joined
+from mien.core import posterior, scoring, votes
+from mien.core.defaults import Choices
+from mien.core.fitted import Fitted
+from mien.core.surprise import surprise
 from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
-from mien.estimators import coming, sampling
-from mien.estimators import sequence_storage as storage
-from mien.estimators.checks import check_choice, check_count, check_device
+from mien.estimators import coming, sampling, segments, totals, watched
+from mien.estimators.checks import check_choice, check_count, check_device, check_seasons
 from mien.estimators.data_frames import QUANTILES, Given, Tables, as_read_by, checked_quantiles, given
 from mien.estimators.gaps import by_frame, gap_filler
 from mien.estimators.novelty import warn_of_novelty
-from mien.estimators.splitting import can_stratify
 from mien.estimators.steering import steering_of
 from mien.estimators.stored import label_array, stored_parameters
 from mien.estimators.stream import Stream
 from mien.estimators.styles import Style, style_weights
-from mien.fitted import Fitted
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
-from mien.labelling import bouts, votes
+from mien.labels.found import Found
 from mien.motion.cleaning import without_still_ends
-from mien.prediction import posterior, scoring
-from mien.prediction.surprise import surprise
+from mien.series.rules import choose_regimes
+from mien.storage import networks as storage
 from mien.storage.model_file import Arrays, write_model
-from mien.training.defaults import Choices
 from mien.training.fit import Run, fit
-from mien.training.transforms import choose_regimes
 from ppl_models import Batch
 from ppl_models.emissions import BY_NAME
 
@@ -59,7 +59,7 @@ class SequenceModel(BaseEstimator):
     each frame; a label of None is unknown. Results are in the data's own units and labels.
 
     Args:
-        n_hidden: Binary units, or one number for each layer.
+        n_hidden: Binary units, or one number for each layer. "auto" is 100, or one where they add nothing.
         n_factors: Factors of each styled weight matrix. None gives one dense matrix for each label.
         order: Frames of history that the network reads.
         emission: "gaussian", "student_t", "negative_binomial", "bernoulli", "keyboard", "count", or your own.
@@ -79,18 +79,20 @@ class SequenceModel(BaseEstimator):
         holidays: A country such as "US", or a region such as "DE-BY", whose holidays are side information.
         nonnegative: Whether a channel that was never negative stays so, and stays whole if it always was.
         gradient: How the guide learns: "nvil", as in the papers, or "pathwise". "auto" depends on the emission.
+        seasons: Their periods in steps, such as [7, 365.25]. Left out, they are found from the dates and the values.
 
     Attributes:
         classes_: (class,) labels.
         layout_: What the channels are.
         pair_: The Pyro model and guide that predict and score.
         sampler_: The pair that `sample` runs. For motion it is a second network; otherwise it is `pair_`.
+        plan_: What was chosen, and why. It prints as a short table.
         history_: The objective at each check during training.
     """
 
     def __init__(
         self,
-        n_hidden: int | tuple[int, ...] = 100,
+        n_hidden: int | tuple[int, ...] | str = "auto",
         n_factors: int | None = 50,
         order: int | str = "auto",
         emission: str = "auto",
@@ -108,12 +110,26 @@ class SequenceModel(BaseEstimator):
         holidays: str | None = None,
         nonnegative: bool = True,
         gradient: str = "auto",
+        seasons: Sequence[float] | None = None,
     ) -> None:
-        self.n_hidden, self.n_factors, self.order, self.emission = n_hidden, n_factors, order, emission
-        self.autoregressive, self.coupled, self.max_steps = autoregressive, coupled, max_steps
-        self.random_state, self.device, self.progress = random_state, device, progress
-        self.discount, self.label_features, self.n_regimes = discount, label_features, n_regimes
-        self.long_memory, self.holidays, self.nonnegative, self.gradient = long_memory, holidays, nonnegative, gradient
+        self.n_hidden = n_hidden
+        self.n_factors = n_factors
+        self.order = order
+        self.emission = emission
+        self.autoregressive = autoregressive
+        self.coupled = coupled
+        self.max_steps = max_steps
+        self.random_state = random_state
+        self.device = device
+        self.progress = progress
+        self.discount = discount
+        self.label_features = label_features
+        self.n_regimes = n_regimes
+        self.long_memory = long_memory
+        self.holidays = holidays
+        self.nonnegative = nonnegative
+        self.gradient = gradient
+        self.seasons = seasons
 
     def fit(
         self,
@@ -176,6 +192,7 @@ class SequenceModel(BaseEstimator):
         random_state: Seed = 0,
         as_frame: bool = False,
         quantiles: Sequence[float] = QUANTILES,
+        total: bool | str | Sequence[object] = False,
     ) -> np.ndarray | Tables:
         """Draw continuations of each sequence. Labels keep their last values.
 
@@ -189,16 +206,23 @@ class SequenceModel(BaseEstimator):
             as_frame: Return DataFrames over the coming times, where `table["mean"]` and `table["q05"]`, "q25",
                 "q50", "q75" and "q95" each have a column for each channel.
             quantiles: Those of the DataFrames, between 0 and 1.
+            total: True sums the draws over all sequences. The name of a column, such as a region, or a group for each
+                sequence, gives a sum for each group, in the order in which they first come.
 
         Returns:
-            (sequence, draw, step, channel) values.
+            (sequence or group, draw, step, channel) values. Series that moved together are drawn together, so any
+            sum over them has the right spread.
         """
         (data, corpus), fitted = self._read(sequences, labels, covariates), self.fitted_
         n_rows, width = len(corpus.lengths), len(corpus.schema.scale)
         shape = n_rows, check_count("n_draws", n_draws), check_count("n_steps", n_steps), width
-        check_limit("generated values", np.prod(shape, dtype=float))
+        groups = totals.groups_of(data, total)
+        check_limit("generated values", np.prod(shape[1:], dtype=float) * (len(set(groups)) if groups else n_rows))
         futures = coming.coming_covariates(fitted.schema, data, future_covariates, n_steps)
-        found = coming.forecasts(fitted, data.data, futures, n_draws, sampling.generators(random_state))
+        noise, is_joint = sampling.generators(random_state), bool(groups) or coming.has_ids(fitted, data.data)
+        found = coming.forecasts(fitted, data.data, futures, n_draws, noise, is_joint)
+        if groups:
+            return totals.summed(data, groups, found, checked_quantiles(quantiles) if as_frame else None)
         try:
             if as_frame:
                 return data.forecasts(found, data.data.columns, checked_quantiles(quantiles))
@@ -251,35 +275,66 @@ class SequenceModel(BaseEstimator):
         return float(self.score_samples(data).sum() / data.lengths.sum())
 
     def surprise(
-        self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None, *, as_frame: bool = False
+        self,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        as_frame: bool = False,
+        false_alarms: float = FALSE_ALARMS,
     ) -> list[np.ndarray] | Tables:
         """Measure how unlikely each frame is, given the frames before it. Gaps are integrated out.
 
         Args:
             sequences, labels, covariates: As in `fit`.
-            as_frame: Return DataFrames on the data's index, with the "surprise" and the "channel" most to blame.
+            as_frame: Return DataFrames on the data's index, with the "surprise", the "channel" most to blame, and
+                whether the frame is "flagged" as part of one of the `alarms`.
+            false_alarms: The share of ordinary frames that may be flagged.
 
         Returns:
             (time,) -log p in nats for each sequence.
         """
-        data = self._read(sequences, labels, covariates)[0]
-        found = self._by_frame(
-            lambda corpus: [np.stack(surprise(self.fitted_, corpus, span), 1) for span in corpus.whole()], data.data
-        )
-        return data.surprises(found) if as_frame else [own[:, 0] for own in found]
+        data, found = self._surprises(sequences, labels, covariates)
+        if as_frame:
+            return watched.surprise_tables(self.fitted_, data, found, false_alarms)
+        return [own[:, 0] for own in found]
 
-    def stream(self, random_state: Seed = 0, *, start: str | datetime | None = None) -> Stream:
+    def alarms(
+        self,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        false_alarms: float = FALSE_ALARMS,
+    ) -> pd.DataFrame:
+        """List the episodes in which something was unusual. Each frame is judged by the frames before it alone.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            false_alarms: The share of ordinary frames that may be flagged.
+
+        Returns:
+            A row for each, with its id, start, end, channel and kind: "spike", "shift", "drift", "spread" or "stuck".
+            Start and end are on the data's time axis, or else frames from 0. The end is left out.
+        """
+        data, found = self._surprises(sequences, labels, covariates)
+        return watched.alarm_table(self.fitted_, data, found, false_alarms)
+
+    def stream(
+        self, random_state: Seed = 0, *, start: str | datetime | None = None, false_alarms: float = FALSE_ALARMS
+    ) -> Stream:
         """Start taking or making frames one at a time.
 
         Args:
             random_state: The same seed gives the same forecasts and generated frames.
             start: The date and time of the first frame, for a model with a calendar.
+            false_alarms: The share of ordinary frames that its alarms may flag.
 
         Returns:
             A `Stream` before its first frame.
         """
         check_is_fitted(self)
-        return Stream(self.fitted_, random_state, start)
+        return Stream(self.fitted_, random_state, start, false_alarms)
 
     def predict_proba(self, sequences: SequenceData, covariates: Covariates = None) -> np.ndarray:
         """Give the chance of each label for whole sequences.
@@ -324,7 +379,7 @@ class SequenceModel(BaseEstimator):
     def segment(
         self, sequences: SequenceData, covariates: Covariates = None, *, as_frame: bool = False, as_spans: bool = False
     ) -> list[np.ndarray] | Tables:
-        """Label each frame.
+        """Label each frame. One without any data gets None, and after marked bouts one that is none of them "other".
 
         Args:
             sequences, covariates: As in `fit`.
@@ -335,13 +390,15 @@ class SequenceModel(BaseEstimator):
         Returns:
             (time,) labels for each sequence.
         """
-        data, corpus = self._unlabelled(sequences, covariates)
-        chances = votes.segmented(self.fitted_, corpus)
-        if as_spans:
-            spans, classes, confidences = bouts.found_bouts(chances)
-            return data.spans(spans).assign(label=self.classes_[classes], confidence=confidences)
-        found = [self.classes_[own.argmax(1)] for own in chances]
-        return data.framed(found, ["label"]) if as_frame else found
+        (data, corpus), fitted = self._unlabelled(sequences, covariates), self.fitted_
+        if fitted.labeller:
+            found = segments.found_in(data.data, fitted.schema, [fitted.labeller])
+        else:
+            found = [
+                Found([(fitted.schema.classes, chances)], segments.has_data(array))
+                for chances, array in zip(votes.segmented(fitted, corpus), corpus.arrays)
+            ]
+        return segments.segment(data, found, fitted.labeller, as_frame, as_spans)
 
     def suggest(
         self, sequences: SequenceData, n: int = 10, labels: Labels = None, covariates: Covariates = None
@@ -356,9 +413,11 @@ class SequenceModel(BaseEstimator):
             Their id, start and end, as `segment` gives spans, and an empty label to fill in.
         """
         data, corpus = self._read(sequences, labels, covariates)
+        if self.fitted_.labeller:
+            return segments.suggest(data, self.fitted_.schema, [self.fitted_.labeller], n)
         if len(self.classes_) < 2:
             raise InputError("suggestions need a model that was fitted with at least two labels")
-        return data.spans(bouts.suggestions(self.fitted_, corpus, check_count("n", n))).assign(label="")
+        return data.spans(votes.most_doubtful(self.fitted_, corpus, check_count("n", n))).assign(label="")
 
     def impute(
         self,
@@ -554,8 +613,7 @@ class SequenceModel(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if can_stratify():
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
 
     @classmethod
@@ -566,21 +624,19 @@ class SequenceModel(BaseEstimator):
 
     def _adopt(self, fitted: Fitted) -> None:
         self.fitted_, self.classes_ = fitted, label_array(fitted.schema.classes)
-        self.pair_, self.history_ = fitted.pair, fitted.history
+        self.pair_, self.history_, self.plan_ = fitted.pair, fitted.history, fitted.plan
         self.sampler_ = (fitted.sampler or fitted).pair
         self.layout_: Layout = fitted.schema.layout
 
     def _choices(self) -> Choices:
         check_choice("emission", self.emission, ("auto", *BY_NAME))
-        if self.autoregressive == "damped":
-            raise InputError('autoregressive="damped" kept the training rows in the model, and is gone; leave it out')
         check_choice("autoregressive", self.autoregressive, ("auto", True, False, "none", "shared", "styled"))
         check_choice("coupled", self.coupled, ("auto", True, False))
         check_choice("gradient", self.gradient, ("auto", "nvil", "pathwise"))
         check_choice("nonnegative", self.nonnegative, (True, False))
         check_choice("label_features", self.label_features, ("auto", "levels", "codes"))
         for size in self.n_hidden if isinstance(self.n_hidden, tuple | list) else [self.n_hidden]:
-            check_count("n_hidden", size)
+            check_count("n_hidden", 1 if size == "auto" else size)
         for name, automatic, least in (("order", "auto", 1), ("n_factors", None, 1), ("max_steps", None, 0)):
             if getattr(self, name) != automatic:
                 check_count(name, getattr(self, name), least)
@@ -590,6 +646,7 @@ class SequenceModel(BaseEstimator):
         chosen = {field.name: getattr(self, field.name) for field in fields(Choices)}
         return replace(
             Choices(**chosen),
+            seasons=None if self.seasons is None else check_seasons(self.seasons),
             n_regimes=0 if self.n_regimes == "auto" else check_count("n_regimes", self.n_regimes or 0, 0),
         )
 
@@ -599,6 +656,14 @@ class SequenceModel(BaseEstimator):
         corpus = Corpus(data.data, self.fitted_.schema)
         warn_of_novelty(data.data, corpus)
         return data, corpus
+
+    def _surprises(
+        self, sequences: SequenceData, labels: Labels, covariates: Covariates
+    ) -> tuple[Given, list[np.ndarray]]:
+        data = self._read(sequences, labels, covariates)[0]
+        return data, self._by_frame(
+            lambda corpus: [np.stack(surprise(self.fitted_, corpus, span), 1) for span in corpus.whole()], data.data
+        )
 
     def _by_frame(self, answer: Callable[[Corpus], list[np.ndarray]], data: Sequences) -> list[np.ndarray]:
         return by_frame(self.fitted_.schema, answer, data)

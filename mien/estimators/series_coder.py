@@ -24,9 +24,9 @@ from mien.data.summary import Summary
 from mien.errors import InputError, check_limit, check_memory
 from mien.estimators.checks import check_count
 from mien.estimators.labels import class_indices
-from mien.estimators.sequence_storage import layout_from, layout_record
 from mien.estimators.stored import Stored
 from mien.storage.model_file import Arrays
+from mien.storage.schemas import layout_from, layout_record
 
 FEWEST_SUSPECT_CHANNELS = 8
 

@@ -49,7 +49,6 @@ class SpeechClassifier(Stored):
 
     _kind, _arrays, _values = "speech_classifier", ("centre", "scale"), ("classes", "per_frame")
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": FrameCoder, "svm": LinearSVM}
-    _added_parameters: ClassVar[dict[str, object]] = {"precision": "float32"}
 
     def __init__(
         self,

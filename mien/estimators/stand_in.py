@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mien.core.defaults import Choices
+from mien.core.fitted import Fitted
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences
-from mien.fitted import Fitted
 from mien.io.options import listed
-from mien.training.defaults import Choices
 from mien.training.fit import Run, fit
 from mien.transforms import LocalLevel, Power
 

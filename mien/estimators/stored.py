@@ -15,9 +15,6 @@ class Stored(BaseEstimator):
     _arrays: ClassVar[tuple[str, ...]] = ()
     _values: ClassVar[tuple[str, ...]] = ()
     _parts: ClassVar[dict[str, type["Stored"]]] = {}
-    _added: ClassVar[dict[str, object]] = {}
-    _added_parameters: ClassVar[dict[str, object]] = {}
-    """What a file from before these arrays and values, and these arguments, existed stands for."""
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `mien.load` reads.
@@ -43,12 +40,12 @@ class Stored(BaseEstimator):
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
-        parameters, values = cls._added_parameters | stored_parameters(document), cls._added | document
+        parameters = stored_parameters(document)
         model = cls(**parameters | ({"device": device} if "device" in parameters else {}))
         for name in cls._arrays:
-            setattr(model, f"{name}_", arrays[name] if name in arrays else cls._added[name])
+            setattr(model, f"{name}_", arrays[name])
         for name in cls._values:
-            setattr(model, f"{name}_", label_array(document[name]) if name == "classes" else values[name])
+            setattr(model, f"{name}_", label_array(document[name]) if name == "classes" else document[name])
         if "feature_names_in" in document:
             model.feature_names_in_ = np.array(document["feature_names_in"], object)
         for name, kind in cls._parts.items():

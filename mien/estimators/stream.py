@@ -3,18 +3,24 @@
 import warnings
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import astuple, replace
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from mien.alarms.ranges import FALSE_ALARMS
+from mien.alarms.watching import Watcher
 from mien.animation.controls import with_controls
 from mien.animation.playing import LivePlay, Performer
 from mien.animation.posing import Pose, Poser
 from mien.animation.without_moments.live import LiveRun
 from mien.animation.without_moments.running import history_at
+from mien.core import generation
+from mien.core.fitted import Fitted
+from mien.core.past import Past
 from mien.data.gaps import interpolated
 from mien.data.randomness import Seed
 from mien.data.sequences import Label, Sequences, as_label
@@ -23,6 +29,7 @@ from mien.errors import InputError, check_limit
 from mien.estimators import coming
 from mien.estimators.checks import check_count
 from mien.estimators.frames import Frame, frame_controls, frame_values
+from mien.estimators.live_alarms import LiveAlarms
 from mien.estimators.sampling import (
     WITHOUT_START,
     checked_temperature,
@@ -33,10 +40,16 @@ from mien.estimators.sampling import (
 from mien.estimators.stand_in import outgrown, stand_in
 from mien.estimators.steering import steering_of
 from mien.estimators.stream_clock import StreamClock
+from mien.estimators.stream_state import pack_state, unpack_state
 from mien.estimators.styles import Blend, style_weights
-from mien.fitted import Fitted
-from mien.prediction import forecasting, generation
-from mien.prediction.past import Past
+from mien.io.files import PathLike
+from mien.series import forecasting
+from mien.storage import networks
+from mien.storage.model_file import Arrays, write_model
+from mien.transforms import LocalLevel
+
+# The attributes that are saved as they are.
+STATE = ("past", "before_last", "clock", "label", "covariates", "changes", "alarms")
 
 
 class Stream:
@@ -49,9 +62,12 @@ class Stream:
         fitted: The model's `fitted_`.
         random_state: Seeds the forecasts and the generated frames.
         start: The date and time of the first frame.
+        false_alarms: The share of ordinary frames that its alarms may flag.
     """
 
-    def __init__(self, fitted: Fitted, random_state: Seed, start: Any = None) -> None:
+    def __init__(
+        self, fitted: Fitted, random_state: Seed, start: Any = None, false_alarms: float = FALSE_ALARMS
+    ) -> None:
         first = None if start is None else local_time(start)
         fitted = fitted if first is None else fitted.starting_at(first)
         self._fitted, self._past = fitted, Past.start(fitted)
@@ -64,6 +80,7 @@ class Stream:
         self._n_generated = 0
         self._clock, self._label = StreamClock.of(fitted.schema, first), np.array([-1])
         self._before_last = self._past
+        self._alarms = LiveAlarms(Watcher.start(fitted.usual), false_alarms)
         self._changes = np.zeros(len(fitted.schema.covariate_centre), bool)
         """Which of the user's covariates have changed between observed frames."""
 
@@ -91,12 +108,13 @@ class Stream:
         controls = self._covariates if given is None else given
         controls, labels = schema.dated(controls, now), schema.encode_labels(as_label(label))
         before = self._after_gap(n_steps - 1) if n_steps else self._before_last
-        past, log_p, _ = before.run(values[None], labels, controls)
+        past, log_p, blamed = before.run(values[None], labels, controls)
         if self._recent:
             self._changes |= np.ptp(schema.decode_covariates(np.r_[self._covariates, controls]), axis=0) > 0
         if n_steps < 0:
             # The clocks went back, and the model has had this step already.
             return 0.0 - float(log_p[0])
+        self._alarms.take(self._fitted, (values[None], controls, np.c_[-log_p, blamed]), n_steps, clock)
         self._before_last, self._past, self._clock, self._label = before, past, clock, labels
         self._covariates, self._run, self._n_generated = controls, None, 0
         self._recent.extend([(np.nan * values, controls[0])] * min(n_steps - 1, generation.TAIL))
@@ -104,6 +122,48 @@ class Stream:
         if self._poser:
             self._poser.follow(values)
         return 0.0 - float(log_p[0])
+
+    @property
+    def flagged(self) -> bool:
+        """Whether the last observed frame raised an alarm."""
+        return self._alarms.is_flagged
+
+    def alarms(self) -> pd.DataFrame:
+        """List the episodes so far, of which the latest may still go on. Only the last 10,000 flags are kept.
+
+        Returns:
+            Their start, end, kind and channel, as `SequenceModel.alarms` gives them.
+        """
+        return self._alarms.table(self._fitted.schema.columns)
+
+    def save(self, path: PathLike) -> None:
+        """Write the stream with its model to one file. `mien.load` gives a stream that goes on from here.
+
+        Generated motion goes on from its last frames, with a figure that starts at the origin again.
+
+        Args:
+            path: Any name; .mien is usual.
+        """
+        self._past, self._n_generated, self._run = self._caught_up(), 0, None
+        document, arrays = networks.pack(self._fitted)
+        state = {name: getattr(self, f"_{name}") for name in STATE}
+        state |= {"recent": list(self._recent), "rng": self._rng.bit_generator.state}
+        state["generator"] = self._generator.get_state()
+        document["state"] = pack_state(state, arrays, self._fitted)
+        write_model(path, "stream", document, arrays)
+
+    @classmethod
+    def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
+        fitted = networks.unpack(document, arrays, device)
+        stream, state = cls(fitted, 0), unpack_state(document["state"], arrays, fitted)
+        if _sizes(state["past"], state["alarms"]) != _sizes(stream._past, stream._alarms):
+            raise ValueError("its state does not match its model")
+        for name in STATE:
+            setattr(stream, f"_{name}", state[name])
+        stream._recent.extend(state["recent"])
+        stream._rng.bit_generator.state = state["rng"]
+        stream._generator.set_state(state["generator"].cpu())
+        return stream
 
     def forecast(self, n_steps: int, n_draws: int = 100, *, covariates: ArrayLike | None = None) -> np.ndarray:
         """Draw what may come next. The stream stays where it is.
@@ -239,3 +299,9 @@ class Stream:
             history = history_at(fitted.sampler.pair, corpus, (0, len(self._recent)), side, self._generator)
             origin = origin._replace(history=history)
         return LiveRun(fitted, origin, weights, controls[0], self._generator)
+
+
+def _sizes(past: Past, alarms: LiveAlarms) -> list[tuple[int, ...]]:
+    """The shapes of the arrays that kernels read, which check no index."""
+    is_level = isinstance(past.fitted.schema.transforms.last, LocalLevel)
+    return [array.shape for array in (*past.reader.before.states[-1] * is_level, *astuple(alarms.watcher.watch))]

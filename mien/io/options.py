@@ -69,12 +69,14 @@ class Options:
     up: str | None = None
     step: str | None = None
     footnotes: bool = False
+    subject: tuple[str, ...] = ()
+    tier: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
         """From what a user passed, where one value may stand for a list of one, and None for nothing."""
         given = {name: value for name, value in given.items() if value is not None}
-        for name in {*ROLES, "missing", "header", "measurements", "clips"}.intersection(given):
+        for name in {*ROLES, "missing", "header", "measurements", "clips", "subject", "tier"}.intersection(given):
             values = [given[name]] if np.ndim(given[name]) == 0 else given[name]
             given[name] = tuple(values if name == "header" else map(str, values))
         if "step" in given:

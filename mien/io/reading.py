@@ -10,12 +10,13 @@ import pandas as pd
 from mien.data.sequences import HasLayout, Layout, Sequences, as_pandas, as_sequences, layout_of
 from mien.errors import InputError
 from mien.io import formats
+from mien.io.annotations import edf_spans, read_spans
+from mien.io.annotations.spans import Span, put_on
 from mien.io.files import PathLike, existing, files_in, is_about_the_data, left_out, name_in, read_text
 from mien.io.formats import TABLE, TEXTS, Format, Kind
 from mien.io.label_files import is_label_file, label_table, labels_for
 from mien.io.options import Names, Options, option
 from mien.io.results import is_result
-from mien.io.spans import SpanTable
 from mien.io.tables import read_tables
 from mien.io.tables.long import LongTable
 
@@ -50,6 +51,8 @@ def read_sequences(
     up: str | None = None,
     step: str | float | None = None,
     footnotes: bool = False,
+    subject: Names = None,
+    tier: Names = None,
 ) -> Sequences:
     """Read a file, a folder or a DataFrame: motion, tables, .ts series, MIDI, audio, texts or NumPy arrays.
 
@@ -58,7 +61,8 @@ def read_sequences(
     Args:
         path: The file, folder or DataFrame.
         labels: A table of file names and labels, or of spans with a start, an end and a label. The end is left
-            out. Without it, a folder's labels.csv or its subfolders.
+            out. It may be a folder with a file of spans for each recording. Without it, a
+            folder's labels.csv or its subfolders.
         like: A fitted model or other sequences, whose columns, options, skeleton, grid and vocabulary to use.
         id: The column or columns of a table that tell sequences apart.
         label: The column of labels.
@@ -78,7 +82,7 @@ def read_sequences(
         pedal: Whether MIDI's sustain pedal holds notes.
         span_unit: "frames" or "seconds" from a recording's start. Without it, spans are on the table's own time
             axis, or in frames from 0 if it has none.
-        background: The label of all time outside the spans. Without it, that time is unknown.
+        background: The label of all time outside the spans, in recordings that have any.
         measurements: Columns that are channels, whatever their names suggest.
         absent: "zero" if a skipped time means that nothing happened, as in a log of sales; or "gap".
         repeats: What to make of rows at one time: their "mean", their "sum", the "first" or the "last".
@@ -87,6 +91,7 @@ def read_sequences(
         up: The up axis of motion, "y" or "z". Without it the motion decides, and Z gets a note.
         step: For events at uneven times, the step to count them in: "15min", "1h", "1D", "1W", "1MS" or a number.
         footnotes: Whether letters after a number, as in "12 e", are footnotes to leave out.
+        subject, tier: Take only the marks of these subjects, or of these tiers of ELAN.
 
     Returns:
         The sequences. Their `notes` say what was guessed, left out or doubted.
@@ -110,12 +115,24 @@ def read_source(
         listing = Path(labels).expanduser() if labels and Path(labels).expanduser().exists() else None
     else:
         listing = label_table(existing(path), labels)
-    if spans := listing and SpanTable.read(listing):
-        source = _read(path, replace(options, span_unit=None, background=None), labels, like, with_labels=False)
-        return replace(
-            source, sequences=as_sequences(spans.put_on(source.sequences, options.span_unit, options.background))
-        )
-    return _read(path, options, labels, like, with_labels=True)
+    spans = read_spans(listing) if listing else _own_annotations(path)
+    if spans is None:
+        return _read(path, options, labels, like, with_labels=True)
+    plain = replace(options, span_unit=None, background=None, subject=(), tier=())
+    source = _read(path, plain, labels, like, with_labels=False)
+    return replace(source, sequences=as_sequences(put_on(spans, source.sequences, options)))
+
+
+def _own_annotations(path: PathLike | pd.DataFrame) -> list[Span] | None:
+    """Those of EDF+ files that last. Points there are a technician's notes."""
+    files = {} if isinstance(path, pd.DataFrame) else find_files(existing(path))[1]
+    spans = [
+        span._replace(name=name if len(files) > 1 else "")
+        for name, file in files.items()
+        if file.suffix.lower() == ".edf"
+        for span in edf_spans(file)
+    ]
+    return [span for span in spans if not span.is_point] or None
 
 
 def _read(
@@ -163,7 +180,14 @@ def _data_files(root: Path, labels: PathLike | None) -> list[Path]:
         for file in files_in(root)
         if not is_label_file(file) and not is_about_the_data(file) and not is_result(file)
     )
-    return [file for file in files if not (given and file.samefile(given))]
+    return [file for file in files if not (given and _is_among(file, given, root))]
+
+
+def _is_among(file: Path, labels: Path, root: Path) -> bool:
+    """Whether a file is the file of labels, or in their folder."""
+    if labels.is_dir() and labels.samefile(root):
+        raise InputError(f"{root} holds both the data and the marks; keep the marks in a folder of their own")
+    return file.resolve().is_relative_to(labels.resolve())
 
 
 def find_files(root: Path, labels: PathLike | None = None) -> tuple[Kind, dict[str, Path], list[Format]]:
@@ -188,7 +212,9 @@ def files_read(path: PathLike, labels: PathLike | None) -> list[Path]:
     kind, files, _ = find_files(root, labels)
     folders = {file.parent for file in files.values()} if kind.companions else ()
     beside = [file for folder in folders for file in folder.iterdir() if file.suffix.lower() in kind.companions]
-    return [*files.values(), *beside, *filter(None, [label_table(root, labels)])]
+    listing = label_table(root, labels)
+    marks = files_in(listing) if listing and listing.is_dir() else filter(None, [listing])
+    return [*files.values(), *beside, *marks]
 
 
 def _is_prose(path: Path) -> bool:

@@ -1,1 +1,1 @@
-"""Closed forms: ridge autoregression, long memory, smoothing, label chains and the discriminant."""
+"""Linear tools that several jobs use: ridge autoregressions, smoothing through gaps, and Markov chains."""

@@ -17,7 +17,7 @@ from mien.plots.checks import (
 from mien.plots.codes import atoms, curve, metric
 from mien.plots.ground import paths
 from mien.plots.reports import report
-from mien.plots.sequences import piano_roll, regimes, topics
+from mien.plots.sequences import ethogram, piano_roll, regimes, topics
 from mien.plots.series import forecast, gaps, surprise
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "causes",
     "confusion",
     "curve",
+    "ethogram",
     "forecast",
     "gaps",
     "label_calibration",

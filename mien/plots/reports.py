@@ -20,6 +20,7 @@ from mien.diagnostics.verdicts import LEVEL
 from mien.errors import InputError
 from mien.estimators.data_frames import as_read_by
 from mien.estimators.image_coder import ImageCoder
+from mien.estimators.labeller import Labeller
 from mien.estimators.sequence_model import SequenceModel
 from mien.io.files import PathLike, atomic, check_writable
 from mien.io.images import Images
@@ -44,7 +45,7 @@ def report(
     """Write one HTML page that says how good a model is.
 
     Args:
-        model: A sequence model, an image coder, or a classifier of images, speech or series.
+        model: A sequence model, a labeller, an image coder, or a classifier of images, speech or series.
         data: What to judge it on, best unseen in training.
         path: The page to write.
         title: Its heading.
@@ -54,9 +55,24 @@ def report(
     is_sequence = isinstance(model, SequenceModel)
     if horizon is not None and not is_sequence:
         raise InputError("a horizon applies only to a sequence model")
-    page = _sequence_page(model, data, title, horizon) if is_sequence else _codes_page(model, data, title)
+    if isinstance(model, Labeller):
+        page = _labeller_page(model, data, title)
+    else:
+        page = _sequence_page(model, data, title, horizon) if is_sequence else _codes_page(model, data, title)
     with atomic(path) as partial_file:
         partial_file.write_text(page.html(), encoding="utf-8")
+
+
+def _labeller_page(model: Labeller, data: Any, title: str) -> Page:
+    data = as_read_by(model.layout_, data)
+    scores = diagnostics.against_baselines(model, data) if data.classes else {}
+    page = Page(title, [*filter(None, [scores.get("note")]), *scores.get("verdict", ["There is no mark to judge by."])])
+    if scores:
+        page.section("F1 of each label", "Baselines are cross-validated on this data.")
+        page.table(pd.DataFrame(scores["f1"]))
+    page.section("Labels over time")
+    page.figure(partial(sequences.ethogram, model, data), wide=True)
+    return page
 
 
 def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | None) -> Page:
@@ -83,8 +99,9 @@ def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | N
     page = Page(title, summary)
     page.section(
         "Beside simple baselines",
-        f"{scores['sequences']:,} sequences, {scores['frames']:,} frames; the ELBO is {scores['score']:.2f} nats "
-        "a frame. Baselines are cross-validated on this data.",
+        f"{scores['sequences']:,} sequences, {scores['frames']:,} frames; the log-likelihood is "
+        f"{scores['score']:.2f} nats a frame, of which the hidden units add {scores['units_add']:.2f}. "
+        "Baselines are cross-validated on this data.",
     )
     page.table(
         pd.DataFrame(

@@ -3,15 +3,19 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from mien.data.label_parts import OTHER
 from mien.data.sequences import SequenceData
 from mien.diagnostics import top_words
 from mien.estimators.data_frames import as_read_by
+from mien.estimators.labeller import Labeller
 from mien.estimators.sequence_model import SequenceModel
 from mien.io.formats.midi import KEYS
-from mien.plots.canvas import DATA, axes, plain
+from mien.labels.tracks import parts_of
+from mien.plots.canvas import DATA, GUIDE, axes, plain
 
 
 def piano_roll(frames: np.ndarray, ax: Axes | None = None) -> Axes:
@@ -56,7 +60,9 @@ def topics(model: SequenceModel, sequences: SequenceData, ax: Axes | None = None
     return ax
 
 
-def regimes(model: SequenceModel, sequences: SequenceData, ax: Axes | None = None, n_channels: int = 4) -> Axes:
+def regimes(
+    model: Labeller | SequenceModel, sequences: SequenceData, ax: Axes | None = None, n_channels: int = 4
+) -> Axes:
     """A series coloured by the model's label for each frame.
 
     Args:
@@ -69,16 +75,60 @@ def regimes(model: SequenceModel, sequences: SequenceData, ax: Axes | None = Non
         The axes.
     """
     data = as_read_by(model.layout_, sequences)[:1]
-    found, values = model.segment_proba(data)[0].argmax(1), np.asarray(data[0][:, :n_channels], float)
-    ax, colours = axes(ax, xlabel="frame", title=plain(data.ids[0])), colormaps["tab20"]
+    (found, labels), values = (
+        pd.factorize(model.segment(data)[0], sort=False),
+        np.asarray(data[0][:, :n_channels], float),
+    )
+    ax = axes(ax, xlabel="frame", title=plain(data.ids[0]))
     spread = np.nanmax(values, 0) - np.nanmin(values, 0)
     ax.plot((values - np.nanmean(values, 0)) / spread.clip(1e-12) - np.arange(len(spread)), color=DATA, lw=0.7)
     ax.set_yticks(-np.arange(len(spread)), map(plain, data.columns[:n_channels]))
     edges = np.r_[0, np.flatnonzero(np.diff(found)) + 1, len(found)]
-    for label in np.unique(found):
+    for label in range(len(labels)):
         spans = [(start - 0.5, stop - start) for start, stop in pairwise(edges) if found[start] == label]
-        name, colour = plain(model.classes_[label]), colours((2 * label + label // 10) % 20)
+        name, colour = plain(labels[label]), _colour(labels[label], label)
         ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), color=colour, alpha=0.4, lw=0, label=name)
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
     ax.margins(x=0)
     return ax
+
+
+def ethogram(
+    model: Labeller | SequenceModel, sequences: SequenceData, ax: Axes | None = None, n_rows: int = 40
+) -> Axes:
+    """A row for each recording, with a lane for each label. A band's height is its chance, and a line under it a mark.
+
+    Args:
+        model: A fitted model.
+        sequences: (time, channel) each, with any marks.
+        ax: Where to draw.
+        n_rows: The most recordings to show. Those with marks come first.
+
+    Returns:
+        The axes.
+    """
+    whole = as_read_by(model.layout_, sequences)
+    data = whole[np.sort(np.argsort([own is None for own in whole.labels], kind="stable")[:n_rows])]
+    rate, lanes = data.layout.frame_rate, [at for at, own in enumerate(model.classes_) if own != OTHER]
+    title = f"{len(data)} of {len(whole)} recordings" if len(data) < len(whole) else ""
+    ax, height = axes(ax, xlabel="seconds" if rate else "frame", title=title), 0.85 / len(lanes)
+    for row, (chances, marks) in enumerate(zip(model.segment_proba(data), data.labels)):
+        step = 1 + len(chances) // 2000
+        times = np.arange(0, len(chances), step) / (rate or 1)
+        marks = np.broadcast_to(np.array(marks, object), len(chances))[::step]
+        for lane, place in enumerate(lanes):
+            label, floor = model.classes_[place], -row - (lane + 1) * height
+            name = None if row else plain(label)
+            ax.fill_between(
+                times, floor, floor + height * chances[::step, place], color=_colour(label, lane), lw=0, label=name
+            )
+            is_marked = [own is not None and label in parts_of(own) for own in marks]
+            ax.plot(times, np.where(is_marked, floor, np.nan), color="black", lw=1.5, solid_capstyle="butt")
+    ax.set_yticks(-np.arange(len(data)) - 0.4, map(plain, data.ids), fontsize=7)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+    ax.margins(x=0, y=0.01)
+    return ax
+
+
+def _colour(label: object, number: int) -> str | tuple[float, ...]:
+    return GUIDE if label == OTHER else colormaps["tab20"]((2 * number + number // 10) % 20)

@@ -7,15 +7,16 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 
+from mien.alarms.ranges import FALSE_ALARMS
 from mien.data.sequences import Covariates, Layout, SequenceData, row_of
 from mien.diagnostics import Backtest
 from mien.estimators.data_frames import Given, given
 from mien.estimators.sequence_model import SequenceModel
 from mien.plots.canvas import DATA, GUIDE, MODEL, axes, plain
-from mien.prediction.surprise import FALSE_ALARMS, threshold
 
 ALARM = "#d9642b"
 MOST_CHANNELS, N_DRAWS = 4, 30
+MOST_SHADED = 500
 
 
 def forecast(
@@ -107,7 +108,7 @@ def surprise(
     channels: Sequence[str] | None = None,
     false_alarms: float = FALSE_ALARMS,
 ) -> Axes:
-    """The first sequence above its surprise, with the unusual frames marked.
+    """The first sequence above its surprise, with the alarms shaded.
 
     Args:
         model: A fitted model.
@@ -119,29 +120,18 @@ def surprise(
     Returns:
         The axes, which hold a panel for each channel and one for the surprise.
     """
-    data, usual = given(sequences, None, None, model.layout_), model.fitted_.tuning.usual_surprise
-    table = model.surprise(data.data[:1], as_frame=True)[0]
-    return alarms(data, table, threshold(usual, false_alarms) if usual else np.inf, ax, channels)
-
-
-def alarms(
-    data: Given, table: pd.DataFrame, limit: float, ax: Axes | None, channels: Sequence[str] | None = None
-) -> Axes:
-    """The same from a table of surprise and blame."""
-    scores, blamed, names = table["surprise"].to_numpy(), table["channel"].to_numpy(), data.data.columns
-    blame, times = (
-        [np.sum((scores - limit)[(scores > limit) & (blamed == name)]) for name in names],
-        _times(data.index(0)),
-    )
-    shown = _chosen(data, channels, np.array(blame), MOST_CHANNELS - 1)
+    data = given(sequences, None, None, model.layout_)
+    table = pd.DataFrame(model.surprise(data.data[:1], as_frame=True, false_alarms=false_alarms)[0])
+    scores, names, times = table["surprise"].to_numpy(), data.data.columns, _times(data.index(0))
+    marks = np.array([table["flagged"] & (table["channel"] == name) for name in names])
+    shown = _chosen(data, channels, marks.sum(1), MOST_CHANNELS - 1)
     ax, panels = _panels(ax, [*(names[channel] for channel in shown), "nats"], times, "Surprise")
     for panel, channel in zip(panels, shown):
-        values, marked = data.data[0][:, channel], (scores > limit) & (blamed == names[channel])
-        panel.plot(times, values, color=DATA, lw=0.7)
-        panel.plot(times[marked], values[marked], ".", color=ALARM)
+        panel.plot(times, data.data[0][:, channel], color=DATA, lw=0.7)
     panels[-1].plot(times, scores, color=MODEL, lw=0.7)
-    if np.isfinite(limit):
-        panels[-1].axhline(limit, color=ALARM, lw=0.8)
+    for panel, marked in zip(panels, [*marks[shown], marks.any(0)]):
+        for start, stop in np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)[:MOST_SHADED]:
+            panel.axvspan(times[start], times[min(stop, len(times) - 1)], color=ALARM, alpha=0.3, lw=1)
     if scores.max() > (bulk := 10 * max(1, np.abs(np.percentile(scores, [5, 90])).max())):
         panels[-1].set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(bulk / 10)))
     return ax

@@ -1,4 +1,8 @@
-"""Each function brings the contents of a model file one version up, in place. Loaders see only today's layout."""
+"""Each function brings the contents of a model file one version up, in place. Loaders see only today's layout.
+
+Versions 1 to 5 only ever added keys, and a model that was saved again kept the keys that it had. So a file of any of
+them may lack any later key, and one step serves them all.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +13,14 @@ Document = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 # Where a covariate's range was not stored, it is taken to reach this many standard deviations.
 USUAL_REACH = 6
+# The parts of each classifier of codes, and their kinds.
+PARTS = {
+    "image_classifier": {"coder": "image_coder"},
+    "speech_classifier": {"coder": "frame_coder"},
+    "series_classifier": {"coder": "series_coder"},
+}
+WATCHED = ("gaussian", "student_t", "negative_binomial")
+EARLIER = "as an earlier release fitted it"
 
 
 def migrate(document: Document, arrays: Arrays, version: int) -> None:
@@ -19,34 +31,120 @@ def migrate(document: Document, arrays: Arrays, version: int) -> None:
 
 def _from_5(document: Document, arrays: Arrays) -> None:
     if document["kind"] == "checkpoint":
-        document.setdefault("options", {})
-    if document["kind"] == "sequence":
-        is_guess = document["parameters"]["emission"] == "auto"
-        _network_from_5(document, arrays, "", is_guess)
-        if "sampler" in document:
-            _network_from_5(document["sampler"], arrays, "sampler.", is_guess)
+        document["options"] = document.get("options", {})
+        document["run_covers_settings"] = True
+    elif document["kind"] == "sequence":
+        parameters = document["parameters"]
+        if parameters.get("autoregressive") == "damped":
+            parameters["autoregressive"] = "auto"
+        _network(document, arrays, "", parameters["emission"] == "auto")
+    else:
+        _coder(document["kind"], document, arrays, "")
 
 
-def _network_from_5(document: Document, arrays: Arrays, prefix: str, is_guess: bool) -> None:
-    steps, emission = document.get("transforms", []), document["architecture"]["emission"]
-    document["gives_way"] = is_guess and document["layout"]["kind"] in ("array", "table") and emission != "count"
+def _coder(kind: str, document: Document, arrays: Arrays, prefix: str) -> None:
+    if kind in ("image_coder", "frame_coder", "speech_classifier"):
+        document["parameters"].setdefault("precision", "float32")
+    if kind == "image_coder":
+        document.setdefault("threshold", None)
+        document.setdefault("contrast", 1.0)
+        for name in ("first_filters", "first_offsets", "projection"):
+            arrays.setdefault(prefix + name, np.zeros((0, 0), np.float32))
+    if kind == "frame_coder":
+        arrays.setdefault(prefix + "levels", np.zeros((2, 0), np.float32))
+    if kind == "series_coder":
+        _series_codes(arrays, prefix)
+    for name, own_kind in PARTS.get(kind, {}).items():
+        _coder(own_kind, document[name], arrays, f"{prefix}{name}.")
+
+
+def _series_codes(arrays: Arrays, prefix: str) -> None:
+    """The first codes of series had two pools, the mean and the maximum, above half a standard deviation."""
+    n_views, n_atoms = arrays[prefix + "offsets"].shape
+    arrays.setdefault(prefix + "thresholds", np.full((n_views, 2, n_atoms), 0.5, np.float32))
+    arrays.setdefault(prefix + "gains", np.ones((n_views, 2), np.float32))
+
+
+def _network(document: Document, arrays: Arrays, prefix: str, is_guess: bool) -> None:
+    sizes, tuning = document["architecture"], document["tuning"]
+    document["gives_way"] = (
+        is_guess and document["layout"]["kind"] in ("array", "table") and sizes["emission"] != "count"
+    )
+    document.setdefault("calendar", {})
+    tuning.setdefault("robust_gaps", False)
+    if sizes["autoregression"] == "damped":
+        # Its filter is part of the stored linear prediction.
+        sizes["autoregression"], tuning["temperature"] = "none", 0.7
+    chosen = {"emission": sizes["emission"], "order": sizes["order"], "n_hidden": sum(sizes["n_hidden"])}
+    document["plan"] = [[name, value, EARLIER] for name, value in chosen.items()]
+    # A watch learns the ranges of a table's channels from the first rows that it sees.
+    is_watched = document["layout"]["kind"] in ("array", "table") and sizes["emission"] in WATCHED
+    width = sizes["n_channels"] * (is_watched and f"{prefix}memory.taps" not in arrays)
+    arrays[f"{prefix}usual.ranges"] = np.tile([np.inf, -np.inf], (width, 6, 1))
+    arrays[f"{prefix}usual.slow_spans"] = np.full(
+        width, 256.0 * any("level" in own for own in document.get("transforms", ()))
+    )
+    _scaling(arrays, prefix)
+    _transforms(document, arrays, prefix)
+    _labels(document, arrays, prefix)
+    if "sampler" in document:
+        _network(document["sampler"], arrays, "sampler.", is_guess)
+
+
+def _scaling(arrays: Arrays, prefix: str) -> None:
     centre, scale = arrays[f"{prefix}scaling.covariate_centre"], arrays[f"{prefix}scaling.covariate_scale"]
     is_switch = np.isclose(scale**2, centre * (1 - centre))
     usual = centre + np.outer([-USUAL_REACH, USUAL_REACH], scale)
-    added = {"scaling.covariate_range": np.where(is_switch, [[0.0], [1.0]], usual)}
-    added |= {f"training_rows.{name}": np.zeros(0, np.uint64) for name in ("wholes", "endings", "stretches")}
+    arrays[f"{prefix}scaling.covariate_range"] = np.where(is_switch, [[0.0], [1.0]], usual)
+    for name in ("wholes", "endings", "stretches"):
+        arrays[f"{prefix}training_rows.{name}"] = np.zeros(0, np.uint64)
+
+
+def _transforms(document: Document, arrays: Arrays, prefix: str) -> None:
+    steps, added = document.setdefault("transforms", []), dict[str, np.ndarray]()
+    centre, scale = arrays[f"{prefix}scaling.centre"], arrays[f"{prefix}scaling.scale"]
     if "count_level" in steps:
         steps.insert(0, "counting")
-        ones = arrays[f"{prefix}scaling.scale"]
-        added |= {"transforms.counting.offset": 0 * ones, "transforms.counting.unit": ones}
-        added["transforms.counting.highest"] = np.array(np.inf)
+        added = {"counting.offset": 0 * scale, "counting.unit": scale, "counting.highest": np.array(np.inf)}
     if "power" in steps:
-        parts = (arrays[f"{prefix}transforms.{name}"] for name in ("power.power", "scaling.scale"))
-        added["transforms.local_level.curve"] = np.stack(list(parts))
-    for old, new in (("openings", "starts.values"), ("opening_ends", "starts.ends")):
-        if prefix + old in arrays:
-            added[new] = arrays.pop(prefix + old)
-    arrays |= {prefix + name: array for name, array in added.items()}
+        parts = [arrays[f"{prefix}transforms.{name}"] for name in ("power.power", "scaling.scale")]
+        added["local_level.curve"] = np.stack(parts)
+    if f"{prefix}memory.taps" in arrays:
+        steps += ["constants", "scaling", "stored_memory"]
+        document["tuning"]["widening"] = float(arrays.pop(f"{prefix}memory.widening"))
+        _rename(arrays, f"{prefix}memory.", f"{prefix}transforms.stored_memory.")
+        varies, follows = scale > 0, np.array(document["layout"]["kind"] != "motion")
+        added = {"constants.is_constant": ~varies, "constants.values": centre[~varies], "constants.follows": follows}
+        added |= {"scaling.centre": centre[varies], "scaling.scale": scale[varies]}
+    arrays |= {f"{prefix}transforms.{name}": array for name, array in added.items()}
+    _rename(arrays, f"{prefix}openings", f"{prefix}starts.values")
+    _rename(arrays, f"{prefix}opening_ends", f"{prefix}starts.ends")
+
+
+def _labels(document: Document, arrays: Arrays, prefix: str) -> None:
+    own = f"{prefix}weights.classifier."
+    features = document.setdefault("label_features", ["levels", "codes"])
+    if own + "offsets" in arrays:
+        features[features.index("codes")] = "window_codes"
+        for name in ("atoms", "offsets"):
+            _rename(arrays, own + name, f"{own}parts.window_codes.{name}")
+    if own + "signals.places" in arrays:
+        arrays[own + "signals.animals"] = np.zeros(0, np.int64)
+    if f"{prefix}series.offsets" in arrays:
+        _series_codes(arrays, f"{prefix}series.")
+    if f"{prefix}labeller.transitions" in arrays:
+        is_guide = own + "bout" in arrays
+        document["labeller"] = {"kind": "bouts" if is_guide else "window_bouts", "classes": document["classes"]}
+        arrays |= {f"{prefix}labeller.known.{name}": np.zeros(0) for name in ("columns", "whitening", "centres")}
+        if is_guide:
+            _rename(arrays, own, f"{prefix}labeller.classifier.")
+            document["label_features"] = []
+
+
+def _rename(arrays: Arrays, old: str, new: str) -> None:
+    """Change the start of every name that has it."""
+    for name in [name for name in arrays if name.startswith(old)]:
+        arrays[new + name.removeprefix(old)] = arrays.pop(name)
 
 
 MIGRATIONS: dict[int, Callable[[Document, Arrays], None]] = {5: _from_5}

@@ -21,7 +21,7 @@ FORMAT_VERSION = 6
 def write_model(path: PathLike, kind: str, document: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     # The numpy writer of safetensors scrambles an array that is not contiguous.
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
-    text = json.dumps({"kind": kind, **document}, default=_plain)
+    text = json.dumps({"kind": kind, **document}, default=plain)
     metadata = {
         "format": "mien",
         "version": str(FORMAT_VERSION),
@@ -79,6 +79,11 @@ def under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
+def prefixed(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `under`."""
+    return {prefix + name: array for name, array in arrays.items()}
+
+
 def _checksum(text: str, arrays: Arrays) -> str:
     total = zlib.crc32(text.encode())
     for name in sorted(arrays):
@@ -86,6 +91,6 @@ def _checksum(text: str, arrays: Arrays) -> str:
     return str(total)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """NumPy values as JSON. A random generator has no stored form."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else None

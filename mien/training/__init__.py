@@ -1,1 +1,1 @@
-"""A fit: initialise in closed form, train by NVIL, finalise."""
+"""A network's fit from start to end. It is the one place where the jobs meet."""

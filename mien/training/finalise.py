@@ -7,17 +7,18 @@ import numpy as np
 
 from guides import Pair
 from guides.classifier import Classifier
+from mien.alarms.ranges import Usual
+from mien.core import classifier, votes
+from mien.core.damping import find_damping
+from mien.core.families import family_of
+from mien.core.fitted import Fitted
+from mien.core.series_vote import fit_series_vote
+from mien.core.surprise import with_usual_surprise
+from mien.core.trainer import Trainer
 from mien.data.windows import even_pieces
-from mien.families import family_of
-from mien.fitted import Fitted
-from mien.labelling import classifier, votes
-from mien.labelling.series_vote import fit_series_vote
-from mien.prediction.surprise import with_usual_surprise
-from mien.training.damping import find_damping
+from mien.series.openings import simulated_openings
+from mien.series.restraint import best_share, restrain
 from mien.training.initialise import Start
-from mien.training.openings import simulated_openings
-from mien.training.restraint import best_share, restrain
-from mien.training.trainer import Trainer
 from mien.transforms import LocalLevel
 
 MAX_SPREAD_CELLS = 2e7
@@ -33,12 +34,12 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
     if shape.n_classes and start.learns_labels:
         votes.calibrate(fitted, *start.held_out)
     if not start.is_sampler:
-        fitted.tuning = with_usual_surprise(fitted, *start.held_out)
+        fitted.tuning, fitted.usual = with_usual_surprise(fitted, *start.held_out), Usual.of(corpus)
     share = best_share(fitted, *start.held_out) if shape.n_cues and shape.is_real and trainer.progress.best_step else 1
     pieces, clips, labels = even_pieces(corpus, corpus.whole()), start.clips, start.labels
     if start.is_split:
         # Closed forms need no early stop, so they also learn from the part that was held out.
-        if fitted.chain:
+        if fitted.labeller:
             clips, labels = classifier.clips_of(start.taught, corpus.whole())
         elif shape.n_classes:
             clips, labels = classifier.set_classifier(pair, corpus, corpus.whole())
@@ -51,6 +52,7 @@ def finalise(start: Start, trainer: Trainer) -> Fitted:
         fitted.openings, fitted.opening_ends = simulated_openings(corpus, np.random.default_rng(seed))
     if isinstance(pair.classifier, Classifier):
         pair.classifier.series = fit_series_vote(fitted, pair.classifier, corpus, seed)
+        fitted.tuning.usual_sizes = votes.usual_sizes(corpus)
     if shape.is_real:
         if shape.coupled and shape.n_classes * shape.n_channels**2 < MAX_SPREAD_CELLS:
             fitted.means, fitted.spread = classifier.class_moments(corpus, clips, labels, max(1, shape.n_classes))

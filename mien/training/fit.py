@@ -2,31 +2,35 @@
 
 import threading
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
+import torch
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from coding.team import Team
+from mien.core.defaults import FEWEST_LEVEL_STEPS, Choices, training_settings
+from mien.core.fitted import Fitted
+from mien.core.trainer import Trainer
 from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
 from mien.data.row_record import RowRecord
 from mien.data.sequences import Layout, Sequences
 from mien.data.windows import Corpus
-from mien.fitted import Fitted
 from mien.motion.cleaning import with_cycles_repeated, without_still_ends
-from mien.training import checkpoints
-from mien.training.defaults import FEWEST_LEVEL_STEPS, Choices, training_settings
+from mien.series.rules import choose_schema
+from mien.storage.checkpoints import Checkpoint, State
 from mien.training.finalise import finalise
 from mien.training.initialise import Start, initialise
+from mien.training.planning import plan_of
 from mien.training.sampler import further_starts, kept_moments
-from mien.training.trainer import Trainer
-from mien.training.transforms import choose_schema
 
 # Pyro keeps one stack of handlers for the whole process, so fits in several threads take turns.
 ONE_AT_A_TIME = threading.RLock()
+MOST_FOR_ONE_THREAD = 32
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ def fit(data: Sequences, validation: Callable[[Layout], Sequences] | None, choic
     """Fit checked sequences. `validation` reads the data that says when to stop, with the model's layout."""
     training_rows = RowRecord.of(data)
     data = on_wall_clock(without_still_ends(with_cycles_repeated(data)))
-    with ONE_AT_A_TIME:
+    with ONE_AT_A_TIME, _threads_for(data.n_channels):
         schema = choose_schema(data, choices, run.emission)
         held_out = Corpus(on_wall_clock(validation(schema.layout)), schema) if validation else None
         return replace(_train(Corpus(data, schema), held_out, choices, run), training_rows=training_rows)
@@ -53,30 +57,29 @@ def fit(data: Sequences, validation: Callable[[Layout], Sequences] | None, choic
 def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -> Fitted:
     """Initialise, train and finalise the model, and its sampler if it needs one."""
     team = Team.current()
-    seed, path, states = team.seed(run.random_state), run.checkpoint, list[Any]()
-    if path:
-        settings: tuple = replace(choices, device=""), run.emission, None if run.random_state is None else seed
-        settings += (choices.n_regimes,) * (choices.n_regimes > 0)
-        fingerprint = checkpoints.fingerprint([corpus, validation] if validation else [corpus], settings)
-        options = {name: getattr(choices, name) for name in ("long_memory", "holidays", "nonnegative", "gradient")}
-        options["times"] = checkpoints.time_sum(corpus)
-        if run.resume and path.exists():
-            seed, states = checkpoints.read_checkpoint(path, fingerprint, options)
+    seed, checkpoint, states = team.seed(run.random_state), None, list[State]()
+    if run.checkpoint:
+        settings = asdict(choices) | {"emission": run.emission, "seed": None if run.random_state is None else seed}
+        del settings["device"]
+        checkpoint = Checkpoint(run.checkpoint, [corpus, validation] if validation else [corpus], settings)
+        if run.resume and run.checkpoint.exists():
+            seed, states = checkpoint.read()
     starts = [initialise(corpus, validation, choices, seed)]
     starts += further_starts(starts[0], choices, seed)
     trainers = [new_trainer(start, choices, seed, team) for start in starts]
+    plan = plan_of(starts, trainers[0].settings, choices, run.emission)
     for trainer, state in zip(trainers, states):
         if trainer.can_restore(state[0]):
             trainer.restore(*state)
         else:
-            message = f"part of {path} is from an earlier release's other network, and is trained afresh"
+            message = f"part of {run.checkpoint} is from an earlier release's other network, and is trained afresh"
             warnings.warn(message, UserWarning, stacklevel=3)
 
     def after_check(trainer: Trainer) -> None:
         bar.set_postfix(elbo=trainer.progress.history[-1]["training"], refresh=False)
         bar.update(trainer.progress.step - bar.n)
-        if path and team.leads:
-            checkpoints.save_checkpoint(path, trainers, fingerprint, options)
+        if checkpoint and team.leads:
+            checkpoint.save(trainers)
 
     networks, hidden = [], not (run.progress and team.leads)
     for title, start, trainer in zip(("training", "training the sampler"), starts, trainers):
@@ -88,7 +91,7 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
     if len(networks) > 1:
         networks[1].moments = kept_moments(networks[1], starts[1].taught, networks[0].gait)
         networks[0].sampler = networks[1]
-    return networks[0]
+    return replace(networks[0], plan=plan)
 
 
 def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Trainer:
@@ -99,3 +102,16 @@ def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Traine
         settings = replace(settings, max_steps=min(settings.max_steps, FEWEST_LEVEL_STEPS))
     settings = settings if start.learns_labels else replace(settings, alpha=0.0)
     return Trainer(pair, start.taught, start.spans, start.held_out, settings, team)
+
+
+@contextmanager
+def _threads_for(n_channels: int) -> Iterator[None]:
+    """Small steps gain nothing from a second thread, and wait for it whenever another program takes its core."""
+    before = torch.get_num_threads()
+    count = 1 if n_channels <= MOST_FOR_ONE_THREAD else before
+    torch.set_num_threads(count)
+    try:
+        with threadpool_limits(count):
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -7,22 +7,17 @@ import torch
 from scipy.stats import nbinom
 
 from guides import Pair
-from guides.bouts import BoutClassifier
+from mien.core import classifier, scoring, votes
+from mien.core.defaults import Choices, architecture, label_atoms
+from mien.core.families import family_of
+from mien.core.fitted import Fitted, Tuning, check_size
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_pieces, frame_budget, hold_out, tiles
-from mien.families import family_of
-from mien.fitted import Fitted, Tuning
-from mien.labelling import classifier, votes
-from mien.labelling.codes import Coding
-from mien.labelling.frames import fit_labeller, has_bouts
-from mien.labelling.regimes import regime_coding, with_found_labels
-from mien.linear.label_chain import LabelChain
-from mien.prediction import scoring
-from mien.training.defaults import Choices, architecture, check_size, label_atoms
+from mien.labels.frames import has_bouts
+from mien.labels.regimes import labeller_of
 from ppl_models.emissions import NegativeBinomial
 from ppl_models.weights import FactoredLinear
 
 MOST_CLIPS, PRIOR_FRAMES = 64, 10
-SHARPEST_REGIME = 48
 # A level knows little of its series in the first frames.
 UNSETTLED, LOG_DISPERSIONS = 4, np.linspace(-6.5, 2.5, 19)
 
@@ -53,9 +48,9 @@ def initialise(
 ) -> Start:
     """For a sampler, another network has done the labelling."""
     shape, orders = architecture(corpus, choices)
-    taught, coding = corpus, regime_coding(corpus) if choices.n_regimes else None
-    if coding:
-        corpus = with_found_labels(corpus, coding, choices.n_regimes, seed)
+    taught, labeller = corpus, None
+    if not is_sampler and (choices.n_regimes or has_bouts(corpus)):
+        labeller, corpus = labeller_of(corpus, choices.n_regimes, seed, choices.label_features != "levels")
     spans, switch_rate = corpus.whole(), votes.switch_rate(corpus)
     held_out = (corpus, spans[:0]) if validation is None else (validation, validation.whole())
     # A sampler only ever emits from the units of its training frames, so it holds nothing out.
@@ -74,10 +69,9 @@ def initialise(
         _set_dispersion(pair.model.emission, corpus, spans)
     clips = tiles(corpus.whole(), LONGEST_PIECE, SAMPLE_FRAMES)
     labels = np.zeros(len(clips), np.int64)
-    fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate, robust_gaps=True))
-    if has_bouts(corpus) and not is_sampler:
-        bouts, fitted.chain = _labeller(corpus, choices, coding, seed)
-        pair.classifier = bouts.to(choices.device)
+    fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate))
+    if labeller:
+        fitted.labeller, pair.classifier = labeller, labeller.classifier.to(choices.device)
         classifier.set_label_prior(pair, corpus, corpus.whole())
         taught = scoring.with_likely_labels(fitted, corpus)
         held_out = (taught if held_out[0] is corpus else scoring.with_likely_labels(fitted, held_out[0])), held_out[1]
@@ -89,16 +83,8 @@ def initialise(
         classifier.set_style_centres(pair, corpus, clips, labels)
     if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
         _set_class_errors(pair, corpus, clips, labels)
-    learns_labels = not is_sampler and not fitted.chain
+    learns_labels = not is_sampler and not fitted.labeller
     return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels, learns_labels, is_sampler)
-
-
-def _labeller(corpus: Corpus, choices: Choices, coding: Coding | None, seed: int) -> tuple[BoutClassifier, LabelChain]:
-    if choices.label_features == "levels":
-        return fit_labeller(corpus, seed, is_coded=False)
-    # Regimes are told apart in the codes that found them, and their edges are kept sharp.
-    longest = max(SHARPEST_REGIME, corpus.lengths.sum() / 25) if coding else np.inf
-    return fit_labeller(corpus, seed, coding=coding, longest=longest)
 
 
 @torch.no_grad()

@@ -6,16 +6,16 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from mien.animation.controls import controlled
+from mien.core import scoring
+from mien.core.defaults import Choices
+from mien.core.fitted import Fitted
 from mien.data.gaps import interpolated
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, label_runs, tiles_by_label
-from mien.fitted import Fitted
 from mien.moments.keys import described, principal_axes
 from mien.moments.library import STEADYING, Moments
 from mien.motion.contacts import standing_in, with_travel
 from mien.motion.features import Rig
 from mien.motion.gait import Gait, measure_gait
-from mien.prediction import scoring
-from mien.training.defaults import Choices
 from mien.training.initialise import Start, initialise
 
 # A live frame searches the moments of one class, and a model file holds them all.

@@ -95,3 +95,12 @@ def test_the_compiled_draw_equals_its_plain_twin(n_units, order):
     noise = rng.random(50)
     for fast, plain in zip(chains.draw(potentials, noise), chains.draw_plain(potentials, noise)):
         np.testing.assert_allclose(fast, plain)
+
+
+def test_the_filter_ends_when_a_gap_leaves_a_billion_states_alike():
+    nothing = np.zeros((1, 30))
+    weights = Weights(Logistic(np.ones((30, 2)), np.zeros(2), None), Switching(nothing, nothing, np.zeros((30, 30))))
+    assert reading.surprises(weights, Recordings.of([np.full((2, 2), np.nan)], [np.ones((2, 1))]))[:, 0].tolist() == [
+        0,
+        0,
+    ]

@@ -9,11 +9,11 @@ from torch import Generator
 from mien.animation.animator import Animator
 from mien.animation.controls import label_weights, with_controls
 from mien.animation.without_moments.running import onward
+from mien.core import generation
+from mien.core.fitted import Fitted
 from mien.data.windows import Corpus
-from mien.fitted import Fitted
 from mien.motion import planting, routes
 from mien.motion.routes import Route
-from mien.prediction import generation
 
 N_CHAINS, N_AVERAGED, MOST_CELLS = 200, 6, 20_000_000
 PACES = np.linspace(0.8, 1.25, 19)

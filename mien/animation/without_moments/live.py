@@ -5,11 +5,11 @@ import torch
 from torch import Generator
 
 from mien.animation.requests import EASING, Steering
-from mien.fitted import Fitted
+from mien.core import generation
+from mien.core.fitted import Fitted
+from mien.core.generation import Origin
 from mien.motion.features import Rig
 from mien.motion.routes import SLOW
-from mien.prediction import generation
-from mien.prediction.generation import Origin
 from ppl_models.sampling import Past, fading, start_chains
 from ppl_models.site import uniform
 
@@ -32,7 +32,7 @@ class LiveRun:
             origin = generation.opened(fitted, generation.side_of(self.model, weights[None], covariates), generator)
         history, self.states = origin or Origin(Past.blank(self.model, 1), self.transforms.start())
         follower = self.transforms.follower(self.states)
-        self.chains = start_chains(self.model, history, generation.usual_temperature(network), follower=follower)
+        self.chains = start_chains(self.model, history, network.tuning.temperature, follower=follower)
         self.fade, self.time, self.done = fading(self.model, network.tuning.damping), 0, 0 if origin else np.inf
         self.helm = Helm(fitted) if fitted.gait else None
         for _ in range(0 if origin else self.model.emission.burn_in):

@@ -10,11 +10,11 @@ from torch import Generator, Tensor
 
 from guides import Pair
 from mien.animation.requests import Made, Request
+from mien.core import generation
+from mien.core.fitted import Fitted
 from mien.data.windows import Corpus
-from mien.fitted import Fitted
 from mien.motion import routes
 from mien.motion.features import Rig
-from mien.prediction import generation
 from ppl_models.sampling import Past
 from ppl_models.site import uniform
 

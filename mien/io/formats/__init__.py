@@ -79,6 +79,7 @@ FORMATS = (
     Format("character", MOTION, (".glb", ".gltf"), (), ("frame_rate", "clips", "up"), yields=True),
     Format("tsf", TABLE, (".tsf",), (), _COLUMNS, yields=True),
     Format("matlab", TABLE, (".mat",), (), (*_COLUMNS, "key"), yields=True),
+    Format("hdf5", TABLE, (".h5", ".hdf5"), (), _COLUMNS, yields=True),
     Format("edf", TABLE, (".edf",), (), _COLUMNS, yields=True),
 )
 

@@ -66,6 +66,11 @@ def remembered_roles(grid: Grid, options: Options, like: Layout, notes: list[str
 
 def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
     """The given roles, and any others that the columns' names make plain."""
+    if grid.find("track") and grid.find("frame_idx") and not (options.id or options.time):
+        notes.append("took the table as SLEAP's, with a sequence for each track")
+        ignored = (*options.ignore, *filter(None, [grid.find("instance.score")]))
+        has_tracks = grid.cells[grid.column("track")].notna().any()
+        options = replace(options, id=("track",) * int(has_tracks), time=("frame_idx",), ignore=ignored)
     for role in ("id", "label", "time"):
         taken = taken_columns(grid, options) | {*map(grid.find, options.measurements)}
         if getattr(options, role) or (role == "time" and options.series_per_row):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import mien
 from mien.cli import main
-from mien.labelling.layer import fit_layer
+from mien.labels.changes import best_splits
+from mien.labels.layer import fit_layer
 from mien.linear.chains import forward_backward
-from mien.linear.changes import best_splits
 from tests.simulated import quick, rhythms, tracks
 
 pytestmark = pytest.mark.filterwarnings("ignore:took the column")

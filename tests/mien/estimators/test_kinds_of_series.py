@@ -147,7 +147,7 @@ def test_a_backtest_weighs_every_series_alike():
 def test_a_forecast_in_pieces_has_every_draw(monkeypatch):
     arrays = [level + noise(60, 1, seed=level) for level in (0, 100, 200)]
     model = quick(max_steps=0).fit(arrays)
-    monkeypatch.setattr(mien.prediction.forecasting, "PIECE_CELLS", 4000)
+    monkeypatch.setattr(mien.series.forecasting, "PIECE_CELLS", 4000)
     found = model.forecast(arrays, 3, n_draws=51)
     assert np.abs(found - np.array([0, 100, 200])[:, None, None, None]).max() < 30
     assert len(np.unique(found[1, :, 0])) == 51

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.metrics import adjusted_rand_score
 
-from mien.linear.regimes import LEAST_SWINGS, swings_a_stay
+from mien.labels.switching import LEAST_SWINGS, swings_a_stay
 from tests.simulated import quick
 
 

@@ -7,10 +7,10 @@ import torch
 from sklearn.base import clone
 
 import mien
+from mien.core import defaults
+from mien.core.trainer import Trainer
 from mien.data.sequences import as_sequences
 from mien.data.windows import Corpus
-from mien.training import defaults
-from mien.training.trainer import Trainer
 from tests.simulated import autoregression, quick, styled_series
 
 
@@ -182,7 +182,7 @@ def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
         (lambda m: m.sample(5, "tame"), "unknown style or label 'tame'; the model knows calm, wild"),
         (lambda m: m.sample(5, {"calm": -1}), "weights of zero or more"),
         (lambda m: m.sample(10**10), "past the limit"),
-        (lambda m: quick(autoregressive="damped").fit([np.arange(9.0)]), "kept the training rows"),
+        (lambda m: quick(autoregressive="damped").fit([np.arange(9.0)]), "autoregressive"),
         (lambda m: quick(emission="bernoulli").fit([np.full((9, 2), 3)]), "3 is not a possible bernoulli value"),
         (lambda m: quick(n_hidden=10**6).fit([np.eye(9)]), "hidden units is past the limit"),
         (lambda m: quick().fit([np.eye(9)]).predict([np.eye(9)]), "fitted without labels"),

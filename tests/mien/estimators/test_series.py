@@ -10,9 +10,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import mien
-from mien.labelling import votes
+from mien.core import votes
+from mien.labels.switching import find_regimes
 from mien.linear.chains import likeliest_path
-from mien.linear.regimes import find_regimes
 from tests.simulated import autoregression, bumps, quick
 
 

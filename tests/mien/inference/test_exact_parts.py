@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 from scipy.stats import multivariate_normal
 
+from mien.core import discriminant
 from mien.data.sequences import as_sequences
 from mien.data.windows import Corpus, tiles_by_label
 from mien.inference import sweep
-from mien.linear import chains, discriminant
+from mien.linear import chains
 from mien.linear.ridge import fit_ridge
 from mien.linear.smoothing import history_of, smooth
 from tests.exact import enumerate_terms

@@ -10,8 +10,8 @@ from scipy.special import boxcox
 from mien.data import transformed
 from mien.data.calendar import Calendar
 from mien.data.time_axis import TimeAxis, Times
+from mien.storage.old.memory import StoredMemory
 from mien.transforms import Effects, LocalLevel, Power, Scaling, Transforms
-from mien.transforms.stored_memory import StoredMemory
 
 ONES, TAPS = np.ones(2), np.array([[0.5, 0, -0.1, 0.3]])
 LEADING = (
@@ -23,7 +23,7 @@ LEVEL = LocalLevel(np.array([3, 6]), TAPS, np.array(0.5), ONES, 1e-3 * ONES, 0 *
 WARP = np.array([[3, 0], [0.2, 0], [1, 0], [0.7, 1]])
 CHAINS = {
     "level": Transforms((*LEADING, LEVEL)),
-    "stored": Transforms((StoredMemory(TAPS, 0 * ONES, ONES, np.array(99.0), WARP, np.ones((1, 2)), np.array(1.0)),)),
+    "stored": Transforms((StoredMemory(TAPS, 0 * ONES, ONES, np.array(99.0), WARP, np.ones((1, 2))),)),
 }
 
 
@@ -59,7 +59,7 @@ def test_the_log_determinant_is_that_of_the_jacobian(name):
 
 def test_a_stored_warp_is_undone_and_has_its_true_slope_on_both_sides_of_zero():
     values, none = np.linspace(-2, 9, 8)[:, None], np.zeros((8, 0))
-    stored = StoredMemory(TAPS, np.zeros(1), np.ones(1), np.array(99.0), WARP[:, :1], np.zeros((0, 1)), np.array(1.0))
+    stored = StoredMemory(TAPS, np.zeros(1), np.ones(1), np.array(99.0), WARP[:, :1], np.zeros((0, 1)))
     levels, nudged = stored.to_levels(values, none), stored.to_levels(values + 1e-6, none)
     np.testing.assert_allclose(stored.to_values(levels, none), values, atol=1e-9)
     found = stored.forward(values, none, stored.start()).log_det + np.log(stored.memory.recall(levels).stretch[:, 0])

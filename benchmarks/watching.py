@@ -1,0 +1,119 @@
+"""Alarms, totals over ids, and single series."""
+
+import os
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from datasets import command, show
+
+import mien
+
+warnings.simplefilter("ignore")
+N_FITTED, LONGEST_PAUSE = 1400, 24
+
+
+def fitted(table, **options):
+    return mien.SequenceModel(random_state=0, progress=False, **options).fit(table)
+
+
+def judged(rows, times, windows):
+    """The windows that flagged rows find, and the alarms that meet none."""
+    alarms = np.split(rows, np.flatnonzero(np.diff(rows) > LONGEST_PAUSE) + 1) if len(rows) else []
+    meets = [[times[own[0]] <= end and start <= times[own[-1]] for start, end in windows] for own in alarms]
+    meets = np.array(meets, bool).reshape(len(alarms), len(windows))
+    is_inside = np.any([(start <= times[rows]) & (times[rows] <= end) for start, end in windows] or [0 * rows], 0)
+    return meets.any(0).sum(), (~meets.any(1)).sum(), (~is_inside).sum()
+
+
+def streams_of(folder):
+    table = pd.read_csv(folder / "anomalies" / "nab.csv", parse_dates=["start", "end"])
+    for path in sorted((folder / "anomalies" / "nab").glob("*.csv")):
+        rows = pd.read_csv(path, parse_dates=["timestamp"])
+        windows = table[table["series"] == path.stem][["start", "end"]].to_numpy()
+        yield rows[["value"]].to_numpy(float), rows["timestamp"].to_numpy(), windows
+
+
+def alarms(folder):
+    """Every second stream was held aside while the rule was made."""
+    found, n_rows = [], 0
+    for values, times, windows in streams_of(folder):
+        flagged = fitted([values[:N_FITTED]]).surprise([values], as_frame=True)[0]["flagged"].to_numpy()
+        found.append([*judged(N_FITTED + np.flatnonzero(flagged[N_FITTED:]), times, windows), len(windows)])
+        n_rows += len(values) - N_FITTED
+    for name, part in (("all", found), ("in view", found[::2]), ("held aside", found[1::2])):
+        show(name, **dict(zip(("windows_found", "false_alarms", "rows_outside", "windows"), np.sum(part, 0))))
+    show("share of rows that are flagged outside the windows", share=np.sum(found, 0)[2] / n_rows)
+
+
+def faults(folder):
+    """A drift of 15 deviations, a stuck sensor and a doubled spread, each over 500 hours of the first channel."""
+    place = folder / "forecasting"
+    tables = {
+        "ETTh1": pd.read_csv(place / "ETTh1.csv", index_col="date", parse_dates=True),
+        "bike_hourly": pd.read_csv(place / "bike_hourly.csv", index_col="date", parse_dates=True)[["y"]],
+    }
+    for name, table in tables.items():
+        model, clean = fitted(table[:4000], max_steps=100), table[4000:6000].astype(float)
+        own = clean.iloc[1000:1500, 0]
+        changed = {
+            "drift": own + np.linspace(0, 15, 500) * own.std(),
+            "stuck": own.iloc[0],
+            "spread": 2 * own - own.mean(),
+        }
+        found = {"clean_share": model.surprise(clean, as_frame=True)["flagged"].mean()}
+        for kind, values in changed.items():
+            faulty = clean.copy()
+            faulty.iloc[1000:1500, 0] = values
+            rows = model.alarms(faulty).query(
+                "channel == @own.name and end > @own.index[0] and start <= @own.index[-1]"
+            )
+            found[kind] = "+".join(rows["kind"].unique()) or "missed"
+        show(name, **found)
+
+
+def totals(folder):
+    """With VALIDATION=1 in the environment, the four years before the test's stand in for them."""
+    table = pd.read_csv(folder / "forecasting" / "housing.csv", parse_dates=["date"])
+    months = np.sort(table["date"].unique())[: -48 if os.environ.get("VALIDATION") else None]
+    model, inside = fitted(table[table["date"] < months[-48]]), []
+    for first in range(-48, 0, 12):
+        coming = table[table["date"].isin(months[first:][:12])].pivot(index="date", columns="id", values="y")
+        draws = model.forecast(table[table["date"] < months[first]], 12, n_draws=200)[..., 0]
+        ids = mien.read_sequences(table[table["date"] < months[first]], like=model).ids
+        truth = coming[ids].to_numpy().T
+        low, high = np.percentile((draws * ~np.isnan(truth)[:, None]).sum(0), [5, 95], axis=0)
+        inside.append((low <= np.nansum(truth, 0)) & (np.nansum(truth, 0) <= high))
+    show("housing", holds=np.mean(inside))
+
+
+def short_history(folder):
+    table = pd.read_csv(folder / "forecasting" / "singles" / "beijing_temperature.csv", index_col=0, parse_dates=True)
+    for first in (0, 200, 400, 600):
+        past, truth = table[first : first + 540], table["y"].to_numpy()[first + 540 : first + 720]
+        guess = np.median(fitted(past).forecast(past, 180)[0, ..., 0], 0)
+        last_year = table["y"].to_numpy()[first + 175 : first + 355]
+        show(f"from day {first}", error=np.nanmean(abs(guess - truth)), last_year=np.nanmean(abs(last_year - truth)))
+
+
+def singles(folder):
+    """N_HIDDEN in the environment sets the units."""
+    start, found = time.process_time(), []
+    options = {"n_hidden": int(os.environ["N_HIDDEN"])} if "N_HIDDEN" in os.environ else {}
+    for row in pd.read_csv(folder / "forecasting" / "singles.csv").itertuples():
+        table = pd.read_csv(folder / "forecasting" / "singles" / f"{row.series}.csv", index_col=0, parse_dates=True)
+        values, first = table.to_numpy(float)[:, 0], len(table) - row.horizon * row.origins
+        model, errors, inside = fitted(table[:first], **options), [], []
+        for origin in range(first, len(table), row.horizon):
+            draws, truth = model.forecast(table[:origin], row.horizon)[0, ..., 0], values[origin:][: row.horizon]
+            low, middle, high = np.percentile(draws, [5, 50, 95], axis=0)
+            errors += list(abs(middle - truth))
+            inside += list(((low <= truth) & (truth <= high))[~np.isnan(truth)])
+        found.append(np.nanmean(errors) / np.nanmean(abs(values[row.season : first] - values[: first - row.season])))
+        show(row.series, mase=found[-1], holds=np.mean(inside), chronos_2_as_recorded=row.chronos_2)
+    show("all", mase=np.exp(np.log(found).mean()), cpu_seconds=time.process_time() - start)
+
+
+if __name__ == "__main__":
+    command([alarms, faults, totals, short_history, singles])

@@ -1,0 +1,1 @@
+"""Spikes, shifts, drifts, changes of spread and stuck sensors, as episodes."""

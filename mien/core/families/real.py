@@ -1,0 +1,170 @@
+"""Real numbers: standardised, started from a ridge autoregression, and smoothed through gaps."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mien.core.families.base import Family, Start, batch_of, half_length, unit_means
+from mien.core.fitted import Fitted
+from mien.data.gaps import interpolated
+from mien.data.summary import Summary
+from mien.data.windows import Corpus, even_pieces
+from mien.linear.ridge import Autoregression, fit_nothing, fit_ridge
+from mien.linear.smoothing import history_of, smooth
+from ppl_models import TSBN, Architecture
+from ppl_models.emissions import BY_NAME, RealEmission, StudentT
+from ppl_models.emissions.real import LARGEST_REMEMBERED
+
+ORDERS = (1, 2, 3, 4, 6, 8, 12)
+MAX_RIDGE_INPUTS = 1000
+# Without a learned autoregression the units alone carry the phase, which takes this many frames to read.
+UNLEARNED_ORDER = 6
+N_ROUNDS = 2
+# Where every channel is constant, the network models them all, with a spread of this share of their size.
+STILL_SCALE = 1e-5
+# A class's frames are far from independent, so their spread counts as a weak belief about each one.
+ANCHOR_WEIGHT = 0.04
+# A clip's own level counts as much as its class's once a channel has been seen in this many frames.
+OWN_LEVEL = 5
+# The last round of smoothing weighs errors as Student's t does, so that a jolt in one channel stays out of the gaps.
+TAILS = 3
+# Nats a frame and channel. With less to gain from correlation, heavy tails are better left to each channel.
+WORTH_COUPLING = 0.1
+# In spreads. A series without noise still gets some, since it is that which its spread is measured from.
+LEAST_SCALE = 0.3
+PRIOR_ERRORS, USUAL_SIZE = 20, 0.7
+# Few errors cannot show that tails are light, so they get the first of these.
+FREEDOMS, MANY_ERRORS = (5.0, 3.5, 10.0, 30.0), 1000
+
+
+class Real(Family):
+    autoregression, most_channels = "shared", 4000
+
+    def scaling(self, summary: Summary) -> tuple[np.ndarray, np.ndarray]:
+        if not summary.deviation.any():
+            return summary.mean, STILL_SCALE * np.where(summary.mean, np.abs(summary.mean), 1)
+        return summary.mean, summary.deviation
+
+    def orders(self, shape: Architecture, corpus: Corpus) -> list[int]:
+        longest = half_length(corpus)
+        if not shape.past.learned:
+            return [min(longest, UNLEARNED_ORDER)]
+        return [n for n in ORDERS if n == 1 or (n <= longest and n * shape.n_channels <= MAX_RIDGE_INPUTS)]
+
+    def couples(self, shape: Architecture, corpus: Corpus) -> bool:
+        if not super().couples(shape, corpus):
+            return False
+        if not BY_NAME[shape.emission].coupling_ties_tails:
+            return True
+        pieces = even_pieces(corpus, corpus.whole())
+        pieces = [piece.clip(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) for piece in pieces] if shape.clipped else pieces
+        whitening = fit_ridge(pieces, [1], np.random.default_rng(0)).whitening
+        return bool(np.log(whitening.diagonal()).mean() > WORTH_COUPLING)
+
+    def settings(self, shape: Architecture, n_frames: int) -> dict[str, float]:
+        if shape.past.learned:
+            # The network only corrects a good linear prediction, so it is held back hard, and less with more data.
+            return {"weight_decay": min(1.0, 5000 / n_frames), "least_gain": 0.015, "patience": 3}
+        # Hidden units carry all the dynamics here, and they go on improving after the held-out score stalls.
+        return {"patience": 10}
+
+    def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
+        if shape.clipped:
+            return _start_from_errors(shape, pieces, orders, seed)
+        if shape.past.learned:
+            fit = fit_ridge(pieces, orders, np.random.default_rng(seed))
+        else:
+            fit = fit_nothing(pieces, orders[0])
+        return replace(shape, order=fit.order), partial(_set_dynamics, fit)
+
+    def refit(self, model: TSBN, pieces: list[np.ndarray], seed: int) -> None:
+        if model.shape.past.learned and not model.shape.clipped:
+            self.start(model.shape, pieces, [model.shape.order], seed)[1](model)
+
+    @torch.no_grad()
+    def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+        """Given the hidden units the model is linear and Gaussian, so smoothing alternates with the guide."""
+        model, missing = fitted.pair.model, np.isnan(values)
+        emission = model.emission
+        assert isinstance(emission, RealEmission)
+        whitening, mixing = emission.matrices()
+        scale, filled = emission.dynamics.scale[-1], interpolated(values)
+        coefficients = emission.dynamics.coefficients
+        if "history" in emission.location.links:
+            learned = emission.location.links["history"].matrix(side[0].mean(0))
+            coefficients = coefficients + torch.linalg.solve(whitening, learned).T * scale
+        transform = mixing @ whitening / scale
+        # Units are only read off frames that were seen whole: guessed cells would look too predictable.
+        trusted = emission.tensor(~missing.any(1))[:, None]
+        for last_round in np.arange(N_ROUNDS) == N_ROUNDS - 1:
+            batch = batch_of(fitted, filled, side)
+            units, frames = model.lowest(unit_means(fitted, batch)), batch.frames
+            units = trusted * units + (1 - trusted) * (trusted * units).sum(1, keepdim=True) / trusted.sum().clamp(
+                min=1
+            )
+            location, log_variance = emission.moments(units, frames, side)
+            assert frames.spread is not None
+            offsets = emission.to_values(location, frames) - frames.history @ coefficients
+            # One weight for a whole frame: the network's variances of single cells fill gaps worse.
+            weights = torch.exp(-0.5 * log_variance.mean(-1, keepdim=True)).expand_as(location)
+            weights = weights * (scale / frames.spread).median(-1, keepdim=True).values
+            arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
+            if last_round and fitted.tuning.robust_gaps:
+                errors = ((frames.values - frames.history @ coefficients - offsets) @ transform.T * weights)[0]
+                arrays[3] = arrays[3] * np.sqrt((TAILS + 1) / (TAILS + errors.numpy(force=True) ** 2))
+            filled = smooth(values, missing, *arrays, _anchors(fitted, side, values), rng if last_round else None)  # type: ignore[call-arg, arg-type]
+        return filled
+
+
+def _start_from_errors(shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
+    """The errors of a local level have heavy tails, so the ridge sees them clipped, and the noise's size is fitted."""
+    pieces = [piece[len(piece) > 1 :] for piece in pieces]
+    clipped = [piece.clip(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) for piece in pieces]
+    fit = fit_ridge(clipped, orders, np.random.default_rng(seed))
+    # A few errors say little, so they hardly move the local level's own expectation and spread.
+    trust = 1 - np.exp(-((sum(map(len, pieces)) / PRIOR_ERRORS) ** 2))
+    fit = fit._replace(coefficients=trust * fit.coefficients, scale=fit.scale**trust)
+    # A bias in one step would add up over a forecast.
+    fit = fit._replace(intercept=0 * fit.intercept, scale=fit.scale.clip(LEAST_SCALE))
+    errors = np.concatenate(
+        [piece - history_of(np.nan_to_num(own), fit.order) @ fit.coefficients for piece, own in zip(pieces, clipped)]
+    )
+    errors = (errors / fit.scale[-1])[:: 1 + errors.size // 50_000].clip(-20, 20)
+
+    @torch.no_grad()
+    def set_start(model: TSBN) -> None:
+        emission = model.emission
+        assert isinstance(emission, RealEmission)
+        _set_dynamics(fit, model)
+        sizes, noise = emission.tensor(np.geomspace(0.4, 2.5, 41))[:, None, None], emission.tensor(errors)
+
+        def scores(freedom: float) -> Tensor:
+            """(size, channel)"""
+            if isinstance(emission, StudentT):
+                emission.set_freedom(freedom)
+            return (emission.log_density(noise / sizes) - sizes.log()).nansum(1)
+
+        tried = FREEDOMS if len(noise) >= MANY_ERRORS else FREEDOMS[:1]
+        best = scores(max(tried, key=lambda freedom: float(scores(freedom).amax(0).sum())))
+        emission.log_variance.bias[0] = 2 * (USUAL_SIZE * (sizes.flatten()[best.argmax(0)] / USUAL_SIZE) ** trust).log()
+
+    return replace(shape, order=fit.order), set_start
+
+
+def _set_dynamics(fit: Autoregression, model: TSBN) -> None:
+    assert isinstance(model.emission, RealEmission)
+    model.emission.dynamics.load_state_dict({name: torch.as_tensor(array) for name, array in fit._asdict().items()})
+
+
+def _anchors(fitted: Fitted, side: Tensor, values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    if not fitted.spread.size:
+        return None
+    n_classes = fitted.pair.shape.n_classes
+    weights = side[0, :, 1 : 1 + n_classes].numpy(force=True) if n_classes else np.ones((1, 1))
+    covariance = np.tensordot(weights.mean(0), fitted.spread.astype(np.float64), 1)
+    means = np.broadcast_to(weights @ fitted.means, values.shape)
+    own_level = np.nansum(values - means, 0) / (np.isfinite(values).sum(0) + OWN_LEVEL)
+    return means + fitted.tuning.robust_gaps * own_level, ANCHOR_WEIGHT * np.linalg.inv(covariance)

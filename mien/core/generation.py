@@ -1,0 +1,136 @@
+"""Free runs: the network's frames, taken back through the transforms."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from mien.core.fitted import Fitted
+from mien.moments.player import Player, Wish
+from mien.transforms.chain import States, repeated
+from ppl_models import TSBN, generate
+from ppl_models.batch import Frames
+from ppl_models.context import Follower
+from ppl_models.layers import CENTRE, pushed
+from ppl_models.sampling import Past
+
+TAIL = 64
+UNDAMPED_STEPS = 16
+
+
+class Origin(NamedTuple):
+    """Where chains start."""
+
+    history: Past
+    states: States
+
+    @classmethod
+    def joined(cls, origins: list["Origin"]) -> "Origin":
+        frames = torch.cat([origin.history.frames for origin in origins])
+        layers = tuple(map(torch.cat, zip(*(origin.history.layers for origin in origins))))
+        return cls(Past(frames, layers), repeated([origin.states for origin in origins], 1))
+
+
+def side_of(model: TSBN, weights: np.ndarray, covariates: np.ndarray) -> Tensor:
+    """(..., n_side) from label weights and covariates whose leading shapes broadcast."""
+    parts = [np.ones(1), weights, covariates]
+    leading = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return model.emission.tensor(np.concatenate([np.broadcast_to(p, (*leading, p.shape[-1])) for p in parts], -1))
+
+
+def from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Generator) -> np.ndarray:
+    """(chain, time, channel) values in the user's units, under (chain, time, n_side) side information."""
+    if fitted.moments:
+        return _played(fitted, side.numpy(force=True), temperature, generator)
+    if fitted.openings.size:
+        return run_on(fitted, opened(fitted, side[:, 0], generator), side, temperature, generator)
+    frames, transforms = frames_from_scratch(fitted, side, temperature, generator), fitted.schema.transforms
+    return transforms.inverse(frames, _covariates(fitted, side), repeated([transforms.start()], len(side)), np.inf)[0]
+
+
+def _played(fitted: Fitted, sides: np.ndarray, temperature: float, generator: Generator) -> np.ndarray:
+    """Unsteered: the controls only sway the choice of moments."""
+    rng, shape = np.random.default_rng(int(torch.randint(2**62, (), generator=generator))), fitted.pair.shape
+    sides = sides if shape.n_classes else np.insert(sides, 1, 1, -1)
+    players = [Player(fitted.stage, rng, None) for _ in sides]
+    wishes = [[Wish(side, temperature, shape.n_covariates) for side in own] for own in sides]
+    return np.array([list(map(player.step, own)) for player, own in zip(players, wishes)])
+
+
+def opened(fitted: Fitted, side: Tensor, generator: Generator) -> Origin:
+    """A local level needs a past. Each chain takes an opening that suits its (chain, n_side) side information."""
+    n_classes, states = fitted.pair.shape.n_classes, fitted.opening_states
+    chances = side[:, 1 : 1 + n_classes].clamp(min=1e-9) if n_classes else torch.ones(len(side), len(states))
+    picks = torch.multinomial(chances.cpu(), 1, generator=generator)[:, 0]
+    return Origin(Past.blank(fitted.pair.model, len(side)), repeated([states[pick] for pick in picks], 1))
+
+
+def frames_from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Generator) -> np.ndarray:
+    """The network's (chain, time, channel) frames. Real-valued chains first run unseen, to leave the mean pose."""
+    model = fitted.pair.model
+    skipped = model.emission.burn_in
+    side = torch.cat([side[:, :1].expand(-1, skipped, -1), side], 1)
+    frames = generate(model, side, temperature=temperature, damping=fitted.tuning.damping, generator=generator)
+    return frames[:, skipped:].numpy(force=True)
+
+
+def run_on(
+    fitted: Fitted,
+    origin: Origin,
+    side: Tensor,
+    temperature: float,
+    generator: Generator,
+    mirrored: bool = False,
+    noise: Tensor | None = None,
+) -> np.ndarray:
+    """(chain, time, channel) values in the user's units. `mirrored` chains are forecasts."""
+    transforms = fitted.schema.transforms
+    follower = transforms.follower(origin.states)
+    frames = frames_after(fitted, origin.history, side, temperature, generator, mirrored, follower, noise)
+    return transforms.inverse(frames, _covariates(fitted, side), origin.states)[0]
+
+
+def frames_after(
+    fitted: Fitted,
+    history: Past,
+    side: Tensor,
+    temperature: float,
+    generator: Generator,
+    mirrored: bool = False,
+    follower: Follower | None = None,
+    noise: Tensor | None = None,
+) -> np.ndarray:
+    """The same as the network's frames."""
+    frames = generate(
+        fitted.pair.model,
+        side,
+        history,
+        temperature=temperature * fitted.tuning.widening,
+        damping=fitted.tuning.damping,
+        grace=UNDAMPED_STEPS,
+        generator=generator,
+        mirrored=mirrored,
+        linear=mirrored and fitted.tuning.linear_forecasts,
+        follower=follower,
+        noise=noise,
+    )
+    return frames.numpy(force=True)
+
+
+def _covariates(fitted: Fitted, side: Tensor) -> np.ndarray:
+    return side[..., 1 + fitted.pair.shape.n_classes :].numpy(force=True)
+
+
+def history_after(model: TSBN, frames: Frames, hidden: Tensor, is_first: bool) -> Past:
+    """Where chains stand after one sequence's `frames`, and their (chain, time, unit) `hidden` states."""
+    shape, last = model.shape, model.emission.remembered(frames)[:, -1]
+    recent = torch.nn.functional.pad(hidden - CENTRE, (0, 0, shape.order, 0))[:, -shape.order :]
+    repeats = is_first and shape.is_real and not shape.clipped
+    history = last.repeat(1, shape.order) if repeats else pushed(frames.history[:, -1], last)
+    return Past(history.expand(len(hidden), -1), tuple(part.flatten(1) for part in recent.split(shape.n_hidden, -1)))
+
+
+def draw_labels(chances: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+    """One-hot (draw, 1, class) labels."""
+    return rng.multinomial(1, chances / chances.sum(), (n_draws, 1)) if len(chances) else np.zeros((n_draws, 1, 0))

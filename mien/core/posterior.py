@@ -1,0 +1,93 @@
+"""Draws of everything that ArviZ is given, as padded arrays with named dimensions."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from torch import Generator
+
+from mien.core import generation, scoring
+from mien.core.fitted import Fitted
+from mien.data.windows import Corpus
+from mien.errors import check_limit
+from mien.inference import sweep
+
+DIMENSIONS = {
+    "hidden": ["sequence", "time", "unit"],
+    "label": ["sequence", "time"],
+    "values": ["sequence", "time", "channel"],
+    "free_running": ["sequence", "time", "channel"],
+    "log_weight": ["sequence"],
+    "length": ["sequence"],
+}
+
+
+def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.ndarray]]:
+    """For each sequence, (draw, ...) arrays in the user's units.
+
+    A one-step draw of frame t has seen only the frames before it. A free run has seen none, and
+    follows the labels of its posterior draw.
+    """
+    rng, generator = np.random.default_rng(0), Generator().manual_seed(0)
+    n_classes, each = fitted.pair.shape.n_classes, np.arange(n_draws)
+    found, sampler = [], fitted.sampler or fitted
+    for row, (frames, hidden, terms) in enumerate(sweep.sweep(fitted.pair, corpus, sweep.next_draws, n_draws)):
+        evidence, time = terms.mean(0, keepdims=True), np.arange(corpus.lengths[row])
+        # One number for each draw keeps its label steady wherever the probabilities are.
+        levels = rng.random((n_draws, 1, 1))
+        ahead = (levels > scoring.beliefs(fitted, evidence)[:-1].cumsum(1)[:, :-1]).sum(-1)
+        chosen = (levels > scoring.class_posterior(fitted, evidence).cumsum(1)[:, :-1]).sum(-1)
+        known = corpus.frame_labels(row, 0, len(time))
+        labels = np.where(known >= 0, known, chosen)
+        # A sampler that is steered runs straight on, at each style's usual speed.
+        controls = np.pad(
+            corpus.covariates[row], ((0, 0), (0, sampler.pair.shape.n_covariates - fitted.pair.shape.n_covariates))
+        )
+        side = generation.side_of(fitted.pair.model, labels[..., None] == np.arange(n_classes), controls)
+        totals = terms.sum(-1, dtype=np.float64) + scoring.log_prior(fitted, terms.shape[1])
+        shares = softmax(totals.mean(0))
+        picked = chosen[:, 0]
+        found.append(
+            {
+                "hidden": hidden[each[:, None], chosen, time],
+                "label": labels,
+                "values": corpus.transformed.undone(row, frames[each[:, None], ahead, time]),
+                "free_running": generation.from_scratch(sampler, side, sampler.tuning.temperature, generator),
+                "log_weight": totals[each, picked]
+                - np.log(shares[picked].clip(1e-300))
+                + corpus.transformed.log_det(row),
+            }
+        )
+    return found
+
+
+def export(fitted: Fitted, corpus: Corpus, ids: list[str], n_draws: int) -> tuple[dict[str, Any], ...]:
+    """Groups, coordinates and dimensions. Past a sequence's end, numbers are NaN and states are -1."""
+    schema, longest = fitted.schema, int(corpus.lengths.max())
+    check_limit("generated values", n_draws * len(ids) * longest * (2 * len(schema.scale) + fitted.pair.shape.n_units))
+    found = draws(fitted, corpus, n_draws)
+
+    def padded(parts: list[np.ndarray], dtype: type) -> np.ndarray:
+        out: np.ndarray = np.full(
+            (len(parts[0]), len(parts), longest, *parts[0].shape[2:]), np.nan if dtype is float else -1, dtype
+        )
+        for row, part in enumerate(parts):
+            out[:, row, : part.shape[1]] = part
+        return out[None]
+
+    states = {"hidden": np.int8, "label": np.int16} if schema.classes else {"hidden": np.int8}
+    groups = {
+        "posterior": {name: padded([part[name] for part in found], dtype) for name, dtype in states.items()},
+        "posterior_predictive": {
+            name: padded([part[name] for part in found], float) for name in ("values", "free_running")
+        },
+        "sample_stats": {"log_weight": np.stack([part["log_weight"] for part in found], 1)[None]},
+        "observed_data": {"values": padded([array[None] for array in corpus.arrays], float)[0, 0]},
+        "constant_data": {"length": corpus.lengths},
+    }
+    coords: dict[str, Any] = {"sequence": ids, "channel": schema.columns}
+    if schema.classes:
+        shares = [(part["label"].reshape(n_draws, -1, 1) == np.arange(len(schema.classes))).mean(1) for part in found]
+        groups["posterior"]["label_share"] = np.stack(shares, 1)[None]
+        coords["class"] = list(map(str, schema.classes))
+    return groups, coords, DIMENSIONS | {"label_share": ["sequence", "class"]}

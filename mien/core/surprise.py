@@ -1,0 +1,49 @@
+"""How unlikely each frame is given its past, and how unlikely is unusual."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mien.core.fitted import Fitted, Tuning
+from mien.core.past import Past
+from mien.data.windows import Corpus, Spans, tiles
+
+HELD_OUT_FRAMES, LEAST_FRAMES = 1000, 10
+# A light filter, and the nats by which its surprises may differ from the full one's, as a root mean square.
+FEW_PARTICLES, LONG_BLOCK, CLOSE_ENOUGH = 4, 64, 0.05
+
+
+def surprise(
+    fitted: Fitted, corpus: Corpus, span: np.ndarray, n_particles: int | None = None, skips_spikes: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """(time,) -log p of each frame of a span given its past, and the index of the channel most to blame."""
+    row, start, stop = span
+    labels, covariates = corpus.frame_labels(row, start, stop), corpus.frame_covariates(row, 0, stop)
+    past = Past.start(fitted, n_particles, skips_spikes, by_class=labels.min() < 0)
+    past = past.trusting(corpus.arrays[row][:start], covariates[:start])
+    _, log_p, blamed = past.run(corpus.arrays[row][start:stop], labels, covariates[start:])
+    return 0.0 - log_p, blamed
+
+
+def with_usual_surprise(fitted: Fitted, corpus: Corpus, spans: Spans) -> Tuning:
+    """The tuning with the percentiles of held-out frames' surprise, and a light filter if that gives the same."""
+    usual = _held_out(fitted, corpus, spans)
+    full = replace(fitted.tuning, usual_surprise=percentiles(usual))
+    if len(usual) < 10 * LEAST_FRAMES:
+        return full
+    light = replace(full, n_particles=FEW_PARTICLES, block=LONG_BLOCK)
+    misses = _held_out(replace(fitted, tuning=light), corpus, spans) - usual
+    return light if np.mean(misses**2) < CLOSE_ENOUGH**2 else full
+
+
+def _held_out(fitted: Fitted, corpus: Corpus, spans: Spans) -> np.ndarray:
+    budget = HELD_OUT_FRAMES // (1 + len(fitted.schema.classes) // 4)
+    found = []
+    for span in tiles(spans, budget // 4, budget):
+        is_seen = ~np.isnan(corpus.values(*span)).all(1)
+        found.append(surprise(fitted, corpus, span)[0][is_seen][int(span[1] == 0) :])
+    return np.concatenate([np.zeros(0), *found])
+
+
+def percentiles(surprises: np.ndarray) -> list[float]:
+    return np.percentile(surprises, np.arange(101)).tolist() if len(surprises) >= LEAST_FRAMES else []

@@ -1,0 +1,171 @@
+"""Label probabilities from the classifier and the generative evidence, and their calibration."""
+
+import copy
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from guides import Pair
+from guides.classifier import Classifier, behind
+from guides.features import REACH
+from mien.core.fitted import Fitted
+from mien.data.gaps import interpolated
+from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
+from mien.inference import sweep
+from mien.labels.codes import filled
+from mien.labels.frames import has_bouts
+from mien.linear import chains
+
+CHUNK, MARGIN = 4096, 32
+# Beside the codes of a whole series, a sample of its frames is enough: this many, divided by the classes.
+MOST_VOTES, VOTED_TILE = 4096, 64
+# For segmenting with a model that never saw a label change.
+RARE_SWITCH = 0.002
+CALIBRATION_WINDOW = 16
+# Trust in a label fades between so many times the size, or the roughness, of the most extreme training series.
+STRANGE = (1.5, 2.5)
+DEFAULT_WEIGHTS = np.array([0.3, 0.1])
+
+
+@torch.no_grad()
+def frame_votes(pair: Pair, corpus: Corpus, row: int) -> np.ndarray:
+    """(time, class): how far each class is behind by the discriminant, over one whole sequence."""
+    assert isinstance(pair.classifier, Classifier)
+    parts, length = [], corpus.lengths[row]
+    for start in range(0, length, CHUNK):
+        first = max(0, start - MARGIN)
+        batch = corpus.batch(pair.model, np.array([[row, first, min(length, start + CHUNK + MARGIN)]]))
+        parts.append(pair.classifier.of_frames(batch)[0, start - first :][:CHUNK])
+    return behind(torch.cat(parts).cpu().double(), 1).numpy()
+
+
+def votes(pair: Pair, corpus: Corpus) -> list[np.ndarray]:
+    """For each sequence, (time, class, 2): how far each class is behind by the classifier and by the ELBO."""
+    blind = copy.copy(corpus)
+    blind.labels = [np.array([-1])] * len(corpus.labels)
+    assert pair.classifier
+    if pair.classifier.signals:
+        # The network models where tracked points are, which must not decide their label.
+        return [frame_votes(pair, blind, row)[..., None] * [1, 0] for row in range(len(blind.labels))]
+    found = []
+    for row, (evidence,) in enumerate(sweep.sweep(pair, blind, sweep.evidence, 2)):
+        by_bound = behind(torch.tensor(evidence[0].T).double(), 1).numpy()
+        found.append(np.stack([frame_votes(pair, blind, row), by_bound], -1))
+    return found
+
+
+def in_bouts(fitted: Fitted, corpus: Corpus, span: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
+    """(time, class) by the labeller, holding to the (time,) `labels` but -1.
+
+    Where "other" is none of the network's classes, they share its chance evenly.
+    """
+    assert fitted.labeller
+    chances, n_classes = fitted.labeller.chances(corpus.scaled(*span), labels), len(fitted.schema.classes)
+    return chances[:, :n_classes] + chances[:, n_classes:].sum(1, keepdims=True) / n_classes
+
+
+def sizes(corpus: Corpus) -> np.ndarray:
+    """(sequence, 2) the logs of how far the standardised values are from zero, and from the frame before."""
+    found = []
+    for row, start, stop in corpus.whole():
+        values = interpolated(corpus.scaled(row, start, min(stop, CHUNK)))
+        found.append([np.abs(values).mean(), np.abs(np.diff(values, axis=0)).sum() / values.size])
+    return np.log(np.array(found) + 1e-6)
+
+
+def usual_sizes(corpus: Corpus) -> list[list[float]]:
+    return np.quantile(sizes(corpus), [0, 1], axis=0).round(1).tolist()
+
+
+def _trust(fitted: Fitted, corpus: Corpus) -> np.ndarray:
+    """(sequence,) falls from 1 to 0 as a series gets far larger or rougher than any in training, or is empty."""
+    has_data = np.array([not np.isnan(array).all() for array in corpus.arrays])
+    if not fitted.tuning.usual_sizes:
+        return 1.0 * has_data
+    excess = (sizes(corpus) - fitted.tuning.usual_sizes[1]).max(1)
+    return has_data * np.interp(excess, np.log(STRANGE), [1, 0])
+
+
+def _weights(fitted: Fitted) -> np.ndarray:
+    return np.array([fitted.tuning.classifier_weight, fitted.tuning.evidence_weight])
+
+
+def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
+    """(sequence, class). Labels that the corpus has are not read."""
+    if fitted.labeller:
+        return np.array([in_bouts(fitted, corpus, span, None).mean(0) for span in corpus.whole()])
+    classifier = fitted.pair.classifier
+    assert isinstance(classifier, Classifier)
+    spans, vote, most = corpus.whole(), classifier.series, corpus.lengths.copy()
+    scores, shares = np.tile(fitted.log_prior, (len(spans), 1)), np.ones(len(spans))
+    if vote:
+        rows = np.flatnonzero(vote.applies(corpus.lengths))
+        shares[rows], most[rows] = vote.local_share, max(VOTED_TILE, MOST_VOTES // scores.shape[1])
+        for part in np.array_split(rows, -(-len(rows) // 1024)) if len(rows) else ():
+            scores[part] += classifier.of_series(filled(corpus, spans[part]))
+    if shares.any():
+        rows = np.flatnonzero(shares)
+        pieces = [
+            spans[[row]] if spans[row, 2] <= most[row] else tiles(spans[[row]], VOTED_TILE, most[row]) for row in rows
+        ]
+        found = iter(votes(fitted.pair, corpus.cut(np.concatenate(pieces))))
+        local = np.stack([np.concatenate([next(found) for _ in own]).mean(0) for own in pieces])
+        scores[rows] += shares[rows, None] * (local @ _weights(fitted))
+    trust = _trust(fitted, corpus)[:, None]
+    return trust * softmax(scores, axis=1) + (1 - trust) / scores.shape[1]
+
+
+def most_doubtful(fitted: Fitted, corpus: Corpus, count: int) -> Spans:
+    """The unlabelled stretches whose label as a whole is least sure."""
+    unknown = label_runs(corpus, corpus.whole())[1]
+    sureness = sequence_probabilities(fitted, corpus.cut(unknown)).max(1) if len(unknown) else []
+    return unknown[np.sort(np.argsort(sureness)[:count])]
+
+
+def frame_probabilities(fitted: Fitted, corpus: Corpus, rate: float | None = None) -> list[np.ndarray]:
+    """(time, class) for each sequence, holding to the labels that the corpus has."""
+    if fitted.labeller:
+        return [in_bouts(fitted, corpus, span, corpus.frame_labels(*span)) for span in corpus.whole()]
+    found = []
+    for row, part in enumerate(votes(fitted.pair, corpus)):
+        known = corpus.frame_labels(row, 0, len(part))[:, None]
+        # Neighbouring frames share their window, so each counts for a part of it.
+        scores = part @ _weights(fitted) / (2 * REACH + 1)
+        scores[(known >= 0) & (known != np.arange(scores.shape[1]))] = -1e9
+        found.append(chains.smoothed(scores, fitted.log_prior, fitted.tuning.switch_rate if rate is None else rate))
+    return found
+
+
+def segmented(fitted: Fitted, corpus: Corpus) -> list[np.ndarray]:
+    """The same, where labels may change even if none did in training."""
+    return frame_probabilities(fitted, corpus, fitted.tuning.switch_rate or RARE_SWITCH)
+
+
+def switch_rate(corpus: Corpus) -> float:
+    """How often a marked bout ends, for each of its frames. Zero if labels are those of whole sequences."""
+    if not has_bouts(corpus):
+        return 0.0
+    runs = label_runs(corpus, corpus.whole())[0]
+    return min(0.5, float((runs[:, 2] < corpus.lengths[runs[:, 0]]).sum().clip(1) / span_lengths(runs).sum()))
+
+
+def calibrate(fitted: Fitted, corpus: Corpus, spans: Spans) -> None:
+    """Weigh the two votes on held-out labelled windows, each seen alone."""
+    runs, _ = label_runs(corpus, spans)
+    windows = tiles(runs, CALIBRATION_WINDOW, 3000)
+    weights, n_classes = DEFAULT_WEIGHTS, fitted.pair.shape.n_classes
+    if len(windows) and n_classes > 1:
+        pieces = corpus.cut(windows)
+        scores = np.stack([part.mean(0) for part in votes(fitted.pair, pieces)])
+        # Platt's soft targets: a few windows that all come out right do not prove certainty.
+        truth = np.eye(n_classes)[[labels[0] for labels in pieces.labels]]
+        targets = (len(windows) * truth + 1 / n_classes) / (len(windows) + 1)
+
+        def loss(log_weights: np.ndarray) -> float:
+            log_q = log_softmax(scores @ np.exp(log_weights) + fitted.log_prior, axis=1)
+            return -(targets * log_q).sum() + ((log_weights - np.log(DEFAULT_WEIGHTS)) ** 2).sum()
+
+        weights = np.exp(minimize(loss, np.log(DEFAULT_WEIGHTS)).x)
+    fitted.tuning.classifier_weight, fitted.tuning.evidence_weight = map(float, weights)

@@ -1,0 +1,43 @@
+"""Surprise and alarms as users get them, from a `SequenceModel` and from a `CauseModel` alike."""
+
+import numpy as np
+import pandas as pd
+
+from mien.alarms.ranges import KINDS, episodes
+from mien.alarms.watching import Watcher
+from mien.core.fitted import Fitted
+from mien.data.windows import Corpus
+from mien.estimators.data_frames import Given, Tables
+
+
+def surprise_tables(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_alarms: float) -> Tables:
+    """From each sequence's (time, 2) surprises and blamed channels. In an episode, its channel is the one named."""
+    names, rows = np.array(data.data.columns, object), []
+    for own, found in zip(surprises, _episodes(fitted, data, surprises, false_alarms)):
+        flagged, blamed = np.zeros(len(own), bool), own[:, 1].astype(int)
+        is_named = np.zeros(len(own), bool)
+        for start, stop, channel, _ in found:
+            flagged[start:stop] = True
+            is_named[start:stop] |= own[start:stop, 1] == channel
+            blamed[start:stop] = np.where(is_named[start:stop], own[start:stop, 1], channel)
+        fields = [("surprise", float), ("channel", object), ("flagged", bool)]
+        rows.append(np.rec.fromarrays([own[:, 0], names[blamed], flagged], fields))
+    return data.framed(rows, ["surprise", "channel", "flagged"])
+
+
+def alarm_table(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_alarms: float) -> pd.DataFrame:
+    """A row for each episode."""
+    found = _episodes(fitted, data, surprises, false_alarms)
+    rows = np.concatenate([np.c_[np.full(len(own), row), own] for row, own in enumerate(found)])
+    names = np.array(data.data.columns, object)
+    return data.spans(rows[:, :3]).assign(kind=np.array(KINDS, object)[rows[:, 4]], channel=names[rows[:, 3]])
+
+
+def _episodes(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_alarms: float) -> list[np.ndarray]:
+    corpus, found = Corpus(data.data, fitted.schema), []
+    for span, values, own in zip(corpus.whole(), corpus.arrays, surprises):
+        rows = values, corpus.frame_covariates(*span), own
+        kinds = Watcher.start(fitted.usual).after(fitted.schema, fitted.tuning.usual_surprise, rows, false_alarms)[1]
+        frames, channels = np.nonzero(kinds)
+        found.append(episodes(frames, channels, kinds[frames, channels]))
+    return found

@@ -1,0 +1,129 @@
+"""Spans in a table: plain ones, BORIS's bouts and events, and a column of 0 and 1 for each behaviour."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mien.data.label_parts import OTHER
+from mien.data.names import name_key
+from mien.data.time_axis import ELAPSED
+from mien.errors import InputError
+from mien.io.annotations.spans import Span
+from mien.io.label_files import FILE_COLUMNS, LABEL_COLUMNS
+from mien.io.options import Options, listed
+from mien.io.tables import cells, read_grid
+from mien.io.tables.clock import read_clock
+from mien.io.tables.grid import Grid, unnamed
+
+STARTS, ENDS = r"(start|begin|onset|from)", r"(end|stop|offset|to)"
+# What may follow those words, as in "Start (s)", "start_frame" and "Begin Time - ss.msec".
+UNITS = r"(?:[ _]?time)?[ _(-]*(?P<unit>s|secs?|seconds?|ms|msec|ss\.msec|hh:mm:ss\.ms|frames?|samples?)?\)?"
+NAMES = ("recording", *FILE_COLUMNS, "observation id")
+LABELS = (*LABEL_COLUMNS, "behavior", "behaviour", "annotation")
+COUNTERS = ("frame", "frames", "frame_idx", "index", unnamed(0))
+
+
+def read(path: Path) -> list[Span] | None:
+    """None if the file is a table of names and labels."""
+    grid = read_grid(path, Options(), as_text=True)
+    if grid.heading.lines and grid.heading.first_row > (header := grid.heading.lines[0]) + 1:
+        # A row with a typo must not pass for a second line of names.
+        plain = read_grid(path, Options(header=(header,), first_row=header + 1), as_text=True)
+        grid = plain if _column(plain, STARTS) else grid
+    start, end = _column(grid, STARTS), _column(grid, ENDS)
+    events = _events(grid)
+    if events is not None or not (start and end):
+        return _switches(grid) if events is None else events
+    name = next(filter(None, map(grid.find, NAMES)), None)
+    others = [own for own in grid.cells if own not in (name, start[0], end[0]) and not _is_timing(own)]
+    label = next(filter(None, map(grid.find, LABELS)), others[0] if len(others) == 1 else None)
+    if not label:
+        raise InputError(f"{path} has spans, but no column called label; it has {listed(list(grid.cells))}")
+    (starts, unit), (ends, _) = _moments(grid, *start), _moments(grid, *end)
+    places, labels = map(grid.place, grid.cells.index), [own or "" for own in cells.labels(grid.cells[label])]
+    units = [own.lower() if own.lower() in ("seconds", "frames") else unit for own in _texts(grid, "unit")]
+    are_points = [kind.upper() == "POINT" for kind in _texts(grid, "behavior type")]
+    columns = _texts(grid, name), starts, ends, labels, units, _subjects(grid), _texts(grid, "tier"), are_points
+    return list(map(Span, places, *columns))
+
+
+def _events(grid: Grid) -> list[Span] | None:
+    """BORIS's list of events, with a row for each start, each stop and each point."""
+    status = grid.find("status") or grid.find("behavior type")
+    time, label = grid.find("time"), grid.find("behavior")
+    if not (status and time and label):
+        return None
+    spans, begun = [], {}
+    texts = _texts(grid, "observation id"), _subjects(grid), _texts(grid, label), _texts(grid, status)
+    for row, moment, name, subject, behaviour, state in zip(grid.cells.index, _moments(grid, time, "s")[0], *texts):
+        span, key = Span(grid.place(row), name, moment, moment, behaviour, subject=subject), (name, subject, behaviour)
+        if state.upper() == "POINT":
+            spans.append(span._replace(is_point=True))
+        elif state.upper() == "START" and key not in begun:
+            begun[key] = span
+        elif state.upper() == "STOP" and key in begun:
+            spans.append(begun.pop(key)._replace(end=moment))
+        else:
+            raise InputError(
+                f"{span.place}: expected {behaviour} to {'STOP' if key in begun else 'START'}, not {state}"
+            )
+    for span in begun.values():
+        raise InputError(f"{span.place}: {span.label} starts and never stops")
+    return spans
+
+
+def _switches(grid: Grid) -> list[Span] | None:
+    """A row for each frame, and a column of 0 and 1 for each behaviour. A row of zeros is "other"."""
+    counter = next(filter(None, map(grid.find, COUNTERS)), None)
+    name = grid.find("recording")
+    table = grid.cells.drop(columns=[own for own in (counter, name, grid.find("time")) if own])
+    table = table.apply(pd.to_numeric, errors="coerce").where(table.notna(), -1)
+    if not table.size or not table.isin([-1, 0, 1]).all(axis=None) or any(map(grid.find, LABELS)):
+        return None
+    table[OTHER] = (table == 0).all(axis=1) | (table.get(OTHER, 0) == 1)
+    spans = []
+    for recording, part in table.groupby(np.array(_texts(grid, name))):
+        frames = pd.to_numeric(grid.cells[counter][part.index], errors="coerce") if counter else range(len(part))
+        if not (np.diff(frames) == 1).all():
+            raise InputError(f"{grid.source}: the frames in {counter} must rise one by one")
+        # Frames that are counted from 1 start at the first too.
+        first = 0 if min(frames) <= 1 else int(min(frames))
+        for label in part:
+            for start, stop in np.flatnonzero(np.diff(part[label] == 1, prepend=False, append=False)).reshape(-1, 2):
+                spans.append(
+                    Span(grid.place(part.index[start]), recording, first + start, first + stop, label, "frames")
+                )
+    return spans
+
+
+def _texts(grid: Grid, name: str | None) -> list[str]:
+    column = name and grid.find(name)
+    return list(cells.text(grid.cells[column])) if column else [""] * len(grid.cells)
+
+
+def _subjects(grid: Grid) -> list[str]:
+    return ["" if name_key(own) == "no focal subject" else own for own in _texts(grid, "subject")]
+
+
+def _column(grid: Grid, words: str) -> tuple[str, str] | None:
+    """The column with such a name, and the unit that its name gives. One with a unit comes first."""
+    matches = filter(None, (re.fullmatch(words + UNITS, name.strip(), re.IGNORECASE) for name in grid.cells))
+    match = min(matches, key=lambda match: not match["unit"], default=None)
+    return (match.string, (match["unit"] or "").lower()) if match else None
+
+
+def _is_timing(name: str) -> bool:
+    return bool(re.match(f"({STARTS}|{ENDS}|duration|confidence|unit|guess)\\b", name, re.IGNORECASE))
+
+
+def _moments(grid: Grid, name: str, unit: str) -> tuple[np.ndarray, str | None]:
+    numbers = None if ":" in unit else cells.numbers(grid, name, Options())
+    if numbers is None:
+        clock = read_clock(grid, [name], Options())
+        return clock.times.values, "seconds" if unit or clock.spelling == ELAPSED else None
+    if np.isnan(numbers).any():
+        raise InputError(f"{grid.place(grid.cells.index[np.isnan(numbers)][0])}: {name} is empty")
+    kind = "frames" if unit.startswith(("frame", "sample")) else "seconds" if unit else None
+    return numbers / (1000 if unit in ("ms", "msec") else 1), kind

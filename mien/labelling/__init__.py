@@ -1,1 +1,0 @@
-"""Labels for frames and whole sequences: fitting the classifier, finding regimes, and voting."""

@@ -1,0 +1,1 @@
+"""Labels by the frame: bouts from marks, and regimes without any. Nothing here knows of the network."""

@@ -1,0 +1,46 @@
+"""What gives each frame a label: a classifier of cells, and a chain over the labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.data.gaps import interpolated
+from mien.data.label_parts import OTHER
+from mien.data.names import name_key
+from mien.data.sequences import Label
+from mien.labels.chain import LabelChain
+from mien.labels.classifier import BoutClassifier
+from mien.labels.known import Known
+
+# The logits that a strange cell adds to "other", for each factor of e by which it is too far.
+STEEPNESS = 30
+
+
+class FrameLabeller(NamedTuple):
+    classes: list[Label]
+    """The marked labels and the regimes, and "other" unless regimes fill the unmarked time."""
+    classifier: BoutClassifier
+    chain: LabelChain
+    known: Known
+
+    def chances(self, values: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+        """(time, class) from standardised (time, channel) values. They hold to the (time,) `labels` but -1.
+
+        In a gap they are those that the frames around it suggest.
+        """
+        labels = np.full(len(values), -1) if labels is None else labels
+        logits = [self._logits(features) for features in self.classifier.feature_blocks(interpolated(values))]
+        return self.chain.probabilities(np.concatenate(logits), self.classifier.length, labels)
+
+    def _logits(self, features: np.ndarray) -> np.ndarray:
+        logits, other = self.classifier.head(features), place_of_other(self.classes)
+        if other is not None:
+            state = self.chain.phases[:other].sum()
+            least = logits.max(1) + STEEPNESS * self.known.strangeness(features)
+            logits[:, state] = np.maximum(logits[:, state], least)
+        return logits
+
+
+def place_of_other(classes: list[Label]) -> int | None:
+    """A user's own label "other", in any letter case, is the same class."""
+    return next((place for place, label in enumerate(classes) if name_key(label) == OTHER), None)

@@ -1,0 +1,68 @@
+"""Unmarked time holds the marked behaviours, or anything else. This works out which.
+
+A first classifier takes all of it for "other". Marked bouts that it was not shown say how high a true bout scores
+even so, and only the cells that score lower stay "other". The classifier then learns from its own sure answers.
+"""
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from sklearn.utils.extmath import randomized_svd
+
+from mien.labels.chain import LabelChain
+from mien.labels.lesson import softmax_weights, trust_in
+
+N_COMPONENTS, MOST_SAMPLED, MOST_TAUGHT = 200, 3000, 1500
+N_FOLDS, N_ROUNDS, SMOOTHED_CELLS = 3, 2, 5
+SURE = 0.8
+
+
+def guessed_labels(
+    pieces: list[np.ndarray], labels: np.ndarray, bouts: np.ndarray, other: int, leaving: np.ndarray
+) -> np.ndarray:
+    """(cell,) classes, with -1 where they are in doubt.
+
+    `pieces` are (cell, feature) rows. `labels` and `bouts` number each cell's mark, or are -1. `leaving` is the
+    (class,) chance that a bout ends after a cell.
+    """
+    is_open = labels < 0
+    if not is_open.any():
+        return labels
+    # What was marked "other" stays apart from the rest of it for now, since it shows only a part.
+    rest, leaving = len(leaving), np.r_[leaving, leaving[other]]
+    switches = leaving[:, None] * (1 - np.eye(len(leaving))) / rest
+    chain = LabelChain(np.diag(1 - leaving) + switches, np.array(1.0), np.ones(len(leaving), int))
+    rows, ends = _reduced(np.concatenate(pieces)), np.cumsum(list(map(len, pieces)))[:-1]
+    guesses = np.where(is_open & (_leads(rows, labels, bouts, rest) < 0), rest, labels)
+    for _ in range(N_ROUNDS):
+        chances = np.concatenate([chain.smoothed(own)[0] for own in np.split(_logits(rows, guesses, rest), ends)])
+        guesses = np.where(is_open & (chances.max(1) > SURE), chances.argmax(1), labels)
+    return np.where(guesses == rest, other, guesses)
+
+
+def _reduced(rows: np.ndarray) -> np.ndarray:
+    sample = rows[:: 1 + len(rows) // MOST_SAMPLED]
+    return rows @ randomized_svd(sample, min(N_COMPONENTS, *sample.shape), n_iter=1, random_state=0)[2].T
+
+
+def _leads(rows: np.ndarray, labels: np.ndarray, bouts: np.ndarray, rest: int) -> np.ndarray:
+    """(cell,) by how much a cell's score for its best label is above the lowest of that label's own cells."""
+    marked = np.setdiff1d(labels, [-1])
+    folds = np.full(len(rows), -1)
+    for label in marked:
+        own = np.unique(bouts[labels == label], return_inverse=True)[1]
+        # A single bout is left out in parts.
+        folds[labels == label] = own % N_FOLDS if own.any() else np.arange(len(own)) * N_FOLDS // len(own)
+    leads = np.zeros((len(rows), rest + 1))
+    for fold in range(N_FOLDS):
+        logits = _logits(rows, np.where(folds == fold, -1, np.where(labels < 0, rest, labels)), rest)
+        scores = uniform_filter1d(logits - logits[:, [rest]], SMOOTHED_CELLS, 0)
+        for label in np.intersect1d(marked, labels[folds == fold]):
+            leads[:, label] += scores[:, label] - scores[(folds == fold) & (labels == label), label].min()
+    return leads[:, marked].max(1, initial=-np.inf)
+
+
+def _logits(rows: np.ndarray, labels: np.ndarray, rest: int) -> np.ndarray:
+    members = [np.flatnonzero(labels == label) for label in range(rest + 1)]
+    taught = np.concatenate([own[:: 1 + len(own) // MOST_TAUGHT] for own in members])
+    weights = softmax_weights(rows[taught], labels[taught], rest + 1, trust_in(labels[taught], rest))
+    return rows @ weights[:, :-1].T + weights[:, -1]

@@ -1,1 +1,0 @@
-"""Questions about values: scores, surprise, forecasts, gaps and free runs."""

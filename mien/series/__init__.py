@@ -1,0 +1,1 @@
+"""Series in time: their levels and seasons, forecasts, totals, gaps and alarms."""

@@ -1,0 +1,71 @@
+"""A run in training, as a file that it can go on from."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mien.core.trainer import Trainer
+from mien.data.sequences import blocks
+from mien.data.windows import Corpus
+from mien.errors import InputError
+from mien.storage.model_file import plain, read_model, under, unpacking, write_model
+from mien.storage.old.checkpoints import settings_text
+
+State = tuple[dict[str, torch.Tensor], dict[str, Any]]
+"""A trainer's tensors and progress."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A file, and the data and the settings of the run that may use it."""
+
+    path: Path
+    corpora: list[Corpus]
+    settings: dict[str, Any]
+
+    def save(self, trainers: list[Trainer]) -> None:
+        states, arrays = [trainer.state() for trainer in trainers], dict[str, np.ndarray]()
+        for index, (tensors, _) in enumerate(states):
+            arrays |= {f"{index}.{name}": tensor.numpy(force=True) for name, tensor in tensors.items()}
+        document = self._identity | {"seed": trainers[0].settings.seed, "progress": [own for _, own in states]}
+        write_model(self.path, "checkpoint", document, arrays)
+
+    def read(self) -> tuple[int, list[State]]:
+        """The seed of the interrupted run, and each trainer's state."""
+        document, arrays = read_model(self.path)
+        if document.get("kind") != "checkpoint" or not self._is_same_run(document):
+            raise InputError(
+                f"{self.path} is from a run with other data or settings; repeat those, or start afresh without resuming"
+            )
+        with unpacking(self.path):
+            tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+            return document["seed"], [(under(f"{n}.", tensors), own) for n, own in enumerate(document["progress"])]
+
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        corpus = self.corpora[0]
+        local = (times.local.astype("datetime64[us]" if corpus.is_dated else float) for times in corpus.times)
+        options = self.settings | {"times": zlib.crc32(b"".join(own.tobytes() for own in local))}
+        as_stored = json.loads(json.dumps(options, default=plain))
+        return {"run": self._checksum(""), "options": as_stored, "run_covers_settings": False}
+
+    def _is_same_run(self, document: dict[str, Any]) -> bool:
+        run, options = self._identity["run"], self._identity["options"]
+        if document["run_covers_settings"]:
+            run = self._checksum(settings_text(self.settings))
+        return document["run"] == run and options | document["options"] == options
+
+    def _checksum(self, opening: str) -> int:
+        total = zlib.crc32(opening.encode())
+        for corpus in self.corpora:
+            for array, labels, covariates in zip(corpus.arrays, corpus.labels, corpus.covariates):
+                total = zlib.crc32(labels.tobytes() + covariates[:, : corpus.schema.n_given].tobytes(), total)
+                for _, block in blocks(array):
+                    total = zlib.crc32(np.ascontiguousarray(block).data, total)
+        return total
