@@ -64,7 +64,7 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("diagnostics", "plots"):
+    if name in ("diagnostics", "papers", "plots"):
         return importlib.import_module(f"mien.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'mien' has no attribute {name!r}")
@@ -72,4 +72,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "diagnostics", "plots"]
+    return [*__all__, "diagnostics", "papers", "plots"]

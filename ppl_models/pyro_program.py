@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyro
 import torch
+from pyro.infer.discrete import SamplePosteriorMessenger
 from pyro.nn import PyroModule
 from pyro.poutine.block_messenger import BlockMessenger
 from pyro.poutine.runtime import _PYRO_STACK
@@ -33,6 +34,15 @@ class Run:
 
     def sample(self) -> None:
         batch, modules = self.batch, self.model.modules()
+        if any(isinstance(handler, SamplePosteriorMessenger) for handler in _PYRO_STACK):
+            raise RuntimeError(
+                "infer_discrete cannot enumerate a site of whole sequences; use ppl_models.textbook.model"
+            )
+        labels = batch.side[..., 1 : 1 + self.shape.n_classes]
+        if self.shape.n_classes and (batch.mask & ~labels.any(-1)).any():
+            raise RuntimeError(
+                "some frames have no label: give them one, or sum over labels with pair.with_labels(batch)"
+            )
         # Weights with a prior are drawn once, outside the plates. They are forgotten when the call ends.
         sampled = [getattr(m, name) for m in modules if isinstance(m, PyroModule) for name in m._pyro_samples]
         if batch.label_log_prior is not None:

@@ -3,8 +3,9 @@
 from guides.features.base import REACH, Feature
 from guides.features.codes import Codes
 from guides.features.levels import Levels
+from guides.features.window import Window
 
-FEATURES: dict[str, type[Feature]] = {"levels": Levels, "codes": Codes}
+FEATURES: dict[str, type[Feature]] = {"levels": Levels, "codes": Codes, "window": Window}
 USUAL_FEATURES = ("levels", "codes")
 """What a new classifier reads. A stored one names its own."""
 

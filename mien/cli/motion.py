@@ -11,6 +11,7 @@ from mien.cli.common import MOTIONS, Reading, check_output, known_to, quietly_re
 from mien.errors import InputError
 
 if TYPE_CHECKING:
+    from mien.io.retargeting import Destination
     from mien.io.takes import Take
     from mien.motion.skeleton import Clip
 
@@ -30,14 +31,14 @@ class Writing:
     unit: float | None = None
     """For .glb, the metres in a unit of the motion, such as 0.01."""
     onto: Path | None = None
-    """A .bvh file or a glTF character to put the motion on. A .glb is a copy of the character with one more clip."""
+    """A .bvh file, or a glTF or VRM character, to put the motion on. A character is copied, with one more clip."""
     joints: Path | None = None
     """A table with the columns source and target, which corrects the match with that skeleton."""
     root_motion: bool = False
     """Put the travel on the joint above the hips, as game engines expect."""
 
-    def check(self, out: Path) -> None:
-        """Before any long work."""
+    def check(self, out: Path, pictures: tuple[str, ...] = ()) -> None:
+        """Before any long work. The command can draw the figure in files with the suffixes of `pictures`."""
         from mien.io.files import existing
 
         if self.unit is not None and out.suffix.lower() != ".glb":
@@ -45,23 +46,37 @@ class Writing:
         if self.joints and not self.onto:
             raise InputError("--joints corrects a match, so it needs --onto")
         if self.onto or self.root_motion:
-            check_output(out, MOTIONS, *(existing(path) for path in (self.onto, self.joints) if path))
+            check_output(out, (*MOTIONS, *pictures), *(existing(path) for path in (self.onto, self.joints) if path))
 
-    def write(self, out: Path, clip: "Clip", plant: bool = True, is_loop: bool = False) -> None:
+    def destination(self, plant: bool = True, is_loop: bool = False, keeps_route: bool = False) -> "Destination":
         from mien.io.files import existing
         from mien.io.retargeting import Destination
+
+        onto = existing(self.onto) if self.onto else None
+        return Destination(onto, self.joints, plant, self.root_motion, self.unit, is_loop, keeps_route)
+
+    def write(
+        self, out: Path, clip: "Clip", plant: bool = True, is_loop: bool = False, keeps_route: bool = False
+    ) -> None:
         from mien.motion.units import metres_per_unit
 
-        unit, onto = self.unit, existing(self.onto) if self.onto else None
-        if unit is None and out.suffix.lower() == ".glb" and not onto:
-            unit = metres_per_unit(clip)
-            say(f"note: from the figure's size, a unit was taken as {unit:.4g} m; --unit sets it")
-        for line in match_lines(
-            Destination(onto, self.joints, plant, self.root_motion, unit, is_loop).write(out, clip)
-        ):
+        destination = self.destination(plant, is_loop, keeps_route)
+        if self.unit is None and out.suffix.lower() == ".glb" and not self.onto:
+            destination = replace(destination, unit=metres_per_unit(clip))
+            say(f"note: from the figure's size, a unit was taken as {destination.unit:.4g} m; --unit sets it")
+        for line in match_lines(destination.write(out, clip)):
             say(line)
 
 
 def match_lines(match: dict[str, str]) -> list[str]:
     """The match as a table that --joints reads."""
     return [f"{theirs},{ours}" for ours, theirs in ({"target": "source"} | match).items()] if match else []
+
+
+def show(out: Path, clip: "Clip") -> None:
+    """Draw a clip's own figure."""
+    from mien.motion.clips import to_features
+    from mien.motion.features import Rig
+
+    rig = Rig.of([clip], clip.up)
+    mien.plots.animate(to_features(rig, clip), rig.layout(clip.frame_rate), size=480).save(out)

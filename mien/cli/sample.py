@@ -17,7 +17,7 @@ from mien.cli.common import (
     sequence_model,
     sources,
 )
-from mien.cli.motion import Writing, read_take
+from mien.cli.motion import Writing, read_take, show
 from mien.cli.styles import number, schedule
 from mien.errors import InputError
 from mien.io import formats
@@ -81,10 +81,15 @@ def sample(
     )
     fitted, suffix = sequence_model(model, device), out.suffix.lower()
     writing = writing or Writing()
-    writing.check(out)
+    writing.check(out, ANIMATIONS)
     check_table_output(out, fitted.fitted_.schema.columns, force)
     styles, is_motion = schedule(style, fitted), fitted.layout_.kind == "motion"
     take = Take(prime, fitted.layout_) if prime and is_motion and suffix in MOTIONS and prime.is_file() else None
+    # Speeds and paths are in the units of the file that is written.
+    keeps_route = in_place or path is not None
+    destination, scale = writing.destination(not no_plant, keeps_route=keeps_route), 1.0
+    if writing.onto and (path or speed):
+        scale = destination.scale(as_clip(fitted.sample(30, random_state=0), fitted.layout_))
     values = fitted.sample(
         _length(seconds, frames, path is not None, fitted.layout_.frame_rate),
         styles,
@@ -92,9 +97,9 @@ def sample(
         seed,
         temperature=temperature,
         covariates=_controls(control, fitted),
-        speed=speed,
+        speed=speed and speed / scale,
         turn=turn if turn is None or turn.lower() == "roam" else number(turn, "--turn"),
-        path=path and read_points(path),
+        path=path and read_points(path) / scale,
         loop=loop,
         in_place=in_place,
         plant=not no_plant,
@@ -102,15 +107,17 @@ def sample(
     )
     count = len(values)
     # A player goes from the last key straight to the first, so a loop's last key is its first again.
-    closes = loop and suffix == ".glb"
+    closes = loop and suffix in (".glb", ".vrm")
     values = np.r_[values, values[:1]] if closes else values
-    if suffix in ANIMATIONS:
+    if suffix in ANIMATIONS and writing.onto:
+        show(out, destination.moved(as_clip(values, fitted.layout_))[0])
+    elif suffix in ANIMATIONS:
         mien.plots.animate(values, fitted, styles=[styles], size=480).save(out)
     elif suffix in PICTURES:
         save_picture(out, *(mien.plots.paths, values, fitted) if path else (mien.plots.piano_roll, values))
     elif suffix in MOTIONS:
         clip = take.continued(values) if take and path is None else as_clip(values, fitted.layout_)
-        writing.write(out, clip, not no_plant, closes)
+        writing.write(out, clip, not no_plant, closes, keeps_route)
         count = len(clip)
     else:
         mien.write_sequence(out, values, fitted)

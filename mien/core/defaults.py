@@ -46,6 +46,7 @@ class Choices:
     nonnegative: bool = True
     gradient: str = "auto"
     seasons: tuple[float, ...] | None = None
+    paper: str | None = None
 
 
 def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[int]]:
@@ -85,11 +86,16 @@ def label_atoms(shape: Architecture, choices: Choices) -> int:
     return LABEL_ATOMS if coded and shape.n_classes else 0
 
 
+def batch_shape(corpus: Corpus) -> tuple[int, int]:
+    """The windows in a step, and the frames in a window."""
+    window = int(min(WINDOW, corpus.lengths.max()))
+    return int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4, window
+
+
 def training_settings(
     shape: Architecture, corpus: Corpus, choices: Choices, seed: int, is_sampler: bool = False
 ) -> Settings:
-    window, n_frames = int(min(WINDOW, corpus.lengths.max())), int(corpus.lengths.sum())
-    batch_size = int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4
+    n_frames = int(corpus.lengths.sum())
     changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
     changes |= BY_NAME[shape.emission].settings(n_frames)
     # An unlabelled window is run under every class, which makes a step several times as long.
@@ -116,7 +122,7 @@ def training_settings(
         changes["is_pathwise"] = choices.gradient != "nvil" and not choices.discount
     if choices.max_steps is not None:
         changes["max_steps"] = choices.max_steps
-    return replace(Settings(MOST_STEPS, seed, batch_size, window, discount=choices.discount), **changes)
+    return replace(Settings(MOST_STEPS, seed, *batch_shape(corpus), discount=choices.discount), **changes)
 
 
 def _level_settings(shape: Architecture, n_frames: int) -> dict[str, float]:

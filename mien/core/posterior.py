@@ -8,6 +8,7 @@ from torch import Generator
 
 from mien.core import generation, scoring
 from mien.core.fitted import Fitted
+from mien.core.surprise import log_densities
 from mien.data.windows import Corpus
 from mien.errors import check_limit
 from mien.inference import sweep
@@ -19,6 +20,7 @@ DIMENSIONS = {
     "free_running": ["sequence", "time", "channel"],
     "log_weight": ["sequence"],
     "length": ["sequence"],
+    "log_density": ["sequence"],
 }
 
 
@@ -62,20 +64,18 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
 
 
 def export(fitted: Fitted, corpus: Corpus, ids: list[str], n_draws: int) -> tuple[dict[str, Any], ...]:
-    """Groups, coordinates and dimensions. Past a sequence's end, numbers are NaN and states are -1."""
+    """Groups, coordinates and dimensions. Past a sequence's end, everything is NaN."""
     schema, longest = fitted.schema, int(corpus.lengths.max())
     check_limit("generated values", n_draws * len(ids) * longest * (2 * len(schema.scale) + fitted.pair.shape.n_units))
     found = draws(fitted, corpus, n_draws)
 
     def padded(parts: list[np.ndarray], dtype: type) -> np.ndarray:
-        out: np.ndarray = np.full(
-            (len(parts[0]), len(parts), longest, *parts[0].shape[2:]), np.nan if dtype is float else -1, dtype
-        )
+        out: np.ndarray = np.full((len(parts[0]), len(parts), longest, *parts[0].shape[2:]), np.nan, dtype)
         for row, part in enumerate(parts):
             out[:, row, : part.shape[1]] = part
         return out[None]
 
-    states = {"hidden": np.int8, "label": np.int16} if schema.classes else {"hidden": np.int8}
+    states = dict.fromkeys(("hidden", "label") if schema.classes else ("hidden",), np.float32)
     groups = {
         "posterior": {name: padded([part[name] for part in found], dtype) for name, dtype in states.items()},
         "posterior_predictive": {
@@ -83,7 +83,7 @@ def export(fitted: Fitted, corpus: Corpus, ids: list[str], n_draws: int) -> tupl
         },
         "sample_stats": {"log_weight": np.stack([part["log_weight"] for part in found], 1)[None]},
         "observed_data": {"values": padded([array[None] for array in corpus.arrays], float)[0, 0]},
-        "constant_data": {"length": corpus.lengths},
+        "constant_data": {"length": corpus.lengths, "log_density": log_densities(fitted, corpus)},
     }
     coords: dict[str, Any] = {"sequence": ids, "channel": schema.columns}
     if schema.classes:

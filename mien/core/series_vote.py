@@ -52,7 +52,7 @@ def fit_series_vote(fitted: Fitted, classifier: Classifier, corpus: Corpus, seed
 def _local_scores(fitted: Fitted, corpus: Corpus, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(row, class): the frames' mean vote, by a discriminant that has not seen the row."""
     pair, scores = copy.deepcopy(fitted.pair), np.empty((len(rows), fitted.pair.shape.n_classes))
-    assert pair.classifier is not None
+    assert isinstance(pair.classifier, Classifier)
     pair.classifier.weight.data.zero_()
     folds = np.argsort(np.argsort(labels[rows], kind="stable")) % N_FOLDS
     for fold in np.unique(folds):

@@ -25,6 +25,17 @@ def surprise(
     return 0.0 - log_p, blamed
 
 
+def log_densities(
+    fitted: Fitted, corpus: Corpus, firsts: np.ndarray | int = 0, n_particles: int | None = None
+) -> np.ndarray:
+    """(sequence,) log p of the frames from `firsts` on, given those before, by the particle filter."""
+    spans = corpus.whole()
+    spans[:, 1] = firsts
+    return np.array(
+        [-surprise(fitted, corpus, own, n_particles, False)[0].sum() if own[1] < own[2] else 0.0 for own in spans]
+    )
+
+
 def with_usual_surprise(fitted: Fitted, corpus: Corpus, spans: Spans) -> Tuning:
     """The tuning with the percentiles of held-out frames' surprise, and a light filter if that gives the same."""
     usual = _held_out(fitted, corpus, spans)

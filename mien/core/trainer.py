@@ -45,6 +45,8 @@ class Settings:
     discount: float = 0.0
     alpha: float = 2.0
     is_pathwise: bool = False
+    is_published: bool = False
+    """Whether unknown labels are always drawn, no history is dropped, and every weight learns at the full rate."""
     check_every: int = 100
     patience: int = 5
     """Checks without a better held-out score before training stops."""
@@ -85,7 +87,7 @@ class Trainer:
         self.averaged, self.best = copy.deepcopy(pair), copy.deepcopy(pair)
         self.averages = list(self.averaged.parameters())
         parts = split_labels(corpus.schema.classes)
-        self.sums = pair.model.emission.tensor(as_sum(parts, parts)) if parts else None
+        self.sums = pair.model.emission.tensor(as_sum(parts, parts)) if parts and not settings.is_published else None
         self.progress = Progress()
 
     def run(self, after_check: Callable[["Trainer"], None]) -> None:
@@ -170,7 +172,7 @@ class Trainer:
             noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])
         # All classes of a window share its noise, which steadies the comparison between them.
         batch = replace(batch, noise=self.pair.model.emission.tensor(noise))
-        if rate := self.pair.model.emission.dropout:
+        if (rate := self.pair.model.emission.dropout) and not self.settings.is_published:
             size = (batch.mask.shape[1], batch.frames.history.shape[-1])
             kept = np.stack([np.random.default_rng([seed, 1]).random(size, np.float32) > rate for seed in seeds])
             factors = self.pair.model.emission.tensor(kept) / (1 - rate)
@@ -181,7 +183,8 @@ class Trainer:
             batch = replace(batch, side=side)
         if self.pair.classifier is None or not self.settings.alpha:
             return batch
-        sampled = self.pair.model.emission.tensor(label_noise) if shape.n_classes > MAX_SUMMED_CLASSES else None
+        draws_labels = shape.n_classes > MAX_SUMMED_CLASSES or self.settings.is_published
+        sampled = self.pair.model.emission.tensor(label_noise) if draws_labels else None
         return self.pair.with_labels(batch, self.settings.alpha, sampled)
 
     def _check(self, training_score: float) -> None:
@@ -280,7 +283,7 @@ def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:
             gain = settings.unit_gain if parameter in units else 1.0
             if name in getattr(module, "wide_parameters", ()):
                 gain *= min(1.0, (FULL_RATE_INPUTS / parameter.shape[-1]) ** 0.5)
-            if parameter in slow or parameter in labelling:
+            if (parameter in slow or parameter in labelling) and not settings.is_published:
                 gain *= SLOW_GAIN
             decays = module in generative and name in getattr(module, "decayed_parameters", ())
             groups.setdefault((gain, settings.weight_decay * decays), []).append(parameter)

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from mien.core.scoring import without_units
-from mien.core.surprise import surprise
+from mien.core.surprise import log_densities, surprise
 from mien.data.sequences import Labels, SequenceData, Sequences
 from mien.data.windows import Corpus, span_lengths, tiles
 from mien.diagnostics.labellers import judge_labels
@@ -103,11 +103,7 @@ def _with_labels(result: dict[str, Any], trial: Trial, data: Sequences, filled: 
 
 def new_scores(model: SequenceModel, data: Sequences, firsts: np.ndarray) -> np.ndarray:
     """(sequence,) nats of the frames from `firsts` on, given those before, by the particle filter."""
-    corpus, scores = Corpus(data, model.fitted_.schema), np.zeros(len(data))
-    for row in np.flatnonzero(firsts < data.lengths):
-        span = np.array([row, firsts[row], corpus.lengths[row]])
-        scores[row] = -surprise(model.fitted_, corpus, span, skips_spikes=False)[0].sum()
-    return scores
+    return log_densities(model.fitted_, Corpus(data, model.fitted_.schema), firsts)
 
 
 def units_add(model: SequenceModel, data: Sequences) -> float:

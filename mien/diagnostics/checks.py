@@ -150,6 +150,8 @@ def compare(models: dict[str, SequenceModel], sequences: SequenceData, labels: L
 
     Returns:
         A row for each model, with its "score", its "difference" from the best, and their standard errors.
+        Then come the totals under ArviZ's names: "rank", "elpd", "se", "elpd_diff" and "dse". They are of held-out
+        frames, and not of leaving one out. `mien.plots.comparison` draws them.
     """
     if (
         len({(model.pair_.model.emission.support, model.fitted_.schema.active.tobytes()) for model in models.values()})
@@ -168,4 +170,6 @@ def compare(models: dict[str, SequenceModel], sequences: SequenceData, labels: L
     for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):
         table[name] = totals.sum() / lengths.sum()
         table[f"{name}_se"] = (totals - np.outer(lengths, table[name])).std() * np.sqrt(len(lengths)) / lengths.sum()
-    return table.sort_values("score", ascending=False)
+    table = table.sort_values("score", ascending=False)
+    totals = (table * lengths.sum()).set_axis(["elpd", "se", "elpd_diff", "dse"], axis=1)
+    return pd.concat([table.assign(rank=range(len(table))), totals.assign(elpd_diff=totals["elpd_diff"].abs())], axis=1)

@@ -18,7 +18,7 @@ from mien.animation.mending import filled, joined
 from mien.core import posterior, scoring, votes
 from mien.core.defaults import Choices
 from mien.core.fitted import Fitted
-from mien.core.surprise import surprise
+from mien.core.surprise import log_densities, surprise
 from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
@@ -41,6 +41,7 @@ from mien.series.rules import choose_regimes
 from mien.storage import networks as storage
 from mien.storage.model_file import Arrays, write_model
 from mien.training.fit import Run, fit
+from mien.training.published import PAPERS, as_published
 from ppl_models import Batch
 from ppl_models.emissions import BY_NAME
 
@@ -80,6 +81,7 @@ class SequenceModel(BaseEstimator):
         nonnegative: Whether a channel that was never negative stays so, and stays whole if it always was.
         gradient: How the guide learns: "nvil", as in the papers, or "pathwise". "auto" depends on the emission.
         seasons: Their periods in steps, such as [7, 365.25]. Left out, they are found from the dates and the values.
+        paper: "tsbn", "ctsbn", "fctsbn" or "hmsbn" for just that published model; see `mien.papers`.
 
     Attributes:
         classes_: (class,) labels.
@@ -111,6 +113,7 @@ class SequenceModel(BaseEstimator):
         nonnegative: bool = True,
         gradient: str = "auto",
         seasons: Sequence[float] | None = None,
+        paper: str | None = None,
     ) -> None:
         self.n_hidden = n_hidden
         self.n_factors = n_factors
@@ -130,6 +133,7 @@ class SequenceModel(BaseEstimator):
         self.nonnegative = nonnegative
         self.gradient = gradient
         self.seasons = seasons
+        self.paper = paper
 
     def fit(
         self,
@@ -256,9 +260,7 @@ class SequenceModel(BaseEstimator):
         if corpus.schema.has_seasons:
             corpus = Corpus(on_wall_clock(data.data), corpus.schema)
         if bound == "filter":
-            return np.array(
-                [-surprise(self.fitted_, corpus, span, 4 * n_draws, False)[0].sum() for span in corpus.whole()]
-            )
+            return log_densities(self.fitted_, corpus, 0, 4 * n_draws)
         return np.array([bounds[bound](w) for w in scoring.log_weights(self.fitted_, corpus, n_draws)])
 
     def score(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> float:
@@ -644,11 +646,10 @@ class SequenceModel(BaseEstimator):
             raise InputError(f"discount must be between 0 and 1, not {self.discount}")
         check_device(self.device)
         chosen = {field.name: getattr(self, field.name) for field in fields(Choices)}
-        return replace(
-            Choices(**chosen),
-            seasons=None if self.seasons is None else check_seasons(self.seasons),
-            n_regimes=0 if self.n_regimes == "auto" else check_count("n_regimes", self.n_regimes or 0, 0),
-        )
+        chosen["seasons"] = None if self.seasons is None else check_seasons(self.seasons)
+        chosen["n_regimes"] = 0 if self.n_regimes == "auto" else check_count("n_regimes", self.n_regimes or 0, 0)
+        check_choice("paper", self.paper, (None, *PAPERS))
+        return as_published(Choices(**chosen), bool(self.n_regimes)) if self.paper else Choices(**chosen)
 
     def _read(self, sequences: SequenceData, labels: Labels, covariates: Covariates) -> tuple[Given, Corpus]:
         check_is_fitted(self)

@@ -20,7 +20,7 @@ from mien.motion.features import Rig
 from mien.motion.skeleton import AXES, Clip, Skeleton
 
 FRAME_RATE, HIGHEST_RATE = 30.0, 1000
-CHARACTERS = (".glb", ".gltf")
+CHARACTERS = (".glb", ".gltf", ".vrm")
 
 
 def read_clip(path: Path, name: str | None = None) -> Clip:
@@ -49,18 +49,25 @@ def _clips_in(
             continue
         character = Character(path)
         known += character.names
-        for own in (own for own in dict.fromkeys(character.names) if not keys or name_key(own) in keys):
+        for own in (own for own in dict.fromkeys(character.names) if not keys or keys & _keys_of(own)):
             # In a folder with a clip in each file, labels come from the folder as they do for BVH.
             is_alone = len(character.names) == 1 and len(files) > 1
             yield name if is_alone else f"{name}/{own}", path, None if is_alone else own, character.clip(own, rate)
-    if lacking := [own for own in wanted if name_key(own) not in set(map(name_key, known))]:
+    if lacking := [own for own in wanted if not any(name_key(own) in _keys_of(name) for name in known)]:
         raise InputError(f"there is no clip {lacking[0]!r}; the clips are {listed(known, 100) or 'none'}")
+
+
+def _keys_of(name: str) -> set[str]:
+    """Blender puts the armature's name before a clip's, as in AnimalArmature|Gallop."""
+    return {name_key(name), name_key(name.rpartition("|")[2])}
 
 
 def write_clip(path: PathLike, clip: Clip, unit: float | None = None) -> None:
     found = format_of(Path(path))
     if not found or found.kind != MOTION or not found.writes:
         raise InputError(f"{path}: motion is written as one of {' '.join(writable(MOTION))}")
+    if Path(path).suffix.lower() == ".vrm":
+        raise InputError(f"{path}: a .vrm is written as a copy of an avatar, so give one as {option('onto')}")
     if unit is not None and (found.name != "gltf" or not 0 < unit < np.inf):
         raise InputError(f"{option('unit')} is a number of metres above 0, and applies only to .glb")
     found.module.write(path, replace(clip, metres=unit))
@@ -91,6 +98,7 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
     for name, path, label, clip in _clips_in(files, options.clips, rate):
         labels[name] = label
         reference = reference or (clip.skeleton, str(path))
+        clip = clip.in_order_of(reference[0])
         check_same(clip.skeleton, path, *reference)
         if any(
             max(abs(a - b) for a, b in zip(x.offset, y.offset)) > 1e-2

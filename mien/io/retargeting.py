@@ -3,7 +3,9 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mien.data.names import name_key
 from mien.errors import InputError
@@ -17,9 +19,10 @@ from mien.motion.cleaning import starts_with_t_pose
 from mien.motion.engines import closed, with_root_motion
 from mien.motion.retargeting.body import Body
 from mien.motion.retargeting.matching import Match, matched
-from mien.motion.retargeting.transfer import transferred
+from mien.motion.retargeting.transfer import scale_between, transferred, worst_miss
 from mien.motion.skeleton import Clip
 
+MOST_DEGREES = 35
 Joints = PathLike | Mapping[str, str | None] | None
 
 
@@ -34,12 +37,12 @@ def retarget(
     plant: bool = True,
     root_motion: bool = False,
 ) -> dict[str, str]:
-    """Put a take on another skeleton of the same body plan. It keeps its heading and its duration.
+    """Put a take on another skeleton of the same body plan. It keeps its duration, and forwards stays forwards.
 
     Args:
         take: A .bvh or .amc file, or a glTF character.
         onto: A .bvh file, with or without frames, or a skinned glTF character.
-        out: A new .bvh or .glb. Onto a character, a .glb is a copy of its file with one more clip.
+        out: A new .bvh, .glb or .vrm. Onto a character, the last two are a copy of its file with one more clip.
         clip: The name of the take, in a character that has several.
         joints: Corrections of the match: the take's joint for a joint of `onto`, or None to leave it at rest. It may
             be a table with the columns source and target.
@@ -72,20 +75,38 @@ class Destination:
     unit: float | None = None
     is_loop: bool = False
     """Whether the last frame repeats the first."""
+    keeps_route: bool = False
+    """Whether the travel was asked for, as a path or in place, so that the feet must not change it."""
+
+    @cached_property
+    def character(self) -> Character | None:
+        return Character(self.onto) if self.onto and self.onto.suffix.lower() in motion.CHARACTERS else None
+
+    @cached_property
+    def figure(self) -> Clip:
+        assert self.onto
+        return self.character.at_rest() if self.character else _figure_in(self.onto)
+
+    def scale(self, clip: Clip) -> float:
+        """The units of the written file in one of the clip's."""
+        if not self.onto or self._is_own(clip):
+            return 1.0
+        return scale_between(*self._bodies(clip, "the motion"))
 
     def write(self, path: PathLike, clip: Clip, source: str = "the motion") -> dict[str, str]:
         """Returns the match, which is empty if the skeleton stays."""
-        target, character, match = Path(path).expanduser(), None, dict[str, str]()
+        target, character, match = Path(path).expanduser(), self.character, dict[str, str]()
         if self.onto:
             _check_not_input(path, self.onto)
-            character = Character(self.onto) if self.onto.suffix.lower() in motion.CHARACTERS else None
-            clip, match = self._moved(clip, character.at_rest() if character else _figure_in(self.onto), source)
+            clip, match = self.moved(clip, source)
+        if target.suffix.lower() == ".vrm" and not (character and character.declared):
+            raise InputError(f"{path}: a .vrm is written as a copy of an avatar, so give one as {option('onto')}")
         clip = closed(clip) if self.is_loop else clip
         if self.root_motion:
             if (rooted := with_root_motion(clip)) is None:
                 warnings.warn("the skeleton has no free joint above its hips, so they carry the travel", stacklevel=3)
             clip = rooted or clip
-        if character and target.suffix.lower() == ".glb":
+        if character and target.suffix.lower() in (".glb", ".vrm"):
             if self.unit is not None:
                 raise InputError(f"{option('unit')} does not apply to a character, which has its own size")
             character.write_with(path, clip, target.stem)
@@ -93,24 +114,51 @@ class Destination:
             motion.write_clip(path, clip, self.unit)
         return match
 
-    def _moved(self, clip: Clip, figure: Clip, name: str) -> tuple[Clip, dict[str, str]]:
-        if self.joints is None and motion.is_same_figure(clip.skeleton, figure.skeleton):
+    def moved(self, clip: Clip, name: str = "the motion") -> tuple[Clip, dict[str, str]]:
+        """The clip on the other skeleton, and the match. A result that is unlike the clip is refused."""
+        figure = self.figure
+        if self._is_own(clip):
             return replace(clip, skeleton=figure.skeleton), {}
-        source, target = Body.of(clip), Body.of(figure)
+        source, target = self._bodies(clip, name)
+        match = matched(source, target) | self._table(clip, name)
+        match = {ours: theirs for ours, theirs in match.items() if theirs >= 0}
+        names = {figure.skeleton[ours].name: clip.skeleton[theirs].name for ours, theirs in sorted(match.items())}
+        moved = transferred(source, target, match, self.plant, self.keeps_route)
+        miss, joint = worst_miss(source, target, moved)
+        if miss > MOST_DEGREES and self.joints is None:
+            rows = "".join(f"\n{theirs},{ours}" for ours, theirs in names.items())
+            raise InputError(
+                f"on {self.onto}, {figure.skeleton[joint].name} would be {miss:.0f} degrees off; correct this match, "
+                f"and give it as {option('joints')}:\nsource,target{rows}"
+            )
+        return moved, names
+
+    def _is_own(self, clip: Clip) -> bool:
+        return self.joints is None and motion.is_same_figure(clip.skeleton, self.figure.skeleton)
+
+    def _bodies(self, clip: Clip, name: str) -> tuple[Body, Body]:
+        """A table that names the three main joints of every limb gives the target its limbs."""
+        source, follower = Body.of(clip), {theirs: ours for ours, theirs in reversed(self._table(clip, name).items())}
+        given: list[Any] = [
+            (*(tuple(follower.get(joint) for joint in limb[1:]) for limb in pair.limbs), pair.stands)
+            for pair in source.pairs
+        ]
+        is_whole = all(None not in (*left, *right) for left, right, _ in given)
+        target = Body.of(self.figure, (self.character and self.character.declared) or None, given if is_whole else None)
+        advice = f"name the shoulders, elbows, wrists, hips, knees and ankles in a table for {option('joints')}"
         for body, called in ((source, name), (target, self.onto)):
             if not body.pairs:
                 raise InputError(f"{called} cannot be matched: it has no pair of limbs under hips that can travel")
         if len(source.pairs) != len(target.pairs) or (source.plan != target.plan and self.joints is None):
-            advice = f". If the take only has its hands on the floor, give {option('joints')}"
             raise InputError(
-                f"the skeletons cannot be matched: {name} has {source.plan}, and {self.onto} has {target.plan}"
-                + advice * (len(source.pairs) == len(target.pairs))
+                f"the skeletons cannot be matched: {name} has {source.plan}, and {self.onto} has {target.plan}; "
+                f"if that is wrong, or the take only has its hands on the floor, {advice}"
             )
-        match = self._corrected(matched(source, target), clip, figure, name)
-        names = {figure.skeleton[ours].name: clip.skeleton[theirs].name for ours, theirs in sorted(match.items())}
-        return transferred(source, target, match, self.plant), names
+        return source, target
 
-    def _corrected(self, match: Match, clip: Clip, figure: Clip, name: str) -> Match:
+    def _table(self, clip: Clip, name: str) -> Match:
+        """The user's match, with -1 for a joint that is to stay at rest."""
+
         def joint_of(own: Clip, called: object, joint: str, place: str) -> int:
             names = [name_key(other.name) for other in own.skeleton]
             if not joint or name_key(joint) not in names:
@@ -118,10 +166,10 @@ class Destination:
                 raise InputError(f"{place}: {called} has no joint {joint!r}; it has {known}")
             return names.index(name_key(joint))
 
-        for place, theirs, ours in _corrections(self.joints):
-            match.pop(joint := joint_of(figure, self.onto, ours, place), None)
-            match |= {joint: joint_of(clip, name, theirs, place)} if theirs else {}
-        return match
+        return {
+            joint_of(self.figure, self.onto, ours, place): joint_of(clip, name, theirs, place) if theirs else -1
+            for place, theirs, ours in _corrections(self.joints)
+        }
 
 
 def _check_not_input(out: PathLike, source: Path) -> None:

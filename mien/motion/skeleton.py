@@ -73,6 +73,22 @@ class Clip:
     def copy(self) -> "Clip":
         return replace(self, translations=self.translations.copy(), rotations=self.rotations.copy())
 
+    def in_order_of(self, other: Skeleton) -> "Clip":
+        """With its joints in the order of a skeleton that differs at most in the order of siblings."""
+        own, wanted = _paths(self.skeleton), _paths(other)
+        if own == wanted or len(set(own)) < len(own) or sorted(own) != sorted(wanted):
+            return self
+        order = list(map(own.index, wanted))
+        skeleton = tuple(replace(self.skeleton[at], parent=joint.parent) for at, joint in zip(order, other))
+        gaps = None if self.gaps is None else self.gaps[:, order]
+        return replace(
+            self,
+            skeleton=skeleton,
+            translations=self.translations[:, order],
+            rotations=self.rotations[:, order],
+            gaps=gaps,
+        )
+
     def rotation(self, joint: int) -> Rotation:
         return Rotation.from_quat(self.rotations[:, joint])
 
@@ -107,6 +123,14 @@ class Clip:
         gaps = None if self.gaps is None else self.gaps[early] | (self.gaps[late] & (share[:, 0] > 1e-6))
         rotations /= np.linalg.norm(rotations, axis=-1, keepdims=True)
         return replace(self, translations=translations, rotations=rotations, frame_rate=frame_rate, gaps=gaps)
+
+
+def _paths(skeleton: Skeleton) -> list[tuple[str, ...]]:
+    """The names from the root down to each joint."""
+    paths: list[tuple[str, ...]] = []
+    for joint in skeleton:
+        paths.append((*(paths[joint.parent] if joint.parent >= 0 else ()), joint.name))
+    return paths
 
 
 def without_flips(quaternions: np.ndarray) -> np.ndarray:

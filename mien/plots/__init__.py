@@ -4,6 +4,7 @@ from mien.plots.animation import Animation, animate
 from mien.plots.causes import causes
 from mien.plots.checks import (
     autocorrelation,
+    comparison,
     confusion,
     label_calibration,
     marginals,
@@ -26,6 +27,7 @@ __all__ = [
     "atoms",
     "autocorrelation",
     "causes",
+    "comparison",
     "confusion",
     "curve",
     "ethogram",

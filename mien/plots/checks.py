@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from mien.diagnostics import Checks
@@ -199,4 +200,22 @@ def confusion(chances: np.ndarray, truth: np.ndarray, classes: Sequence[object],
     if len(classes) <= 20:
         ax.set_xticks(range(len(classes)), map(plain, classes), rotation=60, ha="right", fontsize=8)
         ax.set_yticks(range(len(classes)), map(plain, classes), fontsize=8)
+    return ax
+
+
+def comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each model's held-out log density with its standard error, and in grey that of its difference from the best.
+
+    Args:
+        table: What `mien.diagnostics.compare` returns.
+        ax: Where to draw.
+
+    Returns:
+        The axes.
+    """
+    ax, rows = axes(ax, title="Model comparison", xlabel="held-out log density; higher is better"), -table["rank"]
+    ax.errorbar(table["elpd"], rows, xerr=table["se"].fillna(0), fmt="o", color=MODEL)
+    ax.errorbar(table["elpd"][1:], rows[1:] + 0.25, xerr=table["dse"][1:].fillna(0), fmt="^", color=GUIDE)
+    ax.axvline(table["elpd"].max(), color=GUIDE, ls="--", lw=0.8)
+    ax.set_yticks(rows, map(plain, table.index))
     return ax

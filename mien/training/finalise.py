@@ -26,6 +26,12 @@ MAX_SPREAD_CELLS = 2e7
 LAST_STEPS, LAST_RATE = 0.3, 0.4
 
 
+def as_trained(start: Start, trainer: Trainer) -> Fitted:
+    """For the papers' models, whose weights stay as training left them."""
+    fitted = replace(start.fitted, pair=copy.deepcopy(trainer.best), history=trainer.progress.history)
+    return replace(fitted, tuning=with_usual_surprise(fitted, *start.held_out), usual=Usual.of(start.corpus))
+
+
 def finalise(start: Start, trainer: Trainer) -> Fitted:
     """Calibrate the labels, fit the closed forms to all the data, and steady free runs."""
     # The trainer keeps its own pair as it is, since a checkpoint may yet be taken of it.

@@ -23,9 +23,10 @@ from mien.data.windows import Corpus
 from mien.motion.cleaning import with_cycles_repeated, without_still_ends
 from mien.series.rules import choose_schema
 from mien.storage.checkpoints import Checkpoint, State
-from mien.training.finalise import finalise
+from mien.training.finalise import as_trained, finalise
 from mien.training.initialise import Start, initialise
 from mien.training.planning import plan_of
+from mien.training.published import published_schema, published_settings, published_start
 from mien.training.sampler import further_starts, kept_moments
 
 # Pyro keeps one stack of handlers for the whole process, so fits in several threads take turns.
@@ -49,7 +50,7 @@ def fit(data: Sequences, validation: Callable[[Layout], Sequences] | None, choic
     training_rows = RowRecord.of(data)
     data = on_wall_clock(without_still_ends(with_cycles_repeated(data)))
     with ONE_AT_A_TIME, _threads_for(data.n_channels):
-        schema = choose_schema(data, choices, run.emission)
+        schema = (published_schema if choices.paper else choose_schema)(data, choices, run.emission)
         held_out = Corpus(on_wall_clock(validation(schema.layout)), schema) if validation else None
         return replace(_train(Corpus(data, schema), held_out, choices, run), training_rows=training_rows)
 
@@ -64,7 +65,7 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
         checkpoint = Checkpoint(run.checkpoint, [corpus, validation] if validation else [corpus], settings)
         if run.resume and run.checkpoint.exists():
             seed, states = checkpoint.read()
-    starts = [initialise(corpus, validation, choices, seed)]
+    starts = [(published_start if choices.paper else initialise)(corpus, validation, choices, seed)]
     starts += further_starts(starts[0], choices, seed)
     trainers = [new_trainer(start, choices, seed, team) for start in starts]
     plan = plan_of(starts, trainers[0].settings, choices, run.emission)
@@ -86,7 +87,7 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
         total, done = trainer.settings.max_steps, trainer.progress.step
         with tqdm(desc=title, total=total, initial=done, unit="step", disable=hidden) as bar:
             trainer.run(after_check)
-            networks.append(finalise(start, trainer))
+            networks.append((as_trained if choices.paper else finalise)(start, trainer))
             bar.total = bar.n
     if len(networks) > 1:
         networks[1].moments = kept_moments(networks[1], starts[1].taught, networks[0].gait)
@@ -96,6 +97,10 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
 
 def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Trainer:
     pair = start.fitted.pair
+    if choices.paper:
+        return Trainer(
+            pair, start.taught, start.spans, start.held_out, published_settings(start.taught, choices, seed), team
+        )
     settings = training_settings(pair.shape, start.taught, choices, seed, start.is_sampler)
     if not len(start.held_out[1]) and choices.max_steps is None and not start.is_sampler:
         # With too little data to hold any out, nothing would say when to stop.

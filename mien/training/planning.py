@@ -33,6 +33,8 @@ def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission:
     shape, schema = fitted.pair.shape, fitted.schema
 
     def row(name: str, value: object, reason: str) -> Row:
+        if choices.paper:
+            return name, value, f"as in the papers' {choices.paper}, or as asked"
         return name, value, reason if getattr(choices, name) == getattr(usual, name) else ASKED
 
     rows: list[Row] = [("emission", shape.emission, WHY_EMISSION[shape.emission] if emission == "auto" else ASKED)]

@@ -65,7 +65,7 @@ COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 # In a folder with as many files of one kind as of another, the earlier kind is read.
 FORMATS = (
     Format("bvh", MOTION, (".bvh",), (".bvh",), ("frame_rate", "up")),
-    Format("gltf", MOTION, (), (".glb",)),
+    Format("gltf", MOTION, (), (".glb", ".vrm")),
     Format("acclaim", MOTION, (".amc",), (), ("frame_rate", "up")),
     Format("midi", MUSIC, (".mid", ".midi", ".rmi"), (".mid", ".midi"), ("pedal",)),
     Format("audio", AUDIO, (".wav", ".flac", ".sph", ".wv1", ".ogg", ".mp3")),
@@ -76,7 +76,7 @@ FORMATS = (
     Format("arrays", ARRAY, (".npy", ".npz"), (".npy", ".npz"), ("key", "missing", "frame_rate", "series_per_row")),
     Format("texts", TEXTS, (".txt",)),
     Format("delimited", TABLE, COMPRESSED, (), (*_COLUMNS, *_LINES, "separator", "decimal"), yields=True),
-    Format("character", MOTION, (".glb", ".gltf"), (), ("frame_rate", "clips", "up"), yields=True),
+    Format("character", MOTION, (".glb", ".gltf", ".vrm"), (), ("frame_rate", "clips", "up"), yields=True),
     Format("tsf", TABLE, (".tsf",), (), _COLUMNS, yields=True),
     Format("matlab", TABLE, (".mat",), (), (*_COLUMNS, "key"), yields=True),
     Format("hdf5", TABLE, (".h5", ".hdf5"), (), _COLUMNS, yields=True),

@@ -3,19 +3,23 @@
 A glTF joint may be turned and scaled at rest. A `Clip`'s is not, so poses are converted through the world.
 """
 
+import base64
 import struct
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pygltflib as gltf
 from scipy.interpolate import CubicHermiteSpline, make_interp_spline
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation, Slerp
 
 from mien.errors import InputError, check_limit
 from mien.io.files import PathLike, atomic, reading
 from mien.io.formats.gltf import TYPES, Builder
+from mien.motion.retargeting.names import KNEE, words
 from mien.motion.skeleton import Clip, Joint, Skeleton, without_flips
 
 FAILURES = ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error
@@ -24,6 +28,8 @@ WIDTHS = {name: width for width, name in TYPES.items()}
 TURNS, SLIDES = ("Zrotation", "Xrotation", "Yrotation"), ("Xposition", "Yposition", "Zposition")
 # In metres. Exporters key every joint's place, and most keys only repeat the rest pose.
 STILL = 1e-4
+# The joints in a foot, and the share of the figure's height that it is under.
+MOST_IN_A_FOOT, FOOT_HEIGHT = 4, 0.15
 Pose = dict[tuple[int, str], np.ndarray]
 """(time, n) values by node and path, in place of the node's own."""
 
@@ -33,7 +39,7 @@ class Character:
         self.path = path
         with reading(path, *FAILURES):
             self.document = (
-                gltf.GLTF2.load_binary(path) if path.suffix.lower() == ".glb" else gltf.GLTF2.load_json(path)
+                gltf.GLTF2.load_json(path) if path.suffix.lower() == ".gltf" else gltf.GLTF2.load_binary(path)
             )
             document = self.document
             if not document.skins:
@@ -45,8 +51,28 @@ class Character:
             check_limit("joints", max(len(skin.joints) for skin in document.skins), path)
             self.nodes = self._joints()
             self.rest = self._in_world({}, 1)
+            self.above = {
+                node: next((own for own in self._line(node)[1:] if own in self.nodes), None) for node in self.nodes
+            }
+            self.shins = self._shins()
+            self.above |= self.shins
+            self.nodes.sort(key=self._path)
             self.names = [animation.name or f"clip {n + 1}" for n, animation in enumerate(document.animations)]
             self.skeleton = self._skeleton()
+
+    @property
+    def declared(self) -> dict[int, str]:
+        """The standard names that a VRM gives to joints of the `skeleton`."""
+        return {self.nodes.index(node): name for node, name in self._humanoid.items() if node in self.nodes}
+
+    @cached_property
+    def _humanoid(self) -> dict[int, str]:
+        extensions = self.document.extensions or {}
+        if "VRMC_vrm" in extensions:
+            return {bone["node"]: name for name, bone in extensions["VRMC_vrm"]["humanoid"]["humanBones"].items()}
+        return {
+            bone["node"]: bone["bone"] for bone in extensions.get("VRM", {}).get("humanoid", {}).get("humanBones", ())
+        }
 
     def at_rest(self) -> Clip:
         """One frame of the pose that the file has without any clip."""
@@ -61,7 +87,7 @@ class Character:
             times = first + np.arange(int((last - first) * rate + 1e-3) + 1) / rate
             world = self._in_world({key: sampled(times, key[1], *own) for key, own in keys.items()}, len(times))
         clip = replace(Clip.at_rest(self.skeleton, len(times), rate), up=1)
-        turns = [world[node][1] * self.rest[node][1].inv() for node in self.nodes]
+        turns = [Rotation.from_matrix(world[node][1] @ self.rest[node][1].mT) for node in self.nodes]
         for index, (node, joint) in enumerate(zip(self.nodes, self.skeleton)):
             place, turn = world[node][0][:, :3, 3], turns[index]
             if joint.parent >= 0:
@@ -85,8 +111,9 @@ class Character:
             if joint.is_end:
                 continue
             above, turned = self._world_of(self.parents.get(node), pose, len(clip), world)
-            pose[node, "rotation"] = without_flips((turned.inv() * turns[index] * self.rest[node][1]).as_quat())
-            if joint.axes("position"):
+            own = turned.mT @ turns[index].as_matrix() @ self.rest[node][1] * self._mirror(node)
+            pose[node, "rotation"] = without_flips(Rotation.from_matrix(own).as_quat())
+            if joint.axes("position") or node in self.shins:
                 wanted = np.c_[places[:, index], np.ones(len(clip))]
                 pose[node, "translation"] = np.linalg.solve(above, wanted[..., None])[:, :3, 0]
             world = {other: known for other, known in world.items() if node not in self._line(other)}
@@ -97,10 +124,13 @@ class Character:
             partial.write_bytes(file.content())
 
     def _buffer(self, uri: str | None) -> bytes:
-        if uri and not uri.startswith("data:") and not (self.path.parent / uri).is_file():
-            raise InputError(f"{self.path} needs the file {uri} beside it")
-        self.document._path = self.path.parent
-        return self.document.get_data_from_buffer_uri(uri) if uri else self.document.binary_blob()
+        if not uri:
+            return self.document.binary_blob()
+        if uri.startswith("data:"):
+            return base64.b64decode(uri.partition(",")[2])
+        if not (file := self.path.parent / unquote(uri)).is_file():
+            raise InputError(f"{self.path} needs the file {unquote(uri)} beside it")
+        return file.read_bytes()
 
     def _array(self, index: int) -> np.ndarray:
         accessor = self.document.accessors[index]
@@ -150,24 +180,68 @@ class Character:
     def _joints(self) -> list[int]:
         """Depth first: the largest skin's joints that matter, and the ends of their bones."""
         nodes, skin = self.document.nodes, set(max((skin.joints for skin in self.document.skins), key=len))
-        used = skin & self._weighted or skin
+        used = (skin & self._weighted or skin) | {*self._humanoid}
         ends = {
             child for node in used if not used & {*nodes[node].children} for child in skin & {*nodes[node].children}
         }
         return sorted(used | ends, key=lambda node: self._line(node)[::-1])
 
+    def _path(self, node: int) -> list[int]:
+        """From the root of the skeleton down to a joint."""
+        above = self.above[node]
+        return [node] if above is None else [*self._path(above), node]
+
+    def _shins(self) -> dict[int, int | None]:
+        """The shin of each foot that hangs from the root, as inverse kinematics leaves them."""
+        below = {node: [own for own in self.nodes if node in self._path(own)] for node in self.nodes}
+        places = {node: self.rest[node][0][0, :3, 3] for node in self.nodes}
+        low, high = np.quantile([own[1] for own in places.values()], [0, 1])
+        shins = [
+            node
+            for node in self.nodes
+            if KNEE.search(words(self.document.nodes[node].name or "")) and not self._weighted & {*below[node]} - {node}
+        ]
+        # A foot is low, carries little, and is under no joint that is not above the legs too.
+        trunk = {None, *(own for shin in shins for own in self._path(shin)[:-2])}
+        feet = [
+            node
+            for node in self.nodes
+            if self.above[node] in trunk
+            and node in self._weighted
+            and not {*below[node]} & {*shins}
+            and len(below[node]) <= MOST_IN_A_FOOT
+            and places[node][1] < low + FOOT_HEIGHT * (high - low)
+        ]
+        if not shins or len(feet) < len(shins):
+            return {}
+        distances = [[np.linalg.norm(places[foot] - places[shin]) for shin in shins] for foot in feet]
+        found = {feet[foot]: shins[shin] for foot, shin in zip(*linear_sum_assignment(distances))}
+        # The foot takes the place of a shin's end.
+        self.nodes = [node for node in self.nodes if self.above[node] not in shins]
+        return {**found}
+
+    def _mirror(self, node: int) -> np.ndarray:
+        """(3,) -1 on each axis along which a node's scale is negative at rest."""
+        return np.where(self._local(node, {}, 1)[2][0] < 0, -1, 1)
+
     def _skeleton(self) -> Skeleton:
         keys = [self._keys(animation) for animation in range(len(self.names))]
         joints = []
         for node in self.nodes:
-            above = next((other for other in self._line(node)[1:] if other in self.nodes), None)
+            above = self.above[node]
             offset = self.rest[node][0][0, :3, 3] - (0 if above is None else self.rest[above][0][0, :3, 3])
             size, own = np.abs(self.rest[node][0][0, :3, :3]).max(), self._local(node, {}, 1)[0]
             moves = (
                 sampled(found[0], "translation", *found) for each in keys if (found := each.get((node, "translation")))
             )
             slides = above is None or any(size * np.abs(places - own).max() > STILL for places in moves)
-            is_end = bool(self._weighted & {*self.nodes}) and node not in self._weighted and not slides
+            slides = slides and node not in self.shins
+            is_end = (
+                node not in self._humanoid
+                and bool(self._weighted & {*self.nodes})
+                and node not in self._weighted
+                and not slides
+            )
             name, parent = (
                 self.document.nodes[node].name or f"node {node}",
                 -1 if above is None else self.nodes.index(above),
@@ -191,22 +265,22 @@ class Character:
             np.array(np.broadcast_to(pose.get((index, path), own), (n_frames, len(own))), float) for path, own in paths
         ]
 
-    def _in_world(self, pose: Pose, n_frames: int) -> dict[int, tuple[np.ndarray, Rotation]]:
-        world: dict[int, tuple[np.ndarray, Rotation]] = {}
+    def _in_world(self, pose: Pose, n_frames: int) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        world: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         for node in self.nodes:
             self._world_of(node, pose, n_frames, world)
         return world
 
-    def _world_of(self, node: int | None, pose: Pose, n_frames: int, world: dict) -> tuple[np.ndarray, Rotation]:
-        """Its (time, 4, 4) matrices and its rotations, which are also kept in `world`."""
+    def _world_of(self, node: int | None, pose: Pose, n_frames: int, world: dict) -> tuple[np.ndarray, np.ndarray]:
+        """Its (time, 4, 4) matrices, and their (time, 3, 3) turns and mirrorings. They are kept in `world` too."""
         if node is None:
-            return np.eye(4)[None], Rotation.identity(1)
+            return np.eye(4)[None], np.eye(3)[None]
         if node not in world:
             above, turned = self._world_of(self.parents.get(node), pose, n_frames, world)
             place, quaternion, scale = self._local(node, pose, n_frames)
             turn, matrix = Rotation.from_quat(quaternion), np.tile(np.eye(4), (n_frames, 1, 1))
             matrix[:, :3, :3], matrix[:, :3, 3] = turn.as_matrix() * scale[:, None], place
-            world[node] = above @ matrix, turned * turn
+            world[node] = above @ matrix, turned @ turn.as_matrix() * self._mirror(node)
         return world[node]
 
 

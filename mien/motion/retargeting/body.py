@@ -1,4 +1,4 @@
-"""A skeleton's body plan: a trunk, pairs of limbs, a neck and a tail. Names only settle what shape leaves open."""
+"""A skeleton's body plan: a trunk, pairs of limbs, a neck and a tail. Limbs are found by names, or else by shape."""
 
 import re
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from mien.motion.hips import ancestors, descendants, find_hips
+from mien.motion.retargeting import names
 from mien.motion.skeleton import Clip
 from mien.motion.up import up_of
 
@@ -18,11 +19,8 @@ ALIKE, SHORTEST = 0.15, 0.4
 LOW = 0.2
 # What a bone is worth for each joint that it runs through, such as a twist joint; and a middle joint for its name.
 SKIPPING, NAMED = 0.8, 3.0
-MIDDLE = re.compile(r"(?!.*(twist|roll)).*(elbow|fore.?arm|low(er)?.?(arm|leg)|radius|knee|shin|calf|tibia)", re.I)
-SIDES = [
-    re.compile(rf"(?i:{word})|(^|[^A-Za-z])[{letter}{letter.upper()}]($|[^a-z])|^{letter}(femur|hum|thigh|sh[lo])")
-    for word, letter in (("left", "l"), ("right", "r"))
-]
+# The sine of the slope under which a trunk lies level.
+LEVEL = 0.5
 
 
 class Limb(NamedTuple):
@@ -44,6 +42,10 @@ class Pair(NamedTuple):
         return self.left, self.right
 
 
+Given = tuple[tuple[int, int, int], tuple[int, int, int], bool]
+"""The top, middle and end joints of a left and of a right limb, and whether they stand."""
+
+
 @dataclass(frozen=True)
 class Body:
     clip: Clip
@@ -56,28 +58,34 @@ class Body:
     """From the hips forwards."""
 
     @classmethod
-    def of(cls, clip: Clip) -> "Body":
-        """From a take, or from one frame of a figure that stands in a T or an A."""
+    def of(cls, clip: Clip, declared: dict[int, str] | None = None, given: list[Given] | None = None) -> "Body":
+        """From a take, or from one frame of a figure that stands in a T or an A.
+
+        `declared` has the standard names of joints, where the file says them. `given` limbs are taken as they are.
+        """
         hips, up, places = find_hips([clip]), up_of(clip), clip[:: 1 + len(clip) // 300].positions()
-        tree = _Tree(clip, places)
-        twins = tree.twins(hips) if hips >= 0 else []
-        if not twins:
+        tree, called = _Tree(clip, places), [joint.name for joint in clip.skeleton]
+        if declared:
+            called = [declared.get(joint, "") for joint in range(len(called))]
+        named = tree.named(called, up) if hips >= 0 else []
+        pairs = [Pair(tree.through(*left), tree.through(*right), stands) for left, right, stands in given or named]
+        pairs = pairs if all(_is_whole(limb) for pair in pairs for limb in pair.limbs) else []
+        shaped = tree.shaped(hips, up, max(1, round(clip.frame_rate * len(places) / len(clip)))) if hips >= 0 else []
+        # Names of knees and elbows do not tell of a creature's further legs.
+        if (not given and not declared and sum(pair.stands for pair in shaped) > 2) or not pairs:
+            shaped.sort(key=lambda pair: (not pair.stands, len(ancestors(clip.skeleton, pair.left.chain[0]))))
+            pairs = _sided(shaped, clip, places, up) if shaped else []
+        if not pairs or hips < 0:
             return cls(clip, up, [], [], [], [])
-        reach, stride = max(tree.length(chain) for chain, _ in twins), len(clip) / len(places)
-        lows = np.array([places[:, first + second, up].min(1) for first, second in twins])
-        lows = np.percentile(minimum_filter1d(lows, max(1, round(clip.frame_rate / stride))), 95, axis=1)
-        pairs = [
-            Pair(tree.limb(first), tree.limb(second), low < lows.min() + LOW * reach)
-            for (first, second), low in zip(twins, lows)
-        ]
+        in_order = list(pairs)
         pairs.sort(key=lambda pair: (not pair.stands, len(ancestors(clip.skeleton, pair.left.chain[0]))))
         above = ancestors(clip.skeleton, pairs[-1].left.chain[0])[::-1]
-        spine = above[above.index(hips) :]
+        spine = above[above.index(hips) :] if hips in above else above[-1:]
         taken = {*spine, *(limb.chain[0] for pair in pairs for limb in pair.limbs)}
         neck = tree.longest([joint for joint in tree.below[spine[-1]] if joint not in taken])
         base = clip.skeleton[pairs[0].left.chain[0]].parent
         tail = tree.longest([joint for joint in tree.below[base] if joint not in {*taken, *neck}])
-        return cls(clip, up, spine, neck, tail, _sided(pairs, clip, places, up))
+        return cls(clip, up, spine, neck, tail, in_order)
 
     @property
     def plan(self) -> str:
@@ -99,13 +107,58 @@ class _Tree:
 
     def longest(self, joints: list[int]) -> list[int]:
         """The longest chain that starts on one of the joints."""
-        chains = [[joint, *self.longest(self.below[joint])] for joint in joints]
+        chains = [
+            [joint, *self.longest(self.below[joint])]
+            for joint in joints
+            if not names.stays_at_rest(self.skeleton[joint].name)
+        ]
         return max(chains, key=lambda chain: self.bones[chain].sum(), default=[])
+
+    def named(self, called: list[str], up: int) -> list[Given]:
+        """The legs, and any arms. Arms stand where the trunk lies level."""
+        limbs = [[self._around(middle, called) for middle in pair] for pair in names.middles(self.skeleton, called)]
+        if not limbs:
+            return []
+        tops = [self.places[:, [left[0], right[0]]].mean(1) for left, right in limbs]
+        rise = (tops[-1] - tops[0])[:, up] / (np.linalg.norm(tops[-1] - tops[0], axis=1) + 1e-12)
+        return [(left, right, not place or np.median(rise) < LEVEL) for place, (left, right) in enumerate(limbs)]
+
+    def _around(self, middle: int, called: list[str]) -> tuple[int, int, int]:
+        def is_main(joint: int) -> bool:
+            return not names.is_between(self.skeleton[joint].name)
+
+        above, below = ancestors(self.skeleton, middle), self.longest(self.below[middle])
+        declared = [
+            joint for joint in descendants(self.skeleton, middle)[1:] if re.search("Hand$|Foot$", called[joint])
+        ]
+        return next(filter(is_main, above), middle), middle, next(filter(is_main, [*declared, *below]), middle)
+
+    def through(self, top: int, middle: int, end: int) -> Limb:
+        """The limb with these joints, from where it leaves the trunk."""
+        chain = [end, *ancestors(self.skeleton, end)]
+        first = chain.index(top) if top in chain else 0
+        while first + 2 < len(chain) and len(descendants(self.skeleton, chain[first + 1])) < 1.8 * len(
+            descendants(self.skeleton, top)
+        ):
+            first += 1
+        return Limb([*chain[first::-1], *self.longest(self.below[end])], top, middle, end)
+
+    def shaped(self, hips: int, up: int, n_in_a_second: int) -> list[Pair]:
+        """Chains that are twins. They stand if they keep coming to the floor."""
+        if not (twins := self.twins(hips)):
+            return []
+        reach = max(self.length(chain) for chain, _ in twins)
+        lows = np.array([self.places[:, first + second, up].min(1) for first, second in twins])
+        lows = np.percentile(minimum_filter1d(lows, n_in_a_second), 95, axis=1)
+        return [
+            Pair(self.limb(first), self.limb(second), low < lows.min() + LOW * reach)
+            for (first, second), low in zip(twins, lows)
+        ]
 
     def twins(self, hips: int) -> list[tuple[list[int], list[int]]]:
         options, offsets = [], np.array([joint.offset for joint in self.skeleton])
         for joint in descendants(self.skeleton, hips):
-            for first, second in combinations([self.longest([child]) for child in self.below[joint]], 2):
+            for first, second in combinations(filter(None, (self.longest([child]) for child in self.below[joint])), 2):
                 size, counts = self.length(first), [len(descendants(self.skeleton, c[0])) for c in (first, second)]
                 differ = abs(size - self.length(second)) / (size + 1e-12) + np.ptp(counts) / max(counts) / 4
                 if min(len(first), len(second)) > 2 and size and differ < ALIKE:
@@ -132,10 +185,25 @@ class _Tree:
 
         def score(joints: tuple[int, int, int]) -> float:
             (upper, first), (lower, second) = worth(*joints[:2]), worth(*joints[1:])
-            is_named = bool(MIDDLE.match(self.skeleton[chain[joints[1]]].name))
-            return (upper + 3 * min(upper, lower)) * first * second * NAMED**is_named * (1 + 1e-6 * joints[0])
+            name = self.skeleton[chain[joints[1]]].name
+            is_named = any(own.search(names.words(name)) for own in (names.KNEE, names.ELBOW)) and not names.is_between(
+                name
+            )
+            # A leg of three long bones, as a dog's hind one is, starts at the first that is called a leg.
+            is_late = any(names.LEG.search(names.words(self.skeleton[own].name)) for own in chain[: joints[0]])
+            return (
+                (upper + 3 * min(upper, lower))
+                * first
+                * second
+                * NAMED ** (is_named - 2 * is_late)
+                * (1 + 1e-6 * joints[0])
+            )
 
         return Limb(chain, *(chain[at] for at in max(combinations(range(len(chain)), 3), key=score)))
+
+
+def _is_whole(limb: Limb) -> bool:
+    return len({*limb[1:]} & {*limb.chain}) == 3 and limb.chain.index(limb.top) < limb.chain.index(limb.middle)
 
 
 def _sided(pairs: list[Pair], clip: Clip, places: np.ndarray, up: int) -> list[Pair]:
@@ -151,10 +219,8 @@ def _sided(pairs: list[Pair], clip: Clip, places: np.ndarray, up: int) -> list[P
             places[:, leg.chain[-1]] + places[:, leg.middle] - (3 * places[:, leg.end] + places[:, leg.top]) / 2
             for leg in first.limbs
         )
-    named = [bool(side.search(clip.skeleton[limb.top].name)) for limb in first.limbs for side in SIDES]
-    is_left = (np.cross(np.eye(3)[up], forward) * across[0]).sum() >= 0
-    if named[0] == named[3] != named[1] == named[2]:
-        is_left = named[0]
+    sides = [names.side_of(clip.skeleton[limb.top].name) for limb in first.limbs]
+    is_left = sides[0] == 0 if {*sides} == {0, 1} else (np.cross(np.eye(3)[up], forward) * across[0]).sum() >= 0
     left = across[0] if is_left else -across[0]
     pairs = [
         pair if (own * left).sum() >= 0 else Pair(pair.right, pair.left, pair.stands)

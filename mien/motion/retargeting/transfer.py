@@ -23,13 +23,20 @@ from mien.motion.skeleton import Clip
 STRAIGHT = 0.15
 # A figure whose feet are within this share of a leg from zero stands on its file's floor.
 ON_FLOOR = 0.3
+# Hips that stay within this share of a leg are on a treadmill. A leg at rest stands from this sine of its slope on.
+IN_PLACE, LEAST_UPRIGHT = 0.5, 0.7
 
 
-def transferred(source: Body, target: Body, match: Match, plant: bool = True) -> Clip:
-    """The source's take on the target's skeleton, with its travel scaled by the length of the legs."""
+def transferred(source: Body, target: Body, match: Match, plant: bool = True, keeps_route: bool = False) -> Clip:
+    """The source's take on the target's skeleton, with its travel scaled by the length of the legs.
+
+    It is turned from the way that the source faces at rest to the way that the target does, and its feet carry it.
+    With `keeps_route`, it goes just where the source does.
+    """
     source, skeleton = _corrected(source, target, match), target.clip.skeleton
     (places, turns), (own_places, own_turns) = source.clip.in_world(), target.clip.in_world()
     upright = Rotation.from_euler("x", 90 * (target.up - source.up), degrees=True)
+    upright = upright if keeps_route else facing_turn(source, target, upright) * upright
     theirs, ours = _directions(source, places), _directions(target, own_places)
     clip = replace(Clip.at_rest(skeleton, len(places), source.clip.frame_rate), up=target.up)
     helpers, world = ancestors(skeleton, target.spine[0]), list[Rotation]()
@@ -57,7 +64,43 @@ def transferred(source: Body, target: Body, match: Match, plant: bool = True) ->
     rig = Rig.of([source.clip], source.up)
     features = rig.features(source.clip)
     standing = contacts.standing_in(rig, features, legs, floors, clip.frame_rate)
-    return _planted(clip, own_legs, own_floors, standing * (not contacts.treadmill(rig, features, clip.frame_rate)))
+    is_in_place = np.ptp(np.delete(hips, target.up, 1), axis=0).max() < IN_PLACE * length and keeps_route
+    standing = standing * (not is_in_place and not contacts.treadmill(rig, features, clip.frame_rate))
+    return _planted(clip, own_legs, own_floors, standing, keeps_route)
+
+
+def scale_between(source: Body, target: Body) -> float:
+    """The target's units in one of the source's."""
+    theirs, ours = (leg_lengths(body.clip[:1].positions(), _legs(body)).mean() for body in (source, target))
+    return float(ours / theirs)
+
+
+def facing_turn(source: Body, target: Body, upright: Rotation) -> Rotation:
+    """The quarter turns about the target's up axis that take the `upright` source's left to the target's, at rest."""
+    up, theirs, ours = np.eye(3)[target.up], upright.apply(_left_at_rest(source)), _left_at_rest(target)
+    quarters = np.round(np.arctan2(np.cross(theirs, ours) @ up, theirs @ ours) / (np.pi / 2))
+    return Rotation.from_rotvec(up * quarters * np.pi / 2)
+
+
+def _left_at_rest(body: Body) -> np.ndarray:
+    """Some tools lay all bones along one axis at rest. Their figures have their left towards +X, as is usual."""
+    places, (left, right) = Clip.at_rest(body.clip.skeleton, 1, 30).positions()[0], body.pairs[0].limbs
+    stands = _unit(places[left.top] - places[left.end])[body.up] > LEAST_UPRIGHT
+    return places[left.top] + places[left.middle] - places[right.top] - places[right.middle] if stands else np.eye(3)[0]
+
+
+def worst_miss(source: Body, target: Body, clip: Clip) -> tuple[float, int]:
+    """The most degrees by which a long bone's usual slope in the target's `clip` is off the source's, and its joint."""
+    places, own_places, found = source.clip.positions(), clip.positions(), []
+    for theirs, ours in zip(source.pairs, target.pairs):
+        for given, own in zip(theirs.limbs, ours.limbs):
+            for first, last in ((1, 2), (2, 3)):
+                wanted = _unit(places[:, given[last]] - places[:, given[first]])[:, source.up]
+                slope = _unit(own_places[:, own[last]] - own_places[:, own[first]])[:, target.up]
+                found.append(
+                    (float(np.degrees(np.median(np.abs(np.arcsin(wanted) - np.arcsin(slope))))), int(own[first]))
+                )  # type: ignore[call-overload]
+    return max(found)
 
 
 def _corrected(source: Body, target: Body, match: Match) -> Body:
@@ -125,12 +168,13 @@ def _legs(body: Body) -> Legs:
     return Legs(np.array(joints), np.zeros((len(joints), 3)))
 
 
-def _planted(clip: Clip, legs: Legs, floors: np.ndarray, standing: np.ndarray) -> Clip:
+def _planted(clip: Clip, legs: Legs, floors: np.ndarray, standing: np.ndarray, keeps_route: bool) -> Clip:
     rig, rate, (places, turns) = Rig.of([clip], clip.up), clip.frame_rate, clip.in_world()
     legs = legs._replace(hinges=np.array([hinge_of(clip.skeleton, places, turns, *leg[:3]) for leg in legs.joints]))
     features = to_features(rig, clip)
-    route, standing = planting.carried_by_feet(rig, features, legs, floors, rate, standing)
-    start, features = routes.route_of(rig, features).take(0), routes.along(rig, features, route)
-    features = routes.placed(features, routes.travelled(*routes.moves(rig, features), *start))
+    if not keeps_route:
+        route, standing = planting.carried_by_feet(rig, features, legs, floors, rate, standing)
+        start, features = routes.route_of(rig, features).take(0), routes.along(rig, features, route)
+        features = routes.placed(features, routes.travelled(*routes.moves(rig, features), *start))
     features = planting.planted(rig, features, legs, floors, standing, rate, np.ones(len(clip)), planting.KNOWN)
     return to_clip(rig, features, rate)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from guides.features.base import REACH, Feature, local_mean
+from guides.features.window import windows
 
 THRESHOLD = 0.25
 
@@ -19,7 +20,5 @@ class WindowCodes(Feature):
         self.register_buffer("offsets", torch.zeros(n_atoms))
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
-        times = torch.arange(values.shape[1])[:, None] + torch.arange(-REACH, REACH + 1)
-        times = torch.minimum(times.clamp(min=0).to(values.device), mask.sum(1)[:, None, None] - 1)
-        responses = values[torch.arange(len(values))[:, None, None], times].flatten(-2) @ self.atoms + self.offsets
+        responses = windows(values, mask) @ self.atoms + self.offsets
         return local_mean((torch.cat([responses, -responses], -1) - THRESHOLD).relu(), mask[..., None].to(values))

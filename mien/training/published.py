@@ -1,0 +1,100 @@
+"""A fit of one of the papers' models, with none of our additions."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from guides import Pair
+from guides.classifier import Classifier
+from mien.causes.fitting import fit_causes
+from mien.causes.real import Additive
+from mien.causes.recordings import Recordings
+from mien.core import classifier, votes
+from mien.core.defaults import MOST_STEPS, Choices, architecture, batch_shape
+from mien.core.families import family_of, measure
+from mien.core.fitted import Fitted, Tuning, check_size
+from mien.core.trainer import Settings
+from mien.data.schema import Schema
+from mien.data.sequences import Sequences
+from mien.data.summary import Summary, natural_emission
+from mien.data.windows import Corpus, even_pieces, tiles
+from mien.errors import InputError
+from mien.training.initialise import Start
+
+PAPERS = ("tsbn", "ctsbn", "fctsbn", "hmsbn")
+# What the papers have for each kind of value.
+EMISSIONS = {"keyboard": "bernoulli", "negative_binomial": "count", "student_t": "gaussian"}
+# Up to so many units, and channels, the units start from a search for causes.
+MOST_SEARCHED_UNITS, MOST_SEARCHED_CHANNELS = 12, 40
+SEARCHED_FRAMES, PIECE, TAUGHT_STEPS = 4000, 250, 300
+
+
+def as_published(choices: Choices, has_regimes: bool) -> Choices:
+    """With what the paper fixes. An argument that asks for an addition is refused."""
+    fixed = {"autoregressive": "none" if choices.paper == "hmsbn" else "styled", "coupled": False, "gradient": "nvil"}
+    idle = [name for name in ("holidays", "seasons") if getattr(choices, name)] + ["n_regimes"] * has_regimes
+    idle += [name for name, value in fixed.items() if getattr(choices, name) not in ("auto", value)]
+    if idle:
+        raise InputError(f"{idle[0]} is not part of the papers' {choices.paper}")
+    n_factors = None if choices.paper in ("tsbn", "ctsbn") else choices.n_factors
+    order = 1 if choices.order == "auto" else choices.order
+    return replace(choices, **fixed, n_factors=n_factors, order=order, long_memory=False, nonnegative=False)  # type: ignore[arg-type]
+
+
+def published_schema(data: Sequences, choices: Choices, emission: str) -> Schema:
+    """Real values are only standardised."""
+    if choices.paper == "tsbn" and data.covariates:
+        raise InputError("a tsbn reads no side information; fit a ctsbn or an fctsbn, or leave the covariates out")
+    summary = Summary(data)
+    if emission == "auto":
+        emission = natural_emission(summary, data.layout.kind)
+        emission = EMISSIONS.get(emission, emission)
+    schema = measure(data, summary, emission)
+    return replace(schema, classes=[]) if choices.paper == "tsbn" else schema
+
+
+def published_start(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int) -> Start:
+    """Small random weights, and biases at the data's means. Nothing is held out, unless the user gave it."""
+    shape, spans = architecture(corpus, choices)[0], corpus.whole()
+    check_size(shape, 0)
+    pair = Pair(shape, torch.Generator().manual_seed(seed))
+    if not shape.is_real:
+        family_of(shape.emission).start(shape, even_pieces(corpus, spans), [shape.order], seed)[1](pair.model)
+    if shape.n_classes:
+        pair.classifier = Classifier(shape, features=["window"])
+        classifier.set_label_prior(pair, corpus, spans)
+    is_small = shape.n_units <= MOST_SEARCHED_UNITS and shape.n_channels <= MOST_SEARCHED_CHANNELS
+    if (
+        is_small
+        and shape.is_real
+        and len(shape.n_hidden) == 1
+        and corpus.lengths.sum() >= PIECE
+        and choices.max_steps != 0
+    ):
+        _start_from_causes(pair, corpus, seed)
+    fitted = Fitted(pair.to(choices.device), corpus.schema, Tuning(switch_rate=votes.switch_rate(corpus)))
+    held_out = (validation, validation.whole()) if validation else (corpus, spans[:0])
+    return Start(fitted, corpus, corpus, spans, held_out, False, spans[:0], spans[:0, 0], True, False)
+
+
+def published_settings(corpus: Corpus, choices: Choices, seed: int) -> Settings:
+    n_steps = MOST_STEPS if choices.max_steps is None else choices.max_steps
+    return Settings(n_steps, seed, *batch_shape(corpus), discount=choices.discount, patience=n_steps, is_published=True)
+
+
+def _start_from_causes(pair: Pair, corpus: Corpus, seed: int) -> None:
+    """From random weights, gradients seldom find a few units' true states. A search does, and the pair learns them."""
+    spans = tiles(corpus.whole(), PIECE, SEARCHED_FRAMES)
+    values = [corpus.values(*span) for span in spans]
+    data = Recordings.of(values, [np.ones((len(own), 1)) for own in values])
+    blank = Additive.blank(pair.shape.n_channels, 0)
+    found = fit_causes(data, blank, pair.shape.n_units, False, np.random.default_rng(seed), lambda: None)
+    batch = corpus.batch(pair.model, spans)
+    hidden = torch.zeros(*batch.mask.shape, pair.shape.n_units)
+    hidden[batch.mask] = torch.as_tensor(found.states).float()
+    optimiser = torch.optim.Adam([*pair.model.parameters(), *pair.guide.layers.parameters()], 0.02)  # type: ignore[attr-defined]
+    for _ in range(TAUGHT_STEPS):
+        optimiser.zero_grad()
+        (-(pair.model.log_joint(hidden, batch) + pair.guide.log_prob(hidden, batch))[batch.mask].mean()).backward()
+        optimiser.step()
