@@ -64,7 +64,7 @@ class Pair(nn.Module):
         instead, as in the paper's Algorithm 2.
         """
         assert self.classifier is not None, "this architecture has no classes"
-        known, logits = self.label_weights(batch), self.classifier(batch)[..., : self.shape.n_classes]
+        known, logits = self.label_weights(batch), self.classifier(batch)
         reward = alpha * (known * logits.log_softmax(-1)).sum()
         unknown = batch.mask * (1 - known.sum(-1))
         if not unknown.any():

@@ -25,7 +25,7 @@ def guide(pair: Pair, batch: Batch) -> None:
         side = batch.side.expand(*batch.mask.shape, -1)
         if pair.classifier is not None and known_labels(batch, shape.n_classes) is None:
             pyro.module("classifier", pair.classifier)
-            votes = pair.classifier(batch)[..., : shape.n_classes] * batch.mask[..., None]
+            votes = pair.classifier(batch) * batch.mask[..., None]
             chances = dist.Categorical(logits=votes.sum(1) / batch.mask.sum(1, keepdim=True))
             side = with_label(side, pyro.sample("label", chances, infer={"enumerate": "parallel"}), shape.n_classes)
         # U2 v_t + U3 v_{t-1} + d, for all frames at once.

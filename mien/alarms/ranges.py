@@ -26,8 +26,9 @@ MARGINS = np.array([0.1, 0.15, 0.15, 0.15, 0.3, 3.0])
 BLOCK = 100
 # An alarm that has lasted so many rows, and is less than this share of the range outside it, is the new normal.
 LONGEST_MILD, MILD = 12, 0.5
-# The running means take a value as at most this share of the range outside it.
-CLIPPED = 0.25
+# The running means take a value as at most this share of the range outside it, and a step as at most so many
+# times the largest usual one.
+CLIPPED, LARGEST_STEP = 0.25, 4
 SHORTEST_STUCK, SLOWEST, MOST_ROWS = 12, 512, 30_000
 # Flags that are at most so many rows apart are one episode, and one of at most so many rows is a spike.
 LONGEST_PAUSE, LONGEST_SPIKE = 6, 3
@@ -197,7 +198,7 @@ def _follow(level: float, slow_span: float, own: np.ndarray, means: np.ndarray, 
     if high > low:
         # A lone spike must not ring on in the running means.
         value = min(max(value, low - CLIPPED * (high - low)), high + CLIPPED * (high - low))
-        step = min(step, (1 + CLIPPED) * (high - low))
+        step = min(step, LARGEST_STEP * bounds[STEPS, 1] ** 2) if bounds[STEPS, 1] > 0 else step
     for signal in range(SHORT_MEAN, STILL):
         gain = max(1 / own[COUNT], 2 / (SPANS[signal] + 1))
         means[signal] += gain * ((value if signal < STEPS else step) - means[signal])

@@ -105,5 +105,7 @@ def _in_order(found: Explanation, n_marked: int, adds_up: bool) -> np.ndarray:
     is_upside_down = np.where(adds_up & (np.abs(leaning) > ONE_SIGNED), leaning < 0, is_upside_down)
     is_upside_down[:n_marked] = False
     sizes = shares * (1 - shares) * (signatures**2).sum(1)
-    order = np.r_[:n_marked, n_marked + np.argsort(-sizes[n_marked:])].astype(int)
+    # Causes of about one size go by the channel that they move most, so that two seeds agree.
+    keys = np.c_[np.abs(signatures).argmax(1), -np.round(np.log2(sizes + 1e-12) * 2)]
+    order = np.r_[:n_marked, n_marked + np.lexsort(keys[n_marked:].T)].astype(int)
     return (found.states ^ is_upside_down)[:, order]

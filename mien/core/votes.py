@@ -14,7 +14,7 @@ from mien.core.fitted import Fitted
 from mien.data.gaps import interpolated
 from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
 from mien.inference import sweep
-from mien.labels.codes import filled
+from mien.labels.codes import filled, has_points
 from mien.labels.frames import has_bouts
 from mien.linear import chains
 
@@ -72,7 +72,8 @@ def sizes(corpus: Corpus) -> np.ndarray:
     for row, start, stop in corpus.whole():
         values = interpolated(corpus.scaled(row, start, min(stop, CHUNK)))
         found.append([np.abs(values).mean(), np.abs(np.diff(values, axis=0)).sum() / values.size])
-    return np.log(np.array(found) + 1e-6)
+    # Where tracked points are says nothing of their label.
+    return np.log(np.array(found) * [not has_points(corpus), 1] + 1e-6)
 
 
 def usual_sizes(corpus: Corpus) -> list[list[float]]:

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from mien.data.row_record import RowRecord
@@ -42,7 +43,7 @@ def fair_trial(model: Any, data: Sequences, horizon: int = 1, start: int | None 
     is_enough = n_new.max() >= horizon and n_new.sum() >= min(FEWEST_NEW, int(HELD_SHARE * total) - len(data))
     if n_new.any() and (is_enough if start is None else (firsts <= start).all()):
         return Trial(model, firsts, f"The model was fitted on part of this data, so {n_new.sum():,} new frames count.")
-    firsts = _held_out(data, horizon) if start is None else np.minimum(data.lengths, start)
+    firsts = _held_out(data, horizon, isinstance(model, Labeller)) if start is None else np.minimum(data.lengths, start)
     if not firsts.any() or (firsts == data.lengths).all():
         raise InputError("the model was fitted on this data, which is too short to hold a part out; give other data")
     note = (
@@ -70,8 +71,8 @@ def _record(model: Any) -> RowRecord:
     return model.training_rows_ if isinstance(model, Labeller) else model.fitted_.training_rows
 
 
-def _held_out(data: Sequences, horizon: int) -> np.ndarray:
-    """Whole sequences, where each has one label that others share. Otherwise the end of each."""
+def _held_out(data: Sequences, horizon: int, by_marks: bool) -> np.ndarray:
+    """Whole sequences, where each has one label that others share. Otherwise the end of each, or of its marks."""
     lengths = data.lengths
     if len(data.classes) > 1 and not any(isinstance(labels, np.ndarray) for labels in data.labels):
         groups = [np.flatnonzero([label == own for own in data.labels]) for label in data.classes]
@@ -81,6 +82,9 @@ def _held_out(data: Sequences, horizon: int) -> np.ndarray:
                 firsts[rng.permutation(rows)[: round(HELD_SHARE * len(rows))]] = 0
             return firsts
     firsts = np.minimum(lengths * (1 - HELD_SHARE), lengths - horizon).astype(int).clip(1)
+    for row, labels in enumerate(data.labels if by_marks else ()):
+        marked = np.flatnonzero(pd.notna(labels)) if isinstance(labels, np.ndarray) else ()
+        firsts[row] = marked[int((1 - HELD_SHARE) * len(marked))] if len(marked) else firsts[row]
     for row, labels in enumerate(data.labels):
         # A label must not be left without a frame to learn it from.
         if isinstance(labels, np.ndarray):

@@ -29,6 +29,7 @@ from mien.estimators.checks import check_choice, check_count, check_device, chec
 from mien.estimators.data_frames import QUANTILES, Given, Tables, as_read_by, checked_quantiles, given
 from mien.estimators.gaps import by_frame, gap_filler
 from mien.estimators.novelty import warn_of_novelty
+from mien.estimators.splitting import can_stratify
 from mien.estimators.steering import steering_of
 from mien.estimators.stored import label_array, stored_parameters
 from mien.estimators.stream import Stream
@@ -615,7 +616,8 @@ class SequenceModel(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        if can_stratify():
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
 
     @classmethod

@@ -48,6 +48,8 @@ class BoutClassifier(Learned):
     def __init__(self, signals: Signals) -> None:
         super().__init__()
         self.signals, self.book = signals, Book()
+        self.n_classes: int | None = None
+        """As the guide of a network, it gives the logits of that network's classes, and none for "other"."""
         self.weight, self.bias = nn.Parameter(torch.zeros(0, 0)), nn.Parameter(torch.zeros(0))
 
     @property
@@ -70,7 +72,8 @@ class BoutClassifier(Learned):
         found = self.bias.new_zeros(*batch.mask.shape, len(self.bias))
         for row, values in enumerate(values_of(batch)):
             found[row, : len(values)] = self.of_cells(values).repeat_interleave(self.length, 0)[: len(values)]
-        return torch.stack([own.logsumexp(-1) for own in found.split(self.array("phases").tolist(), -1)], -1)
+        by_class = found.split(self.array("phases").tolist(), -1)[: self.n_classes]
+        return torch.stack([own.logsumexp(-1) for own in by_class], -1)
 
     @property
     def head(self) -> Head:

@@ -65,7 +65,7 @@ def count_regimes(corpus: Corpus) -> int:
         raise InputError('n_regimes="auto" needs a few hundred frames; give a number')
     count, found = _count_by_dynamics(corpus)
     recurring = _recurring(corpus, None)
-    if recurring and _is_better(recurring, recurring.regimes(recurring.best_count()), found):
+    if recurring and _is_better(corpus, recurring, recurring.regimes(recurring.best_count()), found):
         return recurring.best_count()
     return count
 
@@ -105,7 +105,7 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
         found, sample = lasting, spans
     recurring = _recurring(corpus, n_regimes) if not n_given and n_regimes > 1 else None
     sampled = _sampled(found, _sample(corpus)) if sample is spans else found
-    if recurring and _is_better(recurring, clustered := recurring.regimes(n_regimes), sampled):
+    if recurring and _is_better(corpus, recurring, clustered := recurring.regimes(n_regimes), sampled):
         found, sample = clustered, _sample(corpus)
     if (n_found := len(set(np.concatenate(found).tolist()) - set(range(n_given)))) < n_regimes:
         warnings.warn(f"only {n_found} of the {n_regimes} regimes were found", UserWarning, stacklevel=5)
@@ -123,8 +123,10 @@ def _recurring(corpus: Corpus, count: int | None) -> Recurring | None:
     return Recurring.of(_pieces(corpus, _sample(corpus)), count)
 
 
-def _is_better(recurring: Recurring, clustered: list[np.ndarray], found: list[np.ndarray]) -> bool:
-    """Whether the clusters come back, and show much that the `found` regimes miss."""
+def _is_better(corpus: Corpus, recurring: Recurring, clustered: list[np.ndarray], found: list[np.ndarray]) -> bool:
+    """Whether the clusters come back, and show much that the `found` regimes miss, unless those come back too."""
+    if _switch_often(_pieces(corpus, _sample(corpus)), found):
+        return False
     n_bouts = count_switches(clustered) + len(clustered)
     return n_bouts >= VISITS * _count(clustered) and recurring.explained(found) < MISSED * recurring.explained(
         clustered

@@ -13,7 +13,10 @@ from mien.labels.lesson import softmax_weights, trust_in
 
 N_COMPONENTS, MOST_SAMPLED, MOST_TAUGHT = 200, 3000, 1500
 N_FOLDS, N_ROUNDS, SMOOTHED_CELLS = 3, 2, 5
-SURE = 0.8
+# A cell starts as "other" if its logits, summed over the folds, are so far under those of every marked cell.
+MARGIN = 0.5
+# The chance from which an answer is learned from, and the cells from which a run of "other" is.
+SURE, SHORTEST = 0.8, 6
 
 
 def guessed_labels(
@@ -32,11 +35,21 @@ def guessed_labels(
     switches = leaving[:, None] * (1 - np.eye(len(leaving))) / rest
     chain = LabelChain(np.diag(1 - leaving) + switches, np.array(1.0), np.ones(len(leaving), int))
     rows, ends = _reduced(np.concatenate(pieces)), np.cumsum(list(map(len, pieces)))[:-1]
-    guesses = np.where(is_open & (_leads(rows, labels, bouts, rest) < 0), rest, labels)
+    guesses = np.where(is_open & (_leads(rows, labels, bouts, rest) < -MARGIN), rest, labels)
+    guesses = _without_edges(guesses, rest)
     for _ in range(N_ROUNDS):
         chances = np.concatenate([chain.smoothed(own)[0] for own in np.split(_logits(rows, guesses, rest), ends)])
         guesses = np.where(is_open & (chances.max(1) > SURE), chances.argmax(1), labels)
+        guesses = _without_edges(guesses, rest)
     return np.where(guesses == rest, other, guesses)
+
+
+def _without_edges(guesses: np.ndarray, rest: int) -> np.ndarray:
+    """A brief run of "other" is only the edge between two bouts, where the features see both."""
+    runs = np.flatnonzero(np.diff(guesses == rest, prepend=False, append=False)).reshape(-1, 2)
+    for start, stop in runs[runs[:, 1] - runs[:, 0] < SHORTEST]:
+        guesses[start:stop] = -1
+    return guesses
 
 
 def _reduced(rows: np.ndarray) -> np.ndarray:

@@ -89,6 +89,7 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
         fitted.moments = Moments(**moments)
     if "labeller" in document:
         fitted.labeller = labellers.unpack_labeller(document["labeller"], under("labeller.", arrays), schema)
+        fitted.labeller.classifier.n_classes = shape.n_classes
         pair.classifier = classifier or fitted.labeller.classifier.to(device)
     if "sampler" in document:
         fitted.sampler = unpack(document["sampler"], under("sampler.", arrays), device)

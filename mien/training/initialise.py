@@ -72,6 +72,7 @@ def initialise(
     fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate))
     if labeller:
         fitted.labeller, pair.classifier = labeller, labeller.classifier.to(choices.device)
+        labeller.classifier.n_classes = shape.n_classes
         classifier.set_label_prior(pair, corpus, corpus.whole())
         taught = scoring.with_likely_labels(fitted, corpus)
         held_out = (taught if held_out[0] is corpus else scoring.with_likely_labels(fitted, held_out[0])), held_out[1]

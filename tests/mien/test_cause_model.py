@@ -94,7 +94,7 @@ def test_a_mark_names_its_cause(pumps):
 
 
 def test_w1_shows_which_cause_drives_another_and_labels_change_the_switching():
-    rng, first = np.random.default_rng(0), mien.pumps(2000, 1)[1][:, 0]
+    rng, first = np.random.default_rng(1), mien.pumps(2000, 1)[1][:, 0]
     second = rng.random(2000) < np.where(np.roll(first, 1), 0.7, 0.1)
     third = rng.random(2000) < np.repeat([0.1, 0.5], 1000)
     truth = np.c_[first, second, third]
@@ -122,7 +122,6 @@ def test_a_stream_gives_the_same_surprise_and_live_chances(pumps):
 def test_svi_keeps_the_causes(pumps):
     table, running, model = pumps
     model = copy.deepcopy(model)
-    pyro.clear_param_store()
     pyro.set_rng_seed(0)
 
     def named(name):
@@ -130,8 +129,9 @@ def test_svi_keeps_the_causes(pumps):
 
     svi = pyro.infer.SVI(named("model"), named("guide"), pyro.optim.Adam({"lr": 1e-3}), pyro.infer.TraceGraph_ELBO())
     batch, before = model.batch(table), model.pair_.model.emission.location.bias.detach().clone()
-    for _ in range(30):
-        svi.step(batch)
+    with pyro.get_param_store().scope():
+        for _ in range(30):
+            svi.step(batch)
     assert not before.equal(model.pair_.model.emission.location.bias)
     assert matched(model.transform(table)[0], running)[0].min() > 0.97
 

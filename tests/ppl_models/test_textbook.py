@@ -16,9 +16,14 @@ from ppl_models import Architecture
 from ppl_models.textbook import model
 
 
+@pytest.fixture(autouse=True)
+def own_parameters():
+    with pyro.get_param_store().scope():
+        yield
+
+
 def tiny(emission="gaussian", order=1, n_factors=2, labels=(0, 1), lengths=(3, 2), guide_size=0.7):
     torch.manual_seed(0)
-    pyro.clear_param_store()
     pair = Pair(Architecture(2, (2,), 2, 1, n_factors, order, emission))
     with torch.no_grad():
         for name, parameter in pair.named_parameters():

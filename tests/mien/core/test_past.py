@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from scipy import linalg, stats
 from scipy.special import logsumexp
 
+from mien.alarms.watching import threshold
 from mien.core.fitted import Fitted
 from mien.core.past import Past
-from mien.core.surprise import HELD_OUT_FRAMES, percentiles, threshold
+from mien.core.surprise import HELD_OUT_FRAMES, percentiles
 from mien.data.schema import Schema
 from mien.data.sequences import Layout
 from mien.linear.ridge import Autoregression

@@ -19,9 +19,9 @@ def in_a_row(lengths, labels):
 def test_only_bouts_of_like_length_get_phases():
     lengths = np.c_[np.full(20, 100), np.geomspace(5, 2000, 20).astype(int)].ravel()
     marks = in_a_row(lengths, [0, 1] * 20)
-    assert marks.in_phases(4).phases.tolist() == [MOST_PHASES, 1]
-    assert marks.in_phases(50).phases.tolist() == [1, 1]
-    assert in_a_row(np.full(90, 100), [*range(30)] * 3).in_phases(4).phases.sum() <= MOST_STATES
+    assert marks.in_phases(4, None).phases.tolist() == [MOST_PHASES, 1]
+    assert marks.in_phases(50, None).phases.tolist() == [1, 1]
+    assert in_a_row(np.full(90, 100), [*range(30)] * 3).in_phases(4, None).phases.sum() <= MOST_STATES
 
 
 def test_a_bout_is_shared_evenly_among_its_phases():
