@@ -13,13 +13,14 @@ from matplotlib import pyplot
 from PIL import Image
 
 import mien
-from mien.cli import main
+from mien.cli import app, main
 from mien.io.motion import write_clip
 from mien.motion.features import Rig
 from mien.training import fit
 from ppl_models.emissions import BY_NAME
 from tests.creatures import rerigged
 from tests.simulated import digits, hourly_table, rhythms, styled_series, tones
+from tests.test_docstrings import commands
 
 ROOT = Path(__file__).parents[1]
 
@@ -114,3 +115,10 @@ def test_links_lead_somewhere_and_the_reference_is_whole():
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
     assert set(mien.__all__) <= set(re.findall(r"::: mien\.(\w+)", (ROOT / "docs" / "reference.md").read_text()))
+
+
+def test_every_flag_in_the_manual_exists():
+    known = {name for own in commands(app) for flag in own.assemble_argument_collection() for name in flag.names}
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")):
+        lines = [line for line in page.read_text().splitlines() if "torchrun" not in line and "pip " not in line]
+        assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", " ".join(lines))) <= known | {"--help"}, page.name

@@ -46,7 +46,7 @@ def pack_state(value: Any, arrays: Arrays, fitted: Fitted) -> Any:
         named = named if isinstance(named, dict) else named._asdict()
         return [TAGS.get(type(value), "dict"), {key: pack_state(own, arrays, fitted) for key, own in named.items()}]
     if isinstance(value, tuple | list):
-        return [type(value).__name__, [pack_state(own, arrays, fitted) for own in value]]
+        return ["list" if isinstance(value, list) else "tuple", [pack_state(own, arrays, fitted) for own in value]]
     return ["plain", value]
 
 

@@ -77,7 +77,9 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
     logits, chain = [head(own) for own in row_pieces], chain_of(marks, counts)
     for _ in range(N_ROUNDS):
         chain = chain_of(marks, counts + np.sum([chain.smoothed(own)[1] for own in logits], 0))
-    sharpness = _sharpness(chain, marks, lesson, row_pieces, bouts)
+    # Guessed bouts were learned from all marks, so they would flatter one that is left out.
+    is_other = np.arange(len(classes)).repeat(marks.phases)[lesson.states] == other
+    sharpness = _sharpness(chain, marks, lesson.of((lesson.bouts >= 0) | is_other), row_pieces, bouts)
     return FrameLabeller(classes, classifier, chain._replace(sharpness=np.array(sharpness)), known)
 
 

@@ -4,6 +4,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin_min
 
@@ -12,6 +13,7 @@ N_CENTRES, CELLS_A_CENTRE, MOST_CELLS = 32, 20, 3000
 MARGIN, SHARE = 1.25, 0.99
 # Neighbouring cells are alike, so only one in this many tells something new of a covariance.
 CELLS_A_CASE = 8
+SHORTEST_STRANGE = 11
 
 
 class Known(NamedTuple):
@@ -40,6 +42,6 @@ class Known(NamedTuple):
         """(cell,) above 0 for those of the (cell, feature) rows that are strange."""
         if not self.columns.size:
             return np.full(len(features), -np.inf)
-        return np.log(
-            pairwise_distances_argmin_min(features[:, self.columns].mean(-1) @ self.whitening, self.centres)[1] + 1e-9
-        )
+        distances = pairwise_distances_argmin_min(features[:, self.columns].mean(-1) @ self.whitening, self.centres)[1]
+        # An edge between two bouts can be rare too, but it is brief.
+        return median_filter(np.log(distances + 1e-9), SHORTEST_STRANGE)

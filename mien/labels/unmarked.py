@@ -17,6 +17,8 @@ N_FOLDS, N_ROUNDS, SMOOTHED_CELLS = 3, 2, 5
 MARGIN = 0.5
 # The chance from which an answer is learned from, and the cells from which a run of "other" is.
 SURE, SHORTEST = 0.8, 6
+# Where marks of "other" leave under this share of the time unexplained, they show all of it.
+LITTLE = 1 / 3
 
 
 def guessed_labels(
@@ -37,6 +39,8 @@ def guessed_labels(
     rows, ends = _reduced(np.concatenate(pieces)), np.cumsum(list(map(len, pieces)))[:-1]
     guesses = np.where(is_open & (_leads(rows, labels, bouts, rest) < -MARGIN), rest, labels)
     guesses = _without_edges(guesses, rest)
+    if (labels == other).any() and np.mean(guesses[is_open] == rest) < LITTLE:
+        guesses = labels
     for _ in range(N_ROUNDS):
         chances = np.concatenate([chain.smoothed(own)[0] for own in np.split(_logits(rows, guesses, rest), ends)])
         guesses = np.where(is_open & (chances.max(1) > SURE), chances.argmax(1), labels)
