@@ -23,7 +23,7 @@ test: install
 test-oldest: install
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-oldest
-	$(BIN)/uv pip install --quiet --python $(VENV)-oldest/bin/python --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest/bin/python --resolution lowest-direct --editable ".[all,dask]"
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest/bin/python hypothesis ipykernel nbclient pybvh pytest pytest-xdist
 	OMP_NUM_THREADS=1 $(VENV)-oldest/bin/pytest -q -n 2 --dist worksteal
 
@@ -44,7 +44,7 @@ notebooks: install
 # make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
 benchmarks: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
-	for name in causes prediction labels bouts generation world moves images speech speed scaling growth; do \
+	for name in causes papers prediction labels bouts watching generation world moves images speech speed scaling growth; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; \
 	done
 	$(PYTHON) -m venv $(VENV)-peers

@@ -5,8 +5,8 @@ theme: readthedocs
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 nav:
   - index.md
-  - Guides: [causes.md, animate.md, label.md, forecast.md, music.md, images-and-speech.md, pyro.md]
-  - Look up: [reference.md, files.md, models.md, codes.md, diagnostics.md, scaling.md, benchmarks.md]
+  - Guides: [causes.md, animate.md, label.md, forecast.md, music.md, images-and-speech.md, pyro.md, papers.md]
+  - Look up: [reference.md, files.md, models.md, how-series.md, how-motion.md, how-labels.md, codes.md, diagnostics.md, scaling.md, benchmarks.md]
   - Maintain: [model-file.md, architecture.md]
 plugins:
   - search

@@ -15,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import mien
 
-VARIANTS = {"trained": {}, "one unit": {"n_hidden": 1}, "untrained": {"max_steps": 0}}
+VARIANTS = {"trained": {}, "100 units": {"n_hidden": 100}, "untrained": {"max_steps": 0}}
 DECILES = np.arange(1, 10)[:, None] / 10
 WEATHER = ["holiday", "workingday", "temp", "hum", "windspeed", "weathersit"]
 warnings.filterwarnings("ignore", "took the column|the last rows|.*skipped time step")

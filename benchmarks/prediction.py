@@ -174,6 +174,10 @@ def music(folder):
 
 
 def addresses(folder):
+    precisions(folder, lambda training: fitted([training], n_hidden=25, emission="count")[0])
+
+
+def precisions(folder, fit):
     """Precision at 50: on a fifth of each year's words, held out, and on the unseen last year."""
     counts = np.load(folder / "sotu" / "counts.npz")["counts"].astype(int)
     training = np.random.default_rng(0).binomial(counts[:-1], 0.8)
@@ -181,7 +185,7 @@ def addresses(folder):
     def precision(guess, truth):
         return len(set(np.argsort(-guess)[:50]) & set(np.argsort(-truth, kind="stable")[:50])) / 50
 
-    model, seconds = fitted([training], n_hidden=25, emission="count")
+    model = fit(training)
     rebuilt = model.pair_.model.emission.location(
         model.pair_.model.side()[0], units=model.pair_.model.emission.tensor(model.transform([training])[0] - 0.5)
     ).numpy(force=True)
@@ -195,7 +199,6 @@ def addresses(folder):
             mean_precision=np.mean(list(map(precision, years, counts[:-1] - training))),
             predictive_precision=precision(last, counts[-1]),
         )
-    show("fit", seconds=seconds)
 
 
 def balls(folder):

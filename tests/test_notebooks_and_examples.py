@@ -6,6 +6,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import nbformat
+import pandas as pd
 import pyro
 import pytest
 
@@ -62,3 +63,15 @@ def test_a_scripted_character_turns_and_stops(walker, tmp_path, monkeypatch, cap
     runpy.run_path(str(ROOT / "examples" / "live_character.py"))
     last = capsys.readouterr().out.splitlines()[-1]
     assert 80 < int(re.search(r"heading (\d+)", last)[1]) < 100 and last.endswith("moved 0.00")
+
+
+@pytest.mark.filterwarnings("ignore:took the column")
+def test_on_dask_a_series_answer_does_not_depend_on_the_partitions(tmp_path):
+    example = runpy.run_path(str(ROOT / "examples" / "on_dask.py"))
+    example["prepare"](tmp_path, 6)
+    with example["Client"](processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None):
+        whole, parts = (example["run"](tmp_path, count) for count in (1, 4))
+    assert len(whole["forecast"]) == 6 * 7 and whole["watch"]["id"].nunique() == 6
+    assert (whole["label"]["label"] == "busy").sum() >= 6 * 4
+    for name, table in whole.items():
+        pd.testing.assert_frame_equal(table, parts[name], rtol=1e-4)

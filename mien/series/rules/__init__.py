@@ -1,4 +1,4 @@
-"""Which transforms, calendar and emission a data set gets. docs/models.md gives the rules."""
+"""Which transforms, calendar and emission a data set gets. docs/how-series.md gives the rules."""
 
 from dataclasses import replace
 
