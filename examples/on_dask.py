@@ -1,11 +1,10 @@
 """Forecast, watch and label a Parquet set partition by partition, on a local Dask cluster.
 
-Each model is fitted once, on a part of the series. Each worker loads its file. All rows of a series must be in one
+Each model is fitted once, on a part of the series. Each partition loads its file. All rows of a series must be in one
 partition, which shuffling on the id sees to.
 """
 
 import argparse
-from functools import cache
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -15,21 +14,23 @@ from dask.distributed import Client
 
 import mien
 
-load = cache(mien.load)
-
 
 def forecast(table, folder):
-    ahead = load(folder / "network.mien").forecast(table, 7, as_frame=True)
+    ahead = mien.load(folder / "network.mien").forecast(table, 7, as_frame=True)
     ahead = ahead if table["id"].nunique() > 1 else pd.concat({table["id"].iloc[0]: ahead}, names=["id"])
     return ahead.xs("y", axis=1, level=1).reset_index()
 
 
 def watch(table, folder):
-    return load(folder / "network.mien").alarms(table)
+    return mien.load(folder / "network.mien").alarms(table)
 
 
 def label(table, folder):
-    return load(folder / "labeller.mien").segment(table, as_spans=True)
+    return mien.load(folder / "labeller.mien").segment(table, as_spans=True)
+
+
+def on_partition(table, job, folder, columns):
+    return job(table.sort_values(["id", "date"]), Path(folder)) if len(table) else pd.DataFrame(columns=columns)
 
 
 def run(folder, n_partitions):
@@ -37,11 +38,9 @@ def run(folder, n_partitions):
     rows, found = dd.read_parquet(folder / "series").shuffle("id", npartitions=n_partitions), {}
     for job in (forecast, watch, label):
         example = job(rows.head(200, npartitions=-1).sort_values(["id", "date"]), folder)[:0]
-
-        def on_partition(table, job=job, example=example):
-            return job(table.sort_values(["id", "date"]), folder) if len(table) else example
-
-        table = rows.map_partitions(on_partition, meta=example).compute()
+        table = (
+            rows.map_partitions(on_partition, job, str(folder), list(example), meta=example).compute().infer_objects()
+        )
         found[job.__name__] = table.sort_values(list(table)[:2], ignore_index=True)
     return found
 

@@ -37,6 +37,6 @@ def guide(pair: Pair, batch: Batch) -> None:
             y = side[..., t, :]
             logits = drive[..., t, :] + recognition.layers[0].links["own_past"](joined(past, y), y)
             options: Any = {"baseline": {"baseline_value": baselines[:, t]}}
-            with pyro.poutine.mask(mask=batch.mask[:, t]):
+            with pyro.poutine.mask(mask=batch.mask[:, t]):  # type: ignore[call-overload]
                 hidden = pyro.sample(f"hidden_{t}", dist.Bernoulli(logits=logits).to_event(1), infer=options)
             past = [*past[1:], hidden - CENTRE]

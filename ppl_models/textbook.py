@@ -38,10 +38,11 @@ def model(tsbn: TSBN, batch: Batch, by_unit: bool = False) -> None:
         past = [side.new_zeros(shape.n_units)] * shape.order
         for t in pyro.markov(range(batch.mask.shape[1]), history=shape.order):
             frame, y = frame_at(batch.frames, t), side[..., t, :]
-            with pyro.poutine.mask(mask=batch.mask[:, t]):
+            with pyro.poutine.mask(mask=batch.mask[:, t]):  # type: ignore[call-overload]
                 logits = tsbn.prior.layers[0](y, own_past=joined(past, y), below_past=frame.history)
                 hidden = sample_units(f"hidden_{t}", logits, by_unit) - CENTRE
                 if isinstance(emission, Gaussian):
+                    assert frame.spread is not None
                     location, log_variance = emission.moments(hidden, frame, y)
                     values = dist.Normal(emission.to_values(location, frame), frame.spread * (log_variance / 2).exp())
                 else:

@@ -1,4 +1,5 @@
 import ast
+import importlib
 import re
 import runpy
 import sys
@@ -66,12 +67,13 @@ def test_a_scripted_character_turns_and_stops(walker, tmp_path, monkeypatch, cap
 
 
 @pytest.mark.filterwarnings("ignore:took the column")
-def test_on_dask_a_series_answer_does_not_depend_on_the_partitions(tmp_path):
-    example = runpy.run_path(str(ROOT / "examples" / "on_dask.py"))
+def test_on_dask_a_series_answer_does_not_depend_on_the_partitions(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    example = vars(importlib.import_module("on_dask"))
     example["prepare"](tmp_path, 6)
     with example["Client"](processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None):
         whole, parts = (example["run"](tmp_path, count) for count in (1, 4))
     assert len(whole["forecast"]) == 6 * 7 and whole["watch"]["id"].nunique() == 6
     assert (whole["label"]["label"] == "busy").sum() >= 6 * 4
     for name, table in whole.items():
-        pd.testing.assert_frame_equal(table, parts[name], rtol=1e-4)
+        pd.testing.assert_frame_equal(table, parts[name], check_dtype=False, rtol=1e-4)

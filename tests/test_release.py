@@ -17,6 +17,7 @@ from tests.stored import (
     make_v5_codes,
     make_v5_labels,
     make_v5_tables,
+    make_v6,
 )
 from tests.stored.make import FOLDER
 
@@ -97,6 +98,13 @@ def test_a_stored_sampler_without_frames_primes_fills_and_streams_as_it_did(name
     stored = np.load(make_v5_tables.FOLDER / "outputs.npz")
     for method, found in make_v5_tables.sampler_outputs(name, mien.load(tmp_path / "again.mien")).items():
         np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=1e-2, err_msg=method)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", make_v6.KINDS)
+def test_a_stored_model_of_version_6_gives_its_answers(name, tmp_path):
+    found = make_v6.outputs(name, saved_again(make_v6.FOLDER / f"{name}.mien", tmp_path))
+    np.testing.assert_allclose(found, np.load(make_v6.FOLDER / "outputs.npz")[name], rtol=1e-3, atol=1e-2)
 
 
 def test_a_stored_series_coder_gives_its_codes():

@@ -174,8 +174,12 @@ def _watch(
             if np.isnan(rows[t, channel]):
                 continue
             _follow(rows[t, channel], slow_spans[channel], own, means, bounds[0])
+            longest = SHORTEST_STUCK + margins[STILL] * abs(bounds[0, STILL, 1])
+            if not is_still[t, channel] and means[STILL] <= longest:
+                # A stillness counts as usual only once it has ended.
+                _widen(bounds[2, STILL], means[STILL], means[STILL])
             means[STILL] = means[STILL] + 1 if is_still[t, channel] else 0.0
-            if means[STILL] > SHORTEST_STUCK + margins[STILL] * abs(bounds[0, STILL, 1]):
+            if means[STILL] > longest:
                 kinds[t, channel] = STUCK
             else:
                 kinds[t, channel] = _judge(margins, own, means, bounds)
@@ -210,7 +214,6 @@ def _follow(level: float, slow_span: float, own: np.ndarray, means: np.ndarray, 
 def _judge(margins: np.ndarray, own: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> int:
     """The kind of one channel's alarm, or 0. Its signals join the latest block's ranges."""
     kind = 0
-    _widen(bounds[2, STILL], means[STILL], means[STILL])
     for signal in range(STILL):
         if own[COUNT] < SPANS[signal]:
             continue

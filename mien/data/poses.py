@@ -27,8 +27,6 @@ def animals_of(columns: Sequence[str]) -> list[int]:
 def _points(columns: Sequence[str]) -> dict[str, dict[str, int]]:
     found: dict[str, dict[str, int]] = {}
     for place, name in enumerate(columns):
-        # When pandas saves DeepLabCut's table again, it numbers the repeats of the network's name.
-        name = re.sub(r"^(\S+)\.\d+ ", r"\1 ", name)
         if match := re.fullmatch(r"(.+)[ _.](x|y|z|likelihood|score)", name, re.IGNORECASE):
             found.setdefault(match[1], {})[match[2].lower()] = place
     points = {name: point for name, point in found.items() if {"x", "y"} <= point.keys() and "z" not in point}

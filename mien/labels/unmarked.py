@@ -19,6 +19,8 @@ MARGIN = 0.5
 SURE, SHORTEST = 0.8, 6
 # Where marks of "other" leave under this share of the time unexplained, they show all of it.
 LITTLE = 1 / 3
+# Up to so many times what chance gives, a cell needs this larger margin.
+CHANCE, CLEAR_MARGIN = 2, 3.0
 
 
 def guessed_labels(
@@ -37,10 +39,14 @@ def guessed_labels(
     switches = leaving[:, None] * (1 - np.eye(len(leaving))) / rest
     chain = LabelChain(np.diag(1 - leaving) + switches, np.array(1.0), np.ones(len(leaving), int))
     rows, ends = _reduced(np.concatenate(pieces)), np.cumsum(list(map(len, pieces)))[:-1]
-    guesses = np.where(is_open & (_leads(rows, labels, bouts, rest) < -MARGIN), rest, labels)
-    guesses = _without_edges(guesses, rest)
-    if (labels == other).any() and np.mean(guesses[is_open] == rest) < LITTLE:
+    leads = _leads(rows, labels, bouts, rest)
+    guesses = _without_edges(np.where(is_open & (leads < -MARGIN), rest, labels), rest)
+    share = np.mean(guesses[is_open] == rest)
+    if (labels == other).any() and share < LITTLE:
         guesses = labels
+    elif share < CHANCE / len(np.unique(bouts)):
+        # A new bout scores under all of n marked ones once in n + 1, so these may be no more than unusual bouts.
+        guesses = _without_edges(np.where(is_open & (leads < -CLEAR_MARGIN), rest, labels), rest)
     for _ in range(N_ROUNDS):
         chances = np.concatenate([chain.smoothed(own)[0] for own in np.split(_logits(rows, guesses, rest), ends)])
         guesses = np.where(is_open & (chances.max(1) > SURE), chances.argmax(1), labels)

@@ -9,11 +9,11 @@ from mien.estimators.cause_model import CauseModel
 from mien.estimators.data_frames import Given, as_read_by
 from mien.plots.canvas import DATA, axes, plain
 
-MOST_NAMED_CHANNELS = 16
+MOST_NAMED_CHANNELS, N_CYCLES = 16, 30
 
 
 def causes(
-    model: CauseModel, sequences: SequenceData, ax: Axes | None = None, n_channels: int = 6, n_frames: int = 3000
+    model: CauseModel, sequences: SequenceData, ax: Axes | None = None, n_channels: int = 6, n_frames: int | None = None
 ) -> Axes:
     """The data, a band for each cause that shows its chance of being on, and beside each band its signature.
 
@@ -22,11 +22,13 @@ def causes(
         sequences: (time, channel) each. The first is drawn.
         ax: Where to draw.
         n_channels: The most channels to show. They are those that the causes move most.
-        n_frames: The most frames to show, from the start.
+        n_frames: The most frames to show, from the start. The default is a few dozen usual spells.
 
     Returns:
         The axes.
     """
+    cycles = model.causes_["frames_on"] + model.causes_["frames_off"]
+    n_frames = n_frames or int(np.clip(N_CYCLES * cycles.median() if cycles.any() else np.inf, 200, 3000))
     data = as_read_by(model.layout_, sequences)[:1].cut([slice(n_frames)])
     values, chances = np.asarray(data[0], float), model.transform(data)[0]
     moved = np.abs(model.components_).sum(0) / model.fitted_.schema.scale.clip(1e-12)
@@ -47,7 +49,7 @@ def causes(
     ax.set_xticks(ticks, [plain(time)[:16] for time in Given(data).index(0)[ticks]], fontsize=7)
     ax.set(xlim=(0, len(values) - 1), ylim=(-model.n_causes_, levels[0] + height))
     if model.n_causes_:
-        _signatures(ax.inset_axes((1.03, 0, 0.25, 1), sharey=ax), model.components_, data.columns)
+        _signatures(ax.inset_axes((1.02, 0, 0.36, 1), sharey=ax), model.components_, data.columns)
     return ax
 
 
@@ -57,6 +59,7 @@ def _signatures(ax: Axes, components: np.ndarray, columns: list[str]) -> None:
         largest = row[np.abs(row).argmax()]
         ax.bar(range(len(row)), 0.45 * row / abs(largest or 1), bottom=-cause - 0.5, color=_colour(cause))
         ax.text(len(row), -cause - 0.5, f"{largest:+.3g}", fontsize=7, va="center")
+    ax.set_xlim(-1, 1.5 * len(columns) + 0.5)
     is_named = len(columns) <= MOST_NAMED_CHANNELS
     ax.set_xticks(range(len(columns) * is_named), [plain(name)[:12] for name in columns if is_named], fontsize=6)
     ax.tick_params(axis="x", rotation=90)

@@ -30,6 +30,8 @@ class Span(NamedTuple):
     subject: str = ""
     tier: str = ""
     is_point: bool = False
+    is_observation: bool = False
+    """Whether the name is that of an observation in BORIS, which need not be the recording's."""
 
 
 def put_on(spans: list[Span], sequences: Sequences, options: Options) -> Sequences:
@@ -101,7 +103,8 @@ def _told_apart(spans: list[Span], ids: list[str]) -> list[Span]:
 
 def _rows_of(spans: list[Span], ids: list[str]) -> list[int]:
     rows, found = _rows_by_name(ids), []
-    is_only_one = ids in (["0"], [""]) and len({name_key(span.name) for span in spans}) == 1
+    is_nameless = ids in (["0"], [""]) or (len(ids) == 1 and all(span.is_observation for span in spans))
+    is_only_one = is_nameless and len({name_key(span.name) for span in spans}) == 1
     for span in spans:
         matches = rows.get(name_key(span.name), []) if span.name and not is_only_one else range(len(ids))
         if len(matches) != 1:

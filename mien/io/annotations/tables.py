@@ -46,7 +46,8 @@ def read(path: Path) -> list[Span] | None:
     units = [own.lower() if own.lower() in ("seconds", "frames") else unit for own in _texts(grid, "unit")]
     are_points = [kind.upper() == "POINT" for kind in _texts(grid, "behavior type")]
     columns = _texts(grid, name), starts, ends, labels, units, _subjects(grid), _texts(grid, "tier"), are_points
-    return list(map(Span, places, *columns))
+    is_observation = bool(name) and name == grid.find("observation id")
+    return [Span(*row)._replace(is_observation=is_observation) for row in zip(places, *columns)]
 
 
 def _events(grid: Grid) -> list[Span] | None:
@@ -58,7 +59,10 @@ def _events(grid: Grid) -> list[Span] | None:
     spans, begun = [], {}
     texts = _texts(grid, "observation id"), _subjects(grid), _texts(grid, label), _texts(grid, status)
     for row, moment, name, subject, behaviour, state in zip(grid.cells.index, _moments(grid, time, "s")[0], *texts):
-        span, key = Span(grid.place(row), name, moment, moment, behaviour, subject=subject), (name, subject, behaviour)
+        span, key = (
+            Span(grid.place(row), name, moment, moment, behaviour, subject=subject, is_observation=True),
+            (name, subject, behaviour),
+        )
         if state.upper() == "POINT":
             spans.append(span._replace(is_point=True))
         elif state.upper() == "START" and key not in begun:

@@ -38,6 +38,10 @@ def find_heading(
     rows = {line: cells for line, cells in rows.items() if any(cells)}
     if not rows:
         raise InputError(f"{source} is empty")
+    first, top = next(iter(rows.items()))
+    if top[0] == "scorer" and any(cells[0] == "coords" for cells in list(rows.values())[:4]):
+        # Saving DeepLabCut's table again numbers the repeats of its network's name, which then pass for names.
+        rows[first] = [re.sub(r"\.\d+$", "", cell) for cell in top]
     plain = {line: cells for line, cells in rows.items() if line not in comments}
     if comments and len(plain) > 1 and not options.header and not like:
         heading = _heading(plain, source, options, like)

@@ -5,6 +5,7 @@ Their means in the joint's own frame give the fixed turn between the two joints.
 """
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -94,12 +95,10 @@ def worst_miss(source: Body, target: Body, clip: Clip) -> tuple[float, int]:
     places, own_places, found = source.clip.positions(), clip.positions(), []
     for theirs, ours in zip(source.pairs, target.pairs):
         for given, own in zip(theirs.limbs, ours.limbs):
-            for first, last in ((1, 2), (2, 3)):
-                wanted = _unit(places[:, given[last]] - places[:, given[first]])[:, source.up]
-                slope = _unit(own_places[:, own[last]] - own_places[:, own[first]])[:, target.up]
-                found.append(
-                    (float(np.degrees(np.median(np.abs(np.arcsin(wanted) - np.arcsin(slope))))), int(own[first]))
-                )  # type: ignore[call-overload]
+            for (first, last), (own_first, own_last) in zip(pairwise(given[1:]), pairwise(own[1:])):
+                wanted = _unit(places[:, last] - places[:, first])[:, source.up]
+                slope = _unit(own_places[:, own_last] - own_places[:, own_first])[:, target.up]
+                found.append((float(np.degrees(np.median(np.abs(np.arcsin(wanted) - np.arcsin(slope))))), own_first))
     return max(found)
 
 

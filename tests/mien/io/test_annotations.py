@@ -86,3 +86,15 @@ def test_sleap_gives_a_sequence_for_each_track_from_either_export(tmp_path):
         data = mien.read_sequences(tmp_path / name)
         assert data.ids == ["m1", "m2"] and data.columns == names
         np.testing.assert_allclose(data[1][:, 3], places[1, 1, 1])
+
+
+def test_deeplabcut_that_was_saved_again_has_the_same_points(tmp_path):
+    names = pd.MultiIndex.from_product(
+        [["net"], ["m"], list("abc"), ["x", "y", "likelihood"]], names=["scorer", "individuals", "bodyparts", "coords"]
+    )
+    pd.DataFrame(np.random.default_rng(0).uniform(0.7, 1, (30, 9)), columns=names).to_csv(tmp_path / "a.csv")
+    pd.read_csv(tmp_path / "a.csv").to_csv(tmp_path / "b.csv", index=False)
+    first, second = (mien.read_sequences(tmp_path / name) for name in ("a.csv", "b.csv"))
+    assert first.columns == second.columns and first.n_channels == 6
+    np.testing.assert_allclose(first[0], second[0])
+    np.testing.assert_allclose(mien.read_sequences(tmp_path / "b.csv", like=first)[0], first[0])
