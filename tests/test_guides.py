@@ -87,6 +87,7 @@ FILES = {
     "music": music,
     "images-and-speech": pictures,
     "pyro": list,
+    "papers": motion,
 }
 
 

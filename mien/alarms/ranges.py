@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from mien.data.gaps import interpolated
 from mien.data.schema import Schema
@@ -32,8 +33,10 @@ CLIPPED, LARGEST_STEP = 0.25, 4
 SHORTEST_STUCK, SLOWEST, MOST_ROWS = 12, 512, 30_000
 # Flags that are at most so many rows apart are one episode, and one of at most so many rows is a spike.
 LONGEST_PAUSE, LONGEST_SPIKE = 6, 3
-# A channel wanders if its running means over two halves of training share less than this part of their range.
-LEAST_SHARED = 0.35
+# Squared steps between independent means are twice their variance. Under this many times, the channel wanders.
+SMOOTH = 1.0
+# Training shows few values of a long mean, so its range is widened by so many times its span over the rows.
+UNSEEN = 3.0
 KINDS = ("spike", "spread", "drift", "shift", "stuck")
 SPIKE, SPREAD, DRIFT, SHIFT, STUCK = range(1, 6)
 # Places in the state of a channel.
@@ -63,12 +66,16 @@ class Usual(NamedTuple):
         values = [np.asarray(corpus.arrays[row][start:stop]) for row, start, stop in spans]
         pieces = [levels_of(schema, own, corpus.frame_covariates(*span)) for own, span in zip(values, spans)]
         slowest = np.clip(np.median(list(map(len, pieces))) // 4, 2, SLOWEST)
-        usual = cls.unknown(pieces[0].shape[1])._replace(slow_spans=slowest * _wanders(pieces))
+        level = schema.transforms.find(LocalLevel)
+        period = int(level.periods[0]) if level and len(level.periods) else 1
+        usual = cls.unknown(pieces[0].shape[1])._replace(slow_spans=slowest * _wanders(pieces, period))
         watch, margins = Watch.start(usual), np.full(len(SPANS), 1e9)
         seen = np.array(
             [watch.after(own[:, schema.active], piece, margins)[0].ranges for own, piece in zip(values, pieces)]
         )
         lows, highs = seen[..., 0].min((0, 2)), seen[..., 1].max((0, 2))
+        unseen = UNSEEN * SPANS / sum(map(len, pieces)) * np.where(highs > lows, highs - lows, 0)
+        lows, highs = lows - unseen, highs + unseen
         # The model file must not hold a value of training.
         tick = 2.0 ** np.floor(np.log2(np.where(highs > lows, highs - lows, 1e-6) / 100))
         return usual._replace(ranges=np.stack([np.floor(lows / tick), np.ceil(highs / tick)], -1) * tick[..., None])
@@ -144,16 +151,13 @@ def _kind_of(kinds: np.ndarray) -> int:
     return SPREAD if counts[SPREAD] else SPIKE
 
 
-def _wanders(pieces: list[np.ndarray]) -> np.ndarray:
-    """(channel,) whether in most pieces the two halves keep to ranges of their own."""
+def _wanders(pieces: list[np.ndarray], period: int) -> np.ndarray:
+    """(channel,) whether in most pieces the means of 16 parts move on from one another, as in a trend or a walk."""
     votes = []
     for piece in pieces:
-        means = np.array([part.mean(0) for part in np.array_split(interpolated(piece), min(16, len(piece)))])
-        first, second = means[: 1 + len(means) // 2], means[len(means) // 2 :]
-        shared = np.minimum(first.max(0), second.max(0)) - np.maximum(first.min(0), second.min(0))
-        # A trend that is faint beside the noise will not leave the values' range for a long time.
-        is_plain = np.ptp(means, axis=0) > interpolated(piece).std(0)
-        votes.append(is_plain & (shared < LEAST_SHARED * np.ptp(means, axis=0)))
+        smooth = uniform_filter1d(interpolated(piece), period, 0)
+        means = np.array([part.mean(0) for part in np.array_split(smooth, min(16, len(piece)))])
+        votes.append((np.diff(means, axis=0) ** 2).sum(0) < SMOOTH * len(means) * means.var(0))
     return np.mean(votes, 0) > 0.5
 
 

@@ -12,8 +12,8 @@ from mien.motion.skeleton import Clip
 STILL_SHARE = 0.5
 # A slow walk covers about a tenth of the summed bone lengths in a second.
 TRAVEL = 0.04
-# A clip is a cycle if its ends are this share of a usual step apart. It is repeated to last this long.
-CLOSED, CYCLE_SECONDS = 0.3, 8
+# A clip is a cycle if its ends are at most so many usual steps apart. It is repeated to last this long.
+CLOSED, CYCLE_SECONDS = 1.2, 8
 
 
 def starts_with_t_pose(clip: Clip) -> bool:
@@ -55,7 +55,7 @@ def without_still_ends(sequences: Sequences) -> Sequences:
 
 
 def with_cycles_repeated(sequences: Sequences) -> Sequences:
-    """A game's cycle ends on its first pose. Seen only once, its end leads nowhere, and a free run freezes."""
+    """A game's cycle ends on its first pose, or just before. Seen once, its end leads nowhere, and a run freezes."""
     if sequences.layout.kind != "motion" or sequences.covariates:
         return sequences
     arrays, wanted = list(sequences.arrays), CYCLE_SECONDS * (sequences.layout.frame_rate or 30)
@@ -63,5 +63,6 @@ def with_cycles_repeated(sequences: Sequences) -> Sequences:
         if 3 < len(frames) < wanted and np.ndim(label) == 0:
             seam, steps = np.linalg.norm(frames[-1] - frames[0]), np.linalg.norm(np.diff(frames, axis=0), axis=1)
             if seam < CLOSED * steps.mean():
-                arrays[row] = np.tile(np.asarray(frames[1:]), (int(np.ceil(wanted / len(frames))), 1))
+                cycle = np.asarray(frames[int(seam < steps.mean() / 2) :])
+                arrays[row] = np.tile(cycle, (int(np.ceil(wanted / len(frames))), 1))
     return replace(sequences, arrays=arrays)

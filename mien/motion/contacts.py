@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 from mien.motion.features import Rig
 from mien.motion.hips import descendants
 from mien.motion.legs import LEAST_SHARE, Legs, leg_lengths, low_tips
+from mien.motion.names import middles
 from mien.motion.routes import flat, moves, route_of, slow, with_moves
 
 # A point stands if it moves at under this share of the feet's mean speed, and is under this share of a leg high.
@@ -74,7 +75,10 @@ def treadmill(rig: Rig, features: np.ndarray, rate: float) -> complex:
     places, route = rig.clip(features, rate).positions(), route_of(rig, np.asarray(features))
     heights = places[..., rig.up]
     size = np.median(heights[:, rig.carrier] - heights[:, descendants(rig.skeleton, rig.carrier)].min(1))
-    if not (tips := low_tips(rig, places)) or np.abs(route.places - route.places.mean()).max() > size:
+    if (
+        not (tips := _without_hands(rig, places, low_tips(rig, places)))
+        or np.abs(route.places - route.places.mean()).max() > size
+    ):
         return 0j
     if abs(heights[0, rig.carrier] - heights[-1, rig.carrier]) > size / 3:
         # The feet of a figure that falls or gets up slide too.
@@ -89,6 +93,16 @@ def treadmill(rig: Rig, features: np.ndarray, rate: float) -> complex:
     agree = ((-slips / step).real > 0.3).mean(0, where=down) > AGREEING
     agree &= down.mean(0) > LEAST_SHARE
     return step if agree.mean() > AGREEING else 0j
+
+
+def _without_hands(rig: Rig, places: np.ndarray, tips: list[int]) -> list[int]:
+    """The long arms of an upright figure may hang as low as its feet, and carry nothing."""
+    pairs = middles(rig.skeleton, [joint.name for joint in rig.skeleton])
+    if len(pairs) < 2:
+        return tips
+    hips, shoulders = (places[:, [rig.skeleton[joint].parent for joint in pair]].mean((0, 1)) for pair in pairs)
+    is_upright = (shoulders - hips)[rig.up] > 0.7 * np.linalg.norm(shoulders - hips)
+    return [tip for tip in tips if not (is_upright and any(tip in descendants(rig.skeleton, own) for own in pairs[1]))]
 
 
 def with_travel(rig: Rig, features: np.ndarray, rate: float) -> np.ndarray:

@@ -19,7 +19,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from mien.errors import InputError, check_limit
 from mien.io.files import PathLike, atomic, reading
 from mien.io.formats.gltf import TYPES, Builder
-from mien.motion.retargeting.names import KNEE, words
+from mien.motion.names import KNEE, words
 from mien.motion.skeleton import Clip, Joint, Skeleton, without_flips
 
 FAILURES = ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error

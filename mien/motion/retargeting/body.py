@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
+from mien.motion import names
 from mien.motion.hips import ancestors, descendants, find_hips
-from mien.motion.retargeting import names
 from mien.motion.skeleton import Clip
 from mien.motion.up import up_of
 

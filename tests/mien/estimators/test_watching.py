@@ -114,3 +114,8 @@ def test_the_year_is_learned_from_under_two_years(n_days, seasons):
     table = pd.DataFrame({"y": np.random.default_rng(0).normal(truth, 2)}, days)[:n_days]
     draws = quick(max_steps=0, seasons=seasons).fit(table).forecast(table, 180)[0, ..., 0]
     assert np.abs(draws.mean(0) - truth[n_days:]).mean() < 1.5
+
+
+def test_a_random_walk_that_training_had_is_no_drift():
+    table = hourly(2000) + 0.04 * np.random.default_rng(3).normal(size=(2000, 2)).cumsum(0)
+    assert quick(max_steps=0).fit(table[:1000]).surprise(table[1000:], as_frame=True)["flagged"].mean() < 0.01

@@ -11,7 +11,8 @@ import mien
 from mien.cli import main
 from mien.io.formats.character import Character
 from mien.io.motion import read_clip, write_clip
-from mien.motion.retargeting import names
+from mien.motion import names
+from mien.motion.cleaning import with_cycles_repeated
 from mien.motion.retargeting.body import Body
 from mien.motion.skeleton import Clip, Joint
 
@@ -138,3 +139,11 @@ def test_a_loop_in_place_and_a_path_hold_on_the_character(walk, walks, monkeypat
         main(f"sample m.mien --style {walks.labels[0]} --onto figure.glb {options}".split())
     loop, path = (read_clip(walk.with_name(f"{name}.glb")).positions()[:, 0, ::2] for name in ("loop", "path"))
     assert np.abs(loop[-2] - loop[0]).max() < 0.01 and np.abs(path[-1] - [0.5, 2]).max() < 0.05
+
+
+@pytest.mark.parametrize("n_frames", [20, 21])
+def test_a_cycle_is_repeated_whether_or_not_its_last_frame_is_its_first(n_frames, walks):
+    wave = np.sin(2 * np.pi * np.arange(300)[:, None] / 20 + np.arange(walks.n_channels))
+    found = with_cycles_repeated(replace(walks[:1], arrays=[wave[:n_frames]]))[0]
+    assert len(found) >= 240
+    np.testing.assert_allclose(found, wave[n_frames - 20 :][: len(found)], atol=1e-9)
