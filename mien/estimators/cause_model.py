@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from mien.alarms.ranges import FALSE_ALARMS
 from mien.causes import pairing, posterior, reading
 from mien.causes.discrete import Logistic
 from mien.causes.filtering import Beam
@@ -31,12 +30,12 @@ from mien.data.sequences import Covariates, Label, Labels, SequenceData, Sequenc
 from mien.data.summary import Summary
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
-from mien.estimators import watched
 from mien.estimators.cause_stream import CauseStream
 from mien.estimators.checks import check_choice, check_count
 from mien.estimators.data_frames import Given, Tables, as_read_by, given
 from mien.estimators.sampling import encoded_controls, generators
 from mien.estimators.stored import label_array, stored_parameters
+from mien.estimators.watched import Watching
 from mien.io.files import PathLike
 from mien.io.inference_data import inference_data
 from mien.series.rules import are_small_counts
@@ -49,7 +48,7 @@ EMISSIONS = ("auto", "student_t", "bernoulli", "negative_binomial")
 FEWEST_FRAMES, MOST_CHANNELS, BURN_IN = 30, 1000, 200
 
 
-class CauseModel(BaseEstimator):
+class CauseModel(Watching, BaseEstimator):
     """Explains sequences by hidden causes that are on or off, such as pumps behind pressures.
 
     It is the papers' temporal sigmoid belief network, with a unit for each cause:
@@ -178,52 +177,6 @@ class CauseModel(BaseEstimator):
         guesses = recordings.split(self.fitted_.schema.decode(means))
         found = [np.where(np.isnan(array), guess, array) for array, guess in zip(data.data, guesses)]
         return data.framed(found, data.data.columns) if as_frame else found
-
-    def surprise(
-        self,
-        sequences: SequenceData,
-        labels: Labels = None,
-        covariates: Covariates = None,
-        *,
-        as_frame: bool = False,
-        false_alarms: float = FALSE_ALARMS,
-    ) -> list[np.ndarray] | Tables:
-        """Measure how unlikely each frame is, given the frames before it. A known cause that switches is no surprise.
-
-        Args:
-            sequences, labels, covariates: As in `fit`.
-            as_frame: Return DataFrames on the data's index, with the "surprise", the "channel" most to blame, and
-                whether the frame is "flagged" as part of one of the `alarms`.
-            false_alarms: The share of ordinary frames that may be flagged.
-
-        Returns:
-            (time,) -log p in nats for each sequence.
-        """
-        data, found = self._surprises(sequences, labels, covariates)
-        if as_frame:
-            return watched.surprise_tables(self.fitted_, data, found, false_alarms)
-        return [own[:, 0] for own in found]
-
-    def alarms(
-        self,
-        sequences: SequenceData,
-        labels: Labels = None,
-        covariates: Covariates = None,
-        *,
-        false_alarms: float = FALSE_ALARMS,
-    ) -> pd.DataFrame:
-        """List the episodes in which something was unusual. Each frame is judged by the frames before it alone.
-
-        Args:
-            sequences, labels, covariates: As in `fit`.
-            false_alarms: The share of ordinary frames that may be flagged.
-
-        Returns:
-            A row for each, with its id, start, end, channel and kind: "spike", "shift", "drift", "spread" or "stuck".
-            Start and end are on the data's time axis, or else frames from 0. The end is left out.
-        """
-        data, found = self._surprises(sequences, labels, covariates)
-        return watched.alarm_table(self.fitted_, data, found, false_alarms)
 
     def score(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> float:
         """Score the model on sequences; higher is better.

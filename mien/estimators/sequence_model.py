@@ -24,7 +24,7 @@ from mien.data.randomness import Seed
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
-from mien.estimators import coming, sampling, segments, totals, watched
+from mien.estimators import coming, sampling, segments, totals
 from mien.estimators.checks import check_choice, check_count, check_device, check_seasons
 from mien.estimators.data_frames import QUANTILES, Given, Tables, as_read_by, checked_quantiles, given
 from mien.estimators.gaps import by_frame, gap_filler
@@ -34,6 +34,7 @@ from mien.estimators.steering import steering_of
 from mien.estimators.stored import label_array, stored_parameters
 from mien.estimators.stream import Stream
 from mien.estimators.styles import Style, style_weights
+from mien.estimators.watched import Watching
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
 from mien.labels.found import Found
@@ -47,7 +48,7 @@ from ppl_models import Batch
 from ppl_models.emissions import BY_NAME
 
 
-class SequenceModel(BaseEstimator):
+class SequenceModel(Watching, BaseEstimator):
     """A temporal sigmoid belief network whose weights depend on a style or on covariates.
 
     With frames v, binary hidden units h and side information y (the label and the covariates):
@@ -276,52 +277,6 @@ class SequenceModel(BaseEstimator):
         check_is_fitted(self)
         data = as_read_by(self.layout_, sequences, labels, covariates)
         return float(self.score_samples(data).sum() / data.lengths.sum())
-
-    def surprise(
-        self,
-        sequences: SequenceData,
-        labels: Labels = None,
-        covariates: Covariates = None,
-        *,
-        as_frame: bool = False,
-        false_alarms: float = FALSE_ALARMS,
-    ) -> list[np.ndarray] | Tables:
-        """Measure how unlikely each frame is, given the frames before it. Gaps are integrated out.
-
-        Args:
-            sequences, labels, covariates: As in `fit`.
-            as_frame: Return DataFrames on the data's index, with the "surprise", the "channel" most to blame, and
-                whether the frame is "flagged" as part of one of the `alarms`.
-            false_alarms: The share of ordinary frames that may be flagged.
-
-        Returns:
-            (time,) -log p in nats for each sequence.
-        """
-        data, found = self._surprises(sequences, labels, covariates)
-        if as_frame:
-            return watched.surprise_tables(self.fitted_, data, found, false_alarms)
-        return [own[:, 0] for own in found]
-
-    def alarms(
-        self,
-        sequences: SequenceData,
-        labels: Labels = None,
-        covariates: Covariates = None,
-        *,
-        false_alarms: float = FALSE_ALARMS,
-    ) -> pd.DataFrame:
-        """List the episodes in which something was unusual. Each frame is judged by the frames before it alone.
-
-        Args:
-            sequences, labels, covariates: As in `fit`.
-            false_alarms: The share of ordinary frames that may be flagged.
-
-        Returns:
-            A row for each, with its id, start, end, channel and kind: "spike", "shift", "drift", "spread" or "stuck".
-            Start and end are on the data's time axis, or else frames from 0. The end is left out.
-        """
-        data, found = self._surprises(sequences, labels, covariates)
-        return watched.alarm_table(self.fitted_, data, found, false_alarms)
 
     def stream(
         self, random_state: Seed = 0, *, start: str | datetime | None = None, false_alarms: float = FALSE_ALARMS

@@ -3,11 +3,70 @@
 import numpy as np
 import pandas as pd
 
-from mien.alarms.ranges import KINDS, episodes
+from mien.alarms.ranges import FALSE_ALARMS, KINDS, episodes
 from mien.alarms.watching import Watcher
 from mien.core.fitted import Fitted
+from mien.data.sequences import Covariates, Labels, SequenceData
 from mien.data.windows import Corpus
 from mien.estimators.data_frames import Given, Tables
+
+
+class Watching:
+    """The methods of an estimator that can give each frame's surprise."""
+
+    fitted_: Fitted
+
+    def surprise(
+        self,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        as_frame: bool = False,
+        false_alarms: float = FALSE_ALARMS,
+    ) -> list[np.ndarray] | Tables:
+        """Measure how unlikely each frame is, given the frames before it. Gaps are integrated out.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            as_frame: Return DataFrames on the data's index, with the "surprise", the "channel" most to blame, and
+                whether the frame is "flagged" as part of one of the `alarms`.
+            false_alarms: The share of ordinary frames that may be flagged.
+
+        Returns:
+            (time,) -log p in nats for each sequence.
+        """
+        data, found = self._surprises(sequences, labels, covariates)
+        if as_frame:
+            return surprise_tables(self.fitted_, data, found, false_alarms)
+        return [own[:, 0] for own in found]
+
+    def alarms(
+        self,
+        sequences: SequenceData,
+        labels: Labels = None,
+        covariates: Covariates = None,
+        *,
+        false_alarms: float = FALSE_ALARMS,
+    ) -> pd.DataFrame:
+        """List the episodes in which something was unusual. Each frame is judged by the frames before it alone.
+
+        Args:
+            sequences, labels, covariates: As in `fit`.
+            false_alarms: The share of ordinary frames that may be flagged.
+
+        Returns:
+            A row for each, with its id, start, end, channel and kind: "spike", "shift", "drift", "spread" or "stuck".
+            Start and end are on the data's time axis, or else frames from 0. The end is left out.
+        """
+        data, found = self._surprises(sequences, labels, covariates)
+        return alarm_table(self.fitted_, data, found, false_alarms)
+
+    def _surprises(
+        self, sequences: SequenceData, labels: Labels, covariates: Covariates
+    ) -> tuple[Given, list[np.ndarray]]:
+        """The data, and each sequence's (time, 2) surprises and blamed channels."""
+        raise NotImplementedError
 
 
 def surprise_tables(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_alarms: float) -> Tables:

@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import torch
 
 from guides import Pair
 from guides.classifier import Classifier
+from mien.causes.explanation import Draft, Fitter
 from mien.causes.fitting import fit_causes
+from mien.causes.posterior import warmed
 from mien.causes.real import Additive
 from mien.causes.recordings import Recordings
 from mien.core import classifier, votes
@@ -85,14 +88,18 @@ def published_settings(corpus: Corpus, choices: Choices, seed: int) -> Settings:
 
 def _start_from_causes(pair: Pair, corpus: Corpus, seed: int) -> None:
     """From random weights, gradients seldom find a few units' true states. A search does, and the pair learns them."""
-    spans = tiles(corpus.whole(), PIECE, SEARCHED_FRAMES)
-    values = [corpus.values(*span) for span in spans]
-    data = Recordings.of(values, [np.ones((len(own), 1)) for own in values])
-    blank = Additive.blank(pair.shape.n_channels, 0)
-    found = fit_causes(data, blank, pair.shape.n_units, False, np.random.default_rng(seed), lambda: None)
-    batch = corpus.batch(pair.model, spans)
-    hidden = torch.zeros(*batch.mask.shape, pair.shape.n_units)
-    hidden[batch.mask] = torch.as_tensor(found.states).float()
+    spans, rng = tiles(corpus.whole(), PIECE, SEARCHED_FRAMES), np.random.default_rng(seed)
+    styles, batch = np.array([corpus.frame_labels(*span)[0] for span in spans]), corpus.batch(pair.model, spans)
+    hidden, weights = torch.zeros(*batch.mask.shape, pair.shape.n_units), None
+    # A unit acts differently in each style. So one style is searched, and the others start from what it shows.
+    for style in pd.Series(styles).value_counts().index:
+        values = [corpus.values(*span) for span in spans[styles == style]]
+        data = Recordings.of(values, [np.ones((len(own), 1)) for own in values])
+        if weights is None:
+            blank = Additive.blank(pair.shape.n_channels, 0)
+            weights = fit_causes(data, blank, pair.shape.n_units, False, rng, lambda: None).weights
+        found = Fitter(data, rng).settled(Draft(weights.emission, warmed(weights, data, rng).states), 8)
+        hidden[batch.mask & torch.as_tensor(styles == style)[:, None]] = torch.as_tensor(found.states).float()
     optimiser = torch.optim.Adam([*pair.model.parameters(), *pair.guide.layers.parameters()], 0.02)  # type: ignore[attr-defined]
     for _ in range(TAUGHT_STEPS):
         optimiser.zero_grad()
