@@ -136,9 +136,13 @@ def test_a_loop_in_place_and_a_path_hold_on_the_character(walk, walks, monkeypat
         "--path route.csv --out path.glb",
         "--frames 3 --out a.gif",
     ):
-        main(f"sample m.mien --style {walks.labels[0]} --onto figure.glb {options}".split())
+        main(f"sample m.mien --style {walks.labels[0]} --seed 0 --onto figure.glb {options}".split())
     loop, path = (read_clip(walk.with_name(f"{name}.glb")).positions()[:, 0, ::2] for name in ("loop", "path"))
-    assert np.abs(loop[-2] - loop[0]).max() < 0.01 and np.abs(path[-1] - [0.5, 2]).max() < 0.05
+    steps = np.linalg.norm(np.diff(loop, axis=0), axis=1)
+    assert (
+        np.abs(loop[-1] - loop[0]).max() < 0.008 and steps[-1] <= steps[:-1].max() and np.ptp(loop, axis=0).max() < 0.15
+    )
+    assert np.abs(path[-1] - [0.5, 2]).max() < 0.05
 
 
 @pytest.mark.parametrize("n_frames", [20, 21])
