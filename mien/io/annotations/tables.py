@@ -31,8 +31,8 @@ def read(path: Path) -> list[Span] | None:
     if grid.heading.lines and grid.heading.first_row > (header := grid.heading.lines[0]) + 1:
         # A row with a typo must not pass for a line of units.
         plain = read_grid(path, Options(header=(header,), first_row=header + 1), as_text=True)
-        starts = _column(plain, STARTS)
-        grid = plain if starts and re.search(r"\d", str(plain.cells[starts[0]].iloc[0])) else grid
+        found = _column(plain, STARTS)
+        grid = plain if found and re.search(r"\d", str(plain.cells[found[0]].iloc[0])) else grid
     start, end = _column(grid, STARTS), _column(grid, ENDS)
     events = _events(grid)
     if events is not None or not (start and end):
