@@ -22,6 +22,13 @@ from tests.stored import (
 from tests.stored.make import FOLDER
 
 
+def keys(document, prefix=""):
+    for name, value in document.items():
+        yield prefix + name
+        if isinstance(value, dict):
+            yield from keys(value, f"{prefix}{name}.")
+
+
 def saved_again(path, folder):
     mien.load(path).save(folder / "again.mien")
     return mien.load(folder / "again.mien")
@@ -33,22 +40,26 @@ def test_a_file_that_was_saved_again_stays_as_it_is(path, tmp_path):
     mien.load(path).save(tmp_path / "again.mien")
     mien.load(tmp_path / "again.mien").save(tmp_path / "third.mien")
     (second, second_arrays), (third, third_arrays) = (read_model(tmp_path / f"{n}.mien") for n in ("again", "third"))
+    old, old_arrays = read_model(path)
+    assert set(keys(old)) <= set(keys(second))
+    for name, array in old_arrays.items():
+        np.testing.assert_array_equal(second_arrays[name], array, err_msg=name)
     assert json.dumps(second) == json.dumps(third)
     np.testing.assert_equal(second_arrays, third_arrays)
 
 
 @pytest.mark.parametrize("name", make_readers.SOURCES)
 def test_a_stored_model_reads_files_as_it_was_trained_to(name, tmp_path):
-    mien.load(make_readers.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
-    found = make_readers.outputs(mien.load(tmp_path / "again.mien"), make_readers.SOURCES[name])
+    model = saved_again(make_readers.FOLDER / f"{name}.mien", tmp_path)
+    found = make_readers.outputs(model, make_readers.SOURCES[name])
     np.testing.assert_allclose(found, np.load(make_readers.FOLDER / "outputs.npz")[name], rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", make_kinds.KINDS)
 def test_a_stored_model_of_each_kind_gives_its_answers(name, tmp_path):
-    mien.load(make_kinds.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
+    model = saved_again(make_kinds.FOLDER / f"{name}.mien", tmp_path)
     stored = np.load(make_kinds.FOLDER / "outputs.npz")
-    for method, found in make_kinds.outputs(name, mien.load(tmp_path / "again.mien")).items():
+    for method, found in make_kinds.outputs(name, model).items():
         # A mean of 2,000 draws is known to a few hundredths of their spread.
         slack = 0.1 * stored[f"{name}.impute"].std() if method == "forecast" else 1e-2
         np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=slack, err_msg=method)
@@ -77,26 +88,26 @@ def test_a_stored_classifier_of_version_5_gives_its_chances(name, tmp_path):
 
 @pytest.mark.parametrize("name", make_v5_labels.KINDS)
 def test_a_stored_labeller_of_version_5_gives_its_chances(name, tmp_path):
-    mien.load(make_v5_labels.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
-    found = make_v5_labels.outputs(name, mien.load(tmp_path / "again.mien"))
+    model = saved_again(make_v5_labels.FOLDER / f"{name}.mien", tmp_path)
+    found = make_v5_labels.outputs(name, model)
     np.testing.assert_allclose(found, np.load(make_v5_labels.FOLDER / f"{name}.npy"), atol=1e-2)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", make_v5_tables.KINDS)
 def test_a_stored_model_of_a_table_gives_its_answers(name, tmp_path):
-    mien.load(make_v5_tables.FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
+    model = saved_again(make_v5_tables.FOLDER / f"{name}.mien", tmp_path)
     stored = np.load(make_v5_tables.FOLDER / "outputs.npz")
-    for method, found in make_v5_tables.outputs(name, mien.load(tmp_path / "again.mien")).items():
+    for method, found in make_v5_tables.outputs(name, model).items():
         slack = 0.1 * stored[f"{name}.impute"].std() if method == "forecast" else 1e-2
         np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=slack, err_msg=method)
 
 
 @pytest.mark.parametrize("name", make_v5_tables.SAMPLERS)
 def test_a_stored_sampler_without_frames_primes_fills_and_streams_as_it_did(name, tmp_path):
-    mien.load(FOLDER / f"{name}.mien").save(tmp_path / "again.mien")
+    model = saved_again(FOLDER / f"{name}.mien", tmp_path)
     stored = np.load(make_v5_tables.FOLDER / "outputs.npz")
-    for method, found in make_v5_tables.sampler_outputs(name, mien.load(tmp_path / "again.mien")).items():
+    for method, found in make_v5_tables.sampler_outputs(name, model).items():
         np.testing.assert_allclose(found, stored[f"{name}.{method}"], rtol=1e-3, atol=1e-2, err_msg=method)
 
 
