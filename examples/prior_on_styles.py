@@ -42,7 +42,9 @@ def guide(batch):
     pair.guide(batch)
 
 
-svi = SVI(pair.model, guide, pyro.optim.Adam({"lr": 0.03}), Trace_ELBO())
+svi = SVI(
+    pair.model, guide, pyro.optim.Adam({"lr": 0.03}), Trace_ELBO(4, max_plate_nesting=2, vectorize_particles=True)
+)
 for step in range(steps + 1):
     loss = svi.step(batch)
     if step % (steps // 5) == 0:

@@ -4,7 +4,6 @@ from typing import cast
 
 import torch
 from torch import Generator, Tensor, nn
-from torch.nn import functional
 
 from ppl_models.architecture import Architecture
 
@@ -14,6 +13,14 @@ def normal_parameter(*shape: int, std: float, generator: Generator | None) -> nn
     if torch.get_default_device().type == "meta":
         return nn.Parameter(torch.empty(shape))
     return nn.Parameter(std * torch.randn(shape, generator=generator))
+
+
+def times(x: Tensor, matrix: Tensor) -> Tensor:
+    """(..., time, n) rows times an (n, m) matrix.
+
+    A matrix that is drawn under a plate of particles is (particle, ..., 1, n, m), where the 1 stands for time.
+    """
+    return x @ (matrix.squeeze(-3) if matrix.dim() > 2 else matrix)
 
 
 class DenseLinear(nn.Module):
@@ -30,12 +37,12 @@ class DenseLinear(nn.Module):
 
     def forward(self, x: Tensor, side: Tensor) -> Tensor:
         """Map (..., time, n_in) to (..., time, n_out) under (..., time or 1, n_side)."""
-        n_side, n_out, _ = self.weight.shape
+        n_side, n_out = self.weight.shape[-3:-1]
         if n_side == 1:
-            return functional.linear(x, self.weight[0])
-        if side.shape[-2] == 1 and x.shape[-2] > 1:
+            return times(x, self.weight[..., 0, :, :].mT)
+        if side.shape[-2] == 1 and x.shape[-2] > 1 and self.weight.dim() == 3:
             return x @ self.matrix(side[..., 0, :]).mT
-        each = functional.linear(x, self.weight.flatten(0, 1)).unflatten(-1, (n_side, n_out))
+        each = times(x, self.weight.flatten(-3, -2).mT).unflatten(-1, (n_side, n_out))
         return (side.unsqueeze(-2) @ each).squeeze(-2)
 
     def matrix(self, side: Tensor) -> Tensor:
@@ -58,8 +65,8 @@ class FactoredLinear(nn.Module):
 
     def forward(self, x: Tensor, side: Tensor) -> Tensor:
         """Map (..., n_in) to (..., n_out) under (..., n_side), without forming the weights."""
-        factors = functional.linear(x, self.to_factors) * (side @ self.gates)
-        return functional.linear(factors, self.from_factors)
+        factors = times(x, self.to_factors.mT) * times(side, self.gates)
+        return times(factors, self.from_factors.mT)
 
     def matrix(self, side: Tensor) -> Tensor:
         """The (..., n_out, n_in) weights under (..., n_side)."""
@@ -89,7 +96,7 @@ class Affine(nn.Module):
 
     def forward(self, side: Tensor, **inputs: Tensor | None) -> Tensor:
         """Sum the bias and the links whose inputs are given. Inputs without a link are ignored."""
-        total = side @ self.bias
+        total = times(side, self.bias)
         for name, link in self.links.items():
             if (given := inputs.get(name)) is not None:
                 total = total + link(given, side)

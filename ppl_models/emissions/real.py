@@ -12,7 +12,7 @@ from ppl_models.context import Reading
 from ppl_models.dynamics import LinearDynamics
 from ppl_models.emissions.base import Compiled, Emission
 from ppl_models.packed import flat
-from ppl_models.weights import Affine, styled_linear
+from ppl_models.weights import Affine, styled_linear, times
 
 # A soft bound on the log variance: flat stretches cannot collapse it, nor free runs blow it up.
 LOG_VARIANCE_BOUND = 8.0
@@ -142,7 +142,7 @@ class RealEmission(Emission):
             cells = self.log_density(errors * inverse_deviation) - 0.5 * log_variance - log_spread
             return (cells if frames.observed is None else cells * frames.observed).sum(-1)
         whitening, mixing = self.matrices()
-        standard = errors @ mixing.T * inverse_deviation
+        standard = times(errors, mixing.mT) * inverse_deviation
         distance, log_volume = standard.square().sum(-1), 0.5 * log_variance.sum(-1) - whitening.diagonal().log().sum()
         if frames.observed is None:
             return self.coupled_log_prob(distance, self.shape.n_channels) - log_volume - log_spread.sum(-1)

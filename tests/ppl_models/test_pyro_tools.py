@@ -1,11 +1,15 @@
+import copy
 from itertools import product
 
 import numpy as np
 import pyro
+import pyro.distributions as dist
 import pytest
 import torch
 from pyro import poutine
 from pyro.infer import SVI, Predictive, TraceGraph_ELBO
+from pyro.nn import PyroSample
+from pyro.nn.module import to_pyro_module_
 
 from tests.exact import VARIANTS, all_states, enumerate_terms, tiny_pair, tiny_values
 
@@ -59,3 +63,23 @@ def test_an_estimators_batch_scores_as_the_estimator_does(model, series):
     terms = (pair.model.log_joint(hidden, batch) - pair.guide.log_prob(hidden, batch)).mean(0)[batch.mask]
     in_units = terms.mean().item() - np.log(model.fitted_.schema.scale).sum()
     assert in_units == pytest.approx(model.score(*series), abs=0.05) and model.sampler_ is pair
+
+
+@pytest.mark.parametrize("n_factors", [None, 2])
+@torch.no_grad()
+def test_each_particle_is_scored_under_its_own_draw_of_the_weights(n_factors):
+    plain = tiny_pair(n_factors=n_factors, coupled=True)
+    pair, batch = copy.deepcopy(plain), plain.model.batch(tiny_values(plain), [1])
+    to_pyro_module_(pair.model)
+    for name, weight in plain.model.named_parameters():
+        owner, _, attribute = name.rpartition(".")
+        setattr(pair.model.get_submodule(owner), attribute, PyroSample(dist.Normal(weight, 0.1).to_event(weight.dim())))
+    hidden = all_states(plain, 3)[[5, 9, 20]]
+    with pyro.plate("particle", 3, dim=-3):
+        trace = poutine.trace(poutine.condition(pair.model, {"hidden": hidden})).get_trace(batch)
+    trace.compute_log_prob()
+    found = trace.nodes["hidden"]["log_prob"] + trace.nodes["values"]["log_prob"]
+    for particle in range(3):
+        for name, weight in plain.model.named_parameters():
+            weight.data = trace.nodes[name]["value"][particle, 0, 0]
+        np.testing.assert_allclose(found[particle], plain.model.log_joint(hidden[particle], batch))
