@@ -38,16 +38,17 @@ def log_densities(
 
 def with_usual_surprise(fitted: Fitted, corpus: Corpus, spans: Spans) -> Tuning:
     """The tuning with the percentiles of held-out frames' surprise, and a light filter if that gives the same."""
-    usual = _held_out(fitted, corpus, spans)
+    usual = held_out_surprises(fitted, corpus, spans)
     full = replace(fitted.tuning, usual_surprise=percentiles(usual))
     if len(usual) < 10 * LEAST_FRAMES:
         return full
     light = replace(full, n_particles=FEW_PARTICLES, block=LONG_BLOCK)
-    misses = _held_out(replace(fitted, tuning=light), corpus, spans) - usual
+    misses = held_out_surprises(replace(fitted, tuning=light), corpus, spans) - usual
     return light if np.mean(misses**2) < CLOSE_ENOUGH**2 else full
 
 
-def _held_out(fitted: Fitted, corpus: Corpus, spans: Spans) -> np.ndarray:
+def held_out_surprises(fitted: Fitted, corpus: Corpus, spans: Spans) -> np.ndarray:
+    """(frame,) for an even sample of the spans' frames."""
     budget = HELD_OUT_FRAMES // (1 + len(fitted.schema.classes) // 4)
     found = []
     for span in tiles(spans, budget // 4, budget):

@@ -90,13 +90,13 @@ class Trainer:
         self.sums = pair.model.emission.tensor(as_sum(parts, parts)) if parts and not settings.is_published else None
         self.progress = Progress()
 
-    def run(self, after_check: Callable[["Trainer"], None]) -> None:
-        """Train to the end, calling back after each look at the held-out data."""
+    def run(self, after_check: Callable[["Trainer"], None], last_step: float = math.inf) -> None:
+        """Train to the end or to `last_step`, calling back after each look at the held-out data."""
         progress, settings = self.progress, self.settings
         with pyro.validation_enabled(False):
             if not progress.history:
                 self._check(math.nan)
-            while not progress.finished and progress.step < settings.max_steps:
+            while not progress.finished and progress.step < min(settings.max_steps, last_step):
                 count = min(settings.check_every, settings.max_steps - progress.step)
                 try:
                     self._check(float(np.mean([self.step() for _ in range(count)])))

@@ -23,6 +23,7 @@ from mien.data.windows import Corpus
 from mien.motion.cleaning import with_cycles_repeated, without_still_ends
 from mien.series.rules import choose_schema
 from mien.storage.checkpoints import Checkpoint, State
+from mien.training import units
 from mien.training.finalise import as_trained, finalise
 from mien.training.initialise import Start, initialise
 from mien.training.planning import plan_of
@@ -68,7 +69,14 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
     starts = [(published_start if choices.paper else initialise)(corpus, validation, choices, seed)]
     starts += further_starts(starts[0], choices, seed)
     trainers = [new_trainer(start, choices, seed, team) for start in starts]
-    plan = plan_of(starts, trainers[0].settings, choices, run.emission)
+    why_units = units.why_untried(starts[0], trainers[0], choices)
+    # A checkpoint that has the units is past their trial.
+    if not why_units and not (states and trainers[0].can_restore(states[0][0])):
+        chosen = units.after_trial(starts[0], trainers[0])
+        if chosen is not starts[0]:
+            starts[0], trainers[0] = chosen, new_trainer(chosen, choices, seed, team)
+            why_units = units.LEFT_OUT
+    plan = plan_of(starts, trainers[0].settings, choices, run.emission, why_units or units.KEPT)
     for trainer, state in zip(trainers, states):
         if trainer.can_restore(state[0]):
             trainer.restore(*state)

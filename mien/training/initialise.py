@@ -64,7 +64,7 @@ def initialise(
     pair = Pair(shape, torch.Generator().manual_seed(seed)).to(choices.device)
     set_start(pair.model)
     if shape.clipped or shape.n_cues:
-        _start_units_idle(pair)
+        start_units_idle(pair)
     if shape.n_cues and isinstance(pair.model.emission, NegativeBinomial):
         _set_dispersion(pair.model.emission, corpus, spans)
     clips = tiles(corpus.whole(), LONGEST_PIECE, SAMPLE_FRAMES)
@@ -89,7 +89,7 @@ def initialise(
 
 
 @torch.no_grad()
-def _start_units_idle(pair: Pair) -> None:
+def start_units_idle(pair: Pair) -> None:
     """Make the guide equal the prior, so that the first bound is tight, and a later one only better for a reason."""
     for layer in (*pair.guide.layers, *pair.model.prior.layers):
         for link in layer.links.values():

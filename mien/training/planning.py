@@ -27,7 +27,7 @@ WHY_AUTOREGRESSION = {
 Row = tuple[str, object, str]
 
 
-def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission: str) -> Plan:
+def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission: str, why_units: str) -> Plan:
     """`starts` has the network, and any sampler. `emission` is as the user gave it."""
     fitted, usual = starts[0].fitted, Choices()
     shape, schema = fitted.pair.shape, fitted.schema
@@ -44,8 +44,7 @@ def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission:
     if shape.n_channels > 1:
         rows.append(row("coupled", shape.coupled, "channels err together" if shape.coupled else "little to gain"))
     units = " + ".join(map(str, shape.n_hidden))
-    reason = "units add nothing to a single followed series, so one stays idle" if shape.n_units == 1 else "the usual"
-    rows.append(row("n_hidden", units, reason))
+    rows.append(row("n_hidden", units, why_units))
     rows.append(row("max_steps", settings.max_steps, "from the data's size; held-out frames may stop it sooner"))
     rows.append(row("gradient", "pathwise" if settings.is_pathwise else "nvil", "it learns this kind of data best"))
     if schema.classes:
