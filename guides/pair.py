@@ -80,7 +80,9 @@ class Pair(nn.Module):
             side = self.under(batch, nn.functional.one_hot(labels, self.shape.n_classes).to(log_q))
             log_q, log_p = log_q.gather(0, labels), log_p[labels, 0]
             # Worth 1/n each, with the gradient of log q: the score-function estimator.
-            weights = (log_q - log_q.detach()).exp() / len(labels)
+            # NVIL divides every learning signal by its running deviation, and the label's is one of them.
+            deviation = self.guide.baseline.variance.sqrt().clamp(min=1)
+            weights = ((log_q - log_q.detach()) / deviation).exp() / len(labels)
             # The baseline for y must not know which y was drawn.
             typical = (self.guide.baseline(batch, self.under(batch, probabilities.T)) * batch.mask).sum(-1).detach()
             reward = reward - ((weights - weights.detach()) * typical).sum()

@@ -15,7 +15,7 @@ from mien.data.windows import tiles
 from mien.training.initialise import Start, start_units_idle
 
 # In nats a frame: what the units must add for each channel, and what is enough for any number of channels.
-GAIN_A_CHANNEL = 0.01
+GAIN_A_CHANNEL = 0.002
 ENOUGH_GAIN = 0.1
 # The units' means are taken over so many held-out frames.
 MEAN_FRAMES = 500
