@@ -6,9 +6,10 @@ from scipy import linalg
 
 from coding.eight_bit import kernels
 from coding.eight_bit.rounding import Rounded
+from coding.jit import finite_kernel
 from coding.omp import CHUNK, largest, omp
 from coding.team import Team
-from coding.threads import in_threads, kernel
+from coding.threads import in_threads
 
 METHODS = ("omp", "kmeans", "random")
 # Starting threads takes longer than matching this many rows.
@@ -87,7 +88,7 @@ def _unit(atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (atoms / np.linalg.norm(atoms, axis=1, keepdims=True)).astype(np.float32)
 
 
-@kernel
+@finite_kernel
 def _sums(rows: np.ndarray, columns: np.ndarray, signed: bool) -> np.ndarray:
     width, n_atoms = columns.shape
     sums, scratch = np.zeros((n_atoms, width), np.float32), np.empty(n_atoms, np.int32)

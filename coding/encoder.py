@@ -9,8 +9,9 @@ from torch.nn import functional
 
 from coding.eight_bit import kernels
 from coding.eight_bit.rounding import GAIN, Rounded
+from coding.jit import finite_kernel
 from coding.pooling import Pooling
-from coding.threads import in_threads, kernel
+from coding.threads import in_threads
 from coding.whitening import CONTRAST_FLOOR
 
 # Responses of this many patches to this many atoms stay in the processor's cache, as do this many sums.
@@ -185,7 +186,7 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
     return torch.cat(found).float()
 
 
-@kernel
+@finite_kernel
 def _rectify(codes: np.ndarray, offsets: np.ndarray, threshold: float) -> None:
     """Turn the products at the start of each row into its codes."""
     n_atoms, zero = len(offsets), np.float32(0)
@@ -197,7 +198,7 @@ def _rectify(codes: np.ndarray, offsets: np.ndarray, threshold: float) -> None:
             positive[j] = max(positive[j] + offsets[j] - threshold, zero)
 
 
-@kernel
+@finite_kernel
 def _pool(
     images: np.ndarray,
     size: int,
@@ -229,7 +230,7 @@ def _pool(
                     row += step
 
 
-@kernel
+@finite_kernel
 def _gather(image: np.ndarray, size: int, places: np.ndarray, rounds: bool, patches: np.ndarray) -> None:
     """Write normalised patches, leaving the 1 in the last column that brings in the offsets."""
     _, image_width, colours = image.shape
@@ -254,7 +255,7 @@ def _gather(image: np.ndarray, size: int, places: np.ndarray, rounds: bool, patc
             patch[i] = min(max(np.rint(np.float32(GAIN) * patch[i]), np.float32(-127)), np.float32(127))
 
 
-@kernel
+@finite_kernel
 def _add(responses: np.ndarray, sign: float, thresholds: np.ndarray, maximum: bool, sums: np.ndarray) -> None:
     zero, a = np.float32(0), responses[0]
     if len(responses) == 4:

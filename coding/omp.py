@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from coding.threads import in_threads, kernel
+from coding.jit import finite_kernel
+from coding.threads import in_threads
 
 CHUNK = 512
 
@@ -28,7 +29,7 @@ def omp(rows: np.ndarray, atoms: np.ndarray, n_nonzero: int) -> sparse.csr_array
     )
 
 
-@kernel
+@finite_kernel
 def largest(values: np.ndarray, scratch: np.ndarray, signed: bool) -> int:
     """The index of the largest magnitude, or of the largest positive value if `signed`.
 
@@ -44,7 +45,7 @@ def largest(values: np.ndarray, scratch: np.ndarray, signed: bool) -> int:
     return int(first) if first < len(values) else 0
 
 
-@kernel
+@finite_kernel
 def _pursue(rows: np.ndarray, atoms: np.ndarray, gram: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> None:
     """Gram-Schmidt on the chosen atoms, seen only through their products with all atoms."""
     n_nonzero, n_atoms = chosen.shape[1], atoms.shape[1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coding.threads import kernel
+from coding.jit import finite_kernel
 
 TAPS = 9
 # A code's mean and largest value; how often it fires; how often its atom matches best; and how early it comes.
@@ -12,13 +12,13 @@ MEAN, MAX, SHARE, WINS, EARLY = range(len(POOLS))
 TILE, TURN = 256, 16
 
 
-@kernel
+@finite_kernel
 def margin_of(length: int, dilation: int) -> int:
     """Frames at each end that are no window's centre. Wide windows overhang, and repeat the end frame."""
     return min(TAPS // 2 * dilation, length // 4)
 
 
-@kernel
+@finite_kernel
 def pool_views(
     values: np.ndarray,
     dilations: np.ndarray,
@@ -50,7 +50,7 @@ def pool_views(
                 own[SHARE], own[EARLY] = own[SHARE] / count, own[EARLY] / count
 
 
-@kernel
+@finite_kernel
 def pool_cells(
     values: np.ndarray,
     starts: np.ndarray,
@@ -104,7 +104,7 @@ def pool_cells(
                         out[first + cell, view, side, j] = sums[cell] / np.float32(each)
 
 
-@kernel
+@finite_kernel
 def _used(channels: np.ndarray, filters: np.ndarray) -> np.ndarray:
     """One view's (atom, slot * tap) filters without the unused slots."""
     n_slots = 0
@@ -117,7 +117,7 @@ def _used(channels: np.ndarray, filters: np.ndarray) -> np.ndarray:
     return used
 
 
-@kernel
+@finite_kernel
 def _shifted(source: np.ndarray, first: int, row: np.ndarray) -> None:
     """Copy from frame `first` on, repeating the end frames."""
     begin, end = min(max(-first, 0), len(row)), min(max(len(source) - first, 0), len(row))
@@ -130,7 +130,7 @@ def _shifted(source: np.ndarray, first: int, row: np.ndarray) -> None:
         row[t] = source[-1]
 
 
-@kernel
+@finite_kernel
 def _pool(
     responses: np.ndarray, offsets: np.ndarray, thresholds: np.ndarray, start: int, count: int, out: np.ndarray
 ) -> None:
@@ -168,7 +168,7 @@ def _pool(
             out[EARLY, side, j] += lean
 
 
-@kernel
+@finite_kernel
 def _normalise(columns: np.ndarray, floor: float) -> None:
     """Centre each channel of the windows in the columns, and divide by the root of their variance plus `floor`."""
     count = columns.shape[1]

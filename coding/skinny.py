@@ -9,7 +9,8 @@ from numba import types
 from numba.core import cgutils
 from torch import Tensor
 
-from coding.threads import in_threads, kernel
+from coding.jit import finite_kernel
+from coding.threads import in_threads
 from coding.vectors import BYTE, FLOAT, Vectors, features, intrinsic
 
 MOST_COLUMNS = 32
@@ -137,7 +138,7 @@ def _add_rows(typing: Any, matrix: Any, start: Any, offsets: Any, weights: Any, 
     return types.void(matrix, *[types.intp] * 5), generate
 
 
-@kernel
+@finite_kernel
 def _times(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
     n_whole, width = len(rows) // ROWS * ROWS, rows.shape[1] // LANES * LANES
     for top in range(0, n_whole, TILE_ROWS):
@@ -155,7 +156,7 @@ def _times(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
                 out[i, k] += np.float32(rows[i, j]) * columns[k, j]
 
 
-@kernel
+@finite_kernel
 def _weighted_sums(rows: np.ndarray, weights: np.ndarray, offsets: np.ndarray, used: np.ndarray) -> np.ndarray:
     """`offsets` and `used` are (column, `SUMMED_ROWS`) room for the rows whose weights are not zero."""
     sums, counts = np.zeros((weights.shape[1], rows.shape[1]), np.float32), np.zeros(weights.shape[1], np.intp)

@@ -1,26 +1,16 @@
-"""Compiled kernels, and running them on as many threads as torch is set to use."""
+"""Running compiled kernels on as many threads as torch is set to use."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import numba
 import scipy.linalg  # noqa: F401  numba multiplies with SciPy's BLAS, which must be loaded to be limited
 import torch
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 _controller = cache(ThreadpoolController)
-
-
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    compiled = numba.njit(fastmath=True, nogil=True, error_model="numpy")(function)
-    # Without a folder to write to, the kernel is compiled anew in each run.
-    with suppress(AttributeError, RuntimeError):
-        compiled.enable_caching()
-    return compiled
 
 
 def in_threads(work: Callable[[slice], Result], n_items: int, most: int) -> list[Result]:

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from coding.jit import kernel
 from ppl_models.emissions import RealEmission
 from ppl_models.emissions.base import Compiled
 from ppl_models.emissions.real import LOG_VARIANCE_BOUND
-from ppl_models.jit import kernel
 from ppl_models.layers import CENTRE
 from ppl_models.network import TSBN
 from ppl_models.packed import add_link, add_product, add_rows, flat, pack

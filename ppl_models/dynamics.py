@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ppl_models.jit import kernel
+from coding.jit import kernel
 
 
 class LinearDynamics(nn.Module):

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ppl_models.jit import inner
+from coding.jit import inner
 from ppl_models.weights import DenseLinear, Linear
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ppl_models.jit import kernel
+from coding.jit import kernel
 from ppl_models.layers import CENTRE, pushed
 from ppl_models.packed import add_link, pack
 from ppl_models.weights import Linear

@@ -8,8 +8,8 @@ import numpy as np
 
 from coding.eight_bit.instructions import KERNELS, ROWS, available, multiply, pool_run, round_sixteen, share_out
 from coding.eight_bit.rounding import GAIN, Rounded
+from coding.jit import finite_kernel
 from coding.omp import largest
-from coding.threads import kernel
 from coding.whitening import CONTRAST_FLOOR
 
 # Patches whose sums cannot overflow 32 bits, and patches that stay in the processor's cache.
@@ -177,15 +177,15 @@ def _compiled(name: str) -> Compiled:
                 rows = np.intp(octets.ctypes.data) + row * octets.shape[1]
                 multiply(which, rows, tile, target + row * out.strides[0], out.strides[0])
 
-    return Compiled(kernel(pool), kernel(respond))
+    return Compiled(finite_kernel(pool), finite_kernel(respond))
 
 
-@kernel
+@finite_kernel
 def _tile(atoms: np.ndarray, limits: np.ndarray, number: int) -> tuple:
     return np.intp(atoms[number].ctypes.data), np.intp(limits[number].ctypes.data), atoms.shape[1], atoms.shape[2] - 1
 
 
-@kernel
+@finite_kernel
 def _contrast(image: np.ndarray, size: int, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each patch's mean and gain, from running sums. The image is also copied to `pixels`."""
     height, width, colours = image.shape
@@ -213,7 +213,7 @@ def _contrast(image: np.ndarray, size: int, pixels: np.ndarray) -> tuple[np.ndar
     return means, gains
 
 
-@kernel
+@finite_kernel
 def _round_patches(
     pixels: np.ndarray,
     width: int,
@@ -236,7 +236,7 @@ def _round_patches(
                 round_sixteen(start + 4 * i, target + row * octets.shape[1] + line * run + i, mean, gain)
 
 
-@kernel
+@finite_kernel
 def _round_rows(
     rows: np.ndarray, means: np.ndarray, inverse: np.ndarray, spare: np.ndarray, octets: np.ndarray, sizes: np.ndarray
 ) -> None:
@@ -254,7 +254,7 @@ def _round_rows(
             )
 
 
-@kernel
+@finite_kernel
 def _rectify(
     responses: np.ndarray, sizes: np.ndarray, steps: np.ndarray, offsets: np.ndarray, threshold: float, out: np.ndarray
 ) -> None:
@@ -267,7 +267,7 @@ def _rectify(
                 codes[j] = max(sign * (np.float32(own[j]) * steps[j] * size + offsets[j]) - threshold, zero)
 
 
-@kernel
+@finite_kernel
 def _assign(
     responses: np.ndarray, sizes: np.ndarray, steps: np.ndarray, rows: np.ndarray, signed: bool, sums: np.ndarray
 ) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mien.animation.requests import Made, Make, Request, Steering
-from mien.core.fitted import Fitted
+from mien.data.schema import Schema
 from mien.errors import InputError
 from mien.motion import contacts, loops, planting, routes
 from mien.motion.features import Rig
@@ -25,11 +25,12 @@ ON_PATH = 0.3
 
 
 class Animator:
-    def __init__(self, fitted: Fitted) -> None:
-        assert fitted.gait and fitted.schema.layout.frame_rate
-        self.gait: Gait = fitted.gait
-        self.rig, self.rate = Rig.from_layout(fitted.schema.layout), fitted.schema.layout.frame_rate
-        self.scale = fitted.schema.scale
+    def __init__(self, schema: Schema, gait: Gait) -> None:
+        assert schema.layout.frame_rate
+        self.gait = gait
+        self.rig = Rig.from_layout(schema.layout)
+        self.rate = schema.layout.frame_rate
+        self.scale = schema.scale
 
     def speeds(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
         """(time,) under (time, class) weights."""
@@ -136,6 +137,19 @@ class Animator:
             return frames
         hold = planting.GUESSED if known is None else planting.KNOWN
         return planting.planted(self.rig, frames, self.gait.legs, floors, standing, self.rate, freedom, hold)
+
+    def on_route_of(self, source: np.ndarray, frames: np.ndarray, weights: np.ndarray, plant: bool) -> np.ndarray:
+        """Restyled frames that start and turn as the source does, and go as far as their own strides take them."""
+        rig = self.rig
+        frames = self.with_still_channels(frames, source)
+        steps, turns = routes.moves(rig, frames)
+        source_steps, source_turns = routes.moves(rig, source)
+        frames = routes.with_moves(rig, frames, steps, turns + routes.slow(source_turns - turns, self.rate))
+        frames = self.finished(Made(frames), weights, None, self.travelling(weights), plant)
+        if contacts.treadmill(rig, source, self.rate):
+            frames = routes.with_moves(rig, frames, source_steps, source_turns)
+        start = routes.route_of(rig, source).take(0)
+        return routes.placed(np.asarray(frames), routes.travelled(*routes.moves(rig, frames), *start))
 
     def travelling(self, weights: np.ndarray) -> np.ndarray:
         """(time,) the share of the (time, class) weights that is on styles which get somewhere."""

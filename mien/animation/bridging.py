@@ -1,114 +1,79 @@
-"""A long gap in motion, filled from the stretches of real moments that best meet both of its ends."""
+"""A long gap in a walk, filled by the free runs from its start that best meet its end."""
+
+import copy
+from collections.abc import Callable
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
-from scipy.ndimage import gaussian_filter1d, minimum_filter1d
-from scipy.special import softmax
+from scipy.interpolate import CubicSpline
 
-from mien.animation.playing import Performer, played
-from mien.animation.requests import Made, Request
-from mien.core.fitted import Fitted
-from mien.motion.features import Rig
+from mien.animation.animator import Animator
+from mien.animation.controls import label_weights
+from mien.animation.mending import Gap
+from mien.animation.running import onward
+from mien.core import generation
+from mien.core.network import Network
+from mien.data.windows import Corpus
+from mien.motion import planting, routes
 
-# Seconds on each side that are compared.
-MATCHED = 0.15
-PACES = np.geomspace(0.7, 1.4, 15)
-# Seconds in which a miss in velocity at an end fades.
-COASTING = 0.2
-# A stretch that is a second too long or short costs this many times more: it may have a step too many or too few.
-# One that costs this share more than the best counts 1 / e.
-HURRY, SHARPNESS = 8.0, 0.3
-N_AVERAGED = 12
-# A gap of over these seconds may need jumps between moments, so free runs are tried too.
-LONG, N_RUNS = 1.2, 16
+N_CHAINS, N_AVERAGED, MOST_CELLS = 200, 6, 20_000_000
+PACES = np.linspace(0.8, 1.25, 19)
+# Seconds after a gap that a run must match, and in which a miss at its edge fades.
+MATCHED, FADING = 0.3, 0.3
 
 
-def bridged(
-    fitted: Fitted,
-    frames: np.ndarray,
-    gap: slice,
-    weights: np.ndarray,
-    rng: np.random.Generator | None,
-) -> Made:
-    """The gap's frames and contacts. `frames` has them roughly filled, and `weights` is (time, class).
-
-    With `rng` it is one draw, and otherwise a mean.
-    """
-    assert fitted.sampler and fitted.sampler.moments
-    moments, rate, count = fitted.sampler.moments, fitted.sampler.stage.rate, gap.stop - gap.start
-    width = max(2, round(MATCHED * rate))
-    before, after = frames[max(0, gap.start - width - 2) : gap.start], frames[gap.stop : gap.stop + width]
-    parts = [(moments.frames, moments.standing, moments.keys, moments.stops)]
-    if count > min(LONG * rate, moments.lengths.max() / 2) or np.ptp(weights[gap], axis=0).any():
-        length = int(count * PACES.max()) + 2 * width
-        wishes = weights[np.arange(gap.start, gap.start + length).clip(max=len(weights) - 1)]
-        wishes = gaussian_filter1d(wishes, count / 6, axis=0, mode="nearest")
-        parts += _runs(fitted, before, wishes, rng or np.random.default_rng(0))
-    library, standing, keys, stops = map(np.concatenate, zip(*parts))
-    opening = _misses(keys[::-1], fitted.keys_of(before)[::-1][:width])[::-1]
-    closing, firsts = _misses(keys, fitted.keys_of(after)), np.arange(len(keys))
-    spans = np.unique(np.round((count + 1) * PACES)).astype(int)
-    lasts = firsts + spans[:, None]
-    costs = opening + closing[lasts.clip(max=len(keys) - 1)] + 1e-12
-    costs *= 1 + HURRY * ((spans[:, None] - count - 1) / rate) ** 2
-    costs[lasts >= stops] = np.inf
-    best = costs.min(0)
-    # Neighbours of a good stretch are the same stretch.
-    chosen = np.flatnonzero((best == minimum_filter1d(best, width)) & np.isfinite(best))
-    chosen = chosen[np.argsort(best[chosen])[:N_AVERAGED]]
-    shares = softmax(-best[chosen] / best[chosen[0]] / SHARPNESS)
-    runs, feet, are_moves = [], [], np.zeros(frames.shape[1], bool)
-    if fitted.gait:
-        are_moves[Rig.from_layout(fitted.schema.layout).moves] = True
-    for first, span in zip(chosen, spans[costs[:, chosen].argmin(0)]):
-        times = np.linspace(0, span, count + 2)
-        run = make_interp_spline(np.arange(span + 1), library[first : first + span + 1], min(3, span))(times)
-        runs.append(_met(run, before, after, are_moves, rate))
-        feet.append(standing[first + times[1:-1].round().astype(int)])
-    # Stretches that took another number of steps would average to a glide.
-    apart = np.array([fitted.keys_of(run) for run in runs])
-    moved = np.mean((apart[0] - apart[0].mean(0)) ** 2) + 1e-12
-    if fitted.gait and fitted.gait.velocity(weights[gap]).any():
-        shares *= ((apart - apart[0]) ** 2).mean((1, 2)) < 0.5 * moved
-    shares = shares / shares.sum() if rng is None else rng.multinomial(1, shares / shares.sum())
-    return Made(np.tensordot(shares, runs, 1), np.tensordot(shares, np.array(feet, float), 1))
+def run_across(animator: Animator, sampler: Network, as_read: Callable[[Corpus], Corpus], long_gap: Gap) -> np.ndarray:
+    """(gap, feature) frames. `as_read` gives a corpus as the sampler reads it."""
+    corpus, row, frames, gap, ends, _, rng, generator = long_gap
+    rig, rate, schema, count = animator.rig, animator.rate, sampler.schema, gap.stop - gap.start
+    after = np.asarray(corpus.arrays[row][gap.stop : gap.stop + round(MATCHED * rate)])
+    n_steps = int((count + len(after)) * PACES.max()) + 3
+    steps, turns = routes.moves(rig, np.asarray(corpus.arrays[row]))
+    near = np.r_[max(0, gap.start - round(rate)) : gap.start, gap.stop : min(len(frames), gap.stop + round(rate))]
+    near = near[~np.isnan(steps[near] + turns[near])]
+    weights = label_weights(corpus, row)[np.minimum(gap.start + np.arange(n_steps), len(frames) - 1)]
+    speed = abs(steps[near].mean()) if len(near) else np.abs(animator.gait.velocity(weights[0]))
+    turn = np.angle(np.exp(1j * np.diff(ends.headings)[0])) / count if ends else 0.0
+    own = copy.copy(corpus)
+    steady = routes.with_moves(
+        rig,
+        frames,
+        *(
+            np.where(np.isnan(part), usual, part)
+            for part, usual in (
+                (steps, speed * np.exp(1j * np.angle(animator.gait.velocity(weights[0])))),
+                (turns, turn),
+            )
+        ),
+    )
+    own.arrays = [steady if index == row else array for index, array in enumerate(corpus.arrays)]
+    own = as_read(own.cut(corpus.whole()[row : row + 1]))
+    given = own.covariates[0][np.minimum(gap.start + np.arange(n_steps), gap.stop - 1)]
+    side = generation.side_of(sampler.pair.model, weights[:, : len(schema.classes)], given)
+    side = side.expand(int(np.clip(MOST_CELLS // (n_steps * frames.shape[1]), 2, N_CHAINS)), -1, -1)
+    if gap.start:
+        runs = onward(sampler, own, (0, gap.start), side, 0.0, generator)
+    else:
+        runs = generation.frames_from_scratch(sampler, side, 0.0, generator)
+    spline, times = CubicSpline(np.arange(1, n_steps + 1), runs, 1), np.arange(1, count + len(after) + 1)
+    costs = np.array([np.nansum((spline(pace * times[count:]) - schema.encode(after)) ** 2, (1, 2)) for pace in PACES])
+    costs = (costs + 1e-9) * (1 + 5 * (PACES[:, None] - 1) ** 2)
+    chains = np.argsort(costs.min(0))[:N_AVERAGED]
+    found = np.array([CubicSpline(spline.x, runs[chain])(PACES[costs[:, chain].argmin()] * times) for chain in chains])
+    # Runs that took another number of steps would average to a glide.
+    apart = ((found - found[0]) ** 2).mean((1, 2))
+    alike = (apart < 0.5 * found[0].var(0).mean()) if rng is None else np.arange(len(found)) == 0
+    run = planting.steadied(schema.decode(found[alike | (apart == 0)].mean(0)), rate)
+    return _meeting(run, frames, gap, rate)
 
 
-def _runs(fitted: Fitted, before: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> list[tuple]:
-    """Free runs from `before`, each as a further clip of the library."""
-    assert fitted.sampler and fitted.sampler.moments
-    request, stop, found = Request.free(weights), len(fitted.sampler.moments), []
-    covariates = np.full((1, fitted.schema.n_covariates), np.nan)
-    for _ in range(N_RUNS):
-        frames, standing = played(Performer(fitted, rng, before if len(before) else None), covariates, 1.0, request)
-        assert standing is not None
-        frames, standing = np.r_[before, frames], np.r_[standing[:1].repeat(len(before), 0), standing]
-        stop += len(frames)
-        found.append((frames, standing, fitted.keys_of(frames), np.full(len(frames), stop)))
-    return found
-
-
-def _misses(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """(moment,) how far the keys from each moment on are from the (time, k) ones that are wanted."""
-    rows, total = np.arange(len(keys)), np.zeros(len(keys))
-    for lag, key in enumerate(wanted):
-        total += ((keys - key) ** 2).sum(1)[(rows + lag).clip(max=len(keys) - 1)]
-    return total
-
-
-def _met(run: np.ndarray, before: np.ndarray, after: np.ndarray, are_moves: np.ndarray, rate: float) -> np.ndarray:
-    """A run without its two end frames, shifted so that those would be the real ones, with their velocities.
-
-    Steps and turns, which `are_moves`, are velocities already.
-    """
-    time, filled = np.arange(len(run), dtype=float)[:, None], run.copy()
-    ends = [
-        (real, own, at) for real, own, at in ((before[::-1], run, time), (after, run[::-1], time[::-1])) if len(real)
-    ]
-    for real, own, at in ends:
-        share = 1 - at / (len(run) - 1)
-        coasting = np.exp(-at / (COASTING * rate)) * share**2
-        filled += (real[0] - own[0]) * np.where(are_moves, coasting**2, share**2 * (3 - 2 * share))
-        if len(real) > 1:
-            filled += (real[0] - real[1] - own[1] + own[0]) * at * coasting * ~are_moves
-    return filled[1:-1]
+def _meeting(run: np.ndarray, frames: np.ndarray, gap: slice, rate: float) -> np.ndarray:
+    """The run's first frames, shifted near each end to meet the real frames there."""
+    count = gap.stop - gap.start
+    share = (np.arange(1, count + 1) / (count + 1))[:, None]
+    filled = run[:count].copy()
+    if gap.start:
+        miss = frames[gap.start - 1] + (frames[gap.start - 1] - frames[max(0, gap.start - 2)]) - run[0]
+        filled += miss * (1 - share) * np.exp(-np.arange(count)[:, None] / (FADING * rate))
+    if len(run) > count:
+        filled += (frames[gap.stop] - run[count]) * share * np.exp(-np.arange(count)[::-1, None] / (FADING * rate))
+    return filled

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mien.core.fitted import Fitted
 from mien.data.gaps import interpolated
 from mien.data.windows import Corpus
 from mien.motion.contacts import with_travel
@@ -18,18 +17,11 @@ def label_weights(corpus: Corpus, row: int) -> np.ndarray:
     return np.eye(max(1, len(corpus.schema.classes)))[corpus.frame_labels(row, 0, corpus.lengths[row])]
 
 
-def with_controls(fitted: Fitted, corpus: Corpus) -> Corpus:
-    """A labelled corpus as the sampler reads it: for motion, with the clips' own speed and turn as covariates.
+def controlled(corpus: Corpus, gait: Gait) -> Corpus:
+    """A labelled corpus with the clips' own speed and turn as two more covariates.
 
     These are smoothed over later frames too, so only the sampler, which scores nothing, ever sees them.
     """
-    sampler = fitted.sampler or fitted
-    if not fitted.gait or sampler.pair.shape.n_covariates == fitted.pair.shape.n_covariates:
-        return corpus
-    return controlled(corpus, fitted.gait)
-
-
-def controlled(corpus: Corpus, gait: Gait) -> Corpus:
     steered, schema = copy.copy(corpus), corpus.schema
     rate = schema.layout.frame_rate or 1
     rig, steered.covariates = Rig.from_layout(schema.layout), []

@@ -1,5 +1,6 @@
 """Gaps in motion, and between two takes. A long one is filled with movement, and its feet are planted."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,17 +8,12 @@ from scipy.ndimage import distance_transform_edt, find_objects, label
 from torch import Generator
 
 from mien.animation.animator import Animator
-from mien.animation.bridging import bridged
 from mien.animation.controls import label_weights
 from mien.animation.requests import Made
-from mien.animation.without_moments.bridging import run_across
-from mien.core.fitted import Fitted
-from mien.core.scoring import with_likely_labels
 from mien.data.windows import Corpus
 from mien.motion import planting, routes
 from mien.motion.contacts import contacts_across, treadmill
 from mien.motion.routes import Route
-from mien.series.imputation import fill_gaps
 
 # Seconds. A shorter gap is better bridged from its two sides.
 LONG_GAP = 0.4
@@ -25,45 +21,35 @@ LONG_GAP = 0.4
 AROUND = 1.0
 
 
-def filled(
-    fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None = None, shortest: float = LONG_GAP
-) -> list[np.ndarray]:
-    """The sequences without gaps, in the user's units. Those of a figure that travels are mended too."""
-    corpus, found = with_likely_labels(fitted, corpus), []
-    for row, (array, frames) in enumerate(zip(corpus.arrays, fill_gaps(fitted, corpus, rng))):
-        if fitted.gait and np.isnan(array).any():
-            found.append(mend(fitted, corpus, row, frames, rng, shortest))
-        else:
-            found.append(routes.placed(frames, routes.known_route(array)))
-    return found
+class Gap(NamedTuple):
+    """A long gap in a `row` of a labelled corpus. With `rng` one draw is wanted, and otherwise a mean."""
 
-
-def joined(fitted: Fitted, corpus: Corpus, n_frames: int) -> np.ndarray:
-    """The corpus' two sequences, with made frames between them. A figure goes on from wherever those take it."""
-    corpus = with_likely_labels(fitted, corpus)
-    first, second = filled(fitted, corpus)
-    # Each half of the gap has the label and the covariates of its side.
-    rows = np.r_[: len(first), np.repeat(len(first) - 1 + np.arange(2), [n_frames // 2, n_frames - n_frames // 2])]
-    rows = np.r_[rows, len(first) : len(first) + len(second)]
-    labels, covariates = (
-        np.concatenate([part(*span) for span in corpus.whole()])[rows]
-        for part in (corpus.frame_labels, corpus.frame_covariates)
-    )
-    whole = np.r_[first, np.full((n_frames, first.shape[1]), np.nan), second]
-    (frames,) = filled(fitted, corpus.with_arrays([whole], [labels], [covariates]), shortest=0)
-    if not (known := routes.known_route(first)) or not fitted.gait:
-        return frames
-    return routes.placed(frames, routes.travelled(*routes.moves(Animator(fitted).rig, frames), *known.take(0)))
+    corpus: Corpus
+    row: int
+    frames: np.ndarray
+    """(time, feature): the whole sequence, with its gaps roughly filled."""
+    span: slice
+    ends: Route | None
+    """Where the figure is just before and after it."""
+    travels: bool
+    rng: np.random.Generator | None
+    generator: Generator
 
 
 def mend(
-    fitted: Fitted, corpus: Corpus, row: int, frames: np.ndarray, rng: np.random.Generator | None, shortest: float
+    animator: Animator,
+    across: Callable[[Gap], Made | None],
+    corpus: Corpus,
+    row: int,
+    frames: np.ndarray,
+    rng: np.random.Generator | None,
+    shortest: float,
 ) -> np.ndarray:
     """Improve `frames`, a sequence of the labelled corpus with its gaps smoothed over. With `rng`, by one draw.
 
-    Gaps of at least `shortest` seconds are filled with movement.
+    Gaps of at least `shortest` seconds are filled with the movement that `across` makes, if it makes any.
     """
-    animator, source, weights = Animator(fitted), corpus.arrays[row], label_weights(corpus, row)
+    source, weights = corpus.arrays[row], label_weights(corpus, row)
     rig, known, missing = animator.rig, routes.known_route(source), np.isnan(source)
     frames, unplaced = np.array(frames), missing[:, rig.channels(rig.carrier, "position")].any(1)
     generator = Generator().manual_seed(0 if rng is None else int(rng.integers(2**62)))
@@ -72,13 +58,11 @@ def mend(
         inside = slice(gap.start - around.start, gap.stop - around.start)
         ends = known.take([gap.start - 1, gap.stop]) if known and gap.start and gap.stop < len(frames) else None
         blank = np.flatnonzero(missing[gap].mean(1) > 0.9) + gap.start
-        travels, made = bool(fitted.sampler and animator.gait.velocity(weights[around]).any()), None
-        if len(blank) >= max(1, shortest * animator.rate) and (fitted.has_moments or travels):
-            span = slice(blank[0], blank[-1] + 1)
-            if fitted.has_moments:
-                made = bridged(fitted, frames, span, weights, rng)
-            else:
-                made = Made(run_across(animator, fitted, corpus, row, frames, span, ends, generator, rng is None))
+        travels = bool(animator.gait.velocity(weights[around]).any())
+        made = None
+        if len(blank) >= max(1, shortest * animator.rate):
+            made = across(Gap(corpus, row, frames, slice(blank[0], blank[-1] + 1), ends, travels, rng, generator))
+        if made:
             frames[blank] = np.where(missing[blank], made.frames[blank - blank[0]], frames[blank])
         part = frames[around]
         part[:] = np.where(missing[around], _arriving(animator, part, inside, ends), part)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.core.fitted import Fitted
+from mien.data.sequences import Layout
 from mien.motion.features import Rig
+from mien.motion.gait import Gait
 from mien.motion.legs import leg_lengths
 from mien.motion.one_frame import chained, reached
 from mien.motion.planting import FARTHEST, LARGEST_DROP, twist
@@ -25,15 +26,14 @@ class Pose(NamedTuple):
     positions: np.ndarray
     """(joint, 3) places in the world, in the file's units."""
     rotations: np.ndarray
-    """(joint, 4) quaternions x y z w, each relative to its parent, as BVH has them."""
+    """(joint, 4) quaternions x y z w, each relative to its parent, as the skeleton's own file has them."""
     root: np.ndarray
     """(3,) the place on the ground, as a path has it, and the heading in degrees to the left."""
 
 
 class Poser:
-    def __init__(self, fitted: Fitted) -> None:
-        layout = fitted.schema.layout
-        self.rig, self.rate, self.gait = Rig.from_layout(layout), layout.frame_rate or 30, fitted.gait
+    def __init__(self, layout: Layout, gait: Gait | None) -> None:
+        self.rig, self.rate, self.gait = Rig.from_layout(layout), layout.frame_rate or 30, gait
         rig = self.rig
         self.parents = np.array([joint.parent for joint in rig.skeleton])
         self.shown = np.flatnonzero([not joint.is_end for joint in rig.skeleton])

@@ -53,3 +53,8 @@ class Made(NamedTuple):
 
 
 Make = Callable[[Request], Made]
+
+
+def with_a_class(weights: np.ndarray) -> np.ndarray:
+    """(..., class) weights for a gait, which has one class where the model has none."""
+    return weights if weights.shape[-1] else np.ones((*weights.shape[:-1], 1))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppl_models.jit import kernel
+from coding.jit import kernel
 
 
 class Potentials(NamedTuple):

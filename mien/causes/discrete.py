@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, gammaln
 
+from coding.jit import kernel
 from mien.causes.recordings import Recordings, Scorer
-from ppl_models.jit import kernel
 
 RIDGE = 0.1
 # The inverse dispersions that the pair's emission can hold.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from coding.jit import inner, kernel
 from mien.causes.recordings import Recordings, Scorer, lags
-from ppl_models.jit import inner, kernel
 
 # Heavier tails than the first would pass a cause's switches off as noise. They are whole, which the kernel needs.
 FREEDOMS = (4, 6, 10, 20, 50, 200)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
+from coding.jit import kernel
 from mien.causes.recordings import Recordings
-from ppl_models.jit import kernel
 
 # The precision of a normal prior on each logistic weight.
 RIDGE = 0.1

@@ -11,7 +11,6 @@ from mien.data.schema import Schema
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.labels.frames import has_bouts
-from mien.transforms import LocalLevel
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
 
@@ -61,7 +60,7 @@ def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[i
     sides = len(schema.classes), schema.n_covariates
     try:
         shape = Architecture(width, n_hidden, *sides, choices.n_factors, 1, schema.emission, autoregression)
-        if isinstance(level := schema.transforms.last, LocalLevel):
+        if level := schema.level:
             shape = replace(shape, n_cues=level.n_cues, sees_size=shape.is_real, clipped=shape.is_real)
         coupled = choices.coupled
         if coupled == "auto":
@@ -75,7 +74,7 @@ def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[i
 
 def _usual_units(schema: Schema) -> int:
     """Units stand for what channels or styles share. Around its own level, a single series has nothing to share."""
-    is_single = isinstance(schema.transforms.last, LocalLevel) and schema.active.sum() == 1
+    is_single = schema.level and schema.active.sum() == 1
     return 1 if is_single else N_UNITS
 
 

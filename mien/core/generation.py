@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from mien.core.fitted import Fitted
-from mien.moments.player import Player, Wish
+from mien.core.network import Network
 from mien.transforms.chain import States, repeated
 from ppl_models import TSBN, generate
 from ppl_models.batch import Frames
@@ -39,44 +38,17 @@ def side_of(model: TSBN, weights: np.ndarray, covariates: np.ndarray) -> Tensor:
     return model.emission.tensor(np.concatenate([np.broadcast_to(p, (*leading, p.shape[-1])) for p in parts], -1))
 
 
-def from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Generator) -> np.ndarray:
-    """(chain, time, channel) values in the user's units, under (chain, time, n_side) side information."""
-    if fitted.moments:
-        return _played(fitted, side.numpy(force=True), temperature, generator)
-    if fitted.openings.size:
-        return run_on(fitted, opened(fitted, side[:, 0], generator), side, temperature, generator)
-    frames, transforms = frames_from_scratch(fitted, side, temperature, generator), fitted.schema.transforms
-    return transforms.inverse(frames, _covariates(fitted, side), repeated([transforms.start()], len(side)), np.inf)[0]
-
-
-def _played(fitted: Fitted, sides: np.ndarray, temperature: float, generator: Generator) -> np.ndarray:
-    """Unsteered: the controls only sway the choice of moments."""
-    rng, shape = np.random.default_rng(int(torch.randint(2**62, (), generator=generator))), fitted.pair.shape
-    sides = sides if shape.n_classes else np.insert(sides, 1, 1, -1)
-    players = [Player(fitted.stage, rng, None) for _ in sides]
-    wishes = [[Wish(side, temperature, shape.n_covariates) for side in own] for own in sides]
-    return np.array([list(map(player.step, own)) for player, own in zip(players, wishes)])
-
-
-def opened(fitted: Fitted, side: Tensor, generator: Generator) -> Origin:
-    """A local level needs a past. Each chain takes an opening that suits its (chain, n_side) side information."""
-    n_classes, states = fitted.pair.shape.n_classes, fitted.opening_states
-    chances = side[:, 1 : 1 + n_classes].clamp(min=1e-9) if n_classes else torch.ones(len(side), len(states))
-    picks = torch.multinomial(chances.cpu(), 1, generator=generator)[:, 0]
-    return Origin(Past.blank(fitted.pair.model, len(side)), repeated([states[pick] for pick in picks], 1))
-
-
-def frames_from_scratch(fitted: Fitted, side: Tensor, temperature: float, generator: Generator) -> np.ndarray:
+def frames_from_scratch(network: Network, side: Tensor, temperature: float, generator: Generator) -> np.ndarray:
     """The network's (chain, time, channel) frames. Real-valued chains first run unseen, to leave the mean pose."""
-    model = fitted.pair.model
+    model = network.pair.model
     skipped = model.emission.burn_in
     side = torch.cat([side[:, :1].expand(-1, skipped, -1), side], 1)
-    frames = generate(model, side, temperature=temperature, damping=fitted.tuning.damping, generator=generator)
+    frames = generate(model, side, temperature=temperature, damping=network.tuning.damping, generator=generator)
     return frames[:, skipped:].numpy(force=True)
 
 
 def run_on(
-    fitted: Fitted,
+    network: Network,
     origin: Origin,
     side: Tensor,
     temperature: float,
@@ -85,14 +57,14 @@ def run_on(
     noise: Tensor | None = None,
 ) -> np.ndarray:
     """(chain, time, channel) values in the user's units. `mirrored` chains are forecasts."""
-    transforms = fitted.schema.transforms
+    transforms = network.schema.transforms
     follower = transforms.follower(origin.states)
-    frames = frames_after(fitted, origin.history, side, temperature, generator, mirrored, follower, noise)
-    return transforms.inverse(frames, _covariates(fitted, side), origin.states)[0]
+    frames = frames_after(network, origin.history, side, temperature, generator, mirrored, follower, noise)
+    return transforms.inverse(frames, covariates_in(network, side), origin.states)[0]
 
 
 def frames_after(
-    fitted: Fitted,
+    network: Network,
     history: Past,
     side: Tensor,
     temperature: float,
@@ -103,23 +75,24 @@ def frames_after(
 ) -> np.ndarray:
     """The same as the network's frames."""
     frames = generate(
-        fitted.pair.model,
+        network.pair.model,
         side,
         history,
-        temperature=temperature * fitted.tuning.widening,
-        damping=fitted.tuning.damping,
+        temperature=temperature * network.tuning.widening,
+        damping=network.tuning.damping,
         grace=UNDAMPED_STEPS,
         generator=generator,
         mirrored=mirrored,
-        linear=mirrored and fitted.tuning.linear_forecasts,
+        linear=mirrored and network.tuning.linear_forecasts,
         follower=follower,
         noise=noise,
     )
     return frames.numpy(force=True)
 
 
-def _covariates(fitted: Fitted, side: Tensor) -> np.ndarray:
-    return side[..., 1 + fitted.pair.shape.n_classes :].numpy(force=True)
+def covariates_in(network: Network, side: Tensor) -> np.ndarray:
+    """The encoded (..., n) covariates among (..., n_side) side information."""
+    return side[..., 1 + network.pair.shape.n_classes :].numpy(force=True)
 
 
 def history_after(model: TSBN, frames: Frames, hidden: Tensor, is_first: bool) -> Past:

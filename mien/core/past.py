@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from mien.core.fitted import Fitted
 from mien.core.generation import Origin, history_after, side_of
+from mien.core.network import Network
 from mien.core.reading import Reader, Seen
 from mien.linear import chains
 from mien.transforms.chain import repeated
@@ -45,22 +45,22 @@ class Past:
 
     @classmethod
     def start(
-        cls, fitted: Fitted, n_particles: int | None = None, skips_spikes: bool = True, by_class: bool = True
+        cls, network: Network, n_particles: int | None = None, skips_spikes: bool = True, by_class: bool = True
     ) -> "Past":
         """Without `by_class`, every frame must come with its label."""
-        shape, tuning = fitted.pair.shape, fitted.tuning
+        shape, tuning = network.pair.shape, network.tuning
         n_particles, block = (n_particles, SHORTEST_BLOCK) if n_particles else (tuning.n_particles, tuning.block)
-        belief = np.exp(fitted.log_prior) if by_class and shape.n_classes else np.ones(1)
-        hidden = fitted.pair.model.label_log_prior.new_full(
+        belief = np.exp(network.log_prior) if by_class and shape.n_classes else np.ones(1)
+        hidden = network.pair.model.label_log_prior.new_full(
             (n_particles, len(belief), 1, shape.order, shape.n_units), CENTRE
         )
         return cls(
-            Reader.start(fitted, skips_spikes), hidden, np.full(hidden.shape[:2], -np.log(n_particles)), belief, block
+            Reader.start(network, skips_spikes), hidden, np.full(hidden.shape[:2], -np.log(n_particles)), belief, block
         )
 
     @property
-    def fitted(self) -> Fitted:
-        return self.reader.fitted
+    def network(self) -> Network:
+        return self.reader.network
 
     def trusting(self, values: np.ndarray, covariates: np.ndarray) -> "Past":
         """After values that are taken as they are, unscored and unknown to the hidden units."""
@@ -92,7 +92,7 @@ class Past:
 
     def origin(self, n_chains: int, rng: np.random.Generator) -> tuple[Origin, np.ndarray]:
         """Particles drawn by their weights, as where free runs start, and their (chain,) classes."""
-        model, before = self.fitted.pair.model, self.reader.before
+        model, before = self.network.pair.model, self.reader.before
         chances = (np.exp(self.log_weights) * self.belief).ravel()
         particles, classes = np.divmod(rng.choice(len(chances), n_chains, p=chances / chances.sum()), len(self.belief))
         history = sampling.Past.blank(model, n_chains)
@@ -112,7 +112,7 @@ class Past:
     def _filtered(
         self, seen: Seen, labels: np.ndarray, covariates: np.ndarray
     ) -> tuple["Past", np.ndarray, np.ndarray]:
-        pair, n_classes = self.fitted.pair, len(self.belief)
+        pair, n_classes = self.network.pair, len(self.belief)
         side = side_of(pair.model, labels[None, :, None] == np.arange(pair.shape.n_classes), covariates[None])
         whole = Batch(seen.frames, torch.ones(side.shape[:2], dtype=torch.bool, device=side.device), side)
         whole = pair.model.read(pair.under_each_class(whole) if n_classes > 1 else replace(whole, side=side[None]))
@@ -152,8 +152,8 @@ class Past:
         """Each frame's log p from its (time, class) ones, and the belief after them."""
         if len(self.belief) == 1:
             return scores[:, 0], self.belief
-        log_p, belief, prior = np.empty(len(scores)), self.belief, np.exp(self.fitted.log_prior)
-        rate = max(self.fitted.tuning.switch_rate, chains.LEAST_RATE)
+        log_p, belief, prior = np.empty(len(scores)), self.belief, np.exp(self.network.log_prior)
+        rate = max(self.network.tuning.switch_rate, chains.LEAST_RATE)
         for t, label in enumerate(labels):
             joint = scores[t] + np.log((belief if label < 0 else np.arange(len(belief)) == label) + 1e-300)
             log_p[t] = np.logaddexp.reduce(joint)
@@ -162,7 +162,7 @@ class Past:
 
     def _blamed(self, seen: Seen, hidden: Tensor, batch: Batch) -> np.ndarray:
         """The channel that is furthest from what the past and the frame's other channels suggest."""
-        model, frames = self.fitted.pair.model, batch.frames
+        model, frames = self.network.pair.model, batch.frames
         if isinstance(model.emission, RealEmission):
             whitening = model.emission.dynamics.whitening.numpy(force=True)
             misses = seen.errors @ whitening.T @ whitening / np.linalg.norm(whitening, axis=0)
@@ -171,7 +171,7 @@ class Past:
             mean = model.emission.mean(model.lowest(hidden), frames, batch.side, noise)
             misses = (frames.values - mean)[0, 0, 0].numpy(force=True)
         misses = np.abs(misses) * (1 if frames.observed is None else frames.observed[0].numpy(force=True))
-        worst = np.flatnonzero(self.fitted.schema.active)[misses.argmax(1)]
+        worst = np.flatnonzero(self.network.schema.active)[misses.argmax(1)]
         return worst if seen.blamed is None else np.where(seen.blamed < 0, worst, seen.blamed)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 from torch import Generator
 
-from mien.core import generation, scoring
-from mien.core.fitted import Fitted
+from mien.core import scoring
+from mien.core.free_runs import FreeRuns, Occasion
 from mien.core.surprise import log_densities
 from mien.data.windows import Corpus
 from mien.errors import check_limit
@@ -24,29 +24,28 @@ DIMENSIONS = {
 }
 
 
-def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.ndarray]]:
+def draws(generator: FreeRuns, corpus: Corpus, n_draws: int) -> list[dict[str, np.ndarray]]:
     """For each sequence, (draw, ...) arrays in the user's units.
 
     A one-step draw of frame t has seen only the frames before it. A free run has seen none, and
     follows the labels of its posterior draw.
     """
-    rng, generator = np.random.default_rng(0), Generator().manual_seed(0)
-    n_classes, each = fitted.pair.shape.n_classes, np.arange(n_draws)
-    found, sampler = [], fitted.sampler or fitted
-    for row, (frames, hidden, terms) in enumerate(sweep.sweep(fitted.pair, corpus, sweep.next_draws, n_draws)):
+    network = generator.network
+    rng = np.random.default_rng(0)
+    noise = Generator().manual_seed(0)
+    each = np.arange(n_draws)
+    found = []
+    for row, (frames, hidden, terms) in enumerate(sweep.sweep(network.pair, corpus, sweep.next_draws, n_draws)):
         evidence, time = terms.mean(0, keepdims=True), np.arange(corpus.lengths[row])
         # One number for each draw keeps its label steady wherever the probabilities are.
         levels = rng.random((n_draws, 1, 1))
-        ahead = (levels > scoring.beliefs(fitted, evidence)[:-1].cumsum(1)[:, :-1]).sum(-1)
-        chosen = (levels > scoring.class_posterior(fitted, evidence).cumsum(1)[:, :-1]).sum(-1)
+        ahead = (levels > scoring.beliefs(network, evidence)[:-1].cumsum(1)[:, :-1]).sum(-1)
+        chosen = (levels > scoring.class_posterior(network, evidence).cumsum(1)[:, :-1]).sum(-1)
         known = corpus.frame_labels(row, 0, len(time))
         labels = np.where(known >= 0, known, chosen)
-        # A sampler that is steered runs straight on, at each style's usual speed.
-        controls = np.pad(
-            corpus.covariates[row], ((0, 0), (0, sampler.pair.shape.n_covariates - fitted.pair.shape.n_covariates))
-        )
-        side = generation.side_of(fitted.pair.model, labels[..., None] == np.arange(n_classes), controls)
-        totals = terms.sum(-1, dtype=np.float64) + scoring.log_prior(fitted, terms.shape[1])
+        weights = labels[..., None] == np.arange(network.pair.shape.n_classes)
+        occasion = Occasion(corpus.covariates[row], generator.sampler.tuning.temperature, rng, noise)
+        totals = terms.sum(-1, dtype=np.float64) + scoring.log_prior(network, terms.shape[1])
         shares = softmax(totals.mean(0))
         picked = chosen[:, 0]
         found.append(
@@ -54,7 +53,7 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
                 "hidden": hidden[each[:, None], chosen, time],
                 "label": labels,
                 "values": corpus.transformed.undone(row, frames[each[:, None], ahead, time]),
-                "free_running": generation.from_scratch(sampler, side, sampler.tuning.temperature, generator),
+                "free_running": generator.sample(weights.astype(float), occasion),
                 "log_weight": totals[each, picked]
                 - np.log(shares[picked].clip(1e-300))
                 + corpus.transformed.log_det(row),
@@ -63,11 +62,12 @@ def draws(fitted: Fitted, corpus: Corpus, n_draws: int) -> list[dict[str, np.nda
     return found
 
 
-def export(fitted: Fitted, corpus: Corpus, ids: list[str], n_draws: int) -> tuple[dict[str, Any], ...]:
+def export(generator: FreeRuns, corpus: Corpus, ids: list[str], n_draws: int) -> tuple[dict[str, Any], ...]:
     """Groups, coordinates and dimensions. Past a sequence's end, everything is NaN."""
-    schema, longest = fitted.schema, int(corpus.lengths.max())
-    check_limit("generated values", n_draws * len(ids) * longest * (2 * len(schema.scale) + fitted.pair.shape.n_units))
-    found = draws(fitted, corpus, n_draws)
+    network = generator.network
+    schema, longest = network.schema, int(corpus.lengths.max())
+    check_limit("generated values", n_draws * len(ids) * longest * (2 * len(schema.scale) + network.pair.shape.n_units))
+    found = draws(generator, corpus, n_draws)
 
     def padded(parts: list[np.ndarray], dtype: type) -> np.ndarray:
         out: np.ndarray = np.full((len(parts[0]), len(parts), longest, *parts[0].shape[2:]), np.nan, dtype)
@@ -83,7 +83,7 @@ def export(fitted: Fitted, corpus: Corpus, ids: list[str], n_draws: int) -> tupl
         },
         "sample_stats": {"log_weight": np.stack([part["log_weight"] for part in found], 1)[None]},
         "observed_data": {"values": padded([array[None] for array in corpus.arrays], float)[0, 0]},
-        "constant_data": {"length": corpus.lengths, "log_density": log_densities(fitted, corpus)},
+        "constant_data": {"length": corpus.lengths, "log_density": log_densities(network, corpus)},
     }
     coords: dict[str, Any] = {"sequence": ids, "channel": schema.columns}
     if schema.classes:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.transforms.chain import States
 from ppl_models.batch import Frames
 
@@ -58,24 +58,24 @@ class Seen(NamedTuple):
 class Reader:
     """It takes (time, channel) values in the user's units, with encoded (time, n) covariates."""
 
-    fitted: Fitted
+    network: Network
     before: Before
     skips_spikes: bool
     burst: Burst | None = None
 
     @classmethod
-    def start(cls, fitted: Fitted, skips_spikes: bool = True) -> "Reader":
+    def start(cls, network: Network, skips_spikes: bool = True) -> "Reader":
         """A local level deals with spikes itself."""
-        shape = fitted.pair.shape
-        before = Before(np.zeros((0, shape.n_channels)), fitted.schema.transforms.start())
-        return cls(fitted, before, skips_spikes and not shape.clipped)
+        shape = network.pair.shape
+        before = Before(np.zeros((0, shape.n_channels)), network.schema.transforms.start())
+        return cls(network, before, skips_spikes and not shape.clipped)
 
     def trusting(self, values: np.ndarray, covariates: np.ndarray) -> "Reader":
         """After values that are taken as they are."""
         before, step = self.before, max(1, 2**16 // values.shape[1])
         for at in range(0, len(values), step):
             part = np.asarray(values[at : at + step], float)
-            passed, states = self.fitted.schema.transforms.forward(part, covariates[at : at + step], before.states)
+            passed, states = self.network.schema.transforms.forward(part, covariates[at : at + step], before.states)
             before = Before(self._latest(np.concatenate([before.rows, passed.frames])), states)
         return replace(self, before=before, burst=None) if len(values) else self
 
@@ -90,7 +90,7 @@ class Reader:
                 other = self._see(past, values, covariates)
                 seen, before = (other, past) if other.misfit < seen.misfit else (seen, before)
         spikes = np.zeros(values.shape, bool)
-        spikes[:, self.fitted.schema.active] = (np.abs(seen.errors) > SPIKE) & self.skips_spikes
+        spikes[:, self.network.schema.active] = (np.abs(seen.errors) > SPIKE) & self.skips_spikes
         if not spikes.any() and not (old and old.frames_left):
             return replace(self, before=seen.after, burst=None), seen
         count = int(spikes.any(1).argmax()) + 1
@@ -108,8 +108,8 @@ class Reader:
         return replace(self, before=after, burst=burst), seen
 
     def _see(self, before: Before, values: np.ndarray, covariates: np.ndarray) -> Seen:
-        model = self.fitted.pair.model
-        passed, states = self.fitted.schema.transforms.forward(values, covariates[: len(values)], before.states)
+        model = self.network.pair.model
+        passed, states = self.network.schema.transforms.forward(values, covariates[: len(values)], before.states)
         joined = np.concatenate([before.rows, passed.frames])
         frames = model.batch(joined[None]).frames.between(len(before.rows))
         if passed.cues is not None:
@@ -122,7 +122,7 @@ class Reader:
 
     def _latest(self, rows: np.ndarray) -> np.ndarray:
         """The rows since the last whole history without a gap."""
-        order = self.fitted.pair.shape.order
+        order = self.network.pair.shape.order
         rows = rows[-2 * order - LONGEST_GAP :]
         start = len(rows) - 2 * order
         for gap in np.flatnonzero(np.isnan(rows).any(1))[::-1]:

@@ -10,7 +10,7 @@ from coding.ridge import USUAL_SHARPNESS, fit_ridge_classifier, with_twins
 from coding.series_codes import SeriesCodes
 from guides.classifier import Classifier, SeriesVote
 from mien.core.classifier import set_classifier
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.core.votes import frame_votes
 from mien.data.windows import Corpus
 from mien.labels.codes import filled
@@ -23,15 +23,15 @@ SHORTEST = 5
 LEAST_SHARE = 0.15
 
 
-def fit_series_vote(fitted: Fitted, classifier: Classifier, corpus: Corpus, seed: int) -> SeriesVote | None:
+def fit_series_vote(network: Network, classifier: Classifier, corpus: Corpus, seed: int) -> SeriesVote | None:
     """None unless the fitted model's `classifier` has a dictionary, and every class has a sequence."""
-    rng, n_classes = np.random.default_rng(seed), fitted.pair.shape.n_classes
+    rng, n_classes = np.random.default_rng(seed), network.pair.shape.n_classes
     labels = np.array([entry.max() for entry in corpus.labels])
     if not (views := classifier.views) or n_classes < 2 or np.median(corpus.lengths) < SHORTEST:
         return None
     rows = rng.permutation(len(labels))
     rows = rows[np.argsort(labels[rows] < 0, kind="stable")][:MOST_SERIES]
-    rows = np.sort(rows[corpus.lengths[rows].cumsum() * fitted.pair.shape.n_channels <= MOST_CELLS])
+    rows = np.sort(rows[corpus.lengths[rows].cumsum() * network.pair.shape.n_channels <= MOST_CELLS])
     corpus, labels = corpus.cut(corpus.whole()[rows]), labels[rows]
     if len(set(labels) - {-1}) < n_classes:
         return None
@@ -41,24 +41,24 @@ def fit_series_vote(fitted: Fitted, classifier: Classifier, corpus: Corpus, seed
     judged = rng.permutation(with_twins(labels, left_out))[:MOST_JUDGED]
     weights = np.array([USUAL_SHARPNESS, 1.0])
     if len(judged):
-        local = _local_scores(fitted, corpus, labels, judged)
-        weights = _weighed(np.stack([left_out[judged], local], -1), labels[judged], weights, fitted.log_prior)
+        local = _local_scores(network, corpus, labels, judged)
+        weights = _weighed(np.stack([left_out[judged], local], -1), labels[judged], weights, network.log_prior)
     sharpness, share = np.float32(weights[0]), np.array(weights[1] * (weights[1] > LEAST_SHARE))
     lengths = np.array([corpus.lengths[known].min(), corpus.lengths[known].max()])
-    frame_weight = fitted.tuning.classifier_weight
+    frame_weight = network.tuning.classifier_weight
     return SeriesVote(codes, sharpness * linear.weights, sharpness * linear.bias, lengths, share, frame_weight)
 
 
-def _local_scores(fitted: Fitted, corpus: Corpus, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _local_scores(network: Network, corpus: Corpus, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(row, class): the frames' mean vote, by a discriminant that has not seen the row."""
-    pair, scores = copy.deepcopy(fitted.pair), np.empty((len(rows), fitted.pair.shape.n_classes))
+    pair, scores = copy.deepcopy(network.pair), np.empty((len(rows), network.pair.shape.n_classes))
     assert isinstance(pair.classifier, Classifier)
     pair.classifier.weight.data.zero_()
     folds = np.argsort(np.argsort(labels[rows], kind="stable")) % N_FOLDS
     for fold in np.unique(folds):
         set_classifier(pair, corpus, np.delete(corpus.whole(), rows[folds == fold], 0))
         scores[folds == fold] = [frame_votes(pair, corpus, row).mean(0) for row in rows[folds == fold]]
-    return scores * fitted.tuning.classifier_weight
+    return scores * network.tuning.classifier_weight
 
 
 def _weighed(scores: np.ndarray, labels: np.ndarray, usual: np.ndarray, log_prior: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 from guides import Pair
 from guides.classifier import Classifier, behind
 from guides.features import REACH
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.gaps import interpolated
 from mien.data.windows import Corpus, Spans, label_runs, span_lengths, tiles
 from mien.inference import sweep
@@ -56,13 +56,13 @@ def votes(pair: Pair, corpus: Corpus) -> list[np.ndarray]:
     return found
 
 
-def in_bouts(fitted: Fitted, corpus: Corpus, span: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
+def in_bouts(network: Network, corpus: Corpus, span: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
     """(time, class) by the labeller, holding to the (time,) `labels` but -1.
 
     Where "other" is none of the network's classes, they share its chance evenly.
     """
-    assert fitted.labeller
-    chances, n_classes = fitted.labeller.chances(corpus.scaled(*span), labels), len(fitted.schema.classes)
+    assert network.labeller
+    chances, n_classes = network.labeller.chances(corpus.scaled(*span), labels), len(network.schema.classes)
     return chances[:, :n_classes] + chances[:, n_classes:].sum(1, keepdims=True) / n_classes
 
 
@@ -80,27 +80,27 @@ def usual_sizes(corpus: Corpus) -> list[list[float]]:
     return np.quantile(sizes(corpus), [0, 1], axis=0).round(1).tolist()
 
 
-def _trust(fitted: Fitted, corpus: Corpus) -> np.ndarray:
+def _trust(network: Network, corpus: Corpus) -> np.ndarray:
     """(sequence,) falls from 1 to 0 as a series gets far larger or rougher than any in training, or is empty."""
     has_data = np.array([not np.isnan(array).all() for array in corpus.arrays])
-    if not fitted.tuning.usual_sizes:
+    if not network.tuning.usual_sizes:
         return 1.0 * has_data
-    excess = (sizes(corpus) - fitted.tuning.usual_sizes[1]).max(1)
+    excess = (sizes(corpus) - network.tuning.usual_sizes[1]).max(1)
     return has_data * np.interp(excess, np.log(STRANGE), [1, 0])
 
 
-def _weights(fitted: Fitted) -> np.ndarray:
-    return np.array([fitted.tuning.classifier_weight, fitted.tuning.evidence_weight])
+def _weights(network: Network) -> np.ndarray:
+    return np.array([network.tuning.classifier_weight, network.tuning.evidence_weight])
 
 
-def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
+def sequence_probabilities(network: Network, corpus: Corpus) -> np.ndarray:
     """(sequence, class). Labels that the corpus has are not read."""
-    if fitted.labeller:
-        return np.array([in_bouts(fitted, corpus, span, None).mean(0) for span in corpus.whole()])
-    classifier = fitted.pair.classifier
+    if network.labeller:
+        return np.array([in_bouts(network, corpus, span, None).mean(0) for span in corpus.whole()])
+    classifier = network.pair.classifier
     assert isinstance(classifier, Classifier)
     spans, vote, most = corpus.whole(), classifier.series, corpus.lengths.copy()
-    scores, shares = np.tile(fitted.log_prior, (len(spans), 1)), np.ones(len(spans))
+    scores, shares = np.tile(network.log_prior, (len(spans), 1)), np.ones(len(spans))
     if vote:
         rows = np.flatnonzero(vote.applies(corpus.lengths))
         shares[rows], most[rows] = vote.local_share, max(VOTED_TILE, MOST_VOTES // scores.shape[1])
@@ -111,37 +111,37 @@ def sequence_probabilities(fitted: Fitted, corpus: Corpus) -> np.ndarray:
         pieces = [
             spans[[row]] if spans[row, 2] <= most[row] else tiles(spans[[row]], VOTED_TILE, most[row]) for row in rows
         ]
-        found = iter(votes(fitted.pair, corpus.cut(np.concatenate(pieces))))
+        found = iter(votes(network.pair, corpus.cut(np.concatenate(pieces))))
         local = np.stack([np.concatenate([next(found) for _ in own]).mean(0) for own in pieces])
-        scores[rows] += shares[rows, None] * (local @ _weights(fitted))
-    trust = _trust(fitted, corpus)[:, None]
+        scores[rows] += shares[rows, None] * (local @ _weights(network))
+    trust = _trust(network, corpus)[:, None]
     return trust * softmax(scores, axis=1) + (1 - trust) / scores.shape[1]
 
 
-def most_doubtful(fitted: Fitted, corpus: Corpus, count: int) -> Spans:
+def most_doubtful(network: Network, corpus: Corpus, count: int) -> Spans:
     """The unlabelled stretches whose label as a whole is least sure."""
     unknown = label_runs(corpus, corpus.whole())[1]
-    sureness = sequence_probabilities(fitted, corpus.cut(unknown)).max(1) if len(unknown) else []
+    sureness = sequence_probabilities(network, corpus.cut(unknown)).max(1) if len(unknown) else []
     return unknown[np.sort(np.argsort(sureness)[:count])]
 
 
-def frame_probabilities(fitted: Fitted, corpus: Corpus, rate: float | None = None) -> list[np.ndarray]:
+def frame_probabilities(network: Network, corpus: Corpus, rate: float | None = None) -> list[np.ndarray]:
     """(time, class) for each sequence, holding to the labels that the corpus has."""
-    if fitted.labeller:
-        return [in_bouts(fitted, corpus, span, corpus.frame_labels(*span)) for span in corpus.whole()]
+    if network.labeller:
+        return [in_bouts(network, corpus, span, corpus.frame_labels(*span)) for span in corpus.whole()]
     found = []
-    for row, part in enumerate(votes(fitted.pair, corpus)):
+    for row, part in enumerate(votes(network.pair, corpus)):
         known = corpus.frame_labels(row, 0, len(part))[:, None]
         # Neighbouring frames share their window, so each counts for a part of it.
-        scores = part @ _weights(fitted) / (2 * REACH + 1)
+        scores = part @ _weights(network) / (2 * REACH + 1)
         scores[(known >= 0) & (known != np.arange(scores.shape[1]))] = -1e9
-        found.append(chains.smoothed(scores, fitted.log_prior, fitted.tuning.switch_rate if rate is None else rate))
+        found.append(chains.smoothed(scores, network.log_prior, network.tuning.switch_rate if rate is None else rate))
     return found
 
 
-def segmented(fitted: Fitted, corpus: Corpus) -> list[np.ndarray]:
+def segmented(network: Network, corpus: Corpus) -> list[np.ndarray]:
     """The same, where labels may change even if none did in training."""
-    return frame_probabilities(fitted, corpus, fitted.tuning.switch_rate or RARE_SWITCH)
+    return frame_probabilities(network, corpus, network.tuning.switch_rate or RARE_SWITCH)
 
 
 def switch_rate(corpus: Corpus) -> float:
@@ -152,21 +152,21 @@ def switch_rate(corpus: Corpus) -> float:
     return min(0.5, float((runs[:, 2] < corpus.lengths[runs[:, 0]]).sum().clip(1) / span_lengths(runs).sum()))
 
 
-def calibrate(fitted: Fitted, corpus: Corpus, spans: Spans) -> None:
+def calibrate(network: Network, corpus: Corpus, spans: Spans) -> None:
     """Weigh the two votes on held-out labelled windows, each seen alone."""
     runs, _ = label_runs(corpus, spans)
     windows = tiles(runs, CALIBRATION_WINDOW, 3000)
-    weights, n_classes = DEFAULT_WEIGHTS, fitted.pair.shape.n_classes
+    weights, n_classes = DEFAULT_WEIGHTS, network.pair.shape.n_classes
     if len(windows) and n_classes > 1:
         pieces = corpus.cut(windows)
-        scores = np.stack([part.mean(0) for part in votes(fitted.pair, pieces)])
+        scores = np.stack([part.mean(0) for part in votes(network.pair, pieces)])
         # Platt's soft targets: a few windows that all come out right do not prove certainty.
         truth = np.eye(n_classes)[[labels[0] for labels in pieces.labels]]
         targets = (len(windows) * truth + 1 / n_classes) / (len(windows) + 1)
 
         def loss(log_weights: np.ndarray) -> float:
-            log_q = log_softmax(scores @ np.exp(log_weights) + fitted.log_prior, axis=1)
+            log_q = log_softmax(scores @ np.exp(log_weights) + network.log_prior, axis=1)
             return -(targets * log_q).sum() + ((log_weights - np.log(DEFAULT_WEIGHTS)) ** 2).sum()
 
         weights = np.exp(minimize(loss, np.log(DEFAULT_WEIGHTS)).x)
-    fitted.tuning.classifier_weight, fitted.tuning.evidence_weight = map(float, weights)
+    network.tuning.classifier_weight, network.tuning.evidence_weight = map(float, weights)

@@ -11,7 +11,7 @@ from mien.data.names import name_key
 from mien.data.sequences import Label, Layout, Sequences, blocks
 from mien.data.time_axis import TimeAxis, Times
 from mien.errors import InputError, check_limit
-from mien.transforms import Constants, Counting, Scaling, Transforms
+from mien.transforms import Constants, Counting, LocalLevel, Scaling, Transforms
 from mien.transforms.base import Transform
 from ppl_models.emissions import BY_NAME
 
@@ -72,6 +72,11 @@ class Schema:
     def transforms(self) -> Transforms:
         """From the user's values to the network's frames."""
         return Transforms(self.steps or self.plain_steps)
+
+    @property
+    def level(self) -> LocalLevel | None:
+        """What follows each series, if anything does."""
+        return self.transforms.find(LocalLevel)
 
     @cached_property
     def category_sizes(self) -> np.ndarray:

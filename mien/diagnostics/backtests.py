@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from mien.core.fitted import Fitted
+from mien.core.network import Network
+from mien.core.origins import pasts_at
 from mien.data.calendar import natural_periods
 from mien.data.local_clock import on_wall_clock, wall_places
 from mien.data.sequences import Covariates, Labels, SequenceData, Sequences
@@ -99,12 +100,12 @@ def backtest(
     check_limit("generated values", horizon * check_count("n_draws", n_draws) * sequences.n_channels)
     _origins(sequences.lengths, 0 * sequences.lengths, horizon, start, every)
     model, firsts_new, note = fair_trial(model, sequences, horizon, start)
-    fitted, schema = model.fitted_, model.fitted_.schema
+    network, schema = model.fitted_.network, model.fitted_.schema
     corpus = Corpus(sequences, schema)
     warn_of_novelty(sequences, corpus)
     origins = _origins(corpus.lengths, firsts_new, horizon, start, every)
     arrays = [np.asarray(array, float) for array in corpus.arrays]
-    if fitted.pair.model.emission.has_fixed_total:
+    if network.pair.model.emission.has_fixed_total:
         arrays = with_total(arrays, model.sample(1, random_state=0).sum())
     active, rows = schema.active, np.array([row for row, _ in origins])
     arrays, firsts = [array[:, active] / schema.scale[active] for array in arrays], dict(origins[::-1])
@@ -113,7 +114,7 @@ def backtest(
     spreads = {row: _positive(past.std(0)) if len(pasts) > 1 else np.ones(past.shape[1]) for row, past in pasts.items()}
     period, simple = _simple_methods([past / spreads[row] for row, past in pasts.items()], corpus, horizon)
     steps = {row: _naive_error(past, period) for row, past in pasts.items()}
-    made = _forecasts(fitted, sequences, origins, horizon, n_draws)
+    made = _forecasts(network, sequences, origins, horizon, n_draws)
     squares, misses, counts, inside, pinball = [], [], [], 0, 0.0
     for (row, at), draws in zip(origins, made):
         truth, draws = arrays[row][at : at + horizon], draws[..., active] / schema.scale[active]
@@ -154,17 +155,17 @@ def backtest(
 
 
 def _forecasts(
-    fitted: Fitted, sequences: Sequences, origins: list[tuple[int, int]], horizon: int, n_draws: int
+    network: Network, sequences: Sequences, origins: list[tuple[int, int]], horizon: int, n_draws: int
 ) -> Iterator[np.ndarray]:
     """(draw, step, channel) values from each origin, with seasons that follow the wall clock."""
-    places = fitted.schema.has_seasons and wall_places(sequences)
-    corpus = Corpus(on_wall_clock(sequences) if places else sequences, fitted.schema)
+    places = network.schema.has_seasons and wall_places(sequences)
+    corpus = Corpus(on_wall_clock(sequences) if places else sequences, network.schema)
     places = places or list(map(np.arange, sequences.lengths))
     starts = [(row, places[row][:at].max() + 1) for row, at in origins]
     steps = [(places[row][at : at + horizon] - start).clip(0) for (row, at), (_, start) in zip(origins, starts)]
     ahead = np.arange(np.max(steps) + 1)
     known = (corpus.covariates[row].take(start + ahead, 0, mode="clip") for row, start in starts)
-    made = forecasting.forecasts(fitted, forecasting.pasts_at(fitted, corpus, starts), known, n_draws, *generators(0))
+    made = forecasting.forecasts(network, pasts_at(network, corpus, starts), known, n_draws, *generators(0))
     return (draws[:, own] for draws, own in zip(made, steps))
 
 

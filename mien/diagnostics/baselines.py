@@ -103,17 +103,17 @@ def _with_labels(result: dict[str, Any], trial: Trial, data: Sequences, filled: 
 
 def new_scores(model: SequenceModel, data: Sequences, firsts: np.ndarray) -> np.ndarray:
     """(sequence,) nats of the frames from `firsts` on, given those before, by the particle filter."""
-    return log_densities(model.fitted_, Corpus(data, model.fitted_.schema), firsts)
+    return log_densities(model.fitted_.network, Corpus(data, model.fitted_.schema), firsts)
 
 
 def units_add(model: SequenceModel, data: Sequences) -> float:
     """The nats a frame that are lost when each unit is held at its mean, on a sample of the frames."""
-    fitted = model.fitted_
-    corpus = Corpus(data, fitted.schema)
+    network = model.fitted_.network
+    corpus = Corpus(data, network.schema)
     spans = tiles(corpus.whole(), UNITS_FRAMES // 4, UNITS_FRAMES)
     scores = [
         sum(surprise(own, corpus, span, skips_spikes=False)[0].sum() for span in spans)
-        for own in (without_units(fitted, corpus.cut(spans)), fitted)
+        for own in (without_units(network, corpus.cut(spans)), network)
     ]
     return float((scores[0] - scores[1]) / span_lengths(spans).sum())
 

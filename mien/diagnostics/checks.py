@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mien.core import posterior, scoring
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.sequences import Labels, SequenceData, Sequences
 from mien.data.windows import Corpus, tiles
 from mien.diagnostics import findings, predictive
@@ -64,28 +64,28 @@ def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) 
         What was measured. It prints as a list of findings.
     """
     whole, rng = as_read_by(model.layout_, sequences, labels), np.random.default_rng(0)
-    fitted, firsts = model.fitted_, first_new(model, whole)
+    network, firsts = model.fitted_.network, first_new(model, whole)
     is_new = (whole.lengths - firsts).sum() >= FEWEST_NEW or not firsts.any()
     new = Trial(model, firsts, "").new_part(whole) if is_new else whole
     data = _part(new)
-    corpus = Corpus(data, fitted.schema)
-    corpus, schema = scoring.with_likely_labels(fitted, corpus), fitted.schema
-    draws = posterior.draws(fitted, corpus, N_DRAWS)
+    corpus = Corpus(data, network.schema)
+    corpus, schema = scoring.with_likely_labels(network, corpus), network.schema
+    draws = posterior.draws(model.fitted_.generator, corpus, N_DRAWS)
     real = [schema.encode(np.asarray(array, dtype=float)) for array in data]
-    if fitted.pair.model.emission.has_fixed_total:
+    if network.pair.model.emission.has_fixed_total:
         real = [np.floor(array + rng.random(array.shape)) for array in with_total(real, draws[0]["values"][0, 0].sum())]
     ranks = np.concatenate(
         [predictive.pit(schema.encode(part["values"]), array, rng) for part, array in zip(draws, real)]
     )
     rows = [
         (scoring.elbo(w), scoring.importance_bound(w), pareto_k(w[:, 0]))
-        for w in scoring.log_weights(fitted, corpus, N_WEIGHTS)
+        for w in scoring.log_weights(network, corpus, N_WEIGHTS)
     ]
     weights = pd.DataFrame(rows, data.ids, ["elbo", "importance", "pareto_k"]).assign(length=data.lengths)
     free = _free_running(real, [schema.encode(run) for part in draws for run in part["free_running"][:4]])
-    units, (chances, truth) = np.concatenate(scoring.unit_means(fitted, corpus)), _labels(model, new)
+    units, (chances, truth) = np.concatenate(scoring.unit_means(network, corpus)), _labels(model, new)
     found = [
-        findings.guide(_short_gap(fitted, corpus), weights.pareto_k.to_numpy()),
+        findings.guide(_short_gap(network, corpus), weights.pareto_k.to_numpy()),
         findings.calibration(ranks),
         *findings.free_running(free),
         findings.units(units),
@@ -104,11 +104,11 @@ def _part(data: Sequences) -> Sequences:
     return data.cut([slice(max(0, (n - length) // 2), (n + length) // 2) for n in data.lengths])
 
 
-def _short_gap(fitted: Fitted, corpus: Corpus) -> float:
+def _short_gap(network: Network, corpus: Corpus) -> float:
     """Importance weights degenerate with length under any guide, so a guide is judged on short stretches."""
     short = corpus.cut(tiles(corpus.whole(), SHORT, 30 * SHORT))
     return (
-        sum(scoring.importance_bound(w) - scoring.elbo(w) for w in scoring.log_weights(fitted, short, 2 * N_WEIGHTS))
+        sum(scoring.importance_bound(w) - scoring.elbo(w) for w in scoring.log_weights(network, short, 2 * N_WEIGHTS))
         / short.lengths.sum()
     )
 

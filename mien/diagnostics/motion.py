@@ -50,7 +50,7 @@ def check_motion(model: SequenceModel, data: Sequences) -> MotionChecks | None:
     if model.layout_.kind != "motion" or not rate:
         return None
     rig, gait, clips = Rig.from_layout(model.layout_), fitted.gait, dict[int, list[np.ndarray]]()
-    corpus = with_likely_labels(fitted, Corpus(without_still_ends(with_cycles_repeated(data)), fitted.schema))
+    corpus = with_likely_labels(fitted.network, Corpus(without_still_ends(with_cycles_repeated(data)), fitted.schema))
     for array, labels in zip(corpus.arrays, corpus.labels):
         room = round(LONGEST * rate) - sum(map(len, clips.get(labels[0], [])))
         if min(room, len(array)) > 3 and np.isfinite(array).all() and not np.ptp(labels):

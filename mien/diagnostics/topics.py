@@ -21,7 +21,7 @@ def top_words(model: SequenceModel, n_words: int = 10) -> pd.DataFrame:
     network, schema = model.pair_.model, model.fitted_.schema
     if schema.support == "tally":
         raise InputError("this model counts each column on its own; for topics, fit with --emission count (emission=)")
-    side = side_of(network, np.exp(model.fitted_.log_prior), np.zeros(network.shape.n_covariates))
+    side = side_of(network, np.exp(model.fitted_.network.log_prior), np.zeros(network.shape.n_covariates))
     weights = network.emission.location.links["units"].matrix(side).numpy(force=True)
     rates = (side @ network.emission.location.bias).softmax(0).numpy(force=True)
     merits = (weights - rates @ weights) * rates[:, None] ** 0.25

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
@@ -20,8 +19,9 @@ from mien.causes.real import Additive
 from mien.causes.recordings import UNMARKED, Recordings
 from mien.causes.sampler import Emission, Weights
 from mien.core.families import measure
-from mien.core.fitted import Fitted, Tuning
+from mien.core.free_runs import FreeRuns
 from mien.core.generation import side_of
+from mien.core.network import Network, Tuning
 from mien.core.plan import Plan
 from mien.core.surprise import percentiles
 from mien.data.randomness import Seed
@@ -34,13 +34,13 @@ from mien.estimators.cause_stream import CauseStream
 from mien.estimators.checks import check_choice, check_count
 from mien.estimators.data_frames import Given, Tables, as_read_by, given
 from mien.estimators.sampling import encoded_controls, generators
-from mien.estimators.stored import label_array, stored_parameters
+from mien.estimators.stored import Stored, label_array, stored_parameters
 from mien.estimators.watched import Watching
-from mien.io.files import PathLike
+from mien.fitted import Fitted
 from mien.io.inference_data import inference_data
 from mien.series.rules import are_small_counts
 from mien.storage import networks as storage
-from mien.storage.model_file import Arrays, write_model
+from mien.storage.model_file import Arrays
 from mien.training.planning import WHY_EMISSION
 from ppl_models import Batch, generate
 
@@ -48,7 +48,7 @@ EMISSIONS = ("auto", "student_t", "bernoulli", "negative_binomial")
 FEWEST_FRAMES, MOST_CHANNELS, BURN_IN = 30, 1000, 200
 
 
-class CauseModel(Watching, BaseEstimator):
+class CauseModel(Watching, Stored):
     """Explains sequences by hidden causes that are on or off, such as pumps behind pressures.
 
     It is the papers' temporal sigmoid belief network, with a unit for each cause:
@@ -77,6 +77,8 @@ class CauseModel(Watching, BaseEstimator):
         pair_: The Pyro model and guide.
         plan_: What was chosen, and why.
     """
+
+    _kind = "causes"
 
     def __init__(
         self, n_causes: int | str = "auto", random_state: Seed = None, progress: bool = True, *, emission: str = "auto"
@@ -111,7 +113,8 @@ class CauseModel(Watching, BaseEstimator):
         pairing.teach_guide(pair, found.data, found.states)
         held_out = found.data.part(np.flatnonzero(found.data.is_held)[:1000])
         usual = _surprises(schema, found.weights, held_out)[held_out.age > 1, 0]
-        fitted = Fitted(pair, schema, Tuning(usual_surprise=percentiles(usual)), plan=self._plan(schema, found))
+        network = Network(pair, schema, Tuning(usual_surprise=percentiles(usual)))
+        fitted = Fitted(network, FreeRuns(network), plan=self._plan(schema, found))
         self._adopt(fitted, reading.described(found, pair, names))
         return self
 
@@ -270,16 +273,10 @@ class CauseModel(Watching, BaseEstimator):
         coords = {"sequence": data.data.ids, "cause": list(map(str, self.causes_.index)), "channel": schema.columns}
         return inference_data({"posterior": found}, coords, reading.DIMENSIONS)
 
-    def save(self, path: PathLike) -> None:
-        """Write one file, which `mien.load` reads.
-
-        Args:
-            path: Any name; .mien is usual.
-        """
-        check_is_fitted(self)
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
         document, arrays = storage.pack(self.fitted_)
         causes = self.causes_.reset_index().to_dict("list")
-        write_model(path, "causes", document | {"parameters": self.get_params(), "causes": causes}, arrays)
+        return document | {"parameters": self.get_params(), "causes": causes}, arrays
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
@@ -288,7 +285,7 @@ class CauseModel(Watching, BaseEstimator):
         return model
 
     def _adopt(self, fitted: Fitted, causes: pd.DataFrame) -> None:
-        self.fitted_, self.pair_, self.layout_ = fitted, fitted.pair, fitted.schema.layout
+        self.fitted_, self.pair_, self.layout_ = fitted, fitted.network.pair, fitted.schema.layout
         self.causes_, self.n_causes_, self.classes_ = causes, len(causes), label_array(fitted.schema.classes)
         self.plan_ = fitted.plan
         emission, switching = self._weights

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mien.core.fitted import Fitted
+from mien.core.network import Network
+from mien.core.origins import pasts_at
 from mien.data.local_clock import on_wall_clock, steps_ahead
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences, as_pandas, time_axis
@@ -18,7 +19,6 @@ from mien.estimators.stand_in import outgrown, stand_in
 from mien.io.options import listed
 from mien.series import forecasting
 from mien.series.joint import N_CHANGES, JointNoise
-from mien.transforms import LocalLevel
 
 ADVICE = "--future (future_covariates=)"
 
@@ -45,14 +45,14 @@ def check_steady(schema: Schema, changes: np.ndarray, place: str, option: str) -
         raise InputError(f"{place}: the covariate(s) {listed(names)} change, so give their coming values as {option}")
 
 
-def has_ids(fitted: Fitted, sequences: Sequences) -> bool:
+def has_ids(network: Network, sequences: Sequences) -> bool:
     """Whether the sequences are series of a panel, whose forecasts may be added up. One of them alone still is."""
     is_panel = len(sequences) > 1 or bool(sequences.layout.details.get("roles", {}).get("id"))
-    return is_panel and isinstance(fitted.schema.transforms.last, LocalLevel)
+    return is_panel and network.schema.level is not None
 
 
 def forecasts(
-    fitted: Fitted,
+    network: Network,
     sequences: Sequences,
     covariates: list[np.ndarray],
     n_draws: int,
@@ -60,17 +60,17 @@ def forecasts(
     is_joint: bool = False,
 ) -> Iterator[np.ndarray]:
     """(draw, step, channel) values after each sequence, under its (step, n) `covariates`."""
-    for row, draws in enumerate(_on_the_clock(fitted, sequences, covariates, n_draws, noise, is_joint)):
-        if (channels := outgrown(fitted.schema, sequences[row])).any():
-            other, part = stand_in(fitted, sequences[[row]], channels)
-            draws[..., channels] = next(_on_the_clock(other, part, [covariates[row]], n_draws, noise, False))
+    for row, draws in enumerate(_on_the_clock(network, sequences, covariates, n_draws, noise, is_joint)):
+        if (channels := outgrown(network.schema, sequences[row])).any():
+            other, part = stand_in(network.schema, sequences[[row]], channels)
+            draws[..., channels] = next(_on_the_clock(other.network, part, [covariates[row]], n_draws, noise, False))
         yield draws
 
 
 def _on_the_clock(
-    fitted: Fitted, sequences: Sequences, covariates: list[np.ndarray], n_draws: int, noise: Noise, is_joint: bool
+    network: Network, sequences: Sequences, covariates: list[np.ndarray], n_draws: int, noise: Noise, is_joint: bool
 ) -> Iterator[np.ndarray]:
-    schema, n_steps = fitted.schema, len(covariates[0])
+    schema, n_steps = network.schema, len(covariates[0])
     steps = [np.arange(n_steps)] * len(sequences)
     axis, times = time_axis(sequences)
     if axis and schema.has_seasons:
@@ -81,14 +81,14 @@ def _on_the_clock(
         corpus.covariates_after(row, length, schema.encode_covariates(given[frames_of(own, length)]))
         for row, (given, own) in enumerate(zip(covariates, steps))
     )
-    pasts = forecasting.pasts_at(fitted, corpus, list(enumerate(corpus.lengths)))
+    pasts = pasts_at(network, corpus, list(enumerate(corpus.lengths)))
     noises = None
     if is_joint:
-        shape, period = fitted.pair.shape, schema.transforms.last.period
+        shape, period = network.pair.shape, schema.transforms.last.period
         joint = JointNoise((n_draws, length, shape.n_channels), shape.n_units, period, noise[0])
         recent = (corpus.scaled(row, max(0, stop - period - N_CHANGES), stop) for row, _, stop in corpus.whole())
         noises = map(joint.of, sequences.ids, recent)
-    for draws, own in zip(forecasting.forecasts(fitted, pasts, known, n_draws, *noise, noises), steps):
+    for draws, own in zip(forecasting.forecasts(network, pasts, known, n_draws, *noise, noises), steps):
         yield draws if np.array_equal(own, np.arange(length)) else draws[:, own]
 
 

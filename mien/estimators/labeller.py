@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.metrics import f1_score
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
@@ -23,19 +22,18 @@ from mien.errors import InputError
 from mien.estimators import segments
 from mien.estimators.checks import check_count
 from mien.estimators.data_frames import Given, Tables, as_read_by, given
-from mien.estimators.stored import label_array, stored_parameters
-from mien.io.files import PathLike
+from mien.estimators.stored import Stored, label_array, stored_parameters
 from mien.io.options import listed
 from mien.labels.found import Found
 from mien.labels.frame_labeller import FrameLabeller, place_of_other
 from mien.labels.regimes import count_regimes, labeller_of, with_regimes
 from mien.labels.tracks import on_track, tracks_of
 from mien.storage.labellers import pack_labeller, unpack_labeller
-from mien.storage.model_file import Arrays, prefixed, under, write_model
+from mien.storage.model_file import Arrays, prefixed, under
 from mien.storage.schemas import pack_schema, unpack_schema
 
 
-class Labeller(BaseEstimator):
+class Labeller(Stored):
     """Labels each frame of long recordings, from a few marked bouts or from none.
 
     Mark only what you care about. Unmarked time may hold the marked behaviours or anything else, and what is none of
@@ -52,6 +50,8 @@ class Labeller(BaseEstimator):
         layout_: What the channels are.
         plan_: What was chosen, and why.
     """
+
+    _kind = "labeller"
 
     def __init__(self, n_regimes: int | str = 0, random_state: Seed = None, progress: bool = True) -> None:
         self.n_regimes = n_regimes
@@ -164,13 +164,7 @@ class Labeller(BaseEstimator):
         found = found.reindex(columns=names, fill_value=0)
         return float(np.mean([f1_score(true[name], found[name]) for name in names]))
 
-    def save(self, path: PathLike) -> None:
-        """Write one file, which `mien.load` reads.
-
-        Args:
-            path: Any name; .mien is usual.
-        """
-        check_is_fitted(self)
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
         document, arrays = pack_schema(self.schema_)
         document |= {"parameters": self.get_params(), "emission": self.schema_.emission, "plan": self.plan_.entries}
         arrays |= prefixed("training_rows.", self.training_rows_._asdict())
@@ -178,7 +172,7 @@ class Labeller(BaseEstimator):
             record, own = pack_labeller(labeller)
             document.setdefault("labellers", []).append(record)
             arrays |= prefixed(f"labellers.{number}.", own)
-        write_model(path, "labeller", document, arrays)
+        return document, arrays
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:

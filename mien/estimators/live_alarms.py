@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from mien.alarms.ranges import KINDS, episodes
-from mien.alarms.watching import Watcher
-from mien.core.fitted import Fitted
 from mien.estimators.stream_clock import StreamClock
+from mien.fitted import Fitted
+from mien.series.alarms.ranges import KINDS, episodes
+from mien.series.alarms.watching import Watcher
 
 MOST_FLAGS = 10_000
 
@@ -29,7 +29,9 @@ class LiveAlarms:
         self, fitted: Fitted, row: tuple[np.ndarray, np.ndarray, np.ndarray], n_steps: int, clock: StreamClock
     ) -> None:
         """Judge a frame that comes `n_steps` after the last. `row` is as for `Watcher.after`."""
-        self.watcher, (kinds,) = self.watcher.after(fitted.schema, fitted.tuning.usual_surprise, row, self.false_alarms)
+        self.watcher, (kinds,) = self.watcher.after(
+            fitted.schema, fitted.network.tuning.usual_surprise, row, self.false_alarms
+        )
         self.n_frames += n_steps
         for channel in np.flatnonzero(kinds):
             ends, following = np.array([self.n_frames - 1, self.n_frames]), clock.stepped().last

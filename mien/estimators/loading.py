@@ -18,10 +18,19 @@ from mien.estimators.stream import Stream
 from mien.io.files import PathLike
 from mien.storage.model_file import read_model, unpacking
 
-KINDS: dict[str, Any] = {"sequence": SequenceModel, "causes": CauseModel, "labeller": Labeller, "stream": Stream} | {
-    kind._kind: kind
-    for kind in (ImageCoder, FrameCoder, LinearSVM, ImageClassifier, SpeechClassifier, SeriesCoder, SeriesClassifier)
-}
+ESTIMATORS = (
+    SequenceModel,
+    CauseModel,
+    Labeller,
+    ImageCoder,
+    FrameCoder,
+    SeriesCoder,
+    LinearSVM,
+    ImageClassifier,
+    SpeechClassifier,
+    SeriesClassifier,
+)
+KINDS: dict[str, Any] = {estimator._kind: estimator for estimator in ESTIMATORS} | {"stream": Stream}
 
 
 def load(path: PathLike, device: str = "cpu") -> Any:

@@ -8,16 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from mien.alarms.ranges import FALSE_ALARMS
-from mien.animation import restyling
-from mien.animation.mending import filled, joined
 from mien.core import posterior, scoring, votes
 from mien.core.defaults import Choices
-from mien.core.fitted import Fitted
 from mien.core.surprise import log_densities, surprise
 from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
@@ -27,28 +22,30 @@ from mien.errors import InputError, check_limit
 from mien.estimators import coming, sampling, segments, totals
 from mien.estimators.checks import check_choice, check_count, check_device, check_seasons
 from mien.estimators.data_frames import QUANTILES, Given, Tables, as_read_by, checked_quantiles, given
-from mien.estimators.gaps import by_frame, gap_filler
+from mien.estimators.gaps import by_frame, filled, gap_filler, joined
 from mien.estimators.novelty import warn_of_novelty
 from mien.estimators.splitting import can_stratify
 from mien.estimators.steering import steering_of
-from mien.estimators.stored import label_array, stored_parameters
+from mien.estimators.stored import Stored, label_array, stored_parameters
 from mien.estimators.stream import Stream
 from mien.estimators.styles import Style, style_weights
 from mien.estimators.watched import Watching
+from mien.fitted import Fitted
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
 from mien.labels.found import Found
 from mien.motion.cleaning import without_still_ends
+from mien.series.alarms.ranges import FALSE_ALARMS
 from mien.series.rules import choose_regimes
 from mien.storage import networks as storage
-from mien.storage.model_file import Arrays, write_model
+from mien.storage.model_file import Arrays
 from mien.training.fit import Run, fit
 from mien.training.published import PAPERS, as_published
 from ppl_models import Batch
 from ppl_models.emissions import BY_NAME
 
 
-class SequenceModel(Watching, BaseEstimator):
+class SequenceModel(Watching, Stored):
     """A temporal sigmoid belief network whose weights depend on a style or on covariates.
 
     With frames v, binary hidden units h and side information y (the label and the covariates):
@@ -93,6 +90,8 @@ class SequenceModel(Watching, BaseEstimator):
         plan_: What was chosen, and why. It prints as a short table.
         history_: The objective at each check during training.
     """
+
+    _kind = "sequence"
 
     def __init__(
         self,
@@ -183,7 +182,7 @@ class SequenceModel(Watching, BaseEstimator):
             (time, channel) means for each sequence.
         """
         data = self._read(sequences, labels, covariates)[0]
-        found = self._by_frame(lambda corpus: scoring.next_values(self.fitted_, corpus), data.data)
+        found = self._by_frame(lambda corpus: scoring.next_values(self.fitted_.network, corpus), data.data)
         return data.framed(found, data.data.columns) if as_frame else found
 
     def forecast(
@@ -225,8 +224,8 @@ class SequenceModel(Watching, BaseEstimator):
         groups = totals.groups_of(data, total)
         check_limit("generated values", np.prod(shape[1:], dtype=float) * (len(set(groups)) if groups else n_rows))
         futures = coming.coming_covariates(fitted.schema, data, future_covariates, n_steps)
-        noise, is_joint = sampling.generators(random_state), bool(groups) or coming.has_ids(fitted, data.data)
-        found = coming.forecasts(fitted, data.data, futures, n_draws, noise, is_joint)
+        noise, is_joint = sampling.generators(random_state), bool(groups) or coming.has_ids(fitted.network, data.data)
+        found = coming.forecasts(fitted.network, data.data, futures, n_draws, noise, is_joint)
         if groups:
             return totals.summed(data, groups, found, checked_quantiles(quantiles) if as_frame else None)
         try:
@@ -262,8 +261,8 @@ class SequenceModel(Watching, BaseEstimator):
         if corpus.schema.has_seasons:
             corpus = Corpus(on_wall_clock(data.data), corpus.schema)
         if bound == "filter":
-            return log_densities(self.fitted_, corpus, 0, 4 * n_draws)
-        return np.array([bounds[bound](w) for w in scoring.log_weights(self.fitted_, corpus, n_draws)])
+            return log_densities(self.fitted_.network, corpus, 0, 4 * n_draws)
+        return np.array([bounds[bound](w) for w in scoring.log_weights(self.fitted_.network, corpus, n_draws)])
 
     def score(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> float:
         """Score the model on sequences; higher is better.
@@ -304,7 +303,7 @@ class SequenceModel(Watching, BaseEstimator):
             (sequence, class) probabilities, in the order of `classes_`.
         """
         corpus = self._unlabelled(sequences, covariates)[1]
-        return votes.sequence_probabilities(self.fitted_, corpus)
+        return votes.sequence_probabilities(self.fitted_.network, corpus)
 
     def predict(self, sequences: SequenceData, covariates: Covariates = None) -> np.ndarray:
         """Label whole sequences.
@@ -331,7 +330,7 @@ class SequenceModel(Watching, BaseEstimator):
             (time, class) probabilities for each sequence.
         """
         data, corpus = self._unlabelled(sequences, covariates)
-        found = votes.segmented(self.fitted_, corpus)
+        found = votes.segmented(self.fitted_.network, corpus)
         return data.framed(found, list(self.classes_)) if as_frame else found
 
     def segment(
@@ -354,7 +353,7 @@ class SequenceModel(Watching, BaseEstimator):
         else:
             found = [
                 Found([(fitted.schema.classes, chances)], segments.has_data(array))
-                for chances, array in zip(votes.segmented(fitted, corpus), corpus.arrays)
+                for chances, array in zip(votes.segmented(fitted.network, corpus), corpus.arrays)
             ]
         return segments.segment(data, found, fitted.labeller, as_frame, as_spans)
 
@@ -375,7 +374,7 @@ class SequenceModel(Watching, BaseEstimator):
             return segments.suggest(data, self.fitted_.schema, [self.fitted_.labeller], n)
         if len(self.classes_) < 2:
             raise InputError("suggestions need a model that was fitted with at least two labels")
-        return data.spans(votes.most_doubtful(self.fitted_, corpus, check_count("n", n))).assign(label="")
+        return data.spans(votes.most_doubtful(self.fitted_.network, corpus, check_count("n", n))).assign(label="")
 
     def impute(
         self,
@@ -440,7 +439,7 @@ class SequenceModel(Watching, BaseEstimator):
             (time, unit) posterior means for each sequence, lowest layer first.
         """
         data, corpus = self._read(sequences, labels, covariates)
-        found = scoring.unit_means(self.fitted_, corpus)
+        found = scoring.unit_means(self.fitted_.network, corpus)
         return data.framed(found, [f"unit {unit}" for unit in range(found[0].shape[1])]) if as_frame else found
 
     def sample(
@@ -496,8 +495,8 @@ class SequenceModel(Watching, BaseEstimator):
         steering = steering_of(self.fitted_, speed, turn, path, loop, in_place, plant)
         if loop and (count > 1 or prime is not None):
             raise InputError("a loop finds its own length and start, so it goes with neither n_chains nor prime")
-        run = sampling.Sampling.of(self.fitted_, prime, covariates, n_frames, temperature, random_state, start)
-        found = run.chains(count, n_frames, style, ramp, steering)
+        occasion = sampling.occasion_of(self.fitted_, prime, covariates, n_frames, temperature, random_state, start)
+        found = sampling.chains(self.fitted_, occasion, count, n_frames, style, ramp, steering)
         return found[0] if n_chains is None else np.asarray(found)
 
     def restyle(
@@ -527,9 +526,8 @@ class SequenceModel(Watching, BaseEstimator):
         if any(np.isnan(array).any() for array in corpus.arrays):
             corpus = Corpus(replace(data.data, arrays=filled(fitted, corpus)), fitted.schema)
         ramp = (self.layout_.frame_rate or 30) if ramp is None else ramp
-        return restyling.restyle(
-            fitted, corpus, [style_weights(fitted.schema, style, n, ramp) for n in corpus.lengths], plant
-        )
+        weights = [style_weights(fitted.schema, style, length, ramp) for length in corpus.lengths]
+        return fitted.generator.restyle(scoring.with_likely_labels(fitted.network, corpus), weights, plant)
 
     def batch(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> Batch:
         """Prepare data for your own Pyro code.
@@ -557,17 +555,13 @@ class SequenceModel(Watching, BaseEstimator):
             Hidden states, labels, predictive draws and importance weights, as the installed ArviZ holds them.
         """
         data, corpus = self._read(sequences, labels, covariates)
-        return inference_data(*posterior.export(self.fitted_, corpus, data.data.ids, check_count("n_draws", n_draws)))
+        return inference_data(
+            *posterior.export(self.fitted_.generator, corpus, data.data.ids, check_count("n_draws", n_draws))
+        )
 
-    def save(self, path: PathLike) -> None:
-        """Write one file, which `mien.load` reads.
-
-        Args:
-            path: Any name; .mien is usual.
-        """
-        check_is_fitted(self)
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
         document, arrays = storage.pack(self.fitted_)
-        write_model(path, "sequence", document | {"parameters": self.get_params()}, arrays)
+        return document | {"parameters": self.get_params()}, arrays
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -583,8 +577,8 @@ class SequenceModel(Watching, BaseEstimator):
 
     def _adopt(self, fitted: Fitted) -> None:
         self.fitted_, self.classes_ = fitted, label_array(fitted.schema.classes)
-        self.pair_, self.history_, self.plan_ = fitted.pair, fitted.history, fitted.plan
-        self.sampler_ = (fitted.sampler or fitted).pair
+        self.pair_, self.history_, self.plan_ = fitted.network.pair, fitted.network.history, fitted.plan
+        self.sampler_ = fitted.generator.sampler.pair
         self.layout_: Layout = fitted.schema.layout
 
     def _choices(self) -> Choices:
@@ -620,7 +614,8 @@ class SequenceModel(Watching, BaseEstimator):
     ) -> tuple[Given, list[np.ndarray]]:
         data = self._read(sequences, labels, covariates)[0]
         return data, self._by_frame(
-            lambda corpus: [np.stack(surprise(self.fitted_, corpus, span), 1) for span in corpus.whole()], data.data
+            lambda corpus: [np.stack(surprise(self.fitted_.network, corpus, span), 1) for span in corpus.whole()],
+            data.data,
         )
 
     def _by_frame(self, answer: Callable[[Corpus], list[np.ndarray]], data: Sequences) -> list[np.ndarray]:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from mien.core.defaults import Choices
-from mien.core.fitted import Fitted
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences
+from mien.fitted import Fitted
 from mien.io.options import listed
 from mien.training.fit import Run, fit
-from mien.transforms import LocalLevel, Power
+from mien.transforms import Power
 
 RECENT, LATEST, LONGEST = 30, 5, 3000
 # Counts are read as the nearest possible ones, until that changes the recent values by this share.
@@ -39,8 +39,8 @@ def outgrown(schema: Schema, values: np.ndarray) -> np.ndarray:
         found |= is_constant & (changes.sum(0) > 1)
     if power := schema.transforms.find(Power):
         found[schema.active] |= (power.power < 1) & (recent[-LATEST:, schema.active] < 0).any(0)
-    level = schema.transforms.last
-    if schema.gives_way and schema.extremes.size and (not isinstance(level, LocalLevel) or level.is_steady):
+    level = schema.level
+    if schema.gives_way and schema.extremes.size and (not level or level.is_steady):
         # Its forecasts return to the training mean, which a series that has left the range will not.
         (low, high), latest = schema.extremes, np.ma.masked_invalid(recent[-LATEST:])
         beyond = np.maximum(low - latest, latest - high).min(0).filled(0)
@@ -48,9 +48,9 @@ def outgrown(schema: Schema, values: np.ndarray) -> np.ndarray:
     return found
 
 
-def stand_in(fitted: Fitted, sequence: Sequences, channels: np.ndarray) -> tuple[Fitted, Sequences]:
+def stand_in(schema: Schema, sequence: Sequences, channels: np.ndarray) -> tuple[Fitted, Sequences]:
     """A model of these (channel,) flags of one sequence, and that part of the sequence."""
-    names = [name for name, is_taken in zip(fitted.schema.columns, channels) if is_taken]
+    names = [name for name, is_taken in zip(schema.columns, channels) if is_taken]
     warnings.warn(
         f"sequence {sequence.ids[0]}: the channel(s) {listed(names)} are no longer as they were in training, "
         "so they were modelled from this sequence alone; fit again to learn from all the data",
@@ -59,7 +59,7 @@ def stand_in(fitted: Fitted, sequence: Sequences, channels: np.ndarray) -> tuple
     )
     layout = replace(sequence.layout, columns=tuple(names))
     part = replace(sequence, arrays=[np.asarray(sequence[0])[:, channels]], labels=[None], layout=layout)
-    holidays = fitted.schema.calendar.country if part.is_dated else None
+    holidays = schema.calendar.country if part.is_dated else None
     choices = Choices(n_hidden=1, max_steps=0, holidays=holidays or None)
     # A stretch in which nothing moved says nothing of the noise since.
     latest = part.cut([slice(-LONGEST, None)])

@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mien.animation.requests import Steering
-from mien.core.fitted import Fitted
 from mien.data.names import name_key
 from mien.errors import InputError
+from mien.fitted import Fitted
 from mien.motion.features import Rig
 from mien.motion.routes import flat
 from mien.motion.skeleton import AXES

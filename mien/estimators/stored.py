@@ -1,4 +1,4 @@
-"""Saving for the estimators of compact codes, whose fitted state is arrays, plain values and other estimators."""
+"""How an estimator is stored."""
 
 from typing import Any, ClassVar, Self
 
@@ -11,6 +11,8 @@ from mien.storage.model_file import Arrays, under, write_model
 
 
 class Stored(BaseEstimator):
+    """A subclass lists the arrays, plain values and estimators that it keeps, or has its own `_pack` and `_restore`."""
+
     _kind: ClassVar[str]
     _arrays: ClassVar[tuple[str, ...]] = ()
     _values: ClassVar[tuple[str, ...]] = ()
@@ -22,10 +24,10 @@ class Stored(BaseEstimator):
         Args:
             path: Any name; .mien is usual.
         """
+        check_is_fitted(self)
         write_model(path, self._kind, *self._pack())
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
-        check_is_fitted(self)
         parameters = {
             name: value for name, value in self.get_params(deep=False).items() if not isinstance(value, Stored)
         }

@@ -4,6 +4,7 @@ import warnings
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import astuple, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,20 +12,13 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from mien.alarms.ranges import FALSE_ALARMS
-from mien.alarms.watching import Watcher
-from mien.animation.controls import with_controls
-from mien.animation.playing import LivePlay, Performer
 from mien.animation.posing import Pose, Poser
-from mien.animation.without_moments.live import LiveRun
-from mien.animation.without_moments.running import history_at
+from mien.animation.wearing import Wearer
 from mien.core import generation
-from mien.core.fitted import Fitted
+from mien.core.free_runs import Occasion
 from mien.core.past import Past
-from mien.data.gaps import interpolated
 from mien.data.randomness import Seed
 from mien.data.sequences import Label, Sequences, as_label
-from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
 from mien.estimators import coming
 from mien.estimators.checks import check_count
@@ -42,14 +36,21 @@ from mien.estimators.steering import steering_of
 from mien.estimators.stream_clock import StreamClock
 from mien.estimators.stream_state import pack_state, unpack_state
 from mien.estimators.styles import Blend, style_weights
-from mien.io.files import PathLike
+from mien.fitted import Fitted
+from mien.io.files import PathLike, existing
+from mien.io.motion import as_clip
+from mien.io.retargeting import Destination, Joints
+from mien.motion.skeleton import Clip
 from mien.series import forecasting
+from mien.series.alarms.ranges import FALSE_ALARMS
+from mien.series.alarms.watching import Watcher
 from mien.storage import networks
 from mien.storage.model_file import Arrays, write_model
-from mien.transforms import LocalLevel
 
 # The attributes that are saved as they are.
 STATE = ("past", "before_last", "clock", "label", "covariates", "changes", "alarms")
+# The frames on which the match with another skeleton is measured.
+SAMPLED_FRAMES = 240
 
 
 class Stream:
@@ -69,10 +70,12 @@ class Stream:
         self, fitted: Fitted, random_state: Seed, start: Any = None, false_alarms: float = FALSE_ALARMS
     ) -> None:
         first = None if start is None else local_time(start)
-        fitted = fitted if first is None else fitted.starting_at(first)
-        self._fitted, self._past = fitted, Past.start(fitted)
-        self._run: LiveRun | LivePlay | None = None
-        self._poser = Poser(fitted) if fitted.schema.layout.kind == "motion" else None
+        if first is not None:
+            fitted = replace(fitted, generator=fitted.generator.starting_at(first))
+        self._fitted, self._past = fitted, Past.start(fitted.network)
+        self._run: Any = None
+        self._wearers: dict[tuple[PathLike, str], Wearer] = {}
+        self._poser = Poser(fitted.schema.layout, fitted.gait) if fitted.schema.layout.kind == "motion" else None
         self._rng, self._generator = generators(random_state)
         self._covariates = encoded_controls(fitted.schema, None, 1)
         self._style: tuple[Blend, np.ndarray | None] = None, None
@@ -149,13 +152,13 @@ class Stream:
         state = {name: getattr(self, f"_{name}") for name in STATE}
         state |= {"recent": list(self._recent), "rng": self._rng.bit_generator.state}
         state["generator"] = self._generator.get_state()
-        document["state"] = pack_state(state, arrays, self._fitted)
+        document["state"] = pack_state(state, arrays, self._fitted.network)
         write_model(path, "stream", document, arrays)
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
         fitted = networks.unpack(document, arrays, device)
-        stream, state = cls(fitted, 0), unpack_state(document["state"], arrays, fitted)
+        stream, state = cls(fitted, 0), unpack_state(document["state"], arrays, fitted.network)
         if _sizes(state["past"], state["alarms"]) != _sizes(stream._past, stream._alarms):
             raise ValueError("its state does not match its model")
         for name in STATE:
@@ -187,11 +190,13 @@ class Stream:
         known = schema.dated(
             controls[coming.frames_of(steps, steps.max() + 1)], self._clock.local_after(1, steps.max() + 2)
         )
-        draws = next(forecasting.forecasts(fitted, [(self._caught_up(), -1)], [known], n_draws, *noise))[:, steps]
+        draws = next(forecasting.forecasts(fitted.network, [(self._caught_up(), -1)], [known], n_draws, *noise))[
+            :, steps
+        ]
         if self._recent and (channels := outgrown(schema, (recent := self._recent_frames())[0])).any():
-            other, part = stand_in(fitted, recent, channels)
+            other, part = stand_in(schema, recent, channels)
             draws[..., channels] = next(
-                coming.forecasts(other, part, [schema.decode_covariates(controls)], n_draws, noise)
+                coming.forecasts(other.network, part, [schema.decode_covariates(controls)], n_draws, noise)
             )
         return draws
 
@@ -228,10 +233,12 @@ class Stream:
         if style is not None and style != self._style[0]:
             weights = style_weights(fitted.schema, style, 1, 1)[0]
             self._style = dict(style) if isinstance(style, Mapping) else style, weights
-        self._run = self._run or self._started(controls)
-        frame = self._run.step(self._style[1], controls[0], steering, temperature)
+        self._run = self._run or self._started(controls, temperature)
+        step = partial(self._run.step, self._style[1], controls[0], temperature)
+        frame = step(steering) if steering else step()
         if self._poser:
-            frame = self._poser.step(frame, self._run.weights, self._run.standing, steering is None)
+            standing = getattr(self._run, "standing", None)
+            frame = self._poser.step(frame, self._run.weights, standing, steering is None)
         self._covariates, self._clock, self._n_generated = controls, self._clock.stepped(), self._n_generated + 1
         self._recent.append((frame.copy(), controls[0]))
         if self._n_generated == self._recent.maxlen:
@@ -245,6 +252,32 @@ class Stream:
         It has `names`, `positions`, `rotations` and `root`. The figure starts at the origin.
         """
         return self._poser.pose if self._poser else None
+
+    def pose_on(self, onto: PathLike, joints: Joints = None) -> Pose | None:
+        """Give the last generated frame on another skeleton. The first call for each file finds the match.
+
+        Args:
+            onto: A .bvh file, or a glTF or VRM character.
+            joints: Corrections of the match, as for `mien.retarget`.
+
+        Returns:
+            What `pose` has, in that file's units and with its joints. It is None before the first frame.
+        """
+        if not self._poser:
+            raise InputError("only a stream of motion has a pose")
+        if (key := (onto, str(joints))) not in self._wearers:
+            self._wearers[key] = Wearer(Destination(existing(onto), joints, plant=False), self._motion_sample())
+        if self._poser.clip is None:
+            return None
+        return self._wearers[key].pose(self._poser.clip, np.degrees(self._poser.heading))
+
+    def _motion_sample(self) -> Clip:
+        """Some seconds of an even blend of the styles. The stream's own randomness is not used."""
+        schema = self._fitted.schema
+        n_classes = len(schema.classes)
+        weights = np.full((1, SAMPLED_FRAMES, n_classes), 1 / max(1, n_classes))
+        occasion = Occasion(self._covariates, 1.0, *generators(0))
+        return as_clip(self._fitted.generator.sample(weights, occasion)[0], schema.layout)
 
     def _after_gap(self, n_skipped: int) -> Past:
         """The past after so many frames without values, which keep the last label and covariates."""
@@ -280,28 +313,21 @@ class Stream:
         return past.trusting(values, controls)
 
     @torch.no_grad()
-    def _started(self, controls: np.ndarray) -> LiveRun | LivePlay:
-        fitted, schema = self._fitted, self._fitted.schema
+    def _started(self, controls: np.ndarray, temperature: float) -> Any:
+        """A run of the generator, which goes on from the frames so far."""
+        classes = self._fitted.schema.classes
         origin, (label,) = self._past.origin(1, self._rng)
-        weights = (np.arange(len(schema.classes)) == label).astype(float)
-        if not self._recent and self._style[1] is not None:
+        weights = (np.arange(len(classes)) == label).astype(float)
+        recent = None
+        if self._recent:
+            recent = replace(self._recent_frames(), labels=[classes[label] if classes else None])
+        elif self._style[1] is not None:
             weights = self._style[1]
-        if fitted.has_moments:
-            recent = np.array([values for values, _ in self._recent]).reshape(-1, len(schema.scale))
-            prime = schema.decode(interpolated(schema.encode(recent))) if len(recent) else None
-            return LivePlay(Performer(fitted, self._rng, prime), weights)
-        if not self._recent:
-            return LiveRun(fitted, None, weights, controls[0], self._generator)
-        if fitted.sampler:
-            clip = replace(self._recent_frames(), labels=[schema.classes[label] if schema.classes else None])
-            corpus = with_controls(fitted, Corpus(clip, schema))
-            side = generation.side_of(fitted.sampler.pair.model, weights, corpus.covariates[0][None, -1:])
-            history = history_at(fitted.sampler.pair, corpus, (0, len(self._recent)), side, self._generator)
-            origin = origin._replace(history=history)
-        return LiveRun(fitted, origin, weights, controls[0], self._generator)
+        occasion = Occasion(controls, temperature, self._rng, self._generator)
+        return self._fitted.generator.live(weights, occasion, origin, recent)
 
 
 def _sizes(past: Past, alarms: LiveAlarms) -> list[tuple[int, ...]]:
     """The shapes of the arrays that kernels read, which check no index."""
-    is_level = isinstance(past.fitted.schema.transforms.last, LocalLevel)
-    return [array.shape for array in (*past.reader.before.states[-1] * is_level, *astuple(alarms.watcher.watch))]
+    tracks = past.reader.before.states[-1] if past.network.schema.level else ()
+    return [array.shape for array in (*tracks, *astuple(alarms.watcher.watch))]

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from mien.alarms.ranges import FALSE_ALARMS, KINDS, episodes
-from mien.alarms.watching import Watcher
-from mien.core.fitted import Fitted
 from mien.data.sequences import Covariates, Labels, SequenceData
 from mien.data.windows import Corpus
 from mien.estimators.data_frames import Given, Tables
+from mien.fitted import Fitted
+from mien.series.alarms.ranges import FALSE_ALARMS, KINDS, episodes
+from mien.series.alarms.watching import Watcher
 
 
 class Watching:
@@ -96,7 +96,9 @@ def _episodes(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_al
     corpus, found = Corpus(data.data, fitted.schema), []
     for span, values, own in zip(corpus.whole(), corpus.arrays, surprises):
         rows = values, corpus.frame_covariates(*span), own
-        kinds = Watcher.start(fitted.usual).after(fitted.schema, fitted.tuning.usual_surprise, rows, false_alarms)[1]
+        kinds = Watcher.start(fitted.usual).after(
+            fitted.schema, fitted.network.tuning.usual_surprise, rows, false_alarms
+        )[1]
         frames, channels = np.nonzero(kinds)
         found.append(episodes(frames, channels, kinds[frames, channels]))
     return found

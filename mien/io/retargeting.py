@@ -19,7 +19,7 @@ from mien.motion.cleaning import starts_with_t_pose
 from mien.motion.engines import closed, with_root_motion
 from mien.motion.retargeting.body import Body
 from mien.motion.retargeting.matching import Match, matched
-from mien.motion.retargeting.transfer import scale_between, transferred, worst_miss
+from mien.motion.retargeting.transfer import Transfer, scale_between, worst_miss
 from mien.motion.skeleton import Clip
 
 MOST_DEGREES = 35
@@ -53,15 +53,20 @@ def retarget(
     Returns:
         The take's joint for each joint of `onto` that follows one.
     """
-    path, up_axis = existing(take), Options.of(up=up).up_axis
-    _check_not_input(out, path)
+    _check_not_input(out, existing(take))
+    destination = Destination(existing(onto), joints, plant, root_motion)
+    return destination.write(out, read_take(existing(take), clip, up), str(existing(take)))
+
+
+def read_take(path: Path, clip: str | None, up: str | None) -> Clip:
+    """A whole take, without its calibration pose. The arguments are those of `retarget`."""
+    up_axis = Options.of(up=up).up_axis
     found = motion.read_clip(path, clip)
     if found.gaps is not None:
         raise InputError(f"{path} has gaps; fill them with impute first")
     if path.suffix.lower() not in motion.CHARACTERS and starts_with_t_pose(found):
         found = found[1:]
-    destination = Destination(existing(onto), joints, plant, root_motion)
-    return destination.write(out, replace(found, up=up_axis or found.up), str(path))
+    return replace(found, up=up_axis or found.up)
 
 
 @dataclass(frozen=True)
@@ -119,12 +124,13 @@ class Destination:
         figure = self.figure
         if self._is_own(clip):
             return replace(clip, skeleton=figure.skeleton), {}
-        source, target = self._bodies(clip, name)
-        match = matched(source, target) | self._table(clip, name)
-        match = {ours: theirs for ours, theirs in match.items() if theirs >= 0}
-        names = {figure.skeleton[ours].name: clip.skeleton[theirs].name for ours, theirs in sorted(match.items())}
-        moved = transferred(source, target, match, self.plant, self.keeps_route)
-        miss, joint = worst_miss(source, target, moved)
+        transfer = self.transfer(clip, name)
+        pairs = sorted(transfer.match.items())
+        names = {figure.skeleton[ours].name: clip.skeleton[theirs].name for ours, theirs in pairs}
+        moved = transfer.posed(clip)
+        if self.plant and len(clip) > 2:
+            moved = transfer.planted(moved)
+        miss, joint = worst_miss(transfer.source, transfer.target, moved)
         if miss > MOST_DEGREES and self.joints is None:
             rows = "".join(f"\n{theirs},{ours}" for ours, theirs in names.items())
             raise InputError(
@@ -132,6 +138,13 @@ class Destination:
                 f"and give it as {option('joints')}:\nsource,target{rows}"
             )
         return moved, names
+
+    def transfer(self, clip: Clip, name: str = "the motion") -> Transfer:
+        """What puts frames like the clip's on the other skeleton."""
+        source, target = self._bodies(clip, name)
+        match = matched(source, target) | self._table(clip, name)
+        match = {ours: theirs for ours, theirs in match.items() if theirs >= 0}
+        return Transfer(source, target, match, self.keeps_route)
 
     def _is_own(self, clip: Clip) -> bool:
         return self.joints is None and motion.is_same_figure(clip.skeleton, self.figure.skeleton)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from ppl_models.jit import kernel
+from coding.jit import kernel
 
 LEAST_RATE = 1e-200
 

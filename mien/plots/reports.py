@@ -125,7 +125,7 @@ def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | N
             page.figure(partial(figure, checks))
     if len(checks.label_truth):
         _label_section(page, checks.label_chances, checks.label_truth, model.classes_)
-    if model.n_regimes or model.fitted_.tuning.switch_rate:
+    if model.n_regimes or model.fitted_.network.tuning.switch_rate:
         page.section("Labels over time")
         page.figure(partial(sequences.regimes, model, data), wide=True)
     if model.pair_.model.emission.has_fixed_total:

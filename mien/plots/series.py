@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from mien.alarms.ranges import FALSE_ALARMS
 from mien.data.sequences import Covariates, Layout, SequenceData, row_of
 from mien.diagnostics import Backtest
 from mien.estimators.data_frames import Given, given
 from mien.estimators.sequence_model import SequenceModel
 from mien.plots.canvas import DATA, GUIDE, MODEL, axes, plain
+from mien.series.alarms.ranges import FALSE_ALARMS
 
 ALARM = "#d9642b"
 MOST_CHANNELS, N_DRAWS = 4, 30

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mien.core.families import family_of
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.core.scoring import with_likely_labels
 from mien.data.gaps import interpolated
 from mien.data.windows import Corpus
@@ -26,15 +26,15 @@ TINY = 1e-3
 FRAMES_A_CHANNEL, MOST_JUDGED = 10, 5000
 
 
-def fill_gaps(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None = None) -> list[np.ndarray]:
+def fill_gaps(network: Network, corpus: Corpus, rng: np.random.Generator | None = None) -> list[np.ndarray]:
     """The sequences without gaps, in the user's units: the posterior mean, or one draw if `rng` is given."""
-    corpus, last, found = with_likely_labels(fitted, corpus), fitted.schema.transforms.last, []
+    corpus, last, found = with_likely_labels(network, corpus), network.schema.transforms.last, []
     fill = FILLS.get(type(last), _by_family)
     for span, array in zip(corpus.whole(), corpus.arrays):
         gaps = np.isnan(array)
         if gaps.any():
             one = _believing(corpus.cut(span[None]))
-            array = np.where(gaps, fill(replace(fitted, schema=one.schema), one, rng), array)
+            array = np.where(gaps, fill(replace(network, schema=one.schema), one, rng), array)
         found.append(np.array(array, float))
     return found
 
@@ -47,19 +47,19 @@ def _believing(corpus: Corpus) -> Corpus:
     return corpus.with_arrays(corpus.arrays, corpus.labels, corpus.covariates)
 
 
-def _by_family(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
+def _by_family(network: Network, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
     """Like those below, for a corpus of one sequence."""
-    fill, length = family_of(fitted.schema.emission).fill, corpus.lengths[0]
+    fill, length = family_of(network.schema.emission).fill, corpus.lengths[0]
     frames = corpus.values(0, 0, length)
     for start in range(0, length, STRETCH):
         if np.isnan(frames[start : start + STRETCH]).any():
             first, end = max(0, start - MARGIN), min(length, start + STRETCH + MARGIN)
-            side = corpus.batch(fitted.pair.model, np.array([[0, first, end]])).side
-            frames[start : start + STRETCH] = fill(fitted, frames[first:end], side, rng)[start - first :][:STRETCH]
+            side = corpus.batch(network.pair.model, np.array([[0, first, end]])).side
+            frames[start : start + STRETCH] = fill(network, frames[first:end], side, rng)[start - first :][:STRETCH]
     return corpus.transformed.undone(0, frames)
 
 
-def _from_both_ends(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
+def _from_both_ends(network: Network, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
     """Counts as predicted forwards and backwards in time. The side with a nearer value counts for more."""
     backwards = corpus.with_arrays([corpus.arrays[0][::-1]], [corpus.labels[0][::-1]], [corpus.covariates[0][::-1]])
     measure, seed = (sweep.next_means, 0) if rng is None else (sweep.next_draws, int(rng.integers(2**31)))
@@ -68,19 +68,19 @@ def _from_both_ends(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | N
         times = np.arange(own.lengths[0])[:, None]
         latest = np.maximum.accumulate(np.where(np.isnan(own.arrays[0]), -1e9, times), 0)
         nearness.append(1 / (1 + times - latest)[::direction])
-        guesses.append(sweep.sweep(fitted.pair, own, measure, 8 if rng is None else 1, seed)[0][0][0, 0, ::direction])
+        guesses.append(sweep.sweep(network.pair, own, measure, 8 if rng is None else 1, seed)[0][0][0, 0, ::direction])
     share = nearness[0] / sum(nearness)
     share = share if rng is None else rng.random(share.shape) < share
     return corpus.transformed.undone(0, (share * guesses[0] + (1 - share) * guesses[1]).round())
 
 
-def _around_level(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
+def _around_level(network: Network, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
     """Gauss-Newton steps from the model's own predictions, which make the frames after each gap likely too.
 
     How the errors change with a filled value is told by linear taps that all channels share.
     """
-    level, leading, covariates = fitted.schema.transforms.last, fitted.schema.transforms.leading, corpus.covariates[0]
-    assert isinstance(level, LocalLevel)
+    level, leading, covariates = network.schema.level, network.schema.transforms.leading, corpus.covariates[0]
+    assert level
     passed, _ = leading.forward(np.asarray(corpus.arrays[0], float), covariates, leading.start())
     levels, missing = passed.frames, np.isnan(passed.frames)
     # With a tiny scale, the first frames' errors are not capped at the variance of standardised data.
@@ -89,7 +89,7 @@ def _around_level(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | Non
     is_judged = ~missing.any(1) & (np.arange(len(levels)) >= min(level.period + 1, len(levels) // 2))
     guess = interpolated(levels)
     for is_last in (False, True):
-        means = sweep.sweep(fitted.pair, corpus, sweep.next_means, 4)[0][0][0, 0]
+        means = sweep.sweep(network.pair, corpus, sweep.next_means, 4)[0][0][0, 0]
         expected = level.forward(levels, covariates, level.start()).undo(means)
         has_past = (~np.isnan(levels)).cumsum(0) > ~np.isnan(levels)
         guess = np.where(np.isnan(levels) & has_past, expected, guess)
@@ -98,7 +98,7 @@ def _around_level(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | Non
         levels = guess = guess + moves / TINY
         corpus = corpus.with_arrays([passed.undo(guess)], corpus.labels, corpus.covariates)
     values = leading.inverse(guess[None], covariates, leading.start())[0][0]
-    return np.where(fitted.schema.active, values, passed.undo(guess))
+    return np.where(network.schema.active, values, passed.undo(guess))
 
 
 def _errors(

@@ -13,10 +13,10 @@ EPOCH = np.datetime64("2000-01-03", "us")
 
 
 def simulated_openings(corpus: Corpus, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """`Fitted.openings` and their ends: like the start of each class's longest stretch, or of some sequences."""
+    """Openings and their ends: like the start of each class's longest stretch, or of some sequences."""
     schema, spans = corpus.schema, _examples(corpus)
-    level, leading, width = schema.transforms.last, schema.transforms.leading, len(schema.scale)
-    assert isinstance(level, LocalLevel)
+    level, leading, width = schema.level, schema.transforms.leading, len(schema.scale)
+    assert level
     length = min(SHORTEST + 4 * level.period + level.taps.shape[1], max(8, MOST_CELLS // width // len(spans)))
     pieces, ends = [], []
     for row, start, stop in spans:

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from mien.core.fitted import Fitted
+from mien.core.network import Network
+from mien.core.origins import pasts_at
 from mien.data.windows import Corpus, Spans, span_lengths
 from mien.series import forecasting
 from ppl_models import TSBN
@@ -29,9 +30,9 @@ def restrain(model: TSBN, share: float) -> None:
             parameter.mul_(share)
 
 
-def best_share(fitted: Fitted, corpus: Corpus, spans: Spans) -> float:
+def best_share(network: Network, corpus: Corpus, spans: Spans) -> float:
     """The share under which the held-out `spans` are forecast best."""
-    period = fitted.schema.transforms.last.period
+    period = network.schema.transforms.last.period
     n_steps = int(min(max(8, 1.5 * period), MOST_STEPS, np.median(span_lengths(spans)) // 3)) if len(spans) else 0
     origins = [
         (row, at)
@@ -40,11 +41,11 @@ def best_share(fitted: Fitted, corpus: Corpus, spans: Spans) -> float:
     ]
     if n_steps < 2 or not origins:
         return SHARES[1]
-    count = min(len(origins), MOST_ORIGINS, max(8, MOST_CELLS // (n_steps * fitted.pair.shape.n_channels)))
+    count = min(len(origins), MOST_ORIGINS, max(8, MOST_CELLS // (n_steps * network.pair.shape.n_channels)))
     origins = [origins[index] for index in np.linspace(0, len(origins) - 1, count).astype(int)]
-    pasts, errors = list(forecasting.pasts_at(fitted, corpus, origins)), []
+    pasts, errors = list(pasts_at(network, corpus, origins)), []
     for share in SHARES:
-        trial = replace(fitted, pair=copy.deepcopy(fitted.pair))
+        trial = replace(network, pair=copy.deepcopy(network.pair))
         restrain(trial.pair.model, share)
         known = (corpus.frame_covariates(row, at, at + n_steps) for row, at in origins)
         noise = np.random.default_rng(0), torch.Generator().manual_seed(0)
@@ -54,5 +55,5 @@ def best_share(fitted: Fitted, corpus: Corpus, spans: Spans) -> float:
     relative = (np.array(errors) / np.mean(errors, 0).clip(1e-30)).mean(-1)
     doubt = (relative - relative[1]).std(1) / np.sqrt(count)
     # What covariates do is not fed back from step to step, so with them the whole network needs no proof.
-    doubt[0] *= not fitted.schema.n_given
+    doubt[0] *= not network.schema.n_given
     return SHARES[int(np.argmin(relative.mean(1) + SURE * doubt))]

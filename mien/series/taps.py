@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy import linalg, signal
 
-from ppl_models.jit import kernel
+from coding.jit import kernel
 
 LONGEST = 720
 MOST_OWN_CELLS = 8_000_000

@@ -79,7 +79,7 @@ def _network(document: Document, arrays: Arrays, prefix: str, is_guess: bool) ->
     document["plan"] = [[name, value, EARLIER] for name, value in chosen.items()]
     # A watch learns the ranges of a table's channels from the first rows that it sees.
     is_watched = document["layout"]["kind"] in ("array", "table") and sizes["emission"] in WATCHED
-    width = sizes["n_channels"] * (is_watched and f"{prefix}memory.taps" not in arrays)
+    width = sizes["n_channels"] if is_watched and not prefix and "memory.taps" not in arrays else 0
     arrays[f"{prefix}usual.ranges"] = np.tile([np.inf, -np.inf], (width, 6, 1))
     arrays[f"{prefix}usual.slow_spans"] = np.full(
         width, 256.0 * any("level" in own for own in document.get("transforms", ()))

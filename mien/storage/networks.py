@@ -6,27 +6,73 @@ from typing import Any
 import torch
 
 from guides.classifier import Classifier
-from mien.alarms.ranges import Usual
-from mien.core.fitted import Fitted, Tuning, check_size
+from mien.animation.figure import Figure
+from mien.animation.moments.library import Moments
+from mien.animation.moments.runs import MomentRuns
+from mien.core.free_runs import FreeRuns
+from mien.core.network import Network, Tuning, check_size
 from mien.core.plan import Plan
 from mien.data.row_record import RowRecord
 from mien.errors import InputError
-from mien.moments.library import Moments
+from mien.fitted import Fitted
 from mien.motion.gait import Gait
+from mien.series.alarms.ranges import Usual
+from mien.series.level_runs import LevelRuns
 from mien.storage import labellers
 from mien.storage.model_file import Arrays, prefixed, under
 from mien.storage.schemas import pack_schema, unpack_schema
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
 
-GAIT = ("velocities", "speeds", "turns", "floors", "scales", "joints", "hinges")
-
 
 def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
-    pair = fitted.pair
-    document, arrays = pack_schema(fitted.schema)
-    document |= {"architecture": asdict(pair.shape), "tuning": asdict(fitted.tuning), "history": fitted.history}
+    document, arrays = _pack_network(fitted.network)
     document["plan"] = fitted.plan.entries
+    arrays |= prefixed("training_rows.", fitted.training_rows._asdict())
+    arrays |= prefixed("usual.", fitted.usual._asdict())
+    generator = fitted.generator
+    if isinstance(generator, LevelRuns):
+        arrays |= {"starts.values": generator.openings, "starts.ends": generator.ends.astype("int64")}
+    if fitted.gait:
+        arrays |= prefixed("gait.", fitted.gait._asdict())
+    if isinstance(generator, MomentRuns):
+        moments = {field.name: getattr(generator.moments, field.name) for field in fields(Moments)}
+        arrays |= prefixed("sampler.moments.", moments)
+    if generator.sampler is not fitted.network:
+        document["sampler"], weights = pack(Fitted(generator.sampler, FreeRuns(generator.sampler)))
+        arrays |= prefixed("sampler.", weights)
+    return document, arrays
+
+
+def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
+    network = _unpack_network(document, arrays, device)
+    usual = Usual(**under("usual.", arrays))
+    width = len(usual.slow_spans)
+    if width not in (0, network.pair.shape.n_channels) or usual.ranges.shape != Usual.unknown(width).ranges.shape:
+        raise ValueError("its usual ranges do not match its channels")
+    generator = _unpack_generator(network, document, arrays, device)
+    return Fitted(network, generator, usual, Plan.of(document["plan"]), RowRecord(**under("training_rows.", arrays)))
+
+
+def _unpack_generator(network: Network, document: dict[str, Any], arrays: Arrays, device: str) -> FreeRuns:
+    if starts := under("starts.", arrays):
+        openings = starts["values"].reshape(len(starts["values"]), -1, len(network.schema.scale))
+        return LevelRuns(network, openings, starts["ends"].astype("datetime64[us]"))
+    gait = Gait(**parts) if (parts := under("gait.", arrays)) else None
+    sampler = None
+    if "sampler" in document:
+        sampler = _unpack_network(document["sampler"], under("sampler.", arrays), device)
+    if moments := under("sampler.moments.", arrays):
+        return MomentRuns(network, sampler, gait, Moments(**moments))
+    if sampler or network.schema.layout.kind == "motion":
+        return Figure(network, sampler, gait)
+    return FreeRuns(network)
+
+
+def _pack_network(network: Network) -> tuple[dict[str, Any], Arrays]:
+    pair = network.pair
+    document, arrays = pack_schema(network.schema)
+    document |= {"architecture": asdict(pair.shape), "tuning": asdict(network.tuning), "history": network.history}
     weights = {name: tensor.numpy(force=True) for name, tensor in pair.state_dict().items()}
     if isinstance(pair.classifier, Classifier):
         document["label_features"] = list(pair.classifier.parts)
@@ -35,25 +81,15 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         # Any classifier is the labeller's, and is stored with it.
         document["label_features"] = []
         weights = {name: array for name, array in weights.items() if not name.startswith("classifier.")}
-    arrays |= prefixed("weights.", weights) | prefixed("training_rows.", fitted.training_rows._asdict())
-    arrays |= {"classes.means": fitted.means, "classes.spread": fitted.spread}
-    arrays |= prefixed("usual.", fitted.usual._asdict())
-    if fitted.openings.size:
-        arrays |= {"starts.values": fitted.openings, "starts.ends": fitted.opening_ends.astype("int64")}
-    if fitted.gait:
-        arrays |= {f"gait.{name}": getattr(fitted.gait, name) for name in GAIT}
-    if fitted.moments:
-        arrays |= {f"moments.{field.name}": getattr(fitted.moments, field.name) for field in fields(Moments)}
-    if fitted.labeller:
-        document["labeller"], own = labellers.pack_labeller(fitted.labeller)
+    arrays |= prefixed("weights.", weights)
+    arrays |= {"classes.means": network.means, "classes.spread": network.spread}
+    if network.labeller:
+        document["labeller"], own = labellers.pack_labeller(network.labeller)
         arrays |= prefixed("labeller.", own)
-    if fitted.sampler:
-        document["sampler"], own = pack(fitted.sampler)
-        arrays |= prefixed("sampler.", own)
     return document, arrays
 
 
-def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
+def _unpack_network(document: dict[str, Any], arrays: Arrays, device: str) -> Network:
     sizes = document["architecture"]
     if sizes["emission"] not in BY_NAME:
         raise InputError(f"it needs the emission {sizes['emission']!r}; import the module that defines it first")
@@ -71,26 +107,9 @@ def unpack(document: dict[str, Any], arrays: Arrays, device: str) -> Fitted:
     pair.load_state_dict(weights, assign=True)
     if classifier:
         labellers.unpack_vote(classifier, under("series.", arrays), shape.n_channels, tuning.classifier_weight)
-    fitted = Fitted(pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"])
-    fitted.usual = Usual(**under("usual.", arrays))
-    if (width := len(fitted.usual.slow_spans)) not in (
-        0,
-        shape.n_channels,
-    ) or fitted.usual.ranges.shape != Usual.unknown(width).ranges.shape:
-        raise ValueError("its usual ranges do not match its channels")
-    fitted.plan = Plan.of(document["plan"])
-    fitted.training_rows = RowRecord(**under("training_rows.", arrays))
-    if starts := under("starts.", arrays):
-        fitted.openings = starts["values"].reshape(len(starts["values"]), -1, len(schema.scale))
-        fitted.opening_ends = starts["ends"].astype("datetime64[us]")
-    if gait := under("gait.", arrays):
-        fitted.gait = Gait(*(gait[key] for key in GAIT))
-    if moments := under("moments.", arrays):
-        fitted.moments = Moments(**moments)
+    network = Network(pair, schema, tuning, arrays["classes.means"], arrays["classes.spread"], document["history"])
     if "labeller" in document:
-        fitted.labeller = labellers.unpack_labeller(document["labeller"], under("labeller.", arrays), schema)
-        fitted.labeller.classifier.n_classes = shape.n_classes
-        pair.classifier = classifier or fitted.labeller.classifier.to(device)
-    if "sampler" in document:
-        fitted.sampler = unpack(document["sampler"], under("sampler.", arrays), device)
-    return fitted
+        network.labeller = labellers.unpack_labeller(document["labeller"], under("labeller.", arrays), schema)
+        network.labeller.classifier.n_classes = shape.n_classes
+        pair.classifier = classifier or network.labeller.classifier.to(device)
+    return network

@@ -7,64 +7,59 @@ import numpy as np
 
 from guides import Pair
 from guides.classifier import Classifier
-from mien.alarms.ranges import Usual
 from mien.core import classifier, votes
 from mien.core.damping import find_damping
 from mien.core.families import family_of
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.core.series_vote import fit_series_vote
 from mien.core.surprise import with_usual_surprise
 from mien.core.trainer import Trainer
 from mien.data.windows import even_pieces
-from mien.series.openings import simulated_openings
 from mien.series.restraint import best_share, restrain
 from mien.training.initialise import Start
-from mien.transforms import LocalLevel
 
 MAX_SPREAD_CELLS = 2e7
 # After the early stop, training goes on over all the data for this share of its steps, at this share of its rate.
 LAST_STEPS, LAST_RATE = 0.3, 0.4
 
 
-def as_trained(start: Start, trainer: Trainer) -> Fitted:
+def as_trained(start: Start, trainer: Trainer) -> Network:
     """For the papers' models, whose weights stay as training left them."""
-    fitted = replace(start.fitted, pair=copy.deepcopy(trainer.best), history=trainer.progress.history)
-    return replace(fitted, tuning=with_usual_surprise(fitted, *start.held_out), usual=Usual.of(start.corpus))
+    network = replace(start.network, pair=copy.deepcopy(trainer.best), history=trainer.progress.history)
+    return replace(network, tuning=with_usual_surprise(network, *start.held_out))
 
 
-def finalise(start: Start, trainer: Trainer) -> Fitted:
+def finalise(start: Start, trainer: Trainer) -> Network:
     """Calibrate the labels, fit the closed forms to all the data, and steady free runs."""
     # The trainer keeps its own pair as it is, since a checkpoint may yet be taken of it.
     pair, corpus, seed = copy.deepcopy(trainer.best), start.corpus, trainer.settings.seed
-    fitted, shape = replace(start.fitted, pair=pair, history=trainer.progress.history), pair.shape
+    network, shape = replace(start.network, pair=pair, history=trainer.progress.history), pair.shape
     if shape.n_classes and start.learns_labels:
-        votes.calibrate(fitted, *start.held_out)
+        votes.calibrate(network, *start.held_out)
     if not start.is_sampler:
-        fitted.tuning, fitted.usual = with_usual_surprise(fitted, *start.held_out), Usual.of(corpus)
-    share = best_share(fitted, *start.held_out) if shape.n_cues and shape.is_real and trainer.progress.best_step else 1
+        network.tuning = with_usual_surprise(network, *start.held_out)
+    share = best_share(network, *start.held_out) if shape.n_cues and shape.is_real and trainer.progress.best_step else 1
     pieces, clips, labels = even_pieces(corpus, corpus.whole()), start.clips, start.labels
     if start.is_split:
         # Closed forms need no early stop, so they also learn from the part that was held out.
-        if fitted.labeller:
+        if network.labeller:
             clips, labels = classifier.clips_of(start.taught, corpus.whole())
         elif shape.n_classes:
             clips, labels = classifier.set_classifier(pair, corpus, corpus.whole())
         family_of(shape.emission).refit(pair.model, pieces, seed)
-        if isinstance(corpus.schema.transforms.last, LocalLevel):
+        if corpus.schema.level:
             _learn_the_rest(pair, start, trainer)
     if share < 1:
         restrain(pair.model, share)
-    if isinstance(corpus.schema.transforms.last, LocalLevel):
-        fitted.openings, fitted.opening_ends = simulated_openings(corpus, np.random.default_rng(seed))
     if isinstance(pair.classifier, Classifier):
-        pair.classifier.series = fit_series_vote(fitted, pair.classifier, corpus, seed)
-        fitted.tuning.usual_sizes = votes.usual_sizes(corpus)
+        pair.classifier.series = fit_series_vote(network, pair.classifier, corpus, seed)
+        network.tuning.usual_sizes = votes.usual_sizes(corpus)
     if shape.is_real:
         if shape.coupled and shape.n_classes * shape.n_channels**2 < MAX_SPREAD_CELLS:
-            fitted.means, fitted.spread = classifier.class_moments(corpus, clips, labels, max(1, shape.n_classes))
+            network.means, network.spread = classifier.class_moments(corpus, clips, labels, max(1, shape.n_classes))
         peak = max(float(np.abs(np.nan_to_num(piece)).max()) for piece in pieces)
-        fitted.tuning.damping = find_damping(pair.model, peak)
-    return fitted
+        network.tuning.damping = find_damping(pair.model, peak)
+    return network
 
 
 def _learn_the_rest(pair: Pair, start: Start, trainer: Trainer) -> None:

@@ -7,20 +7,29 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from coding.team import Team
+from mien.animation.figure import Figure
+from mien.animation.moments.runs import MomentRuns
 from mien.core.defaults import FEWEST_LEVEL_STEPS, Choices, training_settings
-from mien.core.fitted import Fitted
+from mien.core.free_runs import FreeRuns
+from mien.core.network import Network
 from mien.core.trainer import Trainer
 from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
 from mien.data.row_record import RowRecord
 from mien.data.sequences import Layout, Sequences
 from mien.data.windows import Corpus
+from mien.fitted import Fitted
 from mien.motion.cleaning import with_cycles_repeated, without_still_ends
+from mien.motion.gait import Gait
+from mien.series.alarms.ranges import Usual
+from mien.series.level_runs import LevelRuns
+from mien.series.openings import simulated_openings
 from mien.series.rules import choose_schema
 from mien.storage.checkpoints import Checkpoint, State
 from mien.training import units
@@ -28,7 +37,7 @@ from mien.training.finalise import as_trained, finalise
 from mien.training.initialise import Start, initialise
 from mien.training.planning import plan_of
 from mien.training.published import published_schema, published_settings, published_start
-from mien.training.sampler import further_starts, kept_moments
+from mien.training.sampler import kept_moments, motion_starts
 
 # Pyro keeps one stack of handlers for the whole process, so fits in several threads take turns.
 ONE_AT_A_TIME = threading.RLock()
@@ -67,7 +76,8 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
         if run.resume and run.checkpoint.exists():
             seed, states = checkpoint.read()
     starts = [(published_start if choices.paper else initialise)(corpus, validation, choices, seed)]
-    starts += further_starts(starts[0], choices, seed)
+    gait, further = motion_starts(starts[0], choices, seed)
+    starts += further
     trainers = [new_trainer(start, choices, seed, team) for start in starts]
     why_units = units.why_untried(starts[0], trainers[0], choices)
     # A checkpoint that has the units is past their trial.
@@ -97,14 +107,23 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
             trainer.run(after_check)
             networks.append((as_trained if choices.paper else finalise)(start, trainer))
             bar.total = bar.n
+    generator = _generator_of(networks, starts, gait, seed)
+    return Fitted(networks[0], generator, Usual.of(corpus), plan)
+
+
+def _generator_of(networks: list[Network], starts: list[Start], gait: Gait | None, seed: int) -> FreeRuns:
+    network = networks[0]
     if len(networks) > 1:
-        networks[1].moments = kept_moments(networks[1], starts[1].taught, networks[0].gait)
-        networks[0].sampler = networks[1]
-    return replace(networks[0], plan=plan)
+        return MomentRuns(network, networks[1], gait, kept_moments(networks[1], starts[1].taught, gait))
+    if network.schema.layout.kind == "motion":
+        return Figure(network, None, gait)
+    if network.schema.level:
+        return LevelRuns(network, *simulated_openings(starts[0].corpus, np.random.default_rng(seed)))
+    return FreeRuns(network)
 
 
 def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Trainer:
-    pair = start.fitted.pair
+    pair = start.network.pair
     if choices.paper:
         return Trainer(
             pair, start.taught, start.spans, start.held_out, published_settings(start.taught, choices, seed), team

@@ -10,7 +10,7 @@ from guides import Pair
 from mien.core import classifier, scoring, votes
 from mien.core.defaults import Choices, architecture, label_atoms
 from mien.core.families import family_of
-from mien.core.fitted import Fitted, Tuning, check_size
+from mien.core.network import Network, Tuning, check_size
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_pieces, frame_budget, hold_out, tiles
 from mien.labels.frames import has_bouts
 from mien.labels.regimes import labeller_of
@@ -26,7 +26,7 @@ UNSETTLED, LOG_DISPERSIONS = 4, np.linspace(-6.5, 2.5, 19)
 class Start:
     """A model before training, and how its data is divided."""
 
-    fitted: Fitted
+    network: Network
     corpus: Corpus
     """With the labels of any regimes that were found. The closed forms are fitted to it."""
     taught: Corpus
@@ -69,13 +69,13 @@ def initialise(
         _set_dispersion(pair.model.emission, corpus, spans)
     clips = tiles(corpus.whole(), LONGEST_PIECE, SAMPLE_FRAMES)
     labels = np.zeros(len(clips), np.int64)
-    fitted = Fitted(pair, corpus.schema, Tuning(switch_rate=switch_rate))
+    network = Network(pair, corpus.schema, Tuning(switch_rate=switch_rate))
     if labeller:
-        fitted.labeller, pair.classifier = labeller, labeller.classifier.to(choices.device)
+        network.labeller, pair.classifier = labeller, labeller.classifier.to(choices.device)
         labeller.classifier.n_classes = shape.n_classes
         classifier.set_label_prior(pair, corpus, corpus.whole())
-        taught = scoring.with_likely_labels(fitted, corpus)
-        held_out = (taught if held_out[0] is corpus else scoring.with_likely_labels(fitted, held_out[0])), held_out[1]
+        taught = scoring.with_likely_labels(network, corpus)
+        held_out = (taught if held_out[0] is corpus else scoring.with_likely_labels(network, held_out[0])), held_out[1]
         clips, labels = classifier.clips_of(taught, spans)
     elif shape.n_classes:
         pair.classifier = classifier.new_classifier(shape, corpus, n_atoms, seed).to(choices.device)
@@ -84,8 +84,8 @@ def initialise(
         classifier.set_style_centres(pair, corpus, clips, labels)
     if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
         _set_class_errors(pair, corpus, clips, labels)
-    learns_labels = not is_sampler and not fitted.labeller
-    return Start(fitted, corpus, taught, spans, held_out, is_split, clips, labels, learns_labels, is_sampler)
+    learns_labels = not is_sampler and not network.labeller
+    return Start(network, corpus, taught, spans, held_out, is_split, clips, labels, learns_labels, is_sampler)
 
 
 @torch.no_grad()

@@ -8,7 +8,7 @@ from mien.core.trainer import Settings
 from mien.data.schema import Schema
 from mien.io.options import listed
 from mien.training.initialise import Start
-from mien.transforms import Bounds, LocalLevel, Power
+from mien.transforms import Bounds, Power
 
 ASKED = "as asked"
 WHY_EMISSION = {
@@ -29,8 +29,8 @@ Row = tuple[str, object, str]
 
 def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission: str, why_units: str) -> Plan:
     """`starts` has the network, and any sampler. `emission` is as the user gave it."""
-    fitted, usual = starts[0].fitted, Choices()
-    shape, schema = fitted.pair.shape, fitted.schema
+    network, usual = starts[0].network, Choices()
+    shape, schema = network.pair.shape, network.schema
 
     def row(name: str, value: object, reason: str) -> Row:
         if choices.paper:
@@ -48,7 +48,7 @@ def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission:
     rows.append(row("max_steps", settings.max_steps, "from the data's size; held-out frames may stop it sooner"))
     rows.append(row("gradient", "pathwise" if settings.is_pathwise else "nvil", "it learns this kind of data best"))
     if schema.classes:
-        reason = "by the frame, from a labeller" if fitted.labeller else "one for each sequence, from a classifier"
+        reason = "by the frame, from a labeller" if network.labeller else "one for each sequence, from a classifier"
         rows.append(("labels", listed(schema.classes), reason))
     if len(starts) > 1:
         rows.append(("generator", "the clips' own moments", "a free run of motion drifts"))
@@ -56,8 +56,8 @@ def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission:
 
 
 def _of_series(schema: Schema) -> Iterator[Row]:
-    transforms, level = schema.transforms, schema.transforms.last
-    if isinstance(level, LocalLevel):
+    transforms, level = schema.transforms, schema.level
+    if level:
         yield "long_memory", True, "each series is followed by its own level, trend and spread"
         seasons = [f"{period} steps" for period in level.periods] + ["the year"] * ("year" in schema.calendar.parts)
         reason = "from the dates and the values" if schema.layout.details.get("clock") else "from the values"

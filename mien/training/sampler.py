@@ -6,13 +6,13 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from mien.animation.controls import controlled
+from mien.animation.moments.keys import described, principal_axes
+from mien.animation.moments.library import STEADYING, Moments
 from mien.core import scoring
 from mien.core.defaults import Choices
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.gaps import interpolated
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, label_runs, tiles_by_label
-from mien.moments.keys import described, principal_axes
-from mien.moments.library import STEADYING, Moments
 from mien.motion.contacts import standing_in, with_travel
 from mien.motion.features import Rig
 from mien.motion.gait import Gait, measure_gait
@@ -22,25 +22,31 @@ from mien.training.initialise import Start, initialise
 MOST_MOMENTS, MOST_CELLS, LONGEST_CLIP = 40_000, 8_000_000, 4096
 
 
-def further_starts(predictor: Start, choices: Choices, seed: int) -> list[Start]:
-    """Give a figure its gait. Start a sampler for motion, unless the user chose an autoregression."""
+def motion_starts(predictor: Start, choices: Choices, seed: int) -> tuple[Gait | None, list[Start]]:
+    """A figure's gait. Motion also gets a sampler, unless the user chose an autoregression."""
     schema = predictor.corpus.schema
     if schema.layout.kind != "motion" or schema.support != "real":
-        return []
-    corpus = scoring.with_likely_labels(predictor.fitted, predictor.corpus)
-    if (rig := Rig.from_layout(schema.layout)).carrier >= 0 and (rate := schema.layout.frame_rate):
-        spans = tiles_by_label(corpus, np.concatenate(label_runs(corpus, corpus.whole())), LONGEST_PIECE, SAMPLE_FRAMES)
-        clips, labels = _clips(corpus, spans)
-        clips = [with_travel(rig, clip, rate) for clip in clips]
-        predictor.fitted.gait = measure_gait(rig, clips, labels, max(1, len(schema.classes)), rate)
+        return None, []
+    corpus = scoring.with_likely_labels(predictor.network, predictor.corpus)
+    gait = _gait_of(corpus)
     if choices.autoregressive != "auto":
-        return []
-    corpus = controlled(corpus, predictor.fitted.gait) if predictor.fitted.gait else corpus
+        return gait, []
     choices = replace(choices, autoregressive="none", coupled=False, n_regimes=0, label_features="levels")
-    return [initialise(corpus, None, choices, seed, is_sampler=True)]
+    return gait, [initialise(controlled(corpus, gait) if gait else corpus, None, choices, seed, is_sampler=True)]
 
 
-def kept_moments(sampler: Fitted, corpus: Corpus, gait: Gait | None) -> Moments:
+def _gait_of(corpus: Corpus) -> Gait | None:
+    layout = corpus.schema.layout
+    rig = Rig.from_layout(layout)
+    if rig.carrier < 0 or not layout.frame_rate:
+        return None
+    runs = np.concatenate(label_runs(corpus, corpus.whole()))
+    clips, labels = _clips(corpus, tiles_by_label(corpus, runs, LONGEST_PIECE, SAMPLE_FRAMES))
+    clips = [with_travel(rig, clip, layout.frame_rate) for clip in clips]
+    return measure_gait(rig, clips, labels, max(1, len(corpus.schema.classes)), layout.frame_rate)
+
+
+def kept_moments(sampler: Network, corpus: Corpus, gait: Gait | None) -> Moments:
     """Every frame of `corpus` has a label."""
     schema, rate = corpus.schema, corpus.schema.layout.frame_rate or 30
     runs = np.concatenate(label_runs(corpus, corpus.whole()))

@@ -16,7 +16,7 @@ from mien.training.initialise import Start, start_units_idle
 
 # In nats a frame: what the units must add for each channel, and what is enough for any number of channels.
 GAIN_A_CHANNEL = 0.002
-ENOUGH_GAIN = 0.1
+ENOUGH_GAIN = 0.03
 # The units' means are taken over so many held-out frames.
 MEAN_FRAMES = 500
 
@@ -26,7 +26,7 @@ LEFT_OUT = "100 units added nothing on held-out frames, so one stays idle"
 
 def why_untried(start: Start, trainer: Trainer, choices: Choices) -> str | None:
     """Why the units need no trial, or None if they get one."""
-    shape = start.fitted.pair.shape
+    shape = start.network.pair.shape
     schema = start.corpus.schema
     if choices.n_hidden != "auto" or choices.paper:
         return "as asked"
@@ -41,19 +41,19 @@ def why_untried(start: Start, trainer: Trainer, choices: Choices) -> str | None:
 
 def after_trial(start: Start, trainer: Trainer) -> Start:
     """Train up to the first check. Gives `start` itself if its units add enough, and otherwise one without them."""
-    untrained = copy.deepcopy(start.fitted.pair)
+    untrained = copy.deepcopy(start.network.pair)
     trainer.run(lambda _: None, trainer.settings.check_every)
     needed = min(ENOUGH_GAIN, GAIN_A_CHANNEL * untrained.shape.n_channels)
     if _gain(start, trainer) >= needed:
         return start
     pair = _with_one_unit(untrained, trainer.settings.seed)
-    return replace(start, fitted=replace(start.fitted, pair=pair))
+    return replace(start, network=replace(start.network, pair=pair))
 
 
 def _gain(start: Start, trainer: Trainer) -> float:
     """The nats that a held-out frame loses, by the filter, when each unit is held at its mean."""
     corpus, spans = start.held_out
-    trained = replace(start.fitted, pair=trainer.averaged)
+    trained = replace(start.network, pair=trainer.averaged)
     held = without_units(trained, corpus.cut(tiles(spans, MEAN_FRAMES // 4, MEAN_FRAMES)))
     losses = held_out_surprises(held, corpus, spans) - held_out_surprises(trained, corpus, spans)
     # Every process must come to the same decision.

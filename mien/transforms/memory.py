@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppl_models.jit import kernel
+from coding.jit import kernel
 
 # Taps for a short past come from a stationary model, whose roots are at most this large.
 LARGEST_ROOT = 0.9995

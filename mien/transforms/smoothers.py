@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppl_models.jit import inner, kernel
+from coding.jit import inner, kernel
 
 # The share of an error by which a smoother moves its level. At 0 it keeps the mean.
 LEVEL_GAINS = np.array([0, 0.1, 0.3, 0.6, 1.0])

@@ -5,10 +5,10 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
+from coding.jit import kernel
 from ppl_models.architecture import Architecture
 from ppl_models.batch import Frames
 from ppl_models.emissions.bernoulli import Bernoulli
-from ppl_models.jit import kernel
 from ppl_models.weights import Affine, DenseLinear, normal_parameter
 
 WIDTH = 64

@@ -7,11 +7,11 @@ import torch
 from scipy.stats import nbinom
 from torch import Generator, Tensor
 
+from coding.jit import kernel
 from ppl_models.architecture import Architecture
 from ppl_models.batch import Frames
 from ppl_models.context import Reading
 from ppl_models.emissions.base import DiscreteEmission
-from ppl_models.jit import kernel
 from ppl_models.weights import Affine, styled_linear
 
 LOG_MEANS, LOG_DISPERSIONS = (-12.0, 25.0), (-7.0, 5.0)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.summary import Summary
 from mien.data.windows import Corpus
 from ppl_models import TSBN, Architecture, Batch
@@ -52,7 +52,7 @@ class Family:
     def refit(self, model: TSBN, pieces: list[np.ndarray], seed: int) -> None:
         """After training, fit again the closed forms that the network did not change."""
 
-    def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+    def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
         """Encoded (time, channel) values with their gaps filled by a mean, or by a draw from `rng`."""
         raise NotImplementedError
 
@@ -62,12 +62,12 @@ def half_length(corpus: Corpus) -> int:
     return int(max(1, np.median(corpus.lengths) // 2))
 
 
-def batch_of(fitted: Fitted, values: np.ndarray, side: Tensor) -> Batch:
-    return replace(fitted.pair.model.batch(values[None]), side=side)
+def batch_of(network: Network, values: np.ndarray, side: Tensor) -> Batch:
+    return replace(network.pair.model.batch(values[None]), side=side)
 
 
 @torch.no_grad()
-def unit_means(fitted: Fitted, batch: Batch) -> Tensor:
-    guide = fitted.pair.guide
+def unit_means(network: Network, batch: Batch) -> Tensor:
+    guide = network.pair.guide
     hidden = guide.draw(batch, guide.noise(batch, (8, *batch.shape), torch.Generator().manual_seed(0)))
     return guide.logits(hidden, batch).sigmoid().mean(0)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from mien.core.families.base import Family, batch_of, half_length, unit_means
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.windows import Corpus
 from ppl_models import Architecture
 from ppl_models.batch import lagged
@@ -27,11 +27,11 @@ class Binary(Family):
     def settings(self, shape: Architecture, n_frames: int) -> dict[str, float]:
         return {"learning_rate": 1e-2, "weight_decay": min(0.02, 300 / n_frames), "patience": 8}
 
-    def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+    def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
         """Mean field: a cell's logit is the slope of the log-joint in that cell, later frames included."""
-        model, missing = fitted.pair.model, np.isnan(values)
+        model, missing = network.pair.model, np.isnan(values)
         emission = model.emission
-        batch, gaps = batch_of(fitted, values, side), emission.tensor(missing).bool()[None]
+        batch, gaps = batch_of(network, values, side), emission.tensor(missing).bool()[None]
         guess = torch.where(gaps, getattr(emission, "centre", 0.5), batch.frames.values)
         before = guess.new_zeros(model.shape.order, model.shape.n_channels)
         for _ in range(12):
@@ -41,7 +41,7 @@ class Binary(Family):
                 batch.frames, values=guess, observed=None, current=current, history=lagged(current, before)
             )
             batch = replace(batch, frames=frames)
-            (slope,) = torch.autograd.grad(model.log_joint(unit_means(fitted, batch), batch).sum(), guess)
+            (slope,) = torch.autograd.grad(model.log_joint(unit_means(network, batch), batch).sum(), guess)
             guess = torch.where(gaps, guess.lerp(slope.sigmoid(), 0.5), guess)
         chances = guess[0].numpy(force=True)
         return np.where(missing, chances if rng is None else rng.random(chances.shape) < chances, values)

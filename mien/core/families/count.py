@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from mien.core.families.base import Family, batch_of, unit_means
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.summary import Summary
 from mien.errors import InputError
 
@@ -22,11 +22,11 @@ class Counts(Family):
         return super().scaling(summary)
 
     @torch.no_grad()
-    def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+    def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
         """A missing count is its expected share of the total that the frame's other counts imply."""
-        model, missing = fitted.pair.model, np.isnan(values)
-        batch = batch_of(fitted, values, side)
-        units = model.lowest(unit_means(fitted, batch))
+        model, missing = network.pair.model, np.isnan(values)
+        batch = batch_of(network, values, side)
+        units = model.lowest(unit_means(network, batch))
         expected = model.emission.mean(units, batch.frames, side, units)[0].double().numpy(force=True)
         seen = (expected * ~missing).sum(1, keepdims=True)
         expected *= np.divide(np.nansum(values, 1, keepdims=True), seen, out=np.ones_like(seen), where=seen > 0)

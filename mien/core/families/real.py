@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mien.core.families.base import Family, Start, batch_of, half_length, unit_means
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.gaps import interpolated
 from mien.data.summary import Summary
 from mien.data.windows import Corpus, even_pieces
@@ -85,9 +85,9 @@ class Real(Family):
             self.start(model.shape, pieces, [model.shape.order], seed)[1](model)
 
     @torch.no_grad()
-    def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+    def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
         """Given the hidden units the model is linear and Gaussian, so smoothing alternates with the guide."""
-        model, missing = fitted.pair.model, np.isnan(values)
+        model, missing = network.pair.model, np.isnan(values)
         emission = model.emission
         assert isinstance(emission, RealEmission)
         whitening, mixing = emission.matrices()
@@ -100,8 +100,8 @@ class Real(Family):
         # Units are only read off frames that were seen whole: guessed cells would look too predictable.
         trusted = emission.tensor(~missing.any(1))[:, None]
         for last_round in np.arange(N_ROUNDS) == N_ROUNDS - 1:
-            batch = batch_of(fitted, filled, side)
-            units, frames = model.lowest(unit_means(fitted, batch)), batch.frames
+            batch = batch_of(network, filled, side)
+            units, frames = model.lowest(unit_means(network, batch)), batch.frames
             units = trusted * units + (1 - trusted) * (trusted * units).sum(1, keepdim=True) / trusted.sum().clamp(
                 min=1
             )
@@ -112,10 +112,10 @@ class Real(Family):
             weights = torch.exp(-0.5 * log_variance.mean(-1, keepdim=True)).expand_as(location)
             weights = weights * (scale / frames.spread).median(-1, keepdim=True).values
             arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
-            if last_round and fitted.tuning.robust_gaps:
+            if last_round and network.tuning.robust_gaps:
                 errors = ((frames.values - frames.history @ coefficients - offsets) @ transform.T * weights)[0]
                 arrays[3] = arrays[3] * np.sqrt((TAILS + 1) / (TAILS + errors.numpy(force=True) ** 2))
-            filled = smooth(values, missing, *arrays, _anchors(fitted, side, values), rng if last_round else None)  # type: ignore[call-arg, arg-type]
+            filled = smooth(values, missing, *arrays, _anchors(network, side, values), rng if last_round else None)  # type: ignore[call-arg, arg-type]
         return filled
 
 
@@ -159,12 +159,12 @@ def _set_dynamics(fit: Autoregression, model: TSBN) -> None:
     model.emission.dynamics.load_state_dict({name: torch.as_tensor(array) for name, array in fit._asdict().items()})
 
 
-def _anchors(fitted: Fitted, side: Tensor, values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    if not fitted.spread.size:
+def _anchors(network: Network, side: Tensor, values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    if not network.spread.size:
         return None
-    n_classes = fitted.pair.shape.n_classes
+    n_classes = network.pair.shape.n_classes
     weights = side[0, :, 1 : 1 + n_classes].numpy(force=True) if n_classes else np.ones((1, 1))
-    covariance = np.tensordot(weights.mean(0), fitted.spread.astype(np.float64), 1)
-    means = np.broadcast_to(weights @ fitted.means, values.shape)
+    covariance = np.tensordot(weights.mean(0), network.spread.astype(np.float64), 1)
+    means = np.broadcast_to(weights @ network.means, values.shape)
     own_level = np.nansum(values - means, 0) / (np.isfinite(values).sum(0) + OWN_LEVEL)
-    return means + fitted.tuning.robust_gaps * own_level, ANCHOR_WEIGHT * np.linalg.inv(covariance)
+    return means + network.tuning.robust_gaps * own_level, ANCHOR_WEIGHT * np.linalg.inv(covariance)

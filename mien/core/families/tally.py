@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from mien.core.families.base import Family, batch_of, unit_means
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from ppl_models import Architecture
 
 
@@ -16,9 +16,9 @@ class Tally(Family):
         return {"weight_decay": min(1.0, 5000 / n_frames), "patience": 3}
 
     @torch.no_grad()
-    def fill(self, fitted: Fitted, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
-        model, batch = fitted.pair.model, batch_of(fitted, values, side)
-        units = model.lowest(unit_means(fitted, batch))
+    def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
+        model, batch = network.pair.model, batch_of(network, values, side)
+        units = model.lowest(unit_means(network, batch))
         noise = model.emission.tensor((rng or np.random.default_rng(0)).random(values.shape))
         guess = (model.emission.draw if rng else model.emission.mean)(units, batch.frames, side, noise)
         return np.where(np.isnan(values), guess[0].round().numpy(force=True), values)

@@ -103,25 +103,31 @@ class Character:
             image.uri and not image.uri.startswith("data:") for image in self.document.images
         ):
             raise InputError(f"{self.path} keeps parts in other files; export it as one .glb")
-        file, (places, turns) = Builder(self.document, self.buffers[0]), clip.in_world()
+        file = Builder(self.document, self.buffers[0])
         times = file.add(np.arange(len(clip))[:, None] / clip.frame_rate)
-        animation, pose = gltf.Animation(name=name + " (new)" * (name in self.names)), Pose()
+        animation = gltf.Animation(name=f"{name} (new)" if name in self.names else name)
+        for (node, kind), values in self.pose_of(clip).items():
+            file.animate(animation, node, kind, times, values)
+        self.document.animations.append(animation)
+        with atomic(path) as partial:
+            partial.write_bytes(file.content())
+
+    def pose_of(self, clip: Clip) -> Pose:
+        """The nodes' own rotations, and any translations, for a clip of this character's skeleton."""
+        places, turns = clip.in_world()
+        pose = Pose()
         world = dict(self.rest)
         for index, (node, joint) in enumerate(zip(self.nodes, self.skeleton)):
             if joint.is_end:
                 continue
             above, turned = self._world_of(self.parents.get(node), pose, len(clip), world)
-            own = turned.mT @ turns[index].as_matrix() @ self.rest[node][1] * self._mirror(node)
-            pose[node, "rotation"] = without_flips(Rotation.from_matrix(own).as_quat())
+            local = turned.mT @ turns[index].as_matrix() @ self.rest[node][1] * self._mirror(node)
+            pose[node, "rotation"] = without_flips(Rotation.from_matrix(local).as_quat())
             if joint.axes("position") or node in self.shins:
                 wanted = np.c_[places[:, index], np.ones(len(clip))]
                 pose[node, "translation"] = np.linalg.solve(above, wanted[..., None])[:, :3, 0]
             world = {other: known for other, known in world.items() if node not in self._line(other)}
-        for (node, kind), values in pose.items():
-            file.animate(animation, node, kind, times, values)
-        self.document.animations.append(animation)
-        with atomic(path) as partial:
-            partial.write_bytes(file.content())
+        return pose
 
     def _buffer(self, uri: str | None) -> bytes:
         if not uri:

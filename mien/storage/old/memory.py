@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.windows import Corpus
 from mien.errors import LIMITS
 from mien.linear.ridge import Autoregression
@@ -77,12 +77,12 @@ class StoredMemory(Transform):
         return width
 
 
-def _filled(fitted: Fitted, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
+def _filled(network: Network, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
     """By the linear parts alone, as when the model was stored."""
-    stored, leading = fitted.schema.transforms.last, fitted.schema.transforms.leading
+    stored, leading = network.schema.transforms.last, network.schema.transforms.leading
     assert isinstance(stored, StoredMemory)
     passed, _ = leading.forward(np.asarray(corpus.arrays[0], float), corpus.covariates[0], leading.start())
-    dynamics = fitted.pair.model.emission.get_submodule("dynamics").state_dict()
+    dynamics = network.pair.model.emission.get_submodule("dynamics").state_dict()
     short = Autoregression(**{name: tensor.double().numpy(force=True) for name, tensor in dynamics.items()})
     levels = smoothed_gaps(stored.to_levels(passed.frames, corpus.covariates[0]), stored.memory, short, rng)
     return passed.undo(stored.to_values(levels, corpus.covariates[0]))

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy import linalg, stats
 from scipy.special import logsumexp
 
-from mien.alarms.watching import threshold
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.core.past import Past
 from mien.core.surprise import HELD_OUT_FRAMES, percentiles
 from mien.data.schema import Schema
 from mien.data.sequences import Layout
 from mien.linear.ridge import Autoregression
+from mien.series.alarms.watching import threshold
 from mien.series.long_smoothing import smooth_long
 from mien.transforms.memory import Memory
 from tests.exact import VARIANTS, enumerate_terms, tiny_pair, tiny_values
@@ -34,7 +34,7 @@ def test_the_filter_matches_enumeration(variant, label):
     repeats = pair.shape.n_units * np.arange(5, -1, -1) * np.log(2)
     exact = np.diff(logsumexp(np.cumsum(terms, 2), (0, 1)) - repeats - np.log(len(terms)), prepend=0)
     schema = Schema(Layout(), pair.shape.emission, [0, 1], np.zeros(3), np.ones(3), np.zeros(0), np.ones(0))
-    state = Past.start(Fitted(pair, schema), 10_000, skips_spikes=False)
+    state = Past.start(Network(pair, schema), 10_000, skips_spikes=False)
     np.testing.assert_allclose(state.run(values[0], np.full(6, label), np.zeros((6, 0)))[1], exact, atol=0.06)
 
 

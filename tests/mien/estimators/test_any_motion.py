@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import mien
+from mien.animation.moments.course import Map
+from mien.animation.moments.library import Moments
 from mien.io.motion import as_clip
-from mien.moments.course import Map
-from mien.moments.library import Moments
 from mien.motion.features import Rig
 from mien.motion.legs import find_legs
 from mien.motion.quality import nearest_windows, quality

@@ -35,7 +35,7 @@ def test_a_few_bouts_label_a_new_recording(marked, tmp_path):
     np.testing.assert_array_equal(chances, marked[0].segment_proba([values])[0])
     found = model.segment([values], as_spans=True)
     assert list(found["label"]) == list(NAMES) * 6 and (found["start"] - 100 * np.arange(18)).abs().max() < 20
-    assert model.fitted_.tuning.switch_rate == pytest.approx(0.01)
+    assert model.fitted_.network.tuning.switch_rate == pytest.approx(0.01)
     scored = mien.diagnostics.against_baselines(model, [values], [NAMES[truth]])
     assert scored["bouts"]["model"] == scored["bouts"]["truth"] == dict.fromkeys(NAMES, 6)
     assert min(scored["f1"]["model"].values()) > 0.85 and "boosting" in scored["f1"]

@@ -179,7 +179,7 @@ def test_styles_with_their_own_rhythms_get_no_level_that_blurs_the_next_frame():
 def test_a_light_filter_gives_the_surprise_of_the_full_one():
     values = np.sin(np.arange(1500) / 3)[:, None] + 0.2 * np.random.default_rng(0).normal(size=(1500, 1))
     model = quick(max_steps=0).fit([values])
-    assert model.fitted_.tuning.n_particles < 32
+    assert model.fitted_.network.tuning.n_particles < 32
     light = model.surprise([values])[0]
-    model.fitted_.tuning.n_particles, model.fitted_.tuning.block = 32, 4
+    model.fitted_.network.tuning.n_particles, model.fitted_.network.tuning.block = 32, 4
     np.testing.assert_allclose(light, model.surprise([values])[0], atol=0.1)

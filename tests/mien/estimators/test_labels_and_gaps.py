@@ -45,7 +45,9 @@ def test_labels_only_in_the_held_out_end_still_count(series):
 def test_an_unknown_label_is_summed_over(model, series):
     clip = [series[0][0][:4]]
     each = [model.score_samples(clip, [label])[0] for label in model.classes_]
-    assert model.score_samples(clip)[0] == pytest.approx(np.logaddexp(*(each + model.fitted_.log_prior)), abs=1e-3)
+    assert model.score_samples(clip)[0] == pytest.approx(
+        np.logaddexp(*(each + model.fitted_.network.log_prior)), abs=1e-3
+    )
 
 
 def test_a_score_does_not_depend_on_what_a_gap_held(model, series):

@@ -41,7 +41,7 @@ def test_nothing_is_added(name, tmp_path):
     labels = [None, *labels[1:]]
     getattr(mien.papers, name)((4, 3), max_steps=20, progress=False).fit(arrays, labels).save(tmp_path / "m.mien")
     model = mien.load(tmp_path / "m.mien")
-    shape, fitted = model.pair_.shape, model.fitted_
+    shape, fitted = model.pair_.shape, model.fitted_.network
     assert (shape.n_hidden, shape.order, shape.coupled, shape.n_cues) == ((4, 3), 1, False, 0)
     assert shape.autoregression == ("none" if name == "hmsbn" else "styled") and (shape.n_classes > 0) == (
         name != "tsbn"

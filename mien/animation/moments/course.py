@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.moments.library import Moments
+from mien.animation.moments.library import Moments
 
 # Seconds: between searches; for which a moment answers for what follows it; and the least that is played after a jump.
 SEARCH_EVERY, HORIZON, SHORTEST = 0.1, 1.2, 0.5

@@ -9,12 +9,12 @@ from scipy.interpolate import CubicSpline
 from torch import Generator, Tensor
 
 from guides import Pair
+from mien.animation.animator import Animator
 from mien.animation.requests import Made, Request
 from mien.core import generation
-from mien.core.fitted import Fitted
+from mien.core.network import Network
 from mien.data.windows import Corpus
 from mien.motion import routes
-from mien.motion.features import Rig
 from ppl_models.sampling import Past
 from ppl_models.site import uniform
 
@@ -25,13 +25,12 @@ Run = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From the (time,) frame of the request that each stands for, and (time, 2) controls, to (time, feature) frames."""
 
 
-def paced(fitted: Fitted, run: Run, request: Request) -> Made:
+def paced(animator: Animator, run: Run, request: Request) -> Made:
     """The network is asked only for what its style's clips did.
 
     Half of any further speed comes from the pace of the steps, and any further turn is added to the root.
     """
-    assert fitted.gait
-    gait, rig = fitted.gait, Rig.from_layout(fitted.schema.layout)
+    gait, rig = animator.gait, animator.rig
     times, weights, speeds, turns, roaming, is_free = request
     usual = np.abs(gait.velocity(weights))
     known, asked = gait.within_reach(weights, speeds, turns + is_free * WAVERING * roaming)
@@ -48,7 +47,7 @@ def paced(fitted: Fitted, run: Run, request: Request) -> Made:
 
 
 def onward(
-    sampler: Fitted, corpus: Corpus, end: tuple[int, int], side: Tensor, temperature: float, generator: Generator
+    sampler: Network, corpus: Corpus, end: tuple[int, int], side: Tensor, temperature: float, generator: Generator
 ) -> np.ndarray:
     """Encoded (chain, time, channel) frames that follow a clip's first frames; `end` has its row and their number."""
     history = history_at(sampler.pair, corpus, end, side, generator)

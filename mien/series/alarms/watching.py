@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mien.alarms.ranges import FALSE_ALARMS, SPIKE, Usual, Watch, levels_of, margins_for
 from mien.data.schema import Schema
+from mien.series.alarms.ranges import FALSE_ALARMS, SPIKE, Usual, Watch, levels_of, margins_for
 
 # Above this rank few held-out frames are left, and an exponential tail stands in for them.
 TAIL_RANK = 90

@@ -1,7 +1,8 @@
-"""The options that every compiled kernel of the sequence models shares."""
+"""The options that every compiled kernel shares."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numba
@@ -16,13 +17,20 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use and cache on disk, where numba finds a folder it may write to."""
-    compiled = numba.njit(**OPTIONS)(function)
+def kernel(function: Callable[..., Any], is_finite: bool = False) -> Callable[..., Any]:
+    """Compile on first use and cache on disk, where numba finds a folder it may write to.
+
+    If every value `is_finite`, the compiler may also turn minima and maxima into vector instructions.
+    """
+    options: dict[str, Any] = OPTIONS | {"fastmath": True} if is_finite else OPTIONS
+    compiled = numba.njit(**options)(function)
     # With NUMBA_DISABLE_JIT it is the plain function, and without a folder to write to it is compiled in each run.
     with suppress(AttributeError, RuntimeError):
         compiled.enable_caching()
     return compiled
+
+
+finite_kernel = partial(kernel, is_finite=True)
 
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mien.animation.moments.player import Player, Wish
+from mien.animation.moments.stage import Stage
 from mien.animation.requests import EASING, Made, Request, Steering
-from mien.core.fitted import Fitted
-from mien.moments.player import Player, Wish
 from mien.motion.features import Rig
 from mien.motion.routes import SLOW
 
@@ -19,17 +19,18 @@ PAYBACK = 2.0
 
 
 class Performer:
-    """`fitted` has moments. `prime` is the (time, channel) frames to go on from, without gaps."""
+    """`prime` is the (time, channel) frames to go on from, without gaps."""
 
-    def __init__(self, fitted: Fitted, rng: np.random.Generator, prime: np.ndarray | None = None) -> None:
-        assert fitted.sampler
-        self.stage, self.gait, before = fitted.sampler.stage, fitted.gait, None
+    def __init__(self, stage: Stage, rng: np.random.Generator, prime: np.ndarray | None = None) -> None:
+        self.stage = stage
+        self.gait = stage.gait
+        before = None
         if prime is not None:
             last = np.asarray(prime[-LAST_FRAMES:], float)
-            before = last, fitted.keys_of(last)[-1]
+            before = last, stage.keys_of(last)[-1]
         self.player, self.standing = Player(self.stage, rng, before), np.zeros((0, 3))
         if self.gait:
-            self.moves = Rig.from_layout(fitted.schema.layout).moves
+            self.moves = Rig.from_layout(stage.schema.layout).moves
             self.velocities = self.gait.velocities @ [1, 1j]
             self.speed = None if before is None else float(np.hypot(*before[0][:, self.moves[:2]].mean(0)))
         # The slow part of the moments' speed and turn, and how far the figure is from its heading and its distance.
@@ -119,7 +120,7 @@ class LivePlay:
         self.performer, self.weights, self.standing = performer, weights, performer.standing
 
     def step(
-        self, weights: np.ndarray | None, covariates: np.ndarray, steering: Steering | None, temperature: float
+        self, weights: np.ndarray | None, covariates: np.ndarray, temperature: float, steering: Steering | None = None
     ) -> np.ndarray:
         if weights is not None:
             eased = self.weights + (weights - self.weights) * min(1, 1 / (EASING * self.performer.stage.rate))

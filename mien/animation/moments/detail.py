@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mien.moments.player import Stage
+from mien.animation.moments.stage import Stage
 
 # Seconds. Windows of this length are matched, and their overlaps averaged.
 WINDOW = 0.6

@@ -1,56 +1,14 @@
-"""Frames from moments: what the network emits from a moment's units, plus the detail that it left out there.
-
-    frame = W(y) h + C y + temperature * (real frame - W(y') h - C y')
-
-y is the side information that is asked for, and y' the moment's own.
-"""
+"""One run from moment to moment, with the jumps smoothed over."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mien.moments.course import Course, Map, Wanted
-from mien.moments.library import Moments
+from mien.animation.moments.course import Course, Wanted
+from mien.animation.moments.stage import Stage
 
 # Seconds in which the miss at a jump fades, and in which a miss in velocity does if it leads away.
 FADING, COASTING = 0.6, 0.045
-
-
-class Stage:
-    """Moments and the emission, in the user's units.
-
-    Args:
-        moments: The training frames.
-        weights: (1 + class + n, channel, unit), with one class for a model without labels.
-        effects: (n, channel) of the controls.
-        rate: Frames a second.
-    """
-
-    def __init__(self, moments: Moments, weights: np.ndarray, effects: np.ndarray, rate: float) -> None:
-        self.n_classes = len(weights) - 1 - len(effects)
-        self.moments, self.rate, self.map = moments, rate, Map(moments, self.n_classes, rate)
-        self.means = moments.means(moments.frames, self.n_classes)
-        self.units = np.c_[moments.units, np.ones(len(moments))].astype(np.float32)
-        biases = np.r_[
-            0 * self.means[:1], self.means - moments.means(moments.controls, self.n_classes) @ effects, effects
-        ]
-        self.readout = np.concatenate([weights, biases[..., None]], 2).astype(np.float32)
-        self.sides = np.c_[np.ones(len(moments)), np.eye(self.n_classes)[moments.classes], moments.controls]
-
-    def frames(self, times: np.ndarray, sides: np.ndarray, temperature: float) -> np.ndarray:
-        """(time, channel) at these moments, under (time or 1, n_side) side information. NaN is the moment's own."""
-        own = self.sides[times.astype(int)]
-        change = np.where(np.isnan(sides), own, sides) - temperature * own
-        frames = temperature * self.moments.between(self.moments.frames, times)
-        if change.any():
-            frames += self.emitted(self.moments.between(self.units, times), change)
-        return frames
-
-    def emitted(self, units: np.ndarray, sides: np.ndarray) -> np.ndarray:
-        """(time, channel) from (time, unit + 1) units that end in a 1, and (time, n_side) side information."""
-        units = units.astype(np.float32)
-        parts = (sides[:, [entry]] * (units @ self.readout[entry].T) for entry in np.flatnonzero(sides.any(0)))
-        return sum(parts, np.zeros(1))
 
 
 class Wish(NamedTuple):

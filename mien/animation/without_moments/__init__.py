@@ -1,1 +1,0 @@
-"""Motion from a network's own free run: model files up to version 4, and fits with a chosen autoregression."""

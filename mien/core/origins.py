@@ -1,0 +1,45 @@
+"""The past at chosen frames of a corpus, from which forecasts and primed samples go on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from mien.core.generation import TAIL
+from mien.core.network import Network
+from mien.core.past import SHORTEST_BLOCK, Past
+from mien.core.scoring import beliefs
+from mien.data.windows import Corpus
+from mien.inference import sweep
+
+
+def label_chances(network: Network, corpus: Corpus) -> list[np.ndarray]:
+    """For each sequence, (time, class): the chance of each label in the next frame, from the frames so far."""
+    classes = np.arange(network.pair.shape.n_classes)
+    known = [corpus.frame_labels(*span)[:, None] == classes for span in corpus.whole()]
+    if not corpus.has_unknown(corpus.whole()).any():
+        return [own.astype(float) for own in known]
+    found = sweep.sweep(network.pair, corpus, sweep.evidence, 2)
+    return [
+        np.where(own.any(1, keepdims=True), own, beliefs(network, terms)[1:]) for own, (terms,) in zip(known, found)
+    ]
+
+
+def pasts_at(network: Network, corpus: Corpus, origins: Sequence[tuple[int, int]]) -> Iterator[tuple[Past, int]]:
+    """The past after some frames of a row, and the last one's class or -1. Each row's origins come in order."""
+    shape, is_open = network.pair.shape, corpus.has_unknown(corpus.whole())
+    chances = label_chances(network, corpus) if is_open.any() else []
+    n_filtered = SHORTEST_BLOCK if shape.clipped or shape.n_cues else 4 * SHORTEST_BLOCK if shape.past.learned else TAIL
+    for row, own in groupby(origins, lambda origin: origin[0]):
+        values, span = corpus.arrays[row], (row, 0, corpus.lengths[row])
+        labels, covariates = corpus.frame_labels(*span), corpus.frame_covariates(*span)
+        trusted, done = Past.start(network, by_class=is_open[row]), 0
+        for _, stop in own:
+            first = max(0, stop - n_filtered)
+            doubted = max(0, first - TAIL) if trusted.reader.skips_spikes else first
+            trusted, done = trusted.trusting(values[done:doubted], covariates[done:doubted]), doubted
+            past = trusted.skimmed(values[doubted:first], covariates[doubted:first])
+            if is_open[row] and first:
+                past = replace(past, belief=chances[row][first - 1])
+            yield past.run(values[first:stop], labels[first:stop], covariates[first:stop])[0], labels[stop - 1]
