@@ -97,6 +97,23 @@ def short_history(folder):
         show(f"from day {first}", error=np.nanmean(abs(guess - truth)), last_year=np.nanmean(abs(last_year - truth)))
 
 
+def new_series(folder):
+    """A model of half of a panel meets the last few training rows of the other series. MASE over the next 12."""
+    for name in ("tourism_monthly", "m3_monthly", "housing"):
+        table = pd.read_csv(folder / "forecasting" / f"{name}.csv", parse_dates=["date"])[["id", "date", "y"]]
+        ids = table["id"].unique()[:400]
+        model, others = fitted(table[table["id"].isin(ids[::2])]), table[table["id"].isin(ids[1::2])].dropna()
+        by_id = others.groupby("id", sort=False)
+        truth = by_id.tail(12)["y"].to_numpy().reshape(-1, 12)
+        scales = by_id["y"].agg(lambda values: values.diff(12).abs().mean()).to_numpy()[:, None]
+        for n_rows in (2, 4, 8, 16):
+            past = by_id.tail(12 + n_rows).groupby("id", sort=False).head(n_rows)
+            guess = np.median(model.forecast(past, 12)[..., 0], 1)
+            last = past.groupby("id", sort=False)["y"].last().to_numpy()[:, None]
+            errors = {key: np.mean(abs(own - truth) / scales) for key, own in (("mase", guess), ("last_value", last))}
+            show(f"{name}, {n_rows} rows", **errors)
+
+
 def singles(folder):
     """N_HIDDEN in the environment sets the units."""
     start, found = time.process_time(), []
@@ -116,4 +133,4 @@ def singles(folder):
 
 
 if __name__ == "__main__":
-    command([alarms, faults, totals, short_history, singles])
+    command([alarms, faults, totals, short_history, new_series, singles])

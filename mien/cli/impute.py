@@ -51,10 +51,11 @@ def impute(
         raise InputError("--joint limits a gap, so it needs --gap A:B")
     writing = writing or Writing()
     writing.check(out)
-    if gap and suffix not in MOTIONS:
+    is_motion = suffix in MOTIONS or writing.onto
+    if gap and not is_motion:
         raise InputError(f"--gap is for motion, so the output must end in {' or '.join(MOTIONS)}")
     fitted = common.sequence_model(model, device)
-    if suffix in MOTIONS:
+    if is_motion:
         _mend(fitted, data, reading, [_span(text) for text in gap or []], joint or [], out, writing)
     elif suffix in PICTURES:
         common.save_picture(out, mien.plots.gaps, fitted, common.read(data, reading, fitted))

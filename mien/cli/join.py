@@ -2,7 +2,7 @@ from pathlib import Path
 
 from mien.cli import common
 from mien.cli.common import MOTIONS, Device, Model
-from mien.cli.motion import Writing, read_take
+from mien.cli.motion import DRAWINGS, Writing, read_take
 from mien.cli.styles import number
 
 
@@ -24,14 +24,14 @@ def join(
     Args:
         first: The take to start with. The output has its frame rate and its bones.
         second: The take to end with.
-        out: Ends in .bvh or .glb.
+        out: Ends in .bvh or .glb. A .png, .gif or .mp4 shows the figure.
         seconds: The length of what is made.
     """
     from mien.io.files import existing
     from mien.io.takes import Take
 
     writing = writing or Writing()
-    common.check_output(out, MOTIONS, model, first, second)
+    common.check_output(out, (*MOTIONS, *DRAWINGS), model, first, second)
     writing.check(out)
     fitted = common.sequence_model(model, device)
     before, after = (Take(existing(path), fitted.layout_) for path in (first, second))

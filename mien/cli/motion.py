@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mien.io.takes import Take
     from mien.motion.skeleton import Clip
 
+DRAWINGS = (".gif", ".mp4", ".png")
+
 
 def read_take(
     take: "Take", reading: Reading | None, model: "mien.SequenceModel", to_the_end: bool = False
@@ -37,8 +39,8 @@ class Writing:
     root_motion: bool = False
     """Put the travel on the joint above the hips, as game engines expect."""
 
-    def check(self, out: Path, pictures: tuple[str, ...] = ()) -> None:
-        """Before any long work. The command can draw the figure in files with the suffixes of `pictures`."""
+    def check(self, out: Path) -> None:
+        """Before any long work."""
         from mien.io.files import existing
 
         if self.unit is not None and out.suffix.lower() != ".glb":
@@ -46,7 +48,7 @@ class Writing:
         if self.joints and not self.onto:
             raise InputError("--joints corrects a match, so it needs --onto")
         if self.onto or self.root_motion:
-            check_output(out, (*MOTIONS, *pictures), *(existing(path) for path in (self.onto, self.joints) if path))
+            check_output(out, (*MOTIONS, *DRAWINGS), *(existing(path) for path in (self.onto, self.joints) if path))
 
     def destination(self, plant: bool = True, is_loop: bool = False, keeps_route: bool = False) -> "Destination":
         from mien.io.files import existing
@@ -64,7 +66,7 @@ class Writing:
         if self.unit is None and out.suffix.lower() == ".glb" and not self.onto:
             destination = replace(destination, unit=metres_per_unit(clip))
             say(f"note: from the figure's size, a unit was taken as {destination.unit:.4g} m; --unit sets it")
-        for line in match_lines(destination.write(out, clip)):
+        for line in match_lines(write_or_show(destination, out, clip)):
             say(line)
 
 
@@ -73,10 +75,14 @@ def match_lines(match: dict[str, str]) -> list[str]:
     return [f"{theirs},{ours}" for ours, theirs in ({"target": "source"} | match).items()] if match else []
 
 
-def show(out: Path, clip: "Clip") -> None:
-    """Draw a clip's own figure."""
+def write_or_show(destination: "Destination", out: Path, clip: "Clip", source: str = "the motion") -> dict[str, str]:
+    """Write the clip, or for a picture's name draw the figure that would be written. Returns the match."""
     from mien.motion.clips import to_features
     from mien.motion.features import Rig
 
+    if out.suffix.lower() not in DRAWINGS:
+        return destination.write(out, clip, source)
+    clip, match = destination.moved(clip, source) if destination.onto else (clip, {})
     rig = Rig.of([clip], clip.up)
-    mien.plots.animate(to_features(rig, clip), rig.layout(clip.frame_rate), size=480).save(out)
+    mien.plots.animate(to_features(rig, clip), rig.layout(clip.frame_rate)).save(out)
+    return match

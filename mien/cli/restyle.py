@@ -13,8 +13,7 @@ from mien.cli.common import (
     check_outside,
     save_table,
 )
-from mien.cli.motion import Writing, read_take
-from mien.cli.sample import ANIMATIONS
+from mien.cli.motion import DRAWINGS, Writing, read_take
 from mien.cli.styles import schedule
 from mien.io import formats
 
@@ -39,7 +38,7 @@ def restyle(
 
     Args:
         style: The new style, a blend or a schedule, as for sample.
-        out: Ends in .bvh or .glb; .gif or .mp4 shows the clip before and after. Tables and arrays work too.
+        out: Ends in .bvh or .glb; .png, .gif or .mp4 shows the clip before and after. Tables and arrays work too.
         own_style: The style that the clip has now. Left out, the classifier finds it.
         no_plant: Leave the feet as the network made them.
     """
@@ -48,16 +47,16 @@ def restyle(
     from mien.io.writing import write_all
 
     kinds = formats.writable(formats.MOTION, formats.TABLE, formats.ARRAY)
-    common.check_output(out, (*kinds, *ANIMATIONS), model, *common.sources(data, reading))
+    common.check_output(out, (*kinds, *DRAWINGS), model, *common.sources(data, reading))
     check_outside(out, data, force)
     fitted, suffix = common.sequence_model(model, device), out.suffix.lower()
     writing = writing or Writing()
     writing.check(out)
-    take = Take(data, fitted.layout_) if suffix in (*MOTIONS, *ANIMATIONS) else None
+    take = Take(data, fitted.layout_) if suffix in (*MOTIONS, *DRAWINGS) else None
     sequences = read_take(take, reading, fitted) if take else common.read(data, reading, fitted)
     labels = None if own_style is None else [own_style] * len(sequences)
     found = fitted.restyle(sequences, schedule(style, fitted), labels, plant=not no_plant)
-    if suffix in ANIMATIONS:
+    if suffix in DRAWINGS and not writing.onto:
         mien.plots.animate({"before": fitted.impute(sequences)[0], " ".join(style): found[0]}, fitted).save(out)
     elif take:
         writing.write(out, take.replaced(found[0]), not no_plant)

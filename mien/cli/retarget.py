@@ -1,9 +1,8 @@
 from pathlib import Path
 from typing import Literal
 
-import mien
 from mien.cli.common import MOTIONS, check_output
-from mien.cli.motion import match_lines
+from mien.cli.motion import DRAWINGS, match_lines, write_or_show
 
 
 def retarget(
@@ -25,13 +24,18 @@ def retarget(
     Args:
         take: A .bvh or .amc file, or a glTF character.
         onto: A .bvh file or a skinned glTF character.
-        out: Ends in .bvh or .glb. Onto a character, a .glb is a copy of its file with one more clip.
+        out: Ends in .bvh, .glb or .vrm. Onto a character, the last two are a copy of its file with one more clip.
+            A .png, .gif or .mp4 shows the figure.
         clip: The name of the take, in a character that has several.
         joints: A table with the columns source and target, which corrects the match.
         up: The take's up axis. Left out, the motion decides.
         no_plant: Leave the feet as the turns of the joints put them.
         root_motion: Put the travel on the joint above the hips, as game engines expect.
     """
-    check_output(out, MOTIONS, take, onto, joints)
-    match = mien.retarget(take, onto, out, clip=clip, joints=joints, up=up, plant=not no_plant, root_motion=root_motion)
+    from mien.io.files import existing
+    from mien.io.retargeting import Destination, read_take
+
+    check_output(out, (*MOTIONS, *DRAWINGS), take, onto, joints)
+    destination = Destination(existing(onto), joints, not no_plant, root_motion)
+    match = write_or_show(destination, out, read_take(existing(take), clip, up), str(take))
     print(*match_lines(match), f"wrote {out}", sep="\n")

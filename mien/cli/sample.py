@@ -17,7 +17,7 @@ from mien.cli.common import (
     sequence_model,
     sources,
 )
-from mien.cli.motion import Writing, read_take, show
+from mien.cli.motion import Writing, read_take
 from mien.cli.styles import number, schedule
 from mien.errors import InputError
 from mien.io import formats
@@ -81,7 +81,7 @@ def sample(
     )
     fitted, suffix = sequence_model(model, device), out.suffix.lower()
     writing = writing or Writing()
-    writing.check(out, ANIMATIONS)
+    writing.check(out)
     check_table_output(out, fitted.fitted_.schema.columns, force)
     styles, is_motion = schedule(style, fitted), fitted.layout_.kind == "motion"
     take = Take(prime, fitted.layout_) if prime and is_motion and suffix in MOTIONS and prime.is_file() else None
@@ -109,16 +109,14 @@ def sample(
     # A player goes from the last key straight to the first, so a loop's last key is its first again.
     closes = loop and suffix in (".glb", ".vrm")
     values = np.r_[values, values[:1]] if closes else values
-    if suffix in ANIMATIONS and writing.onto:
-        show(out, destination.moved(as_clip(values, fitted.layout_))[0])
+    if writing.onto or suffix in MOTIONS:
+        clip = take.continued(values) if take and path is None else as_clip(values, fitted.layout_)
+        writing.write(out, clip, not no_plant, closes, keeps_route)
+        count = len(clip)
     elif suffix in ANIMATIONS:
         mien.plots.animate(values, fitted, styles=[styles], size=480).save(out)
     elif suffix in PICTURES:
         save_picture(out, *(mien.plots.paths, values, fitted) if path else (mien.plots.piano_roll, values))
-    elif suffix in MOTIONS:
-        clip = take.continued(values) if take and path is None else as_clip(values, fitted.layout_)
-        writing.write(out, clip, not no_plant, closes, keeps_route)
-        count = len(clip)
     else:
         mien.write_sequence(out, values, fitted)
     print(f"wrote {out}: {count:,} frames")

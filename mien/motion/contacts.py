@@ -90,9 +90,10 @@ def treadmill(rig: Rig, features: np.ndarray, rate: float) -> complex:
     if abs(step) * min(rate, len(features) / 4) <= SLOWEST_TREADMILL * size:
         return 0j
     # One foot that slides is no treadmill, and nor is one deep moment.
-    agree = ((-slips / step).real > 0.3).mean(0, where=down) > AGREEING
-    agree &= down.mean(0) > LEAST_SHARE
-    return step if agree.mean() > AGREEING else 0j
+    goes_back = (-slips / step).real > 0.3
+    # A swinging foot of a stylised run may brush the floor, so each foot only needs most of its moments.
+    carries = (goes_back.mean(0, where=down) > 0.5) & (down.mean(0) > LEAST_SHARE)
+    return step if min(carries.mean(), goes_back[down].mean()) > AGREEING else 0j
 
 
 def _without_hands(rig: Rig, places: np.ndarray, tips: list[int]) -> list[int]:

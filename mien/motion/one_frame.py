@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from coding.jit import inner, kernel
 from mien.motion.reaching import NEARLY_STRAIGHT
-from ppl_models.jit import inner, kernel
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]

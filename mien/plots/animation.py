@@ -1,4 +1,4 @@
-"""Motion as GIF, MP4, or inline in a notebook."""
+"""Motion as GIF, MP4, a sheet of poses, or inline in a notebook."""
 
 import base64
 import io
@@ -42,39 +42,44 @@ class Animation:
         """Write the animation.
 
         Args:
-            path: Ends in .gif or .mp4.
+            path: Ends in .gif or .mp4, or in .png for a sheet of evenly spaced frames.
         """
+        writers = {".gif": self._gif, ".mp4": self._mp4, ".png": self._sheet}
         suffix = Path(path).suffix.lower()
-        if suffix not in (".gif", ".mp4"):
-            raise InputError(f"{path}: an animation is written as .gif or .mp4")
+        if suffix not in writers:
+            raise InputError(f"{path}: an animation is written as .gif, .mp4 or .png")
         with atomic(path) as partial:
-            (self._gif if suffix == ".gif" else self._mp4)(partial)
+            writers[suffix](partial)
 
     def _repr_html_(self) -> str:
         self._gif(buffer := io.BytesIO())
         return f'<img alt="animation" src="data:image/gif;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
 
     def _pictures(self, rate: float) -> Iterator[Image.Image]:
-        across = min(len(self._stages), MOST_ACROSS)
-        for time in np.arange(0, max(map(len, self._captions)), self._frame_rate / rate).round().astype(int):
-            tiles = [
-                scene.picture(time, words[min(time, len(words) - 1)])
-                for scene, words in zip(self._stages, self._captions)
-            ]
-            size = tiles[0].width
-            sheet = Image.new("RGB", (size * across, size * -(-len(tiles) // across)), stage.PAPER)
-            for index, tile in enumerate(tiles):
-                sheet.paste(tile, (size * (index % across), size * (index // across)))
-            yield sheet
+        for time in np.arange(0, self._n_frames, self._frame_rate / rate).round().astype(int):
+            yield _tiled(self._tiles(time), MOST_ACROSS)
 
-    def _gif(self, target: Path | IO[bytes]) -> None:
-        check_limit("frames in a GIF", max(map(len, self._captions)) * GIF_RATE / self._frame_rate)
+    @property
+    def _n_frames(self) -> int:
+        return max(map(len, self._captions))
+
+    def _tiles(self, time: int) -> list[Image.Image]:
+        """Each clip's picture. One that has ended keeps its last."""
+        captions = [words[min(time, len(words) - 1)] for words in self._captions]
+        return [scene.picture(time, caption) for scene, caption in zip(self._stages, captions)]
+
+    def _sheet(self, path: Path) -> None:
+        by_time = [self._tiles(time) for time in np.linspace(0, self._n_frames - 1, 2 * MOST_ACROSS, dtype=int)]
+        _tiled([tile for by_clip in zip(*by_time) for tile in by_clip], MOST_ACROSS).save(path, "PNG")
+
+    def _gif(self, path: Path | IO[bytes]) -> None:
+        check_limit("frames in a GIF", self._n_frames * GIF_RATE / self._frame_rate)
         paper, *inks = (ImageColor.getrgb(c) for c in (stage.PAPER, stage.FLOOR, stage.INK, stage.LEFT, stage.RIGHT))
         palette = Image.new("P", (1, 1))
         palette.putpalette(np.concatenate([np.linspace(paper, ink, 4) for ink in inks]).astype(np.uint8).tobytes())
         pictures = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in self._pictures(GIF_RATE))
         next(pictures).save(
-            target, "GIF", save_all=True, append_images=pictures, duration=1000 // GIF_RATE, loop=0, optimize=False
+            path, "GIF", save_all=True, append_images=pictures, duration=1000 // GIF_RATE, loop=0, optimize=False
         )
 
     def _mp4(self, path: Path) -> None:
@@ -118,6 +123,16 @@ def animate(
     return Animation(
         [stage.Stage(motion, layout.details["carrier"], size) for motion in motions], captions, motions[0].frame_rate
     )
+
+
+def _tiled(tiles: list[Image.Image], most_across: int) -> Image.Image:
+    size = tiles[0].width
+    across = min(len(tiles), most_across)
+    sheet = Image.new("RGB", (size * across, size * -(-len(tiles) // across)), stage.PAPER)
+    for index, tile in enumerate(tiles):
+        row, column = divmod(index, across)
+        sheet.paste(tile, (size * column, size * row))
+    return sheet
 
 
 def _caption(weights: np.ndarray, classes: np.ndarray) -> str:

@@ -28,46 +28,84 @@ ON_FLOOR = 0.3
 IN_PLACE, LEAST_UPRIGHT = 0.5, 0.7
 
 
-def transferred(source: Body, target: Body, match: Match, plant: bool = True, keeps_route: bool = False) -> Clip:
-    """The source's take on the target's skeleton, with its travel scaled by the length of the legs.
+class Transfer:
+    """The fixed turns and the scale between two bodies, measured on the source's take.
 
-    It is turned from the way that the source faces at rest to the way that the target does, and its feet carry it.
-    With `keeps_route`, it goes just where the source does.
+    Motion is turned from the way that the source faces at rest to the way that the target does, unless it
+    `keeps_route`. Its travel is scaled by the length of the legs.
     """
-    source, skeleton = _corrected(source, target, match), target.clip.skeleton
-    (places, turns), (own_places, own_turns) = source.clip.in_world(), target.clip.in_world()
-    upright = Rotation.from_euler("x", 90 * (target.up - source.up), degrees=True)
-    upright = upright if keeps_route else facing_turn(source, target, upright) * upright
-    theirs, ours = _directions(source, places), _directions(target, own_places)
-    clip = replace(Clip.at_rest(skeleton, len(places), source.clip.frame_rate), up=target.up)
-    helpers, world = ancestors(skeleton, target.spine[0]), list[Rotation]()
-    for joint, parent in enumerate(own.parent for own in skeleton):
-        above = world[parent] if parent >= 0 else Rotation.identity(len(clip))
-        if joint in match and (part := next((part for part in ours if joint in part[1]), None)):
-            given = next(pair for name, _, *pair in theirs if name == part[0])
-            between = _frame(turns[match[joint]], *given) * _frame(own_turns[joint], *part[2:]).inv()
-            clip.rotations[:, joint] = (above.inv() * upright * turns[match[joint]] * between).as_quat()
-        elif joint not in helpers:
-            clip.rotations[:, joint] = target.clip.rotations[0, joint]
-        world.append(above * clip.rotation(joint))
-    legs, own_legs = _legs(source), _legs(target)
-    length = leg_lengths(own_places, own_legs).mean()
-    floors = np.percentile(places[:, legs.feet, source.up], FLOOR_RANK, axis=0)
-    own_floors = np.percentile(own_places[:, own_legs.feet, target.up], FLOOR_RANK, axis=0)
-    own_floors -= own_floors.min() * (abs(own_floors.min()) > ON_FLOOR * length)
-    hips = places[:, legs.joints[:, 0]].mean(1) - floors[:, 0].mean() * np.eye(3)[source.up]
-    hips = (
-        upright.apply(hips) * length / leg_lengths(places, legs).mean() + own_floors[:, 0].mean() * np.eye(3)[target.up]
-    )
-    clip.translations[:, mover(skeleton, target.spine[0])] += hips - clip.positions()[:, own_legs.joints[:, 0]].mean(1)
-    if not plant or len(clip) < 3:
+
+    def __init__(self, source: Body, target: Body, match: Match, keeps_route: bool = False) -> None:
+        self.source = source = _corrected(source, target, match)
+        self.target = target
+        self.match = match
+        self.keeps_route = keeps_route
+        self.upright = Rotation.from_euler("x", 90 * (target.up - source.up), degrees=True)
+        if not keeps_route:
+            self.upright = facing_turn(source, target, self.upright) * self.upright
+        self.between = _turns_between(source, target, match)
+        self.scale = scale_between(source, target)
+        self.source_legs = _legs(source)
+        self.target_legs = _legs(target)
+        target_places = target.clip.positions()
+        self.leg_length = leg_lengths(target_places, self.target_legs).mean()
+        self.source_floors = np.percentile(source.clip.positions()[:, self.source_legs.feet, source.up], FLOOR_RANK, 0)
+        self.target_floors = np.percentile(target_places[:, self.target_legs.feet, target.up], FLOOR_RANK, 0)
+        if abs(self.target_floors.min()) > ON_FLOOR * self.leg_length:
+            self.target_floors -= self.target_floors.min()
+
+    def posed(self, take: Clip) -> Clip:
+        """Any frames of the source's skeleton on the target's. Each depends on no other."""
+        target, skeleton = self.target, self.target.clip.skeleton
+        places, turns = take.in_world()
+        clip = replace(Clip.at_rest(skeleton, len(take), take.frame_rate), up=target.up)
+        helpers = ancestors(skeleton, target.spine[0])
+        world: list[Rotation] = []
+        for joint, parent in enumerate(joint.parent for joint in skeleton):
+            above = world[parent] if parent >= 0 else Rotation.identity(len(clip))
+            if joint in self.between:
+                wanted = self.upright * turns[self.match[joint]] * self.between[joint]
+                clip.rotations[:, joint] = (above.inv() * wanted).as_quat()
+            elif joint not in helpers:
+                clip.rotations[:, joint] = target.clip.rotations[0, joint]
+            world.append(above * clip.rotation(joint))
+        hips = places[:, self.source_legs.joints[:, 0]].mean(1)
+        hips[:, self.source.up] -= self.source_floors[:, 0].mean()
+        hips = self.scale * self.upright.apply(hips)
+        hips[:, target.up] += self.target_floors[:, 0].mean()
+        clip.translations[:, mover(skeleton, target.spine[0])] += hips - self._hips(clip)
         return clip
-    rig = Rig.of([source.clip], source.up)
-    features = rig.features(source.clip)
-    standing = contacts.standing_in(rig, features, legs, floors, clip.frame_rate)
-    is_in_place = np.ptp(np.delete(hips, target.up, 1), axis=0).max() < IN_PLACE * length and keeps_route
-    standing = standing * (not is_in_place and not contacts.treadmill(rig, features, clip.frame_rate))
-    return _planted(clip, own_legs, own_floors, standing, keeps_route)
+
+    def planted(self, clip: Clip) -> Clip:
+        """The source's own take, once `posed`, with its feet held where the source's stand. They carry the figure."""
+        take = self.source.clip
+        rig = Rig.of([take], self.source.up)
+        features = rig.features(take)
+        standing = contacts.standing_in(rig, features, self.source_legs, self.source_floors, clip.frame_rate)
+        reach = np.ptp(np.delete(self._hips(clip), self.target.up, 1), axis=0).max()
+        is_in_place = self.keeps_route and reach < IN_PLACE * self.leg_length
+        if is_in_place or contacts.treadmill(rig, features, clip.frame_rate):
+            standing = np.zeros_like(standing)
+        return _planted(clip, self.target_legs, self.target_floors, standing, self.keeps_route)
+
+    def _hips(self, clip: Clip) -> np.ndarray:
+        """(time, 3) the middle of the tops of the target's legs."""
+        return clip.positions()[:, self.target_legs.joints[:, 0]].mean(1)
+
+
+def _turns_between(source: Body, target: Body, match: Match) -> dict[int, Rotation]:
+    """For each matched joint of the target, the turn from its source's own frame to its own."""
+    source_places, source_turns = source.clip.in_world()
+    target_places, target_turns = target.clip.in_world()
+    source_parts = {name: directions for name, _, *directions in _directions(source, source_places)}
+    target_parts = _directions(target, target_places)
+    turns = {}
+    for joint, followed in match.items():
+        name, _, *directions = next(part for part in target_parts if joint in part[1])
+        turns[joint] = (
+            _frame(source_turns[followed], *source_parts[name]) * _frame(target_turns[joint], *directions).inv()
+        )
+    return turns
 
 
 def scale_between(source: Body, target: Body) -> float:
