@@ -124,7 +124,7 @@ def own_cycles(folder):
         model.save(OUT / "own.mien")
         feet = model.fitted_.gait.legs.feet.ravel()
         for style, real in zip(clips.labels, with_cycles_repeated(clips)):
-            judge, samples = Judge(real, clips.layout), [model.sample(120, style, random_state=s) for s in SEEDS]
+            judge, samples = Judge(real, clips.layout, feet), [model.sample(120, style, random_state=s) for s in SEEDS]
             places = np.array([as_clip(frames, clips.layout).positions() for frames in samples])
             travel = (places[:, -1] - places[:, 0]).mean((0, 1)) / 119
             sliding = np.linalg.norm(np.diff(places[:, :, feet][..., ::2], axis=1), axis=3).min(2).mean()

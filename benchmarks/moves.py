@@ -24,10 +24,11 @@ RATE, SEEDS = 30, range(4)
 
 
 class Judge:
-    def __init__(self, real, layout):
+    def __init__(self, real, layout, feet=None):
         self.layout, self.rig = layout, Rig.from_layout(layout)
         names = [joint.name.lower() for joint in self.rig.skeleton]
         self.feet = [i for i, name in enumerate(names) if re.search("foot(?!steps)|toe|ankle|b_.*(hand|finger)", name)]
+        self.feet = self.feet if feet is None else feet
         self.body = [i for i, name in enumerate(names) if name and not re.search("finger|thumb|steps", name)]
         self.body = self.body[self.rig.carrier :]
         places = self.places(real)

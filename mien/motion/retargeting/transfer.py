@@ -24,6 +24,8 @@ from mien.motion.skeleton import Clip
 STRAIGHT = 0.15
 # A figure whose feet are within this share of a leg from zero stands on its file's floor.
 ON_FLOOR = 0.3
+# The share of its leg that a foot of unknown length is taken to be. Stylised feet are long.
+LONGEST_FOOT = 0.7
 # Hips that stay within this share of a leg are on a treadmill. A leg at rest stands from this sine of its slope on.
 IN_PLACE, LEAST_UPRIGHT = 0.5, 0.7
 
@@ -74,7 +76,7 @@ class Transfer:
         hips = self.scale * self.upright.apply(hips)
         hips[:, target.up] += self.target_floors[:, 0].mean()
         clip.translations[:, mover(skeleton, target.spine[0])] += hips - self._hips(clip)
-        return clip
+        return self._with_toes_up(clip)
 
     def planted(self, clip: Clip) -> Clip:
         """The source's own take, once `posed`, with its feet held where the source's stand. They carry the figure."""
@@ -86,7 +88,22 @@ class Transfer:
         is_in_place = self.keeps_route and reach < IN_PLACE * self.leg_length
         if is_in_place or contacts.treadmill(rig, features, clip.frame_rate):
             standing = np.zeros_like(standing)
-        return _planted(clip, self.target_legs, self.target_floors, standing, self.keeps_route)
+        return self._with_toes_up(_planted(clip, self.target_legs, self.target_floors, standing, self.keeps_route))
+
+    def _with_toes_up(self, clip: Clip) -> Clip:
+        """In place. A foot without a joint at its toes may tilt only as far as its height keeps them off the floor."""
+        up = np.eye(3)[self.target.up]
+        for (*_, ankle, _, toe), floors in zip(self.target_legs.joints, self.target_floors):
+            if toe != ankle or ankle not in self.between:
+                continue
+            places, turns = clip.in_world()
+            sole = turns[ankle].apply(self.target.clip[:1].in_world()[1][ankle].inv().apply(up))
+            heights = places[:, ankle, self.target.up] - floors[0]
+            allowed = np.arcsin((heights / (LONGEST_FOOT * self.leg_length)).clip(0, 1))
+            excess = (np.arccos((sole @ up).clip(-1, 1)) - allowed).clip(0) * (allowed < np.pi / 2)
+            levelled = Rotation.from_rotvec(_unit(np.cross(sole, up)) * excess[:, None]) * turns[ankle]
+            clip.rotations[:, ankle] = (turns[clip.skeleton[ankle].parent].inv() * levelled).as_quat()
+        return clip
 
     def _hips(self, clip: Clip) -> np.ndarray:
         """(time, 3) the middle of the tops of the target's legs."""
@@ -210,7 +227,9 @@ def _planted(clip: Clip, legs: Legs, floors: np.ndarray, standing: np.ndarray, k
     legs = legs._replace(hinges=np.array([hinge_of(clip.skeleton, places, turns, *leg[:3]) for leg in legs.joints]))
     features = to_features(rig, clip)
     if not keeps_route:
-        route, standing = planting.carried_by_feet(rig, features, legs, floors, rate, standing)
+        # A foot stands when the source's does, though wide hips that roll may have lifted it well off the floor.
+        heights = places[:, legs.feet, rig.up]
+        route, _ = planting.carried_by_feet(rig, features, legs, heights, rate, standing)
         start, features = routes.route_of(rig, features).take(0), routes.along(rig, features, route)
         features = routes.placed(features, routes.travelled(*routes.moves(rig, features), *start))
     features = planting.planted(rig, features, legs, floors, standing, rate, np.ones(len(clip)), planting.KNOWN)
