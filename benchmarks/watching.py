@@ -97,6 +97,22 @@ def short_history(folder):
         show(f"from day {first}", error=np.nanmean(abs(guess - truth)), last_year=np.nanmean(abs(last_year - truth)))
 
 
+def under_a_year(folder):
+    """What 90% intervals of the next 180 days hold, and their mean width in the series' deviations."""
+    for name in ("beijing_temperature", "melbourne_temperature", "births", "page_views", "rain"):
+        table = pd.read_csv(folder / "forecasting" / "singles" / f"{name}.csv", index_col=0, parse_dates=True)
+        for n_days in (90, 180, 300):
+            found = []
+            for first in range(0, 400, 70):
+                past, truth = table[first : first + n_days], table["y"].to_numpy()[first + n_days :][:180]
+                low, high = np.percentile(fitted(past).forecast(past, 180)[0, ..., 0], [5, 95], axis=0)
+                holds = ((low <= truth) & (truth <= high))[~np.isnan(truth)].mean()
+                found.append([holds, np.mean(high - low) / table["y"][:800].std()])
+            show(
+                f"{name}, {n_days} days", **dict(zip(("holds", "width"), np.mean(found, 0))), least=np.min(found, 0)[0]
+            )
+
+
 def new_series(folder):
     """A model of half of a panel meets the last few training rows of the other series. MASE over the next 12."""
     for name in ("tourism_monthly", "m3_monthly", "housing"):
@@ -114,23 +130,39 @@ def new_series(folder):
             show(f"{name}, {n_rows} rows", **errors)
 
 
-def singles(folder):
-    """N_HIDDEN in the environment sets the units."""
-    start, found = time.process_time(), []
-    options = {"n_hidden": int(os.environ["N_HIDDEN"])} if "N_HIDDEN" in os.environ else {}
+def single_series(folder):
+    """Each one's row of settings, its table, and its origins."""
     for row in pd.read_csv(folder / "forecasting" / "singles.csv").itertuples():
         table = pd.read_csv(folder / "forecasting" / "singles" / f"{row.series}.csv", index_col=0, parse_dates=True)
-        values, first = table.to_numpy(float)[:, 0], len(table) - row.horizon * row.origins
-        model, errors, inside = fitted(table[:first], **options), [], []
-        for origin in range(first, len(table), row.horizon):
-            draws, truth = model.forecast(table[:origin], row.horizon)[0, ..., 0], values[origin:][: row.horizon]
-            low, middle, high = np.percentile(draws, [5, 50, 95], axis=0)
-            errors += list(abs(middle - truth))
-            inside += list(((low <= truth) & (truth <= high))[~np.isnan(truth)])
-        found.append(np.nanmean(errors) / np.nanmean(abs(values[row.season : first] - values[: first - row.season])))
-        show(row.series, mase=found[-1], holds=np.mean(inside), chronos_2_as_recorded=row.chronos_2)
-    show("all", mase=np.exp(np.log(found).mean()), cpu_seconds=time.process_time() - start)
+        if os.environ.get("VALIDATION"):
+            table = table[: -row.horizon * row.origins]
+        yield row, table, range(len(table) - row.horizon * row.origins, len(table), row.horizon)
+
+
+def scaled_errors(row, table, origins, **options):
+    """(origin,) MASE, and the share of values that the 90% intervals hold."""
+    values, first = table.to_numpy(float)[:, 0], origins[0]
+    model = fitted(table[:first], **options)
+    draws = [model.forecast(table[:origin], row.horizon)[0, ..., 0] for origin in origins]
+    low, middle, high = np.percentile(draws, [5, 50, 95], axis=1)
+    truth = values[first:].reshape(middle.shape)
+    scale = np.nanmean(abs(values[row.season : first] - values[: first - row.season]))
+    return np.nanmean(abs(middle - truth), 1) / scale, ((low <= truth) & (truth <= high))[~np.isnan(truth)].mean()
+
+
+def singles(folder):
+    """Also the untrained start, and by how many standard errors over the origins training is worse than that."""
+    seconds, found = 0.0, []
+    for row, table, origins in single_series(folder):
+        start = time.process_time()
+        errors, holds = scaled_errors(row, table, origins)
+        seconds += time.process_time() - start
+        losses = errors - scaled_errors(row, table, origins, max_steps=0)[0]
+        found.append([np.nanmean(errors), np.nanmean(errors - losses)])
+        worse_by = np.nanmean(losses) / (np.nanstd(losses, ddof=1) / np.sqrt(len(losses)) + 1e-12)
+        show(row.series, mase=found[-1][0], holds=holds, untrained=found[-1][1], worse_by=worse_by)
+    show("all", **dict(zip(("mase", "untrained"), np.exp(np.log(found).mean(0)))), cpu_seconds=seconds)
 
 
 if __name__ == "__main__":
-    command([alarms, faults, totals, short_history, new_series, singles])
+    command([alarms, faults, totals, short_history, under_a_year, new_series, singles])

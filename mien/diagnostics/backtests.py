@@ -23,6 +23,7 @@ from mien.estimators.novelty import warn_of_novelty
 from mien.estimators.sampling import generators
 from mien.estimators.sequence_model import SequenceModel
 from mien.series import forecasting
+from mien.series.unknown_year import with_unknown_year
 
 TESTED_SHARE, MOST_ORIGINS = 0.3, 200
 DECILES = np.arange(1, 10) / 10
@@ -166,7 +167,7 @@ def _forecasts(
     ahead = np.arange(np.max(steps) + 1)
     known = (corpus.covariates[row].take(start + ahead, 0, mode="clip") for row, start in starts)
     made = forecasting.forecasts(network, pasts_at(network, corpus, starts), known, n_draws, *generators(0))
-    return (draws[:, own] for draws, own in zip(made, steps))
+    return (with_unknown_year(draws, corpus, *start)[:, kept] for draws, start, kept in zip(made, starts, steps))
 
 
 def _positive(sizes: np.ndarray) -> np.ndarray:

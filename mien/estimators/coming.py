@@ -19,6 +19,7 @@ from mien.estimators.stand_in import outgrown, stand_in
 from mien.io.options import listed
 from mien.series import forecasting
 from mien.series.joint import N_CHANGES, JointNoise
+from mien.series.unknown_year import with_unknown_year
 
 ADVICE = "--future (future_covariates=)"
 
@@ -88,7 +89,9 @@ def _on_the_clock(
         joint = JointNoise((n_draws, length, shape.n_channels), shape.n_units, period, noise[0])
         recent = (corpus.scaled(row, max(0, stop - period - N_CHANGES), stop) for row, _, stop in corpus.whole())
         noises = map(joint.of, sequences.ids, recent)
-    for draws, own in zip(forecasting.forecasts(network, pasts, known, n_draws, *noise, noises), steps):
+    made = forecasting.forecasts(network, pasts, known, n_draws, *noise, noises)
+    for row, (draws, own) in enumerate(zip(made, steps)):
+        draws = with_unknown_year(draws, corpus, row, corpus.lengths[row])
         yield draws if np.array_equal(own, np.arange(length)) else draws[:, own]
 
 
