@@ -49,6 +49,15 @@ class DenseLinear(nn.Module):
         """The (..., n_out, n_in) weights under (..., n_side)."""
         return torch.tensordot(side[..., : len(self.weight)], self.weight, dims=1)
 
+    def clear(self) -> None:
+        """Make the map zero."""
+        nn.init.zeros_(self.weight)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the map is zero."""
+        return not self.weight.any()
+
 
 class FactoredLinear(nn.Module):
     """A linear map whose weights depend on side information: Wa diag(Wb y) Wc."""
@@ -71,6 +80,15 @@ class FactoredLinear(nn.Module):
     def matrix(self, side: Tensor) -> Tensor:
         """The (..., n_out, n_in) weights under (..., n_side)."""
         return (self.from_factors * (side @ self.gates).unsqueeze(-2)) @ self.to_factors
+
+    def clear(self) -> None:
+        """Make the map zero, in a way that it can learn from."""
+        nn.init.zeros_(self.from_factors)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the map is zero."""
+        return not self.from_factors.any()
 
 
 Linear = DenseLinear | FactoredLinear

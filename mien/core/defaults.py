@@ -96,7 +96,8 @@ def training_settings(
 ) -> Settings:
     n_frames = int(corpus.lengths.sum())
     changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
-    changes |= BY_NAME[shape.emission].settings(n_frames)
+    if shape.emission == "keyboard":
+        changes |= _keyboard_settings(n_frames)
     # An unlabelled window is run under every class, which makes a step several times as long.
     for_labels = LABELLING_STEPS // (1 + corpus.has_unknown(corpus.whole()).any().item())
     if _is_for_labelling(shape, corpus):
@@ -122,6 +123,16 @@ def training_settings(
     if choices.max_steps is not None:
         changes["max_steps"] = choices.max_steps
     return replace(Settings(MOST_STEPS, seed, *batch_shape(corpus), discount=choices.discount), **changes)
+
+
+def _keyboard_settings(n_frames: int) -> dict[str, float]:
+    """Its dense map learns pieces by heart unless held back. About 50 passes, or ten minutes, are enough."""
+    return {
+        "weight_decay": min(0.5, 5000 / n_frames),
+        "max_steps": int(np.clip(n_frames // 10, 600, 3000)),
+        # With few frames the units have little to add, and at the full rate the noise of their gradients costs.
+        "unit_gain": 0.1 if n_frames < 30_000 else 1.0,
+    }
 
 
 def _level_settings(shape: Architecture, n_frames: int) -> dict[str, float]:

@@ -58,9 +58,16 @@ def run_on(
 ) -> np.ndarray:
     """(chain, time, channel) values in the user's units. `mirrored` chains are forecasts."""
     transforms = network.schema.transforms
-    follower = transforms.follower(origin.states)
+    covariates = covariates_in(network, side)
+    level = network.schema.level
+    follower = level.follower(origin.states[-1]) if level else None
+    if follower:
+        follower.levels = []
     frames = frames_after(network, origin.history, side, temperature, generator, mirrored, follower, noise)
-    return transforms.inverse(frames, covariates_in(network, side), origin.states)[0]
+    if follower and follower.levels:
+        # The follower has undone the level already.
+        return transforms.leading.inverse(np.concatenate(follower.levels, 1), covariates, origin.states[:-1])[0]
+    return transforms.inverse(frames, covariates, origin.states)[0]
 
 
 def frames_after(

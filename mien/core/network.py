@@ -56,6 +56,12 @@ class Network:
     """Where training had labels by the frame, or regimes. It then gives all labels."""
 
     @property
+    def reads_units(self) -> bool:
+        """False where the plan left the units out, so that no filter needs to follow them."""
+        links = self.pair.model.emission.unit_links()
+        return not links or not all(link.is_clear for link in links)
+
+    @property
     def log_prior(self) -> np.ndarray:
         return self.pair.model.label_log_prior.double().numpy(force=True)
 

@@ -31,6 +31,8 @@ def pasts_at(network: Network, corpus: Corpus, origins: Sequence[tuple[int, int]
     shape, is_open = network.pair.shape, corpus.has_unknown(corpus.whole())
     chances = label_chances(network, corpus) if is_open.any() else []
     n_filtered = SHORTEST_BLOCK if shape.clipped or shape.n_cues else 4 * SHORTEST_BLOCK if shape.past.learned else TAIL
+    if network.schema.level and not chances and not network.reads_units:
+        n_filtered = 0
     for row, own in groupby(origins, lambda origin: origin[0]):
         values, span = corpus.arrays[row], (row, 0, corpus.lengths[row])
         labels, covariates = corpus.frame_labels(*span), corpus.frame_covariates(*span)
@@ -42,4 +44,6 @@ def pasts_at(network: Network, corpus: Corpus, origins: Sequence[tuple[int, int]
             past = trusted.skimmed(values[doubted:first], covariates[doubted:first])
             if is_open[row] and first:
                 past = replace(past, belief=chances[row][first - 1])
-            yield past.run(values[first:stop], labels[first:stop], covariates[first:stop])[0], labels[stop - 1]
+            if first < stop:
+                past, _, _ = past.run(values[first:stop], labels[first:stop], covariates[first:stop])
+            yield past, labels[stop - 1]

@@ -38,9 +38,11 @@ def log_densities(
 
 def with_usual_surprise(network: Network, corpus: Corpus, spans: Spans) -> Tuning:
     """The tuning with the percentiles of held-out frames' surprise, and a light filter if that gives the same."""
+    if not network.reads_units:
+        network = replace(network, tuning=replace(network.tuning, n_particles=1, block=LONG_BLOCK))
     usual = held_out_surprises(network, corpus, spans)
     full = replace(network.tuning, usual_surprise=percentiles(usual))
-    if len(usual) < 10 * LEAST_FRAMES:
+    if len(usual) < 10 * LEAST_FRAMES or not network.reads_units:
         return full
     light = replace(full, n_particles=FEW_PARTICLES, block=LONG_BLOCK)
     misses = held_out_surprises(replace(network, tuning=light), corpus, spans) - usual

@@ -17,7 +17,7 @@ from guides import Pair
 from mien.data.label_parts import as_sum, split_labels
 from mien.data.windows import Corpus, Spans, label_runs, random_windows, span_lengths, tiles
 from mien.inference.nvil import NVIL
-from mien.inference.pathwise import pathwise_loss
+from mien.inference.pathwise import loss_without_units, pathwise_loss
 from ppl_models import Batch
 
 MAX_SUMMED_CLASSES = 16
@@ -45,6 +45,8 @@ class Settings:
     discount: float = 0.0
     alpha: float = 2.0
     is_pathwise: bool = False
+    has_idle_unit: bool = False
+    """Whether nothing reads the units, so that only the emission learns."""
     is_published: bool = False
     """Whether unknown labels are always drawn, no history is dropped, and every weight learns at the full rate."""
     check_every: int = 100
@@ -142,9 +144,12 @@ class Trainer:
         return -loss / n_frames
 
     def _loss_and_gradients(self, batch: Batch) -> float:
-        if not self.settings.is_pathwise:
+        if self.settings.has_idle_unit:
+            loss = loss_without_units(self.pair.model, batch)
+        elif self.settings.is_pathwise:
+            loss = pathwise_loss(self.pair.model, self.pair.guide, batch)
+        else:
             return self.objective.loss_and_grads(self.pair.model, self.pair.guide, batch)
-        loss = pathwise_loss(self.pair.model, self.pair.guide, batch)
         loss.backward()
         return loss.item()
 

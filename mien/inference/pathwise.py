@@ -42,6 +42,18 @@ def pathwise_loss(model: TSBN, guide: Recognition, batch: Batch) -> Tensor:
     targets = torch.cat([units[..., :-n_top], means[..., -n_top:]], -1)
     divergence = means * proposed - softplus(proposed) - targets * expected + softplus(expected)
     terms = model.emission.log_prob(model.emitting(units, batch), batch.frames, batch.side) - divergence.sum(-1)
+    return _loss_of(terms, batch)
+
+
+def loss_without_units(model: TSBN, batch: Batch) -> Tensor:
+    """Minus the exact log-likelihood, for a model whose emission reads no unit. It does not start to read any."""
+    batch = model.read(batch)
+    units = batch.side.new_zeros(*batch.shape, model.shape.n_hidden[0])
+    return _loss_of(model.emission.log_prob(units, batch.frames, batch.side), batch)
+
+
+def _loss_of(terms: Tensor, batch: Batch) -> Tensor:
+    """From each frame's (..., sequence, time) term of the objective."""
     total = (torch.where(batch.mask, terms, 0) * (1 if batch.class_weights is None else batch.class_weights)).sum()
     if batch.label_log_prior is not None:
         total = total + batch.label_log_prior

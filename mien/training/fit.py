@@ -132,6 +132,7 @@ def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Traine
     if not len(start.held_out[1]) and choices.max_steps is None and not start.is_sampler:
         # With too little data to hold any out, nothing would say when to stop.
         settings = replace(settings, max_steps=min(settings.max_steps, FEWEST_LEVEL_STEPS))
+    settings = replace(settings, has_idle_unit=start.has_idle_unit)
     settings = settings if start.learns_labels else replace(settings, alpha=0.0)
     return Trainer(pair, start.taught, start.spans, start.held_out, settings, team)
 

@@ -15,7 +15,6 @@ from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_
 from mien.labels.frames import has_bouts
 from mien.labels.regimes import labeller_of
 from ppl_models.emissions import NegativeBinomial
-from ppl_models.weights import FactoredLinear
 
 MOST_CLIPS, PRIOR_FRAMES = 64, 10
 # A level knows little of its series in the first frames.
@@ -41,6 +40,8 @@ class Start:
     learns_labels: bool
     """False where another network or a chain over labels does the labelling."""
     is_sampler: bool
+    has_idle_unit: bool = False
+    """Whether the plan left the units out. One remains, which nothing reads."""
 
 
 def initialise(
@@ -63,8 +64,11 @@ def initialise(
     check_size(shape, n_atoms)
     pair = Pair(shape, torch.Generator().manual_seed(seed)).to(choices.device)
     set_start(pair.model)
-    if shape.clipped or shape.n_cues:
-        start_units_idle(pair)
+    has_idle_unit = choices.n_hidden == "auto" and shape.n_units == 1
+    if has_idle_unit:
+        silence(pair)
+    elif corpus.schema.level:
+        _match_guide_to_prior(pair)
     if shape.n_cues and isinstance(pair.model.emission, NegativeBinomial):
         _set_dispersion(pair.model.emission, corpus, spans)
     clips = tiles(corpus.whole(), LONGEST_PIECE, SAMPLE_FRAMES)
@@ -85,15 +89,23 @@ def initialise(
     if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
         _set_class_errors(pair, corpus, clips, labels)
     learns_labels = not is_sampler and not network.labeller
-    return Start(network, corpus, taught, spans, held_out, is_split, clips, labels, learns_labels, is_sampler)
+    return Start(
+        network, corpus, taught, spans, held_out, is_split, clips, labels, learns_labels, is_sampler, has_idle_unit
+    )
 
 
-@torch.no_grad()
-def start_units_idle(pair: Pair) -> None:
-    """Make the guide equal the prior, so that the first bound is tight, and a later one only better for a reason."""
+def silence(pair: Pair) -> None:
+    """Cut every link to and from the units, so that the ELBO is the exact likelihood."""
+    _match_guide_to_prior(pair)
+    for link in pair.model.emission.unit_links():
+        link.clear()
+
+
+def _match_guide_to_prior(pair: Pair) -> None:
+    """The first bound is then tight, and a later one only better for a reason."""
     for layer in (*pair.guide.layers, *pair.model.prior.layers):
         for link in layer.links.values():
-            getattr(link, "from_factors" if isinstance(link, FactoredLinear) else "weight").zero_()
+            link.clear()
 
 
 @torch.no_grad()

@@ -12,7 +12,7 @@ from mien.core.scoring import without_units
 from mien.core.surprise import held_out_surprises
 from mien.core.trainer import Trainer
 from mien.data.windows import tiles
-from mien.training.initialise import Start, start_units_idle
+from mien.training.initialise import Start, silence
 
 # In nats a frame: what the units must add for each channel, and what is enough for any number of channels.
 GAIN_A_CHANNEL = 0.002
@@ -30,7 +30,7 @@ def why_untried(start: Start, trainer: Trainer, choices: Choices) -> str | None:
     schema = start.corpus.schema
     if choices.n_hidden != "auto" or choices.paper:
         return "as asked"
-    if shape.n_units == 1:
+    if start.has_idle_unit:
         return "around its own level a single series has nothing to share, so one stays idle"
     if schema.layout.kind == "motion" or schema.support == "count" or not shape.past.learned:
         return "samples are made from them"
@@ -47,7 +47,7 @@ def after_trial(start: Start, trainer: Trainer) -> Start:
     if _gain(start, trainer) >= needed:
         return start
     pair = _with_one_unit(untrained, trainer.settings.seed)
-    return replace(start, network=replace(start.network, pair=pair))
+    return replace(start, network=replace(start.network, pair=pair), has_idle_unit=True)
 
 
 def _gain(start: Start, trainer: Trainer) -> float:
@@ -70,6 +70,6 @@ def _with_one_unit(pair: Pair, seed: int) -> Pair:
         sizes = {key: tensor.shape for key, tensor in part.state_dict().items()}
         weights = pair.get_submodule(name).state_dict()
         part.load_state_dict({key: tensor for key, tensor in weights.items() if tensor.shape == sizes[key]}, False)
-    start_units_idle(small)
+    silence(small)
     small.classifier = pair.classifier
     return small

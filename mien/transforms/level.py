@@ -102,8 +102,8 @@ class LocalLevel(Transform):
         self._advance(tracks, rows, done, False)
         return rows, tracks
 
-    def follower(self, state: State) -> "_Follower | None":
-        return _Follower(self, state) if self.n_cues else None
+    def follower(self, state: State) -> "LevelFollower | None":
+        return LevelFollower(self, state) if self.n_cues else None
 
     def linear_taps(self) -> np.ndarray:
         """(1 or channel, lag) taps, nearest first, that predict much as it does."""
@@ -153,15 +153,23 @@ class CountLevel(LocalLevel):
     is_count: ClassVar[bool] = True
 
 
-class _Follower:
+class LevelFollower:
+    """Keeps the cues up to date while chains run free. With `levels`, it also keeps what their frames came to."""
+
     def __init__(self, level: LocalLevel, state: State) -> None:
-        self.level, self.tracks, self.done = level, _copied(state), 0
+        self.level = level
+        self.tracks = _copied(state)
+        self.done = 0
+        self.levels: list[np.ndarray] | None = None
         gap = np.full((len(state[0]), 1, len(level.zero)), np.nan)
         self.cues = level._advance(_copied(state), gap, OBSERVED, True)[2]
 
     def take(self, frames: np.ndarray) -> None:
-        self.cues = self.level._advance(self.tracks, np.array(frames, float, order="C"), self.done, True)[2]
+        rows = np.array(frames, float, order="C")
+        self.cues = self.level._advance(self.tracks, rows, self.done, True)[2]
         self.done += 1
+        if self.levels is not None:
+            self.levels.append(rows)
 
 
 def _copied(state: State) -> Tracks:

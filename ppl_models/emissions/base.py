@@ -150,10 +150,9 @@ class Emission(nn.Module):
         """Those that only correct a good start, and so take small steps."""
         return []
 
-    @classmethod
-    def settings(cls, n_frames: int) -> dict[str, float]:
-        """Changes to the trainer's settings for `n_frames` of data, such as "learning_rate" or "weight_decay"."""
-        return {}
+    def unit_links(self) -> list[Linear]:
+        """The maps that read the hidden units."""
+        return [part.links["units"] for part in self.modules() if isinstance(part, Affine) and "units" in part.links]
 
     def working_cells(self) -> int:
         """Numbers that scoring one frame holds at once, beyond the frame's own."""

@@ -15,7 +15,6 @@ WIDTH = 64
 # Three octaves hold the rest of a chord, and two either way hold any leap of a voice.
 KEYS_BELOW, REACH, NEAR_FRAMES = 36, 24, 3
 COUNTED_NOTES = 4.0
-FEW_FRAMES = 30_000
 
 
 class Keyboard(Bernoulli, name="keyboard"):
@@ -55,14 +54,6 @@ class Keyboard(Bernoulli, name="keyboard"):
         super().start_from(values)
         if len(used := values.nansum(0).nonzero()):
             self.span.copy_(torch.tensor([used.min() - 2, used.max() + 3]).clamp(0, self.shape.n_channels))
-
-    @classmethod
-    def settings(cls, n_frames: int) -> dict[str, float]:
-        # The dense map learns pieces by heart unless held back. About 50 passes, or ten minutes, are enough.
-        n_steps = min(max(n_frames // 10, 600), 3000)
-        # With few frames the units have nothing to add, and at the full rate the noise of their gradients costs.
-        unit_gain = 0.1 if n_frames < FEW_FRAMES else 1.0
-        return {"weight_decay": min(0.5, 5000 / n_frames), "max_steps": n_steps, "unit_gain": unit_gain}
 
     def working_cells(self) -> int:
         return self.shape.n_channels * WIDTH
