@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 import mien
 from coding.dictionary import assigned_sums
 from coding.eight_bit import instructions, kernels
-from coding.encoder import Codebook, Pooling, code_images, code_rows
+from coding.encoder import Codebook, code_rows
 from coding.omp import omp
 from coding.threads import in_threads
 from guides import Pair
@@ -82,27 +82,21 @@ def products(rows, inner, columns):
 
 
 def encoders(folder):
-    """Rates as multiples of the quicker square float32 product's, for each kernel that this processor has."""
-    images, rows = (
-        mien.read_images(folder / "cifar10" / "test.npz").images[:512],
-        RNG.standard_normal((4096, 429), np.float32),
-    )
-    patches, frames = (
-        Codebook(RNG.standard_normal((n, 1600), np.float32), np.zeros(1600, np.float32)) for n in (108, 429)
-    )
-    (square, work), levels = products(2000, 2000, 2000), np.float32([np.zeros(429), np.ones(429)])
+    """Whole `transform` calls as multiples of the quicker square float32 product, for each kernel of this processor."""
+    images = mien.read_images(folder / "cifar10" / "test.npz").images[:1024]
+    rows = RNG.standard_normal((4096, 429), np.float32)
+    coder = mien.ImageCoder(1600, random_state=0, progress=False).fit(images)
+    frames = Codebook(RNG.standard_normal((429, 1600), np.float32), np.zeros(1600, np.float32))
+    square, work = products(2000, 2000, 2000)
     for name in (None, *instructions.available()):
-        books = (patches.for_patches(), frames.for_rows(levels)) if name else (patches, frames)
-        jobs = [partial(code_images, images, books[0], Pooling(smooth=smooth)) for smooth in (False, True)]
+        coder.set_params(precision="auto" if name else "float32")
+        book = frames.for_rows(np.float32([np.zeros(429), np.ones(429)])) if name else frames
         with mock.patch.object(kernels, "best_kernel", return_value=name):
-            seconds = in_turns([*jobs, partial(code_rows, rows, books[1]), *square], 12)
-        rates = 2 * 1600 * np.array([512 * 729 * 108] * 2 + [rows.size]) / seconds[:3]
-        ratios = dict(zip(("boxes", "windows", "frames"), rates / (work / seconds[3:].min())))
-        show(name or "float32", **ratios, images_a_second=512 / seconds[1])
-    tensors = (
-        torch.tensor(images[:16]).float().movedim(3, 1).contiguous(),
-        torch.tensor(patches.filters.T.reshape(1600, 3, 6, 6)),
-    )
+            seconds = in_turns([partial(coder.transform, images), partial(code_rows, rows, book), *square], 6)
+        rates = 2 * 1600 * np.array([len(images) * 729 * 108, rows.size]) / seconds[:2]
+        ratios = dict(zip(("images", "frames"), rates / (work / seconds[2:].min())))
+        show(name or "float32", **ratios, images_a_second=len(images) / seconds[0])
+    tensors = torch.tensor(images[:16]).float().movedim(3, 1).contiguous(), torch.randn(1600, 3, 6, 6)
     show("conv2d, relu and pool", a_second=16 / best(lambda: peers.convolution(*tensors, torch.zeros(1600))))
 
 

@@ -9,6 +9,7 @@ from numba.core import cgutils
 from coding import vectors
 from coding.vectors import BYTE, SHORT, WORD, Vectors, intrinsic
 
+# Runs of rows are padded to a multiple of this, which every kernel's `rows` divides.
 ROWS = 4
 
 
@@ -17,7 +18,8 @@ class Kernel(NamedTuple):
     lanes: int
     """Atoms in a register."""
     registers: int
-    """Registers of atoms that meet `ROWS` rows at once."""
+    rows: int
+    """So many registers of atoms meet so many rows at once. Spreading a row's values takes a vector unit's turn."""
     fused: bool
     """Whether one instruction multiplies bytes and adds to 32 bits. Otherwise sums are kept in 16."""
 
@@ -28,10 +30,10 @@ class Kernel(NamedTuple):
 
 # The quickest first.
 KERNELS = {
-    "avx512vnni": Kernel(("avx512vnni", "avx512bw"), 16, 4, True),
-    "avxvnni": Kernel(("avxvnni", "avx2"), 8, 2, True),
-    "avx512bw": Kernel(("avx512bw",), 16, 4, False),
-    "avx2": Kernel(("avx2",), 8, 2, False),
+    "avx512vnni": Kernel(("avx512vnni", "avx512bw"), 16, 4, 4, True),
+    "avxvnni": Kernel(("avxvnni", "avx2"), 8, 2, 4, True),
+    "avx512bw": Kernel(("avx512bw",), 16, 4, 4, False),
+    "avx2": Kernel(("avx2",), 8, 4, 2, False),
 }
 
 
@@ -41,11 +43,11 @@ def available() -> list[str]:
 
 
 def _responses(code: Vectors, kernel: Kernel, rows: Any, atoms: Any, offsets: Any, n_chunks: Any, n_steps: Any) -> list:
-    """For each register of atoms, the responses of each of `ROWS` rows."""
+    """For each register of atoms, the responses of each of its rows."""
     builder, size, whole = code.builder, 4 * kernel.lanes, rows.type
     shorts, octets = ir.VectorType(SHORT, 2 * kernel.lanes), ir.VectorType(BYTE, size)
     names = ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512") if size == 64 else ("avx2.pmadd.ub.sw", "avx2.pmadd.wd")
-    places = [(register, row) for register in range(kernel.registers) for row in range(ROWS)]
+    places = [(register, row) for register in range(kernel.registers) for row in range(kernel.rows)]
     totals = {place: cgutils.alloca_once_value(builder, code.load(offsets, size * place[0])) for place in places}
     stride = builder.mul(builder.mul(n_chunks, n_steps), whole(4))
     with cgutils.for_range(builder, n_chunks) as chunk:
@@ -61,7 +63,7 @@ def _responses(code: Vectors, kernel: Kernel, rows: Any, atoms: Any, offsets: An
         with cgutils.for_range(builder, n_steps) as step:
             line = builder.add(first, builder.mul(builder.add(step.index, whole(1)), whole(4 * kernel.width)))
             weights = [code.load(line, size * register) for register in range(kernel.registers)]
-            for row in range(ROWS):
+            for row in range(kernel.rows):
                 offset = builder.add(builder.mul(stride, whole(row)), builder.mul(step.index, whole(4)))
                 values = code.spread(code.load(column, offset, WORD))
                 for register, own in enumerate(weights):
@@ -75,12 +77,12 @@ def _responses(code: Vectors, kernel: Kernel, rows: Any, atoms: Any, offsets: An
         for place in () if kernel.fused else places:
             widened = code.call(f"llvm.x86.{names[1]}", code.words, builder.load(parts[place]), shorts(1))
             builder.store(builder.add(builder.load(totals[place]), widened), totals[place])
-    return [[builder.load(totals[register, row]) for row in range(ROWS)] for register in range(kernel.registers)]
+    return [[builder.load(totals[register, row]) for row in range(kernel.rows)] for register in range(kernel.registers)]
 
 
 @intrinsic(prefer_literal=True)
 def multiply(typing: Any, which: Any, rows: Any, tile: Any, out: Any, stride: Any) -> Any:
-    """`ROWS` rows of unsigned bytes times a tile of atoms, by kernel number `which`.
+    """A kernel's rows of unsigned bytes times a tile of atoms, by kernel number `which`.
 
     `tile` is the addresses of its atoms and limits, its chunks, and the steps in each. The responses go to lines of
     words that are `stride` bytes apart.
@@ -120,9 +122,9 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
             threshold = code.load(limits, 4 * kernel.width + start)
             return threshold if sign == ">" else builder.sub(code.words(None), threshold)
 
-        n_groups = builder.udiv(builder.add(count, whole(ROWS - 1)), whole(ROWS))
+        n_groups = builder.udiv(builder.add(count, whole(kernel.rows - 1)), whole(kernel.rows))
         with cgutils.for_range(builder, n_groups) as group:
-            offset = builder.mul(builder.mul(group.index, whole(4 * ROWS)), builder.mul(n_chunks, n_steps))
+            offset = builder.mul(builder.mul(group.index, whole(4 * kernel.rows)), builder.mul(n_chunks, n_steps))
             responses = _responses(code, kernel, builder.add(rows, offset), *parts)
             for start, sign in places:
                 total, bound = builder.load(totals[start, sign]), limit(start, sign)
@@ -131,7 +133,8 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
                     total = kept if keeps_largest else builder.add(total, kept)
                 builder.store(total, totals[start, sign])
         n_rows, n_blank = (
-            code.spread(builder.trunc(n, WORD)) for n in (count, builder.and_(builder.neg(count), whole(ROWS - 1)))
+            code.spread(builder.trunc(n, WORD))
+            for n in (count, builder.and_(builder.neg(count), whole(kernel.rows - 1)))
         )
         for start, sign in places:
             surplus, line = limit(start, sign), out if sign == ">" else builder.add(out, stride)

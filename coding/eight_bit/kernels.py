@@ -118,6 +118,7 @@ def _scratch(atoms: Rounded, name: str) -> tuple[np.ndarray, np.ndarray]:
 def _compiled(name: str) -> Compiled:
     which, width = list(KERNELS).index(name), KERNELS[name].width
     both = 2 * width
+    n_rows = KERNELS[name].rows
 
     def pool(
         images: np.ndarray,
@@ -173,7 +174,7 @@ def _compiled(name: str) -> Compiled:
     def respond(octets: np.ndarray, atoms: np.ndarray, limits: np.ndarray, out: np.ndarray) -> None:
         for number in range(len(atoms)):
             tile, target = _tile(atoms, limits, number), np.intp(out.ctypes.data) + 4 * width * number
-            for row in range(0, len(out), ROWS):
+            for row in range(0, len(out), n_rows):
                 rows = np.intp(octets.ctypes.data) + row * octets.shape[1]
                 multiply(which, rows, tile, target + row * out.strides[0], out.strides[0])
 

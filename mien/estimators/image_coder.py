@@ -248,7 +248,9 @@ class ImageCoder(TransformerMixin, Stored):
         return book.for_patches() if self.precision == "auto" else book
 
     def _slices(self, n_images: int, title: str) -> Iterator[slice]:
-        step = int(np.clip(BATCH_CELLS * self.n_atoms // (self.n_outputs * len(self.atoms_)), 16, 2048))
+        # On the CPU a small batch reuses its memory, where a large one waits for fresh pages.
+        n_cells = BATCH_CELLS // 4 if self.device == "cpu" else BATCH_CELLS
+        step = int(np.clip(n_cells * self.n_atoms // (self.n_outputs * len(self.atoms_)), 16, 2048))
         with tqdm(
             desc=title, total=n_images, unit="image", disable=not (self.progress and Team.current().leads)
         ) as bar:
