@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from mien.motion.skeleton import Clip, Joint
@@ -49,3 +50,17 @@ def rerigged(skeleton, droop):
             replace(joint, name=f"j{index}" * bool(joint.name), parent=joint.parent + 1, offset=tuple(offset))
         )
     return Clip.at_rest(tuple(joints), 1, 30.0)
+
+
+def shuffler(n_frames=300):
+    """Six legs that dance on the spot. The body sways and turns, and the feet stay low and drag."""
+    clip = crawler(3, n_frames, travels=False)
+    rng = np.random.default_rng(0)
+    waves = gaussian_filter1d(rng.standard_normal((n_frames, 10)), 5, axis=0)
+    waves /= waves.std(0)
+    for leg in range(6):
+        lift = 0.1 * (waves[:, 4 + leg] - 1).clip(0) * (1 - 2 * (leg % 2))
+        clip.rotations[:, 1 + 4 * leg] = Rotation.from_euler("YZ", np.c_[0.1 * waves[:, 4 + leg], lift]).as_quat()
+    clip.rotations[:, 0] = Rotation.from_euler("Y", 0.2 * waves[:, :1]).as_quat()
+    clip.translations[:, 0] += waves[:, 1:4] * [0.8, 0.1, 0.8]
+    return clip

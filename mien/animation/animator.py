@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
+from scipy.ndimage import find_objects, label
 
 from mien.animation.requests import Made, Make, Request, Steering
 from mien.data.schema import Schema
@@ -22,6 +23,8 @@ FAR = 1.25
 LOOP_SEARCH = 30.0
 # Seconds in which a figure is brought back to a path. A stride's own sway is quicker, and stays.
 ON_PATH = 0.3
+# A figure that has turned by more than this on the spot sets off the way that it then faces.
+LARGEST_SWAY = np.radians(45)
 
 
 class Animator:
@@ -101,6 +104,8 @@ class Animator:
         route = routes.route_of(self.rig, frames)
         if steering.path is not None:
             route = route._replace(places=route.places - route.places[lead] + steering.path[0])
+            route = self._arriving(route, steering.path[-1], slice(lead, lead + n_frames), speeds[lead + n_frames - 1])
+            frames = routes.along(self.rig, frames, route)
         elif prime is None:
             route = route._replace(places=route.places - route.places[lead])
         else:
@@ -160,6 +165,14 @@ class Animator:
         floors = np.tensordot(weights, self.gait.floors, 1)
         return contacts.standing_in(self.rig, np.asarray(frames), self.gait.legs, floors, self.rate)
 
+    def _arriving(self, route: Route, end: complex, shown: slice, speed: float) -> Route:
+        """A route whose last shown frame is within a stride's sway of the path's end is stretched to meet it."""
+        miss = end - route.places[shown][-1]
+        if abs(miss) > speed * ON_PATH * self.rate:
+            return route
+        shares = np.interp(np.arange(len(route.places)), [shown.start, shown.stop - 1], [0, 1])
+        return route._replace(places=route.places + shares * miss)
+
     def _at_own_speed(self, frames: np.ndarray, weights: np.ndarray, wanted: Route, may_turn: bool) -> Route | None:
         """Real moments keep their own speeds. A style that gets nowhere keeps its steps, and perhaps its turns."""
         (steps, turns), share = routes.moves(self.rig, frames), self.travelling(weights)
@@ -167,7 +180,7 @@ class Animator:
             return None
         bearing = np.exp(1j * np.angle(self.gait.velocity(weights)))
         steps = steps + share * ((steps / bearing).real * bearing - steps)
-        headings = wanted.headings + (may_turn * (1 - share) * turns).cumsum()
+        headings = wanted.headings + (_kept_turns(turns, 1 - share).cumsum() if may_turn else 0)
         return Route((steps * np.exp(1j * headings)).cumsum(), headings)
 
     def _wanted(
@@ -219,6 +232,15 @@ class Animator:
             FAR * sharpest, sharpest + 30
         ):
             _say(f"a turn of {turn:.0f} degrees a second is far outside this style's clips, which reach {sharpest:.0f}")
+
+
+def _kept_turns(turns: np.ndarray, staying: np.ndarray) -> np.ndarray:
+    """The (time,) turns of a figure as far as it is `staying`. A mere sway is undone before it sets off."""
+    kept = staying * turns
+    for (stay,) in find_objects(label(staying > 0)[0]):
+        if stay.stop < len(turns) and abs(kept[stay].sum()) < LARGEST_SWAY:
+            kept[stay] -= kept[stay].sum() * staying[stay] / staying[stay].sum()
+    return kept
 
 
 def _say(text: str) -> None:

@@ -9,7 +9,10 @@ from mien.data.sequences import Layout, Sequences
 from mien.motion.features import Rig
 from mien.motion.skeleton import Clip
 
-STILL_SHARE = 0.5
+# Shares of the usual speed: over the ground for a figure that travels, and of the joints for any other.
+TRAVELLING, STIRRING = 0.5, 0.2
+# A figure travels if this share of its steps goes one way.
+ONWARD = 0.6
 # A slow walk covers about a tenth of the summed bone lengths in a second.
 TRAVEL = 0.04
 # A clip is a cycle if its ends are at most so many usual steps apart. It is repeated to last this long.
@@ -24,25 +27,29 @@ def starts_with_t_pose(clip: Clip) -> bool:
 
 
 def moving(features: np.ndarray, layout: Layout) -> np.ndarray:
-    """Whether each frame has a fair part of the clip's usual speed.
-
-    Speed is over the ground for a figure that travels, and that of the joints for any other.
-    """
-    rate, features = layout.frame_rate or 1.0, np.nan_to_num(features)
+    """(time,) whether each frame has a fair part of the clip's usual speed."""
+    rate = layout.frame_rate or 1.0
     if layout.kind != "motion" or len(features) < 2 * rate:
         return np.ones(len(features), bool)
     rig = Rig.from_layout(layout)
-    speed = (
-        np.linalg.norm(features[:, rig.channels(rig.carrier, "position")[rig.ground]], axis=1)
-        if rig.carrier >= 0
-        else 0
-    )
-    bones = sum(np.linalg.norm(joint.offset) for joint in rig.skeleton[1:])
-    if np.percentile(speed, 80) * rate <= TRAVEL * bones:
-        turning = [rig.channels(joint, "rotation") for joint in range(len(rig.skeleton)) if joint != rig.carrier]
-        speed = np.abs(np.gradient(features[:, np.concatenate(turning)], axis=0)).sum(1)
-    speed = uniform_filter1d(speed, max(1, round(rate / 2)))
-    return speed >= STILL_SHARE * np.percentile(speed, 80)
+    features = np.nan_to_num(features)
+    if rig.carrier >= 0:
+        steps = features[:, rig.channels(rig.carrier, "position")[rig.ground]]
+        speeds = np.linalg.norm(steps, axis=1)
+        bones = sum(np.linalg.norm(joint.offset) for joint in rig.skeleton[1:])
+        if np.percentile(speeds, 80) * rate > TRAVEL * bones and np.linalg.norm(steps.mean(0)) > ONWARD * speeds.mean():
+            return _shares(speeds, rate) >= TRAVELLING
+    # A dance goes on where its root rests, and may have quiet passages.
+    turning = [rig.channels(joint, "rotation") for joint in range(len(rig.skeleton)) if joint != rig.carrier]
+    joints = _shares(np.abs(np.gradient(features[:, np.concatenate(turning)], axis=0)).sum(1), rate)
+    return joints >= STIRRING
+
+
+def _shares(speeds: np.ndarray, rate: float) -> np.ndarray:
+    """(time,) speeds over half a second, as shares of the usual one."""
+    speeds = uniform_filter1d(speeds, max(1, round(rate / 2)))
+    usual = np.percentile(speeds, 80)
+    return speeds / usual if usual > 0 else np.ones(len(speeds))
 
 
 def without_still_ends(sequences: Sequences) -> Sequences:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mien.motion.cleaning import TRAVEL
+from mien.motion.cleaning import ONWARD, TRAVEL
 from mien.motion.features import Rig
 from mien.motion.legs import Legs, find_legs
 from mien.motion.routes import moves, slow
@@ -15,8 +15,6 @@ FLOOR_RANK = 10
 # The least scales of the controls: a share of the usual speed, and radians a second. Under them, the small
 # wavering of straight clips would be blown up into something to learn.
 SPEED_SCALE, TURN_SCALE = 0.25, 0.6
-# A style travels if this share of its steps goes one way.
-ONWARD = 0.6
 
 
 class Gait(NamedTuple):
