@@ -9,6 +9,9 @@ from mien.cli.causes import described
 from mien.cli.common import Data, Device, Force, Reading, Seed, check_model_output, read, say, sources
 from mien.errors import InputError
 
+Emission = Literal[
+    "auto", "gaussian", "glitchy_gaussian", "student_t", "negative_binomial", "bernoulli", "keyboard", "count"
+]
 # The arguments that checkpoints record for these names.
 AUTOREGRESSIONS = {"styled": True, "none": False}
 
@@ -67,7 +70,7 @@ def fit(
     regimes: int | Literal["auto"] = 0,
     paper: Literal["tsbn", "hmsbn", "ctsbn", "fctsbn"] | None = None,
     network: bool = False,
-    emission: Literal["auto", "gaussian", "bernoulli", "count", "student_t", "keyboard", "negative_binomial"] = "auto",
+    emission: Emission = "auto",
     max_steps: int | None = None,
     seed: Seed = 0,
     resume: bool = False,

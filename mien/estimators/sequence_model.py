@@ -62,7 +62,8 @@ class SequenceModel(Watching, Stored):
         n_hidden: Binary units, or one number for each layer. "auto" is 100, or one where they add nothing.
         n_factors: Factors of each styled weight matrix. None gives one dense matrix for each label.
         order: Frames of history that the network reads.
-        emission: "gaussian", "student_t", "negative_binomial", "bernoulli", "keyboard", "count", or your own.
+        emission: "gaussian", "glitchy_gaussian", "student_t", "negative_binomial", "bernoulli", "keyboard", "count",
+            or your own.
         autoregressive: How past frames reach the present. True or "styled": by style, as in the papers. False or
             "none": not at all. "shared": by one map for all styles.
         coupled: Whether the channels of a frame depend on each other, given the hidden units.

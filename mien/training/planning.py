@@ -13,6 +13,7 @@ from mien.transforms import Bounds, Power
 ASKED = "as asked"
 WHY_EMISSION = {
     "gaussian": "the values are real numbers",
+    "glitchy_gaussian": "the values are real numbers, and a recording can have glitches",
     "student_t": "real series can have spikes",
     "negative_binomial": "the values are small counts",
     "bernoulli": "the values are on or off",

@@ -6,8 +6,11 @@ import torch
 from torch import Tensor
 
 from ppl_models.emissions.real import RealEmission
+from ppl_models.emissions.student_t import student_log_prob
 
 LOG_TWO_PI = math.log(2 * math.pi)
+GLITCH_CHANCE = 1e-9
+GLITCH_FREEDOM = 4.0
 
 
 class Gaussian(RealEmission, name="gaussian"):
@@ -35,3 +38,21 @@ class Gaussian(RealEmission, name="gaussian"):
 
     def standard_noise(self, noise: Tensor) -> Tensor:
         return torch.special.ndtri(noise)
+
+
+class GlitchyGaussian(Gaussian, name="glitchy_gaussian"):
+    """A Gaussian that gives way to Student's t once in a billion frames, so that one glitch cannot decide a score.
+
+    Within some 20 nats of its mode it is the Gaussian to rounding, and it is drawn as one.
+
+    Args:
+        shape: The model's sizes.
+        generator: Draws the first weights.
+    """
+
+    def log_density(self, noise: Tensor) -> Tensor:
+        return self.coupled_log_prob(noise**2, 1)
+
+    def coupled_log_prob(self, distance: Tensor, n_observed: Tensor | int) -> Tensor:
+        glitch = student_log_prob(distance, n_observed, distance.new_tensor(GLITCH_FREEDOM))
+        return torch.logaddexp(super().coupled_log_prob(distance, n_observed), math.log(GLITCH_CHANCE) + glitch)

@@ -15,6 +15,13 @@ LEAST_FREEDOM, FIRST_FREEDOM = 2.0, 5.0
 FREEDOM_GAIN = 10.0
 
 
+def student_log_prob(distance: Tensor, n_observed: Tensor | int, freedom: Tensor) -> Tensor:
+    """The log-density of a spherical t in `n_observed` dimensions, at a squared `distance` from zero."""
+    power = (freedom + n_observed) / 2
+    constant = power.lgamma() - (freedom / 2).lgamma() - n_observed / 2 * (math.pi * freedom).log()
+    return constant - power * torch.log1p(distance / freedom)
+
+
 class StudentT(RealEmission, name="student_t"):
     """Student's t around the linear prediction, with learned degrees of freedom.
 
@@ -44,10 +51,7 @@ class StudentT(RealEmission, name="student_t"):
         return self.coupled_log_prob(noise**2, 1)
 
     def coupled_log_prob(self, distance: Tensor, n_observed: Tensor | int) -> Tensor:
-        freedom = self.freedom
-        power = (freedom + n_observed) / 2
-        constant = power.lgamma() - (freedom / 2).lgamma() - n_observed / 2 * (math.pi * freedom).log()
-        return constant - power * torch.log1p(distance / freedom)
+        return student_log_prob(distance, n_observed, self.freedom)
 
     def noise_mean(self) -> float:
         return 0.0 if self.keeps(StudentT, "standard_noise") else super().noise_mean()

@@ -62,7 +62,7 @@ def test_counts_are_multinomial():
 
 
 @pytest.mark.parametrize("coupled", [False, True])
-@pytest.mark.parametrize("emission", ["gaussian", "student_t"])
+@pytest.mark.parametrize("emission", ["gaussian", "glitchy_gaussian", "student_t"])
 @torch.no_grad()
 def test_a_gap_is_integrated_out(emission, coupled):
     pair, grid = tiny_pair(emission=emission, coupled=coupled), np.sinh(np.linspace(-9, 9, 8001))

@@ -33,6 +33,14 @@ MINUTE = 1 / 1440
 
 def choose_schema(sequences: Sequences, choices: Choices, emission: str) -> Schema:
     """Everything that is settled before the network is made. `emission` may be "auto"."""
+    schema = _schema_of(sequences, choices, emission)
+    if emission == "auto" and schema.emission == "gaussian" and choices.autoregressive == "auto":
+        # Around a good linear prediction the noise is small, so a glitch is thousands of deviations off.
+        return replace(schema, emission="glitchy_gaussian")
+    return schema
+
+
+def _schema_of(sequences: Sequences, choices: Choices, emission: str) -> Schema:
     summary, kind = Summary(sequences), sequences.layout.kind
     is_guess, is_dated = emission == "auto", sequences.is_dated
     named = natural_emission(summary, kind, choices.coupled is True, is_dated) if is_guess else emission
