@@ -24,6 +24,7 @@ from mien.estimators.checks import check_count
 from mien.estimators.data_frames import Given, Tables, as_read_by, given
 from mien.estimators.stored import Stored, label_array, stored_parameters
 from mien.io.options import listed
+from mien.labels.arena import share_an_arena, with_distances, without_distances
 from mien.labels.found import Found
 from mien.labels.frame_labeller import FrameLabeller, place_of_other
 from mien.labels.regimes import count_regimes, labeller_of, with_regimes
@@ -69,6 +70,9 @@ class Labeller(Stored):
             The labeller.
         """
         data, seed = replace(as_read_by(None, sequences, labels), covariates=None), Team().seed(self.random_state)
+        training_rows = RowRecord.of(data)
+        if share_an_arena(data):
+            data = with_distances(data)
         summary = Summary(data)
         schema = measure(data, summary, natural_emission(summary, data.layout.kind), True)
         if self.n_regimes == "auto":
@@ -83,7 +87,7 @@ class Labeller(Stored):
         for part in tqdm(parts, desc="learning the labels", unit="track", disable=not self.progress):
             corpus = Corpus(part, with_regimes(replace(schema, classes=part.classes), n_regimes))
             labellers.append(labeller_of(corpus, n_regimes, seed)[0])
-        self._adopt(schema, labellers, RowRecord.of(data))
+        self._adopt(schema, labellers, training_rows)
         self.plan_ = self._plan(n_regimes)
         return self
 
@@ -186,7 +190,7 @@ class Labeller(Stored):
         return model
 
     def _adopt(self, schema: Schema, labellers: list[FrameLabeller], training_rows: RowRecord) -> None:
-        self.schema_, self.layout_ = schema, schema.layout
+        self.schema_, self.layout_ = schema, without_distances(schema.layout)
         self.labellers_, self.training_rows_ = labellers, training_rows
         classes: list[Label] = list(labellers[0].classes)
         for labeller in labellers[1:]:
@@ -204,6 +208,8 @@ class Labeller(Stored):
             rows.append(("tracks", str(n_tracks), "some behaviours were marked at the same time"))
         if classifier.signals.has_points:
             rows.append(("reads", "speeds and distances", "the columns are tracked points"))
+        if self.layout_.columns != self.schema_.layout.columns:
+            rows.append(("also reads", "distances to the nearest animal", "a video has several tracks"))
         rows.append(("scale", f"{float(classifier.array('bout')):g} frames", "the usual bout"))
         return Plan.of(rows)
 

@@ -11,6 +11,7 @@ from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
 from mien.estimators.checks import check_count
 from mien.estimators.data_frames import Given, Tables
+from mien.labels.arena import DISTANCES, with_distances
 from mien.labels.found import Found
 from mien.labels.frame_labeller import FrameLabeller
 from mien.labels.suggestions import suggestions
@@ -70,4 +71,6 @@ def _marks_for(labeller: FrameLabeller, data: Sequences) -> Sequences:
 
 def _corpus(data: Sequences, schema: Schema) -> Corpus:
     """A labeller reads no covariate."""
+    if DISTANCES[0] in schema.layout.columns:
+        data = with_distances(data)
     return Corpus(data if len(schema.covariate_centre) else replace(data, covariates=None), schema)

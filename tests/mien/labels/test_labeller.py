@@ -104,3 +104,27 @@ def test_found_bouts_go_back_into_the_tools_and_come_out_again(how, tmp_path, mo
     with pytest.raises(SystemExit):
         main(["forecast", "m.mien", "videos", "--steps", "3", "--out", "next.csv"])
     assert "--network" in capsys.readouterr().err
+
+
+def test_animals_of_one_video_are_labelled_by_their_distance(tmp_path):
+    """Only the distance between the two tracks tells the behaviours apart, and the second starts later."""
+
+    def video(seed):
+        rng = np.random.default_rng(seed)
+        is_near = (np.arange(1200) // 100) % 2 == 0
+        first = rng.normal(size=(1200, 2)).cumsum(0)
+        second = first + np.where(is_near[:, None], 20, 200) + rng.normal(size=(1200, 2))
+        tables = []
+        for track, body in (("m1", first), ("m2", second)):
+            points = {
+                f"{name}.{axis}": body[:, k] + 5 * n for n, name in enumerate("abc") for k, axis in enumerate("xy")
+            }
+            tables.append(pd.DataFrame({"track": track, "frame_idx": range(1200)} | points))
+        pd.concat([tables[0], tables[1][30:]]).to_csv(tmp_path / "video.csv", index=False)
+        return mien.read_sequences(tmp_path / "video.csv"), np.where(is_near, "near", "far").astype(object)
+
+    data, truth = video(0)
+    mien.Labeller(random_state=0, progress=False).fit(data, [truth, None]).save(tmp_path / "m.mien")
+    model = mien.load(tmp_path / "m.mien")
+    assert model.layout_.columns == data.layout.columns and "nearest" in model.plan_["also reads"]
+    assert np.mean(model.segment(video(1)[0])[0] == truth) > 0.9
