@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from coding.series import SeriesBook
 from coding.series_codes import SeriesCodes
-from guides.features import FEATURES, USUAL_FEATURES, Codes, Feature
+from guides.features import FEATURES, USUAL_FEATURES, Feature
 from guides.features.base import unpadded
 from ppl_models import Architecture, Batch
 
@@ -42,8 +41,8 @@ class SeriesVote(NamedTuple):
 class Classifier(nn.Module):
     """A quadratic discriminant on the `guides.features` around each frame, and a vote by the whole sequence.
 
-    Both read one dictionary. `signals` may be a module that turns (time, channel) values into `signals.width` others,
-    which they then read in place of the channels.
+    `signals` may be a module that turns (time, channel) values into `signals.width` others, which both then read in
+    place of the channels.
     """
 
     centre: Tensor
@@ -61,6 +60,7 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         self.is_real, self.signals = shape.is_real, signals
+        self.n_atoms = n_atoms
         self.series: SeriesVote | None = None
         width = signals.width if signals else shape.n_channels
         self.parts = cast(
@@ -72,11 +72,6 @@ class Classifier(nn.Module):
         self.register_buffer("directions", torch.zeros(shape.n_classes, N_DIRECTIONS, n_features))
         self.weight = nn.Parameter(torch.zeros(shape.n_classes, n_features))
         self.bias = nn.Parameter(torch.zeros(shape.n_classes))
-
-    @property
-    def views(self) -> SeriesBook | None:
-        """The dictionary, if it has one."""
-        return next((part.book.views for part in self.parts.values() if isinstance(part, Codes)), None)
 
     def forward(self, batch: Batch) -> Tensor:
         """(sequence, time, class) logits. A sequence about as long as the labelled ones also votes as a whole."""

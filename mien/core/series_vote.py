@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from coding.ridge import USUAL_SHARPNESS, fit_ridge_classifier, with_twins
-from coding.series_codes import SeriesCodes
+from coding.series import learn_series_book
+from coding.series_codes import N_ATOMS, SeriesCodes
 from guides.classifier import Classifier, SeriesVote
 from mien.core.classifier import set_classifier
 from mien.core.network import Network
@@ -24,10 +25,10 @@ LEAST_SHARE = 0.15
 
 
 def fit_series_vote(network: Network, classifier: Classifier, corpus: Corpus, seed: int) -> SeriesVote | None:
-    """None unless the fitted model's `classifier` has a dictionary, and every class has a sequence."""
+    """None unless the fitted model's `classifier` reads codes, and every class has a sequence."""
     rng, n_classes = np.random.default_rng(seed), network.pair.shape.n_classes
     labels = np.array([entry.max() for entry in corpus.labels])
-    if not (views := classifier.views) or n_classes < 2 or np.median(corpus.lengths) < SHORTEST:
+    if not classifier.n_atoms or n_classes < 2 or np.median(corpus.lengths) < SHORTEST:
         return None
     rows = rng.permutation(len(labels))
     rows = rows[np.argsort(labels[rows] < 0, kind="stable")][:MOST_SERIES]
@@ -35,7 +36,8 @@ def fit_series_vote(network: Network, classifier: Classifier, corpus: Corpus, se
     corpus, labels = corpus.cut(corpus.whole()[rows]), labels[rows]
     if len(set(labels) - {-1}) < n_classes:
         return None
-    codes, features = SeriesCodes.learn(classifier.read(filled(corpus, corpus.whole())), views, rng, labels)
+    series = classifier.read(filled(corpus, corpus.whole()))
+    codes, features = SeriesCodes.learn(series, learn_series_book(series, N_ATOMS, rng), rng, labels)
     linear, left_out = fit_ridge_classifier(features, labels, n_classes)
     known = np.flatnonzero(labels >= 0)
     judged = rng.permutation(with_twins(labels, left_out))[:MOST_JUDGED]

@@ -68,7 +68,9 @@ def judged(trial: Trial, data: Sequences) -> dict[str, Any]:
     if isinstance(model, Labeller):
         if not trial.new_part(data).classes:
             raise InputError("a labeller is scored on marks that it has not seen, and these frames have none")
-        return _with_labels(result, trial, data, [carried_forward(own, model.schema_.centre) for own in arrays])
+        return _with_labels(
+            result, trial, data, [carried_forward(own, model.schema_.centre[: own.shape[1]]) for own in arrays]
+        )
     schema, predictions = model.fitted_.schema, model.predict_next(data)
     if model.pair_.model.emission.has_fixed_total:
         arrays = with_total(arrays, predictions[0][0].sum())

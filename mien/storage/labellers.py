@@ -18,11 +18,11 @@ from mien.labels.known import Known
 from mien.labels.signals import Signals
 from mien.storage.model_file import Arrays, prefixed, under
 from mien.storage.old.bouts import StoredBouts
-from mien.storage.old.window_codes import WindowCodes
+from mien.storage.old.finest_codes import FinestCodes
 from ppl_models import Architecture
 
 SERIES_VOTE = ("weights", "bias", "lengths", "local_share")
-FEATURES["window_codes"] = WindowCodes
+FEATURES["codes"] = FinestCodes
 
 
 def pack_labeller(labeller: FrameLabeller) -> tuple[dict[str, Any], Arrays]:
@@ -59,7 +59,7 @@ def pack_vote(classifier: Classifier) -> Arrays:
     """What the weights of a classifier of whole series do not hold."""
     if not (vote := classifier.series):
         return {}
-    shared = SeriesBook._fields if classifier.views else ()
+    shared = SeriesBook._fields if _shared_views(classifier) else ()
     arrays = vote.codes.arrays() | {name: getattr(vote, name) for name in SERIES_VOTE}
     return {name: array for name, array in arrays.items() if name not in shared}
 
@@ -67,12 +67,17 @@ def pack_vote(classifier: Classifier) -> Arrays:
 def unpack_vote(classifier: Classifier, arrays: Arrays, n_channels: int, frame_weight: float) -> None:
     """Give a classifier with its weights what `pack_vote` wrote."""
     width = classifier.signals.width if classifier.signals else n_channels
-    if views := classifier.views:
+    if views := _shared_views(classifier):
         views.check(width)
     if arrays:
         codes = SeriesCodes.from_arrays((views._asdict() if views else {}) | arrays, width)
         weights, bias, lengths, share = (arrays[name] for name in SERIES_VOTE)
         classifier.series = SeriesVote(codes, weights, bias, lengths, share, frame_weight)
+
+
+def _shared_views(classifier: Classifier) -> SeriesBook | None:
+    """The dictionary that an older classifier's frames share with its vote."""
+    return next((part.book.views for part in classifier.parts.values() if isinstance(part, FinestCodes)), None)
 
 
 def classifier_outline(shape: Architecture, features: Sequence[str], weights: dict[str, Tensor]) -> Classifier:

@@ -1,25 +1,18 @@
-"""Two-sided threshold codes of the windows around a frame, from the finest views of the model's dictionary."""
+"""The feature of stored classifiers that read the finest views of their whole-series dictionary."""
 
-import numpy as np
 from torch import Tensor
 
-from coding.series import code_cells, learn_series_book
-from coding.series_codes import N_ATOMS
+from coding.series import code_cells
 from guides.features.base import Feature, local_mean, unpadded
 from guides.learned import Book
 
 
-class Codes(Feature):
-    """A sequence may be only a few frames long, so the wider views are left to the vote of whole series."""
-
+class FinestCodes(Feature):
     reads_values = True
 
     def __init__(self, n_channels: int, n_atoms: int) -> None:
         super().__init__(n_channels, n_atoms)
         self.width, self.book = 2 * n_atoms, Book()
-
-    def fit(self, series: list[np.ndarray], rng: np.random.Generator) -> None:
-        self.book.hold(**learn_series_book(series, N_ATOMS, rng)._asdict())
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
         found, views = values.new_zeros(*mask.shape, self.width), self.book.views
