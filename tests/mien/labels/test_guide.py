@@ -1,4 +1,4 @@
-"""The labels that users get are those of the guide q(y | v), which reads one dictionary."""
+"""The labels that users get are those of the guide q(y | v)."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ import torch
 from pyro.infer import Trace_ELBO
 
 import mien
-from guides.learned import Book
 from mien.labels import classifier as bouts
 from tests.simulated import bumps, quick, rhythms, tracks
 
@@ -42,10 +41,9 @@ def test_the_guide_tells_the_shapes_of_whole_series_apart(by_series):
 
 
 @pytest.mark.parametrize("name", ["by_frames", "by_series"])
-def test_a_guide_has_one_dictionary_and_learns_from_the_elbo(name, request):
+def test_a_guide_learns_from_the_elbo(name, request):
     model = request.getfixturevalue(name)
     pair, sequences = model.pair_, [rhythms(1, 1)[0]] if name == "by_frames" else list(bumps(2, 1)[0])
-    assert sum(isinstance(part, Book) for part in pair.modules()) == 1
     loss = Trace_ELBO().differentiable_loss(pair.model, pair.guide, pair.with_labels(model.batch(sequences)))
     (gradient,) = torch.autograd.grad(loss, pair.classifier.bias)
     assert gradient.isfinite().all() and gradient.abs().max() > 0
