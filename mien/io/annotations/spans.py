@@ -39,9 +39,18 @@ def put_on(spans: list[Span], sequences: Sequences, options: Options) -> Sequenc
     spans = _chosen(_chosen([span for span in spans if span.label], "subject", options.subject), "tier", options.tier)
     spans = _told_apart(spans, sequences.ids)
     (axis, times), marked = time_axis(sequences), dict[int, list[Span]]()
+    is_by_frame = list(map(name_key, sequences.layout.details.get("roles", {}).get("time", ()))) == [
+        name_key("frame_idx")
+    ]
     for span, row in zip(spans, _rows_of(spans, sequences.ids)):
         clock, length = (axis, times[row]) if axis else None, sequences.lengths[row]
         start, stop = _frames(span, options.span_unit or span.unit, clock, sequences.layout.frame_rate)
+        if is_by_frame and (options.span_unit or span.unit):
+            # A track may begin after its video does, and end before it.
+            first = int(times[row].values[0])
+            start, stop = max(start - first, 0), min(stop - first, length)
+            if start >= length or stop < start + (not span.is_point):
+                continue
         if span.is_point:
             start = min(start, length - 1) if start == length else start
             stop = start + 1

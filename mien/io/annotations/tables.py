@@ -40,9 +40,19 @@ def read(path: Path) -> list[Span] | None:
     name = next(filter(None, map(grid.find, NAMES)), None)
     others = [own for own in grid.cells if own not in (name, start[0], end[0]) and not _is_timing(own)]
     label = next(filter(None, map(grid.find, LABELS)), others[0] if len(others) == 1 else None)
-    if not label:
+    if not label and not (others and start[0].lower().startswith("begin time")):
         raise InputError(f"{path} has spans, but no column called label; it has {listed(list(grid.cells))}")
     (starts, unit), (ends, _) = _moments(grid, *start), _moments(grid, *end)
+    if not label:
+        # ELAN can give each tier a column of its own.
+        return [
+            Span(grid.place(row), recording, first, last, text, unit, tier=tier)
+            for tier in others
+            if not name_key(tier).startswith("file")
+            for row, recording, first, last, text in zip(
+                grid.cells.index, _texts(grid, name), starts, ends, _texts(grid, tier)
+            )
+        ]
     places, labels = map(grid.place, grid.cells.index), [own or "" for own in cells.labels(grid.cells[label])]
     units = [own.lower() if own.lower() in ("seconds", "frames") else unit for own in _texts(grid, "unit")]
     are_points = [kind.upper() == "POINT" for kind in _texts(grid, "behavior type")]
