@@ -1,6 +1,7 @@
 """A model that has not seen a year cannot say what the seasons will bring, so its long forecasts are made wider.
 
-Each draw gets a yearly wave of random phase, which starts from zero. Its size is what the series' own past allows.
+A line and a yearly wave are fitted to the past, as a Bayesian regression. The draws are spread further by the root mean
+square distance between that curve's future and the forecast. A long straight past rules a wave out, and adds nothing.
 """
 
 import numpy as np
@@ -13,7 +14,7 @@ from mien.transforms import Bounds
 
 # In days. Nothing is added within the first fortnight, and the past is read as means of fortnights.
 FORTNIGHT = 14
-# Before any data, the wave's amplitude is about so many deviations of the values.
+# Before any data, the wave's amplitude and the line's yearly rise are about so many deviations of the values.
 PRIOR_SIZE = 2.0
 
 
@@ -23,15 +24,12 @@ def with_unknown_year(draws: np.ndarray, corpus: Corpus, row: int, stop: int) ->
     if not (schema.level and corpus.axis and corpus.is_dated) or {"year", "month"} & {*schema.calendar.parts}:
         return draws
     step = step_in_days(corpus.axis)
-    days_ahead = step * np.arange(1, draws.shape[1] + 1) - FORTNIGHT
-    if days_ahead[-1] <= 0 or step * stop >= 2 * YEAR or step * max(4, schema.level.period + 2) > YEAR:
+    if step * draws.shape[1] <= FORTNIGHT or step * stop >= 2 * YEAR or step * max(4, schema.level.period + 2) > YEAR:
         return draws
     past = np.asarray(corpus.arrays[row][:stop], float)
-    sizes = np.array([_wave_size(values, step) for values in past.T])
-    # A trend that the forecast follows may be the same wave, which will turn.
     middles = uniform_filter1d(np.median(draws, 0), max(1, round(FORTNIGHT / step)), axis=0)
-    sizes = np.hypot(sizes, (middles - middles[0]) / 2)
-    shifts = _waves(len(draws), days_ahead.clip(0))[..., None] * sizes
+    sizes = np.stack([_distance(values, middle, step) for values, middle in zip(past.T, middles.T)], 1)
+    shifts = _normal_scores(len(draws))[:, None, None] * sizes
     if schema.support == "tally":
         # Counts change by a factor, so that a rare one stays rare.
         counts = schema.encode(draws)
@@ -44,34 +42,43 @@ def with_unknown_year(draws: np.ndarray, corpus: Corpus, row: int, stop: int) ->
     return widened
 
 
-def _wave_size(values: np.ndarray, step: float) -> float:
-    """The posterior root mean square of a yearly wave in (time,) values, which are `step` days apart."""
+def _distance(values: np.ndarray, middle: np.ndarray, step: float) -> np.ndarray:
+    """(step,) how far the curve through (time,) `values` may move from the forecast's `middle`, after a fortnight."""
     times = np.flatnonzero(~np.isnan(values))
     if len(times) < 3 or not np.ptp(values[times]):
-        return 0.0
-    values = values[times] - values[times].mean()
-    groups = np.unique(times * step // FORTNIGHT, return_inverse=True)[1]
+        return np.zeros(len(middle))
+    weights, covariance = _curve(times * step, values[times])
+    first = int(FORTNIGHT / step)
+    ahead = _terms(step * (len(values) + np.arange(len(middle))))
+    changes = ahead - ahead[first]
+    misses = changes @ weights - (middle - middle[first])
+    distances = np.sqrt(misses**2 + ((changes @ covariance) * changes).sum(1))
+    distances[:first] = 0
+    return distances
+
+
+def _terms(days: np.ndarray) -> np.ndarray:
+    """(day, 3) a line and a yearly wave."""
+    years = days / YEAR
+    return np.c_[years, np.cos(2 * np.pi * years), np.sin(2 * np.pi * years)]
+
+
+def _curve(days: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The posterior (3,) mean and (3, 3) covariance of the weights of `_terms`."""
+    groups = np.unique(days // FORTNIGHT, return_inverse=True)[1]
     counts = np.bincount(groups)
     means = np.bincount(groups, values) / counts
-    angles = 2 * np.pi * step / YEAR * np.bincount(groups, times) / counts
-    terms = np.c_[np.cos(angles), np.sin(angles)]
+    means -= means.mean()
+    terms = _terms(np.bincount(groups, days) / counts)
     terms -= terms.mean(0)
-    # What the wave leaves of the means is their noise. One more mean of the plain size steadies that estimate.
-    misses = means - means.mean() - terms @ np.linalg.lstsq(terms, means)[0]
-    noise = (misses @ misses + values.var() / counts.mean()) / max(1, len(means) - 2)
-    covariance = np.linalg.inv(terms.T @ terms / noise + np.eye(2) / (PRIOR_SIZE**2 * values.var()))
-    weights = covariance @ terms.T @ means / noise
-    return float(np.sqrt((weights @ weights + covariance.trace()) / 2))
+    # What the curve leaves of the means is their noise. One more mean, of the steps' own noise, steadies that estimate.
+    misses = means - terms @ np.linalg.lstsq(terms, means)[0]
+    plain = np.mean(np.diff(values) ** 2) / 2 / counts.mean()
+    noise = (misses @ misses + plain) / max(1, len(means) - 3)
+    covariance = np.linalg.inv(terms.T @ terms / noise + np.eye(3) / (PRIOR_SIZE**2 * values.var()))
+    return covariance @ terms.T @ means / noise, covariance
 
 
-def _waves(n_draws: int, days: np.ndarray) -> np.ndarray:
-    """(draw, step) changes of waves with a root mean square of 1. Each second one mirrors the one before.
-
-    All series get the same waves, since one year moves them all.
-    """
-    n_pairs = (n_draws + 1) // 2
-    rng = np.random.default_rng(0)
-    normal = ndtri((np.arange(n_pairs) + 0.5) / n_pairs)
-    angles = 2 * np.pi * days / YEAR
-    waves = np.outer(rng.permutation(normal), np.cos(angles) - 1) + np.outer(rng.permutation(normal), np.sin(angles))
-    return np.stack([waves, -waves], 1).reshape(-1, len(days))[:n_draws]
+def _normal_scores(n_draws: int) -> np.ndarray:
+    """(draw,) quantiles of the standard normal. All series get them in one order, since one year moves them all."""
+    return np.random.default_rng(0).permutation(ndtri((np.arange(n_draws) + 0.5) / n_draws))

@@ -119,3 +119,22 @@ def test_the_year_is_learned_from_under_two_years(n_days, seasons):
 def test_a_random_walk_that_training_had_is_no_drift():
     table = hourly(2000) + 0.04 * np.random.default_rng(3).normal(size=(2000, 2)).cumsum(0)
     assert quick(max_steps=0).fit(table[:1000]).surprise(table[1000:], as_frame=True)["flagged"].mean() < 0.01
+
+
+def daily(values):
+    return pd.DataFrame({"y": values}, pd.date_range("2025-01-01", periods=len(values)))
+
+
+def test_half_a_year_of_a_wave_admits_that_the_wave_may_turn():
+    rng, days = np.random.default_rng(0), np.arange(360)
+    holds = []
+    for phase in range(0, 365, 61):
+        table = daily(10 * np.sin(2 * np.pi * (days + phase) / 365) - 30 + rng.normal(size=360))
+        low, high = np.percentile(quick(max_steps=0).fit(table[:180]).forecast(table[:180], 180)[0], [5, 95], axis=0)
+        holds.append(np.mean((low <= table[180:]) & (table[180:] <= high)))
+    assert np.mean(holds) > 0.8
+
+
+def test_plain_noise_is_hardly_widened_by_the_unknown_year():
+    table = daily(np.random.default_rng(0).normal(size=300))
+    assert 0.9 < quick(max_steps=0).fit(table).forecast(table, 180)[0, :, 150:].std() < 1.4
