@@ -51,14 +51,19 @@ def after_trial(start: Start, trainer: Trainer) -> Start:
 
 
 def _gain(start: Start, trainer: Trainer) -> float:
-    """The nats that a held-out frame loses, by the filter, when each unit is held at its mean."""
+    """The nats that a held-out frame loses, by the filter, when each unit is held at its mean.
+
+    One standard error is taken off, so that chance alone seldom keeps the units.
+    """
     corpus, spans = start.held_out
     trained = replace(start.network, pair=trainer.averaged)
     held = without_units(trained, corpus.cut(tiles(spans, MEAN_FRAMES // 4, MEAN_FRAMES)))
     losses = held_out_surprises(held, corpus, spans) - held_out_surprises(trained, corpus, spans)
     # Every process must come to the same decision.
-    total = trainer.team.total(np.array([losses.sum(), len(losses)]))
-    return float(total[0] / max(1, total[1]))
+    total, squares, count = trainer.team.total(np.array([losses.sum(), losses @ losses, len(losses)]))
+    count = max(1, count)
+    error = np.sqrt(max(0, squares - total**2 / count))
+    return float((total - error) / count)
 
 
 def _with_one_unit(pair: Pair, seed: int) -> Pair:

@@ -21,6 +21,11 @@ def test_a_model_passes_on_its_own_samples(model):
     assert diagnostics.check(model, *own_samples(model)).failed == ["units"]
 
 
+def test_a_model_without_idle_units_passes_every_check(series):
+    model = mien.SequenceModel(n_factors=4, max_steps=150, random_state=0, progress=False, n_hidden=1).fit(*series)
+    assert diagnostics.check(model, *own_samples(model)).failed == []
+
+
 def test_an_untrained_guide_is_flagged():
     rng = np.random.default_rng(0)
     clusters = list(

@@ -8,12 +8,13 @@ import pytest
 import mien
 from mien.animation.moments.course import Map
 from mien.animation.moments.library import Moments
-from mien.io.motion import as_clip
+from mien.io.motion import as_clip, write_clip
+from mien.motion.cleaning import without_still_ends
 from mien.motion.features import Rig
 from mien.motion.legs import find_legs
 from mien.motion.quality import nearest_windows, quality
 from mien.motion.reaching import reach
-from tests.creatures import crawler
+from tests.creatures import crawler, shuffler
 from tests.simulated import quick
 
 
@@ -139,3 +140,21 @@ def test_a_pair_that_no_clip_had_plays_the_moments_nearest_to_its_sum():
     terrain = Map(Moments(keys, blank, blank, blank, keys, np.eye(2), np.full(4, 4), np.arange(4)), 4, 30)
     assert terrain.leaders(np.array([-1, 1, 0.6, 0.4])) == [2]
     assert terrain.leaders(np.array([0, 0.7, 0.3, 0])) == [1]
+
+
+def test_a_dance_whose_root_only_moves_in_the_middle_is_learned_whole(tmp_path):
+    clip = shuffler()
+    clip.translations[:, 0, 0] = np.r_[np.zeros(110), 30 * np.sin(np.linspace(0, 4 * np.pi, 80)), np.zeros(110)]
+    clip.translations[:, 0, 2] = 0
+    write_clip(tmp_path / "dance.bvh", clip)
+    assert without_still_ends(mien.read_sequences(tmp_path / "dance.bvh")).lengths[0] > 290
+
+
+def test_a_walk_after_standing_goes_the_way_that_a_walk_alone_does(walks, routine):
+    swaying = routine[0].copy()
+    swaying[:, 4] = 0.003
+    both = replace(walks[:2], arrays=[walks[0], swaying], labels=["walk", "stand"])
+    model = quick(max_steps=0).fit(both)
+    hips = as_clip(model.sample(240, [(0, "stand"), (120, "walk")], random_state=0), both.layout).positions()[:, 0]
+    across, _, ahead = hips[-1] - hips[170]
+    assert abs(np.degrees(np.arctan2(across, ahead))) < 3

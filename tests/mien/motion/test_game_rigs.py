@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pygltflib
 import pytest
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import mien
@@ -13,7 +14,10 @@ from mien.io.formats.character import Character
 from mien.io.motion import read_clip, write_clip
 from mien.motion import names
 from mien.motion.cleaning import with_cycles_repeated
+from mien.motion.hips import descendants
 from mien.motion.retargeting.body import Body
+from mien.motion.retargeting.matching import matched
+from mien.motion.retargeting.transfer import Transfer
 from mien.motion.skeleton import Clip, Joint
 
 
@@ -151,3 +155,38 @@ def test_a_cycle_is_repeated_whether_or_not_its_last_frame_is_its_first(n_frames
     found = with_cycles_repeated(replace(walks[:1], arrays=[wave[:n_frames]]))[0]
     assert len(found) >= 240
     np.testing.assert_allclose(found, wave[n_frames - 20 :][: len(found)], atol=1e-9)
+
+
+def test_a_stream_gives_the_pose_that_retargeting_gives(walk, walks):
+    figure = character(walk, lambda *_: None)
+    stream = mien.SequenceModel(n_hidden=4, max_steps=0, random_state=0, progress=False).fit(walks[:1]).stream()
+    assert stream.pose_on(figure) is None
+    for _ in range(20):
+        stream.generate()
+    own, worn = stream.pose, stream.pose_on(figure)
+    assert worn.names == own.names and worn.rotations.shape == own.rotations.shape
+    hips, worn_hips = own.positions[0], worn.positions[0]
+    np.testing.assert_allclose(worn.positions - worn_hips, 0.005 * (own.positions - hips), atol=0.04)
+    np.testing.assert_allclose(worn_hips[::2], 0.005 * hips[::2], atol=0.01)
+
+
+def test_a_picture_shows_the_retargeted_figure_in_ten_poses(walk):
+    out = walk.with_name("poses.png")
+    main(["retarget", str(walk), "--onto", str(character(walk, lambda *_: None)), "--out", str(out)])
+    tiles = np.array(Image.open(out).convert("L")).reshape(2, 320, 5, 320).swapaxes(1, 2).reshape(10, -1)
+    assert (tiles.min(1) < 100).all() and len(np.unique(tiles, axis=0)) == 10
+
+
+def test_a_foot_without_toes_is_level_on_the_floor(walk):
+    take = read_clip(walk)
+    ankles = [leg.end for leg in Body.of(take).pairs[0].limbs]
+    toes = {toe for ankle in ankles for toe in descendants(take.skeleton, ankle)[1:]}
+    kept = [index for index in range(len(take.skeleton)) if index not in toes]
+    parents = {-1: -1} | {old: new for new, old in enumerate(kept)}
+    skeleton = tuple(replace(take.skeleton[old], parent=parents[take.skeleton[old].parent]) for old in kept)
+    source, target = Body.of(take), Body.of(replace(Clip.at_rest(skeleton, 1, 30), up=1))
+    transfer = Transfer(source, target, matched(source, target))
+    places, turns = transfer.planted(transfer.posed(take)).in_world()
+    for ankle in (parents[old] for old in ankles):
+        is_down = places[:, ankle, 1] < places[:, ankle, 1].min() + 1
+        assert is_down.any() and turns[ankle].apply([0, 1, 0])[is_down, 1].min() > np.cos(np.radians(3))

@@ -37,3 +37,13 @@ def test_it_beats_the_gaussian_on_spikes_and_answers_every_question():
     holed[50:52, 1] = np.nan
     for result in (heavy.impute([holed])[0], heavy.sample(50, random_state=0), heavy.forecast(data[6:], 5)):
         assert np.isfinite(result).all()
+
+
+def test_the_default_is_gaussian_on_usual_frames_and_one_glitch_cannot_decide_its_score(walks):
+    default, gaussian = (quick(max_steps=0, emission=name).fit(walks[:1]) for name in ("auto", "gaussian"))
+    clean = np.array(walks[0][:100])
+    usual = [model.surprise([clean])[0] for model in (default, gaussian)]
+    assert np.median(np.abs(usual[0] - usual[1])) < 1e-3
+    clean[50, walks.columns.index("Spine rotation X")] += 3
+    worst = [-model.score_samples([clean])[0] - own.sum() for model, own in zip((default, gaussian), usual)]
+    assert worst[0] < 5000 < 100_000 < worst[1]
