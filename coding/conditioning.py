@@ -16,7 +16,8 @@ class Conditioner:
 
     def __init__(self, rows: Tensor, rank: int, team: Team) -> None:
         """The rows may be bytes. They are centred a part at a time, to spare a copy of them all."""
-        count, parts = team.total(torch.tensor([len(rows)], device=rows.device)), rows.split(PART_ROWS)
+        count = team.total(torch.tensor([len(rows)], device=rows.device))
+        parts = rows.split(PART_ROWS)
         self.mean = team.total(torch.stack([skinny.to_floats(part).sum(0) for part in parts]).sum(0)) / count
 
         def centred() -> Iterator[Tensor]:

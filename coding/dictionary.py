@@ -35,14 +35,16 @@ def learn_atoms(
     Every process of a `team` passes the same rows and seed, and works on its share. With one atom a row, rows
     are matched on the `device`, or on the CPU in `eight_bit` where it has the instructions.
     """
-    team, rows = team or Team(), np.ascontiguousarray(rows, np.float32)
+    team = team or Team()
+    rows = np.ascontiguousarray(rows, np.float32)
     shape = n_atoms, rows.shape[1]
     start = (
         rng.standard_normal(shape)
         if method == "omp"
         else rows[rng.choice(len(rows), n_atoms, replace=n_atoms > len(rows))]
     )
-    atoms, mine = _unit(start, rng), rows[team.share(len(rows))]
+    atoms = _unit(start, rng)
+    mine = rows[team.share(len(rows))]
     held = None if device == "cpu" else torch.tensor(mine, device=device)
     for _ in range(0 if method == "random" else n_iterations):
         if method == "omp" and n_nonzero > 1:
@@ -73,7 +75,8 @@ def assigned_sums(rows: np.ndarray, atoms: np.ndarray, signed: bool = False, eig
 
 def assigned_plain(rows: torch.Tensor, atoms: np.ndarray, signed: bool) -> np.ndarray:
     """The same in torch, on the rows' device."""
-    columns, sums = rows.new_tensor(atoms.T), rows.new_zeros(atoms.shape)
+    columns = rows.new_tensor(atoms.T)
+    sums = rows.new_zeros(atoms.shape)
     for block in rows.split(max(1, 2**26 // len(atoms))):
         products = block @ columns
         best = (products if signed else products.abs()).argmax(1)
@@ -91,14 +94,17 @@ def _unit(atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 @finite_kernel
 def _sums(rows: np.ndarray, columns: np.ndarray, signed: bool) -> np.ndarray:
     width, n_atoms = columns.shape
-    sums, scratch = np.zeros((n_atoms, width), np.float32), np.empty(n_atoms, np.int32)
+    sums = np.zeros((n_atoms, width), np.float32)
+    scratch = np.empty(n_atoms, np.int32)
     buffer = np.empty((CHUNK, n_atoms), np.float32)
     for start in range(0, len(rows), CHUNK):
         block = rows[start : start + CHUNK]
         products = np.dot(block, columns, buffer[: len(block)])
         for index in range(len(block)):
             best = largest(products[index], scratch, signed)
-            row, out, weight = block[index], sums[best], np.float32(1) if signed else products[index, best]
+            row = block[index]
+            out = sums[best]
+            weight = np.float32(1) if signed else products[index, best]
             for i in range(width):
                 out[i] += weight * row[i]
     return sums

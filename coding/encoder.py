@@ -81,7 +81,8 @@ def code_plain(rows: Tensor, book: Codebook) -> Tensor:
         sizes = torch.maximum(rows.square().mean(-1).sqrt(), rows.abs().amax(-1) * GAIN / 127).clamp(min=1e-20)[
             ..., None
         ]
-        rows, filters = (GAIN * rows / sizes).round() * sizes, book.rounded.weights * book.rounded.steps
+        rows = (GAIN * rows / sizes).round() * sizes
+        filters = book.rounded.weights * book.rounded.steps
         offsets = offsets + book.levels[0] @ book.filters
     responses = rows @ rows.new_tensor(filters) + rows.new_tensor(offsets)
     return ((torch.cat([responses, -responses], -1) if book.two_sided else responses) - book.threshold).relu_()
@@ -95,11 +96,14 @@ def code_images(
         return pooled_on(device, images, book, pooling, gain).numpy(force=True)
     out = np.empty((len(images), np.prod(pooling.grid), 1 + book.two_sided, len(book.offsets)), np.float32)
     down, across = (np.repeat(np.arange(len(edges) - 1), np.diff(edges)) for edges in pooling.edges(images))
-    blocks, shape = (down[:, None] * (across[-1] + 1) + across).ravel(), (down[-1] + 1, across[-1] + 1)
-    (filters, steps, thresholds), windows = _in_steps(book), pooling.windows(images)
+    blocks = (down[:, None] * (across[-1] + 1) + across).ravel()
+    shape = down[-1] + 1, across[-1] + 1
+    filters, steps, thresholds = _in_steps(book)
+    windows = pooling.windows(images)
     name = kernels.best_kernel() if book.rounded else None
     # Patches are taken block by block, so that several in a row add to the same sums.
-    places, tiles = np.argsort(blocks, kind="stable"), None if name else _tiles(filters)
+    places = np.argsort(blocks, kind="stable")
+    tiles = None if name else _tiles(filters)
 
     is_shared = name and pooling.smooth and out.shape[1] <= MOST_SHARED
     shares = np.kron(*windows).T if is_shared else None
@@ -109,7 +113,8 @@ def code_images(
         if name and book.rounded:
             sums = kernels.pool(pixels, pooling.patch_size, blocks, book.rounded, pooling.maximum, name, shares)
         else:
-            sums, rounds = np.zeros((len(pixels), shape[0] * shape[1], *steps.shape), np.float32), bool(book.rounded)
+            sums = np.zeros((len(pixels), shape[0] * shape[1], *steps.shape), np.float32)
+            rounds = bool(book.rounded)
             _pool(pixels, pooling.patch_size, places, blocks[places], tiles, thresholds, rounds, pooling.maximum, sums)
         merged = sums
         if not pooling.maximum and not is_shared:
@@ -134,7 +139,8 @@ def pooled_on(device: str, images: np.ndarray | Tensor, book: Codebook, pooling:
 
 def _in_steps(book: Codebook) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(value + 1, atom) filters above their offsets, the (side, atom) worth of their units, and thresholds."""
-    own, ones = book.rounded, np.ones(len(book.offsets), np.float32)
+    own = book.rounded
+    ones = np.ones(len(book.offsets), np.float32)
     parts = (own.weights, own.offsets, own.steps, own.thresholds) if own else (*book[:2], ones, book.threshold * ones)
     return (
         np.vstack(parts[:2], dtype=np.float32),
@@ -158,7 +164,9 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
     """
     pixels = images if isinstance(images, Tensor) else torch.tensor(np.ascontiguousarray(images), device=device)
     kind = torch.float16 if book.rounded and pixels.is_cuda else torch.float32
-    (filters, steps, thresholds), size, count = _in_steps(book), pooling.patch_size, len(book.filters)
+    filters, steps, thresholds = _in_steps(book)
+    size = pooling.patch_size
+    count = len(book.filters)
     sides = np.hstack([filters, -filters][: 1 + book.two_sided])
     sides[-1] -= np.tile(thresholds, 1 + book.two_sided)
     # Tensor cores want a multiple of eight values.
@@ -168,7 +176,8 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
         matrix.new_tensor(weights.repeat(np.diff(own), 1))
         for weights, own in zip(pooling.windows(pixels), edges)  # type: ignore[arg-type]
     )
-    most, found = (32 if pixels.is_cuda else 1) * PLAIN_CELLS // (edges[0][-1] * edges[1][-1] * max(matrix.shape)), []
+    most = (32 if pixels.is_cuda else 1) * PLAIN_CELLS // (edges[0][-1] * edges[1][-1] * max(matrix.shape))
+    found = []
     for part in pixels.split(max(1, int(most))):
         patches = part.float().unfold(1, size, 1).unfold(2, size, 1).movedim(3, -1).flatten(3)
         # layer_norm divides the variance by n, and ours by n - 1.
@@ -189,9 +198,11 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
 @finite_kernel
 def _rectify(codes: np.ndarray, offsets: np.ndarray, threshold: float) -> None:
     """Turn the products at the start of each row into its codes."""
-    n_atoms, zero = len(offsets), np.float32(0)
+    n_atoms = len(offsets)
+    zero = np.float32(0)
     for index in range(len(codes)):
-        positive, negative = codes[index, :n_atoms], codes[index, n_atoms:]
+        positive = codes[index, :n_atoms]
+        negative = codes[index, n_atoms:]
         for j in range(len(negative)):
             negative[j] = max(-positive[j] - offsets[j] - threshold, zero)
         for j in range(n_atoms):
@@ -219,7 +230,8 @@ def _pool(
             count = min(TILE_PATCHES, len(places) - start)
             _gather(images[index], size, places[start : start + count], rounds, patches)
             for tile in range(n_tiles):
-                responses, row = np.dot(patches[:count], tiles[tile], buffer[:count]), 0
+                responses = np.dot(patches[:count], tiles[tile], buffer[:count])
+                row = 0
                 limits = thresholds[tile * width :]
                 while row < count:
                     cell = cells[start + row]
@@ -234,12 +246,15 @@ def _pool(
 def _gather(image: np.ndarray, size: int, places: np.ndarray, rounds: bool, patches: np.ndarray) -> None:
     """Write normalised patches, leaving the 1 in the last column that brings in the offsets."""
     _, image_width, colours = image.shape
-    pixels, run, count = image.reshape(-1), size * colours, patches.shape[1] - 1
+    pixels = image.reshape(-1)
+    run = size * colours
+    count = patches.shape[1] - 1
     for index in range(len(places)):
         top, left = divmod(places[index], image_width - size + 1)
         patch = patches[index, :count]
         for line in range(size):
-            source, target = pixels[((top + line) * image_width + left) * colours :], patch[line * run :]
+            source = pixels[((top + line) * image_width + left) * colours :]
+            target = patch[line * run :]
             for i in range(run):
                 target[i] = source[i]
         total = square = np.float32(0)
@@ -257,9 +272,12 @@ def _gather(image: np.ndarray, size: int, places: np.ndarray, rounds: bool, patc
 
 @finite_kernel
 def _add(responses: np.ndarray, sign: float, thresholds: np.ndarray, maximum: bool, sums: np.ndarray) -> None:
-    zero, a = np.float32(0), responses[0]
+    zero = np.float32(0)
+    a = responses[0]
     if len(responses) == 4:
-        b, c, d = responses[1], responses[2], responses[3]
+        b = responses[1]
+        c = responses[2]
+        d = responses[3]
         for j in range(len(sums)):
             threshold = thresholds[j]
             sums[j] += (max(sign * a[j] - threshold, zero) + max(sign * b[j] - threshold, zero)) + (

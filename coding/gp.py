@@ -100,11 +100,13 @@ def evidence(rows: np.ndarray, labels: np.ndarray, book: Codebook | None = None)
     Returns:
         The log marginal likelihood in nats a row.
     """
-    points, one_hot = _tensor(rows), _tensor(np.asarray(labels)[:, None] == np.unique(labels))
+    points = _tensor(rows)
+    one_hot = _tensor(np.asarray(labels)[:, None] == np.unique(labels))
     targets = one_hot - one_hot.mean(0)
     with _own_parameters():
         values, basis = torch.linalg.eigh(CodeKernel(points.shape[1], book)(points))
-    values, energy = values.clamp(min=0), (basis.T @ targets).square().mean(1)
+    values = values.clamp(min=0)
+    energy = (basis.T @ targets).square().mean(1)
 
     def cost(log_ratio: float) -> float:
         spread = values + np.exp(log_ratio) * values.mean()
@@ -134,7 +136,10 @@ class GPClassifier:
     """
 
     def __init__(self, book: Codebook | None = None, n_landmarks: int = 128, n_steps: int = 200, seed: int = 0) -> None:
-        self.book, self.n_landmarks, self.n_steps, self.seed = book, n_landmarks, n_steps, seed
+        self.book = book
+        self.n_landmarks = n_landmarks
+        self.n_steps = n_steps
+        self.seed = seed
 
     def fit(self, rows: np.ndarray, labels: np.ndarray) -> Self:
         """Learn the posterior.
@@ -147,9 +152,11 @@ class GPClassifier:
             The classifier.
         """
         self.classes_, indices = np.unique(np.asarray(labels), return_inverse=True)
-        order, n_classes = np.random.default_rng(self.seed).permutation(len(rows)), len(self.classes_)
+        order = np.random.default_rng(self.seed).permutation(len(rows))
+        n_classes = len(self.classes_)
         held_out, training = np.split(order, [len(order) // 5])
-        points, targets = _tensor(rows[training]), torch.tensor(indices[training])
+        points = _tensor(rows[training])
+        targets = torch.tensor(indices[training])
         with _own_parameters() as self._store, torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
             kernel = CodeKernel(points.shape[1], self.book)

@@ -52,6 +52,7 @@ class FirstLayer(NamedTuple):
 
 
 def _roots(images: np.ndarray, book: Codebook, size: int, device: str, gain: float) -> Tensor:
-    margin, half = ((size - 1) // 2, size // 2), (images.shape[1] // 2, images.shape[2] // 2)
+    margin = (size - 1) // 2, size // 2
+    half = images.shape[1] // 2, images.shape[2] // 2
     padded = np.pad(images, ((0, 0), margin, margin, (0, 0)), "reflect")
     return torch.unflatten(pooled_on(device, padded, book, Pooling(size, half, smooth=True), gain).sqrt_(), 1, half)

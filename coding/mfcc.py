@@ -70,7 +70,8 @@ class Contexts:
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         """(row, 11 * value). A clip's end frames are repeated."""
         clip = np.searchsorted(self.ends, rows, side="right")
-        first, last = np.r_[0, self.ends][clip], self.ends[clip] - 1
+        first = np.r_[0, self.ends][clip]
+        last = self.ends[clip] - 1
         return self.frames[
             np.clip(rows[:, None] + np.arange(-REACH, REACH + 1), first[:, None], last[:, None])
         ].reshape(len(rows), -1)

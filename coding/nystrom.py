@@ -80,7 +80,8 @@ class Errors(NamedTuple):
 
 def errors(points: np.ndarray, landmarks: np.ndarray, threshold: float = 0.25) -> Errors:
     """At the best rank."""
-    exact, rank = code_matrix(points, points, threshold), best_rank(points, landmarks, threshold)
+    exact = code_matrix(points, points, threshold)
+    rank = best_rank(points, landmarks, threshold)
     rough = approximate(code_matrix(points, landmarks, threshold), code_matrix(landmarks, landmarks, threshold), rank)
     kernel = exact @ exact.T
     gap, size, kernel_gap, kernel_size = (

@@ -35,7 +35,8 @@ def largest(values: np.ndarray, scratch: np.ndarray, signed: bool) -> int:
 
     Positive float32 numbers order as their bits do, and integer maxima vectorise.
     """
-    top, first = np.int32(0), np.int32(len(values))
+    top = np.int32(0)
+    first = np.int32(len(values))
     for j in range(len(values)):
         bits = np.float32(values[j] if signed else abs(values[j])).view(np.int32)
         scratch[j] = bits
@@ -48,14 +49,20 @@ def largest(values: np.ndarray, scratch: np.ndarray, signed: bool) -> int:
 @finite_kernel
 def _pursue(rows: np.ndarray, atoms: np.ndarray, gram: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> None:
     """Gram-Schmidt on the chosen atoms, seen only through their products with all atoms."""
-    n_nonzero, n_atoms = chosen.shape[1], atoms.shape[1]
-    basis, scratch = np.empty((n_nonzero, n_atoms), rows.dtype), np.empty(n_atoms, np.int32)
-    pivots, buffer = np.empty(n_nonzero, rows.dtype), np.empty((CHUNK, n_atoms), rows.dtype)
+    n_nonzero = chosen.shape[1]
+    n_atoms = atoms.shape[1]
+    basis = np.empty((n_nonzero, n_atoms), rows.dtype)
+    scratch = np.empty(n_atoms, np.int32)
+    pivots = np.empty(n_nonzero, rows.dtype)
+    buffer = np.empty((CHUNK, n_atoms), rows.dtype)
     for start in range(0, len(rows), CHUNK):
         block = rows[start : start + CHUNK]
         products = np.dot(block, atoms, buffer[: len(block)])
         for index in range(len(block)):
-            left, picks, out, count = products[index], chosen[start + index], weights[start + index], 0
+            left = products[index]
+            picks = chosen[start + index]
+            out = weights[start + index]
+            count = 0
             for k in range(n_nonzero):
                 best = largest(left, scratch, False)
                 square = 1.0
@@ -64,16 +71,21 @@ def _pursue(rows: np.ndarray, atoms: np.ndarray, gram: np.ndarray, chosen: np.nd
                 if square < 1e-6:
                     break
                 pivots[k] = np.sqrt(square)
-                picks[k], out[k], count = best, left[best] / pivots[k], k + 1
+                picks[k] = best
+                out[k] = left[best] / pivots[k]
+                count = k + 1
                 if count < n_nonzero:
-                    new, source = basis[k], gram[best]
+                    new = basis[k]
+                    source = gram[best]
                     for j in range(n_atoms):
                         new[j] = source[j]
                     for i in range(k):
-                        old, overlap = basis[i], basis[i, best]
+                        old = basis[i]
+                        overlap = basis[i, best]
                         for j in range(n_atoms):
                             new[j] -= overlap * old[j]
-                    pivot, amount = pivots[k], out[k]
+                    pivot = pivots[k]
+                    amount = out[k]
                     for j in range(n_atoms):
                         new[j] /= pivot
                         left[j] -= amount * new[j]

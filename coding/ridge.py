@@ -24,23 +24,28 @@ def fit_ridge_classifier(rows: np.ndarray, labels: np.ndarray, n_classes: int) -
 
     Also gives leave-one-out (row, class) scores, which are NaN for unlabelled rows and for those not sampled.
     """
-    known, size = labels >= 0, float(np.einsum("ij,ij->i", rows, rows).mean()) + 1e-9
-    targets, sample = np.eye(n_classes)[labels[known]], np.flatnonzero(known)
+    known = labels >= 0
+    size = float(np.einsum("ij,ij->i", rows, rows).mean()) + 1e-9
+    targets = np.eye(n_classes)[labels[known]]
+    sample = np.flatnonzero(known)
     sample = np.sort(np.random.default_rng(0).permutation(sample)[:MOST_LEFT_OUT])
     ridge = RidgeCV(size * PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
     penalty = float(ridge.fit(rows[sample].astype(float), np.eye(n_classes)[labels[sample]]).alpha_)
     left_out = np.full((len(rows), n_classes), np.nan)
     left_out[sample] = ridge.cv_results_[..., np.abs(size * PENALTIES - penalty).argmin()]
-    judged, sharpness = with_twins(labels, left_out), USUAL_SHARPNESS
+    judged = with_twins(labels, left_out)
+    sharpness = USUAL_SHARPNESS
     if len(judged):
         sharpness = calibrate(torch.tensor(left_out[judged]), torch.tensor(labels[judged]).long(), Team())[1]
     if len(sample) < known.sum():
         ridge = Ridge(penalty, solver="cholesky", copy_X=False).fit(rows[known], targets.astype(rows.dtype))
     elif not known.all() and known.sum() < MOST_IN_GRAPH / 2:
         others = np.flatnonzero(~known)[:: 1 + (~known).sum() // (MOST_IN_GRAPH - known.sum())]
-        rows, penalty = np.r_[rows[known], rows[others]].astype(float), max(penalty, 0.1 * size)
+        rows = np.r_[rows[known], rows[others]].astype(float)
+        penalty = max(penalty, 0.1 * size)
         ridge = Ridge(penalty, solver="cholesky").fit(rows, _guessed(rows, targets))
-    weights, bias = ridge.coef_.T.astype(np.float32), ridge.intercept_.astype(np.float32)
+    weights = ridge.coef_.T.astype(np.float32)
+    bias = ridge.intercept_.astype(np.float32)
     return Linear(weights, bias, penalty, sharpness), left_out
 
 
@@ -52,7 +57,8 @@ def with_twins(labels: np.ndarray, left_out: np.ndarray) -> np.ndarray:
 
 def _guessed(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """(row, class) chances, where the first rows have `targets`. Rows are alike by angle, and along chains of rows."""
-    n_known, angles = len(targets), _unit_diagonal(rows @ rows.T)
+    n_known = len(targets)
+    angles = _unit_diagonal(rows @ rows.T)
     distances = (2 - 2 * angles).clip(1e-9) + np.diag(np.full(len(rows), np.inf))
     nearest = np.sort(distances, 1)[:, : min(N_NEIGHBOURS, len(rows) - 1)]
     reach = np.sqrt(nearest[:, nearest.shape[1] // 2])

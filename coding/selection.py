@@ -71,7 +71,8 @@ def greedy(
     whole = torch.tensor(covariance, dtype=torch.float32) + ridge * torch.eye(len(covariance))
     left = torch.tensor(covariance if targets is None else targets, dtype=torch.float32).contiguous()
     columns = torch.arange(len(whole)).view(sides, n_atoms).T
-    own, factor = whole[columns[:, :, None], columns[:, None, :]], whole.new_zeros(len(whole), sides * n_kept)
+    own = whole[columns[:, :, None], columns[:, None, :]]
+    factor = whole.new_zeros(len(whole), sides * n_kept)
     floor, chosen = 1e-5 * torch.eye(sides), []  # type: ignore[var-annotated]
     for step in range(n_kept):
         by_atom = left.view(sides, n_atoms, -1).transpose(0, 1)
@@ -89,7 +90,9 @@ def greedy(
 def by_affinity(correlation: np.ndarray, n_kept: int) -> np.ndarray:
     """Affinity propagation on 2 corr - 2. Its preference is bisected, and any miss mended one exemplar at a time."""
     similarity = 2 * correlation - 2
-    low, high, kept = np.log(1e-4), np.log(100.0), [0]
+    low = np.log(1e-4)
+    high = np.log(100.0)
+    kept = [0]
     for _ in range(10):
         middle = (low + high) / 2
         with warnings.catch_warnings(action="ignore"):

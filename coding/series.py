@@ -20,7 +20,8 @@ TIE_MARGIN = 1e-5
 # A window is divided by the root of its variance plus this share of the usual one, so flat stretches stay flat.
 CONTRAST_SHARE = 0.003
 # With several channels, a view reads one of these numbers of them, and there are up to this many views of each kind.
-CHANNEL_COUNTS, MOST_GROUPS = (1, 2, 3, 6, 12), 4
+CHANNEL_COUNTS = 1, 2, 3, 6, 12
+MOST_GROUPS = 4
 # Wide windows that start close together are alike, so a cell takes this many for each of their dilations.
 WINDOWS_A_DILATION = 4
 CELLS_AT_ONCE = 1024
@@ -53,7 +54,8 @@ class SeriesBook(NamedTuple):
 
     def check(self, n_channels: int) -> None:
         """Raise unless the parts fit together. The kernel does not check its indices."""
-        (n_views, n_slots), n_atoms = self.channels.shape, self.offsets.shape[1]
+        n_views, n_slots = self.channels.shape
+        n_atoms = self.offsets.shape[1]
         shapes = [(n_views,), (n_views, n_slots), (n_views,), (n_views, n_slots * TAPS, n_atoms), (n_views, n_atoms)]
         shapes += [(n_views, 2, n_atoms)]
         if [part.shape for part in self] != shapes or self.channels.max() >= 2 * n_channels or self.dilations.min() < 1:
@@ -72,13 +74,15 @@ def learn_series_book(
     The widest windows `span` so many frames, and every frame counts alike.
     Without a `span` they are as long as the usual series, and every series counts alike.
     """
-    lengths, width = np.array(list(map(len, series))), series[0].shape[1]
+    lengths = np.array(list(map(len, series)))
+    width = series[0].shape[1]
     widest = max(1.0, ((span or np.median(lengths)) - 1) / (TAPS - 1))
     groups = min(width, MOST_GROUPS)
     kinds = cycle(product((0, 1), (False, True)))
     dilations = np.geomspace(1, widest, N_DILATIONS).round().astype(int)
     views = [(dilation, *kind) for dilation, kind in zip(dilations, kinds) for _ in range(groups)]
-    slots, turns = min(width, CHANNEL_COUNTS[-1]), rng.permutation(width)
+    slots = min(width, CHANNEL_COUNTS[-1])
+    turns = rng.permutation(width)
     book = SeriesBook(
         np.array([view[0] for view in views]),
         np.full((len(views), slots), -1),
@@ -90,7 +94,8 @@ def learn_series_book(
     ranks = (N_WINDOWS * np.linspace(*FIRING_SHARES, 2 * n_atoms + 1)[1::2]).astype(int)
     owners = rng.choice(len(series), N_WINDOWS, p=lengths / lengths.sum() if span else None)
     used, owners = np.unique(owners, return_inverse=True)
-    values, lengths = np.concatenate([_with_steps(series[row]) for row in used], 1), lengths[used]
+    values = np.concatenate([_with_steps(series[row]) for row in used], 1)
+    lengths = lengths[used]
     starts = (lengths.cumsum() - lengths)[owners, None]
     margins = {dilation: np.array([margin_of(n, dilation) for n in lengths])[owners] for dilation in dilations}
     for index, (dilation, differenced, normalised) in enumerate(views):
@@ -109,7 +114,8 @@ def learn_series_book(
         white = whitening(rows)
         atoms = learn_atoms(white, n_atoms, n_iterations=N_ROUNDS, rng=rng)
         responses = np.sort(atoms @ white.T)
-        spread, each = responses.std() + 1e-6, np.arange(n_atoms)
+        spread = responses.std() + 1e-6
+        each = np.arange(n_atoms)
         atoms /= spread
         book.thresholds[index] = np.array([responses[each, ~ranks], -responses[each, ranks]]) / spread + TIE_MARGIN
         book.filters[index, : rows.shape[1]], book.offsets[index] = whitening.fold(atoms)
@@ -131,11 +137,13 @@ def code_series(series: list[np.ndarray], book: SeriesBook) -> np.ndarray:
 
 def code_series_plain(array: np.ndarray, book: SeriesBook) -> np.ndarray:
     """The reference for one row of `code_series`."""
-    values, found = _with_steps(array), []
+    values = _with_steps(array)
+    found = []
     for view, dilation in enumerate(book.dilations):
         margin = margin_of(len(array), dilation)
         sides = _sides(values, np.arange(margin, len(array) - margin), book, view)
-        codes, wins = (sides - book.thresholds[view]).clip(0), sides >= sides.max((1, 2), keepdims=True)
+        codes = (sides - book.thresholds[view]).clip(0)
+        wins = sides >= sides.max((1, 2), keepdims=True)
         early = codes * (1 - (2 * np.arange(len(sides)) + 1) / len(sides))[:, None, None]
         found.append([codes.mean(0) ** 0.5, codes.max(0), (codes > 0).mean(0), wins.mean(0) ** 0.5, early.mean(0)])
     return np.array(found)
@@ -144,11 +152,14 @@ def code_series_plain(array: np.ndarray, book: SeriesBook) -> np.ndarray:
 def code_cells(series: list[np.ndarray], book: SeriesBook, length: int) -> np.ndarray:
     """(cell, view * side * atom): the mean codes of each `length` frames, for one series after another."""
     sizes = np.array(list(map(len, series)))
-    counts, ends = -(-sizes // length), sizes.cumsum()
+    counts = -(-sizes // length)
+    ends = sizes.cumsum()
     starts = np.concatenate([np.arange(end - size, end, length) for size, end in zip(sizes, ends)])
     bounds = np.c_[ends - sizes, ends - 1].repeat(counts, 0)
-    values, filters = np.hstack(list(map(_with_steps, series))), np.ascontiguousarray(book.filters.swapaxes(1, 2))
-    out, hops = np.empty((len(starts), *book.thresholds.shape), np.float32), _hops(book, length)
+    values = np.hstack(list(map(_with_steps, series)))
+    filters = np.ascontiguousarray(book.filters.swapaxes(1, 2))
+    out = np.empty((len(starts), *book.thresholds.shape), np.float32)
+    hops = _hops(book, length)
 
     def work(part: slice) -> None:
         pool_cells(values, starts[part], bounds[part], length, hops, *book._replace(filters=filters), out[part])
@@ -162,7 +173,9 @@ def code_cells(series: list[np.ndarray], book: SeriesBook, length: int) -> np.nd
 
 def code_cells_plain(array: np.ndarray, book: SeriesBook, length: int) -> np.ndarray:
     """The reference for `code_cells` of one series."""
-    values, starts, found = _with_steps(array), np.arange(0, len(array), length), []
+    values = _with_steps(array)
+    starts = np.arange(0, len(array), length)
+    found = []
     for view, hop in enumerate(_hops(book, length)):
         centres = starts[:, None] + np.arange(hop // 2, length, hop)
         codes = (_sides(values, centres.ravel(), book, view) - book.thresholds[view]).clip(0)

@@ -26,7 +26,8 @@ class SeriesCodes(NamedTuple):
     ) -> tuple["SeriesCodes", np.ndarray]:
         """From standardised (time, channel) series without gaps, and class indices or -1. Also their codes."""
         rows = code_series(series, book).reshape(len(series), -1)
-        sample, gains = rows[:: 1 + len(rows) // 2000], np.ones((len(book.offsets), len(POOLS)), np.float32)
+        sample = rows[:: 1 + len(rows) // 2000]
+        gains = np.ones((len(book.offsets), len(POOLS)), np.float32)
         codes = cls(book, sample.mean(0), np.sqrt(sample.var(0) + np.float32(1e-5)), gains)
         pooled = codes._standardised(rows).reshape(len(rows), *gains.shape, -1)
         gains[:] = _gains(pooled, book.kinds, np.full(len(rows), -1) if labels is None else labels, rng)
@@ -64,7 +65,8 @@ def _gains(pooled: np.ndarray, kinds: np.ndarray, labels: np.ndarray, rng: np.ra
     groups = len(POOLS) * kinds[:, None] + np.arange(len(POOLS))
     groups[:, EARLY] = EARLY
     names, groups = np.unique(groups, return_inverse=True)
-    groups, weights = groups.reshape(len(kinds), -1), np.ones(len(names))
+    groups = groups.reshape(len(kinds), -1)
+    weights = np.ones(len(names))
     known = rng.permutation(np.flatnonzero(labels >= 0))[:MOST_WEIGHED]
     if len(known):
         pooled = pooled[known]

@@ -32,7 +32,8 @@ def pool_views(
     """Fill (view, pool, side, atom) zeros from (channel, time) values and (view, atom, slot * tap) filters."""
     length = values.shape[1]
     for view in range(len(dilations)):
-        margin, own_filters = margin_of(length, dilations[view]), _used(channels[view], filters[view])
+        margin = margin_of(length, dilations[view])
+        own_filters = _used(channels[view], filters[view])
         count = length - 2 * margin
         for start in range(0, count, TILE):
             width = min(TILE, (count - start + TURN - 1) // TURN * TURN)
@@ -70,7 +71,8 @@ def pool_cells(
     A cell's windows lie a view's hop apart, and repeat the frames at its (cell, 2) `bounds` in place of any beyond.
     """
     for view in range(len(dilations)):
-        own_filters, hop = _used(channels[view], filters[view]), hops[view]
+        own_filters = _used(channels[view], filters[view])
+        hop = hops[view]
         each = (length - hop // 2 + hop - 1) // hop
         step = max(1, TILE // each)
         for first in range(0, len(starts), step):
@@ -80,17 +82,20 @@ def pool_cells(
             columns = np.empty((own_filters.shape[1], len(times)), np.float32)
             for tap in range(TAPS):
                 for cell in range(n_cells):
-                    low, high = bounds[first + cell, 0], bounds[first + cell, 1]
+                    low = bounds[first + cell, 0]
+                    high = bounds[first + cell, 1]
                     start = starts[first + cell] + hop // 2 + dilations[view] * (tap - TAPS // 2)
                     for k in range(each):
                         times[k * n_cells + cell] = min(max(start + k * hop, low), high)
                 for slot in range(len(columns) // TAPS):
-                    source, row = values[channels[view, slot]], columns[slot * TAPS + tap]
+                    source = values[channels[view, slot]]
+                    row = columns[slot * TAPS + tap]
                     for t in range(len(times)):
                         row[t] = source[times[t]]
             if floors[view]:
                 _normalise(columns, floors[view])
-            responses, sums = np.dot(own_filters, columns), np.empty(n_cells, np.float32)
+            responses = np.dot(own_filters, columns)
+            sums = np.empty(n_cells, np.float32)
             for j in range(len(responses)):
                 for side in range(2):
                     sign = np.float32(1 - 2 * side)
@@ -120,8 +125,10 @@ def _used(channels: np.ndarray, filters: np.ndarray) -> np.ndarray:
 @finite_kernel
 def _shifted(source: np.ndarray, first: int, row: np.ndarray) -> None:
     """Copy from frame `first` on, repeating the end frames."""
-    begin, end = min(max(-first, 0), len(row)), min(max(len(source) - first, 0), len(row))
-    inner, target = source[max(first, 0) :], row[begin:end]
+    begin = min(max(-first, 0), len(row))
+    end = min(max(len(source) - first, 0), len(row))
+    inner = source[max(first, 0) :]
+    target = row[begin:end]
     for t in range(begin):
         row[t] = source[0]
     for t in range(len(target)):
@@ -135,22 +142,27 @@ def _pool(
     responses: np.ndarray, offsets: np.ndarray, thresholds: np.ndarray, start: int, count: int, out: np.ndarray
 ) -> None:
     """Add a tile of (atom, window) responses to the sums. It begins at window `start` of `count`."""
-    width, zero, one = responses.shape[1], np.float32(0), np.float32(1)
-    live, early, best = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    width = responses.shape[1]
+    zero = np.float32(0)
+    one = np.float32(1)
+    live = np.empty(width, np.float32)
+    early = np.empty(width, np.float32)
+    best = np.empty(width, np.float32)
     for t in range(width):
-        live[t], early[t], best[t] = (
-            start + t < count,
-            1 - (2 * (start + t) + 1) / count,
-            0 if start + t < count else 1e30,
-        )
+        live[t] = start + t < count
+        early[t] = 1 - (2 * (start + t) + 1) / count
+        best[t] = 0 if start + t < count else 1e30
     for j in range(len(responses)):
-        row, offset = responses[j], offsets[j]
+        row = responses[j]
+        offset = offsets[j]
         for t in range(width):
             row[t] = (row[t] + offset) * live[t]
             best[t] = max(best[t], abs(row[t]))
     for j in range(len(responses)):
         for side in range(2):
-            row, sign, threshold = responses[j], np.float32(1 - 2 * side), thresholds[side, j]
+            row = responses[j]
+            sign = np.float32(1 - 2 * side)
+            threshold = thresholds[side, j]
             total = share = wins = lean = zero
             # Codes are not negative, so they order as their bits do, and integer maxima vectorise.
             top = np.int32(0)
@@ -172,7 +184,8 @@ def _pool(
 def _normalise(columns: np.ndarray, floor: float) -> None:
     """Centre each channel of the windows in the columns, and divide by the root of their variance plus `floor`."""
     count = columns.shape[1]
-    mean, power = np.empty(count, np.float32), np.zeros(count, np.float32)
+    mean = np.empty(count, np.float32)
+    power = np.zeros(count, np.float32)
     for first in range(0, len(columns), TAPS):
         mean[:] = 0
         for i in range(first, first + TAPS):

@@ -49,7 +49,9 @@ def times(matrix: Tensor, columns: Tensor) -> Tensor:
     """matrix @ columns."""
     if not _compiled(matrix, columns):
         return torch.cat([to_floats(part) @ columns for part in _parts(matrix)])
-    rows, n_columns, columns = matrix.numpy(), columns.shape[1], columns * _step(matrix)
+    rows = matrix.numpy()
+    n_columns = columns.shape[1]
+    columns = columns * _step(matrix)
     padded = np.ascontiguousarray(np.pad(columns.numpy().T, ((0, -n_columns % COLUMNS), (0, 0))))
     out = np.zeros((len(rows), len(padded)), padded.dtype)
     in_threads(lambda part: _times(rows[part], padded, out[part]), len(rows), len(rows))
@@ -64,7 +66,8 @@ def transposed_times(matrix: Tensor, columns: Tensor) -> Tensor:
         for part, own in zip(parts, columns.split(len(parts[0]))):
             total.addmm_(own.T, to_floats(part))
         return total.T
-    rows, weights = matrix.numpy(), (columns * _step(matrix)).contiguous().numpy()
+    rows = matrix.numpy()
+    weights = (columns * _step(matrix)).contiguous().numpy()
     room = weights.shape[1], SUMMED_ROWS
     sums = in_threads(
         lambda part: _weighted_sums(rows[part], weights[part], np.empty(room, np.int64), np.empty(room, np.float32)),
@@ -94,7 +97,8 @@ def _dots(typing: Any, matrix: Any, rows: Any, row_stride: Any, columns: Any, st
     result = types.UniTuple(types.float32, ROWS * COLUMNS)
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> Any:
-        (_, rows, row_stride, columns, stride, count), code = arguments, Vectors(builder, LANES)
+        _, rows, row_stride, columns, stride, count = arguments
+        code = Vectors(builder, LANES)
         totals = [[cgutils.alloca_once_value(builder, code.floats(None)) for _ in range(COLUMNS)] for _ in range(ROWS)]
         with cgutils.for_range(builder, count) as loop:
             left, right = (
@@ -123,7 +127,8 @@ def _add_rows(typing: Any, matrix: Any, start: Any, offsets: Any, weights: Any, 
     """Add `VECTORS` vectors of `count` rows to `out`. The rows lie at `offsets` from `start`."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
-        (_, start, offsets, weights, count, out), code = arguments, Vectors(builder, LANES)
+        _, start, offsets, weights, count, out = arguments
+        code = Vectors(builder, LANES)
         totals = [
             cgutils.alloca_once_value(builder, code.load(out, 4 * LANES * k, code.floats)) for k in range(VECTORS)
         ]
@@ -140,7 +145,8 @@ def _add_rows(typing: Any, matrix: Any, start: Any, offsets: Any, weights: Any, 
 
 @finite_kernel
 def _times(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
-    n_whole, width = len(rows) // ROWS * ROWS, rows.shape[1] // LANES * LANES
+    n_whole = len(rows) // ROWS * ROWS
+    width = rows.shape[1] // LANES * LANES
     for top in range(0, n_whole, TILE_ROWS):
         for left in range(0, width, TILE_WIDTH):
             count = min(TILE_WIDTH, width - left) // LANES
@@ -159,26 +165,24 @@ def _times(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
 @finite_kernel
 def _weighted_sums(rows: np.ndarray, weights: np.ndarray, offsets: np.ndarray, used: np.ndarray) -> np.ndarray:
     """`offsets` and `used` are (column, `SUMMED_ROWS`) room for the rows whose weights are not zero."""
-    sums, counts = np.zeros((weights.shape[1], rows.shape[1]), np.float32), np.zeros(weights.shape[1], np.intp)
+    sums = np.zeros((weights.shape[1], rows.shape[1]), np.float32)
+    counts = np.zeros(weights.shape[1], np.intp)
     width = rows.shape[1] // (LANES * VECTORS) * (LANES * VECTORS)
     for top in range(0, len(rows), SUMMED_ROWS):
         counts[:] = 0
         for i in range(top, min(top + SUMMED_ROWS, len(rows))):
             for k in range(len(sums)):
                 if weights[i, k] != 0:
-                    offsets[k, counts[k]], used[k, counts[k]] = i * rows.strides[0], weights[i, k]
+                    offsets[k, counts[k]] = i * rows.strides[0]
+                    used[k, counts[k]] = weights[i, k]
                     counts[k] += 1
                     for j in range(width, rows.shape[1]):
                         sums[k, j] += weights[i, k] * np.float32(rows[i, j])
         for left in range(0, width, LANES * VECTORS):
             for k in range(len(sums)):
-                start, out = (
-                    np.intp(rows.ctypes.data) + left * rows.itemsize,
-                    np.intp(sums.ctypes.data) + k * sums.strides[0],
-                )
-                places, own = (
-                    np.intp(offsets.ctypes.data) + k * offsets.strides[0],
-                    np.intp(used.ctypes.data) + k * used.strides[0],
-                )
+                start = np.intp(rows.ctypes.data) + left * rows.itemsize
+                out = np.intp(sums.ctypes.data) + k * sums.strides[0]
+                places = np.intp(offsets.ctypes.data) + k * offsets.strides[0]
+                own = np.intp(used.ctypes.data) + k * used.strides[0]
                 _add_rows(rows, start, places, own, counts[k], out + 4 * left)
     return sums

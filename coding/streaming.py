@@ -64,8 +64,10 @@ def fit_streaming(
     for step in range(n_passes * n_batches):
         if not step % n_batches:
             batches = np.array_split(rng.permutation(training), n_batches)
-        rows, size = mine(batches[step % n_batches]), len(batches[step % n_batches])
-        features, (weights, bias) = encode(rows), current()
+        rows = mine(batches[step % n_batches])
+        size = len(batches[step % n_batches])
+        features = encode(rows)
+        weights, bias = current()
         scores = torch.addmm(bias, features, weights)
         targets = functional.one_hot(torch.as_tensor(labels[rows]).long(), n_classes).to(scores)
         signs = 2 * targets - 1
@@ -81,7 +83,8 @@ def fit_streaming(
         optimiser.param_groups[0]["lr"] = peak * min((step + 1) / 10, 1 - step / (n_passes * n_batches))
         optimiser.step()
         advance(size)
-    (weights, bias), sharpness = current(), 1.0 if softmax else 3.0
+    weights, bias = current()
+    sharpness = 1.0 if softmax else 3.0
     if len(spare) >= team.size:
         rows = mine(rng.permutation(spare)[: len(sample)])
         sharpness = calibrate(

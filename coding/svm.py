@@ -57,7 +57,8 @@ class Solver:
             step = self._line_search(direction, moved, penalty, shares)
             self.weights += step * direction
             self.scores += step * moved
-            before, (gradient, objective) = gradient, self._gradient(penalty, shares)
+            before = gradient
+            gradient, objective = self._gradient(penalty, shares)
             curvature = (step * direction * (gradient - before)).sum(0)
             pairs.append((step * direction, gradient - before, torch.where(curvature > 1e-20, 1 / curvature, 0)))
             objectives.append(objective)
@@ -71,7 +72,8 @@ class Solver:
         totals = self.team.total(
             torch.cat([skinny.transposed_times(self.features, pulls), pulls.sum(0, keepdim=True), loss])
         )
-        gradient, weights = totals[:-1], self.weights[:-1]
+        gradient = totals[:-1]
+        weights = self.weights[:-1]
         gradient[:-1] += 2 * penalty * weights - self.conditioner.mean[:, None] * gradient[-1]
         return gradient, float(totals[-1].sum() + penalty * weights.square().sum())
 
@@ -96,7 +98,8 @@ class Solver:
 
     def _line_search(self, direction: Tensor, moved: Tensor, penalty: float, shares: Tensor) -> Tensor:
         """Newton's method on each class's piecewise quadratic."""
-        slack, rate = 1 - self.signs * self.scores, self.signs * moved
+        slack = 1 - self.signs * self.scores
+        rate = self.signs * moved
         pull = penalty * (self.weights * direction)[:-1].sum(0)
         stiffness = penalty * direction[:-1].square().sum(0)
         step = torch.zeros_like(pull)
@@ -118,7 +121,8 @@ def fit_svm(
 ) -> Linear:
     """Choose the penalty (unless given) and the sharpness on the `held_out` rows, then train on all."""
     team = team or Team()
-    solver, sharpness = Solver(features, labels, n_classes, team), 3.0
+    solver = Solver(features, labels, n_classes, team)
+    sharpness = 3.0
     # For standardised features the best penalty is within a few steps below this.
     start = (
         float(solver.conditioner.spectrum.sum() / features.shape[1])
@@ -127,7 +131,9 @@ def fit_svm(
     )
     # A large dictionary says much the same many times over, which weakens a given penalty.
     start *= 3.0 ** np.ceil(np.log(max(1, features.shape[1] / 8000)) / np.log(3))
-    chosen, best, weights = penalty or start / 30 or 1.0, np.inf, None
+    chosen = penalty or start / 30 or 1.0
+    best = np.inf
+    weights = None
     if team.total(held_out.sum()) and start > 0:
         for candidate in [penalty] if penalty else start * 3.0 ** -np.arange(12):
             solver.solve(float(candidate), ~held_out, 3e-3)
@@ -146,7 +152,8 @@ def fit_svm(
 
 def calibrate(scores: Tensor, labels: Tensor, team: Team) -> tuple[float, float]:
     """The least log-loss of a softmax of sharpness * scores, and that sharpness."""
-    count, candidates = int(team.total(labels.new_tensor(len(labels)))), np.geomspace(0.3, 30, 60)
+    count = int(team.total(labels.new_tensor(len(labels))))
+    candidates = np.geomspace(0.3, 30, 60)
     losses = [
         functional.cross_entropy(float(c) * scores, labels, reduction="sum", label_smoothing=1 / (count + 2))
         for c in candidates

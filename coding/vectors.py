@@ -7,7 +7,10 @@ from llvmlite import binding, ir
 from numba import config, extending
 from numba.core import cgutils
 
-BYTE, SHORT, WORD, FLOAT = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
+BYTE = ir.IntType(8)
+SHORT = ir.IntType(16)
+WORD = ir.IntType(32)
+FLOAT = ir.FloatType()
 # An intrinsic is called without its first argument, which numba's annotations do not say.
 intrinsic: Any = extending.intrinsic
 
@@ -24,7 +27,9 @@ class Vectors:
     """Writes the code for vectors of `lanes` words or floats."""
 
     def __init__(self, builder: ir.IRBuilder, lanes: int) -> None:
-        self.builder, self.lanes, self.words = builder, lanes, ir.VectorType(WORD, lanes)
+        self.builder = builder
+        self.lanes = lanes
+        self.words = ir.VectorType(WORD, lanes)
         self.floats = ir.VectorType(FLOAT, lanes)
 
     def at(self, address: ir.Value, offset: Any, kind: ir.Type) -> ir.Value:

@@ -34,7 +34,8 @@ class Whitening(NamedTuple):
     @classmethod
     def of(cls, rows: np.ndarray, floor: float, standardise: bool = False) -> "Whitening":
         """ZCA with gain 1 / sqrt(eigenvalue + floor), of the columns as they are or standardised."""
-        mean, covariance = rows.mean(0, dtype=np.float64), np.zeros((rows.shape[1],) * 2)
+        mean = rows.mean(0, dtype=np.float64)
+        covariance = np.zeros((rows.shape[1],) * 2)
         for start in range(0, len(rows), 16384):
             block = rows[start : start + 16384] - mean
             covariance += block.T @ block / len(rows)

@@ -75,11 +75,13 @@ class Classifier(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """(sequence, time, class) logits. A sequence about as long as the labelled ones also votes as a whole."""
-        logits, vote = self.of_frames(batch), self.series
+        logits = self.of_frames(batch)
+        vote = self.series
         if not vote or not (rows := vote.applies(batch.mask.sum(1).numpy(force=True))).any():
             return logits
         whole = logits.new_tensor(self.of_series([own for own, counts in zip(values_of(batch), rows) if counts]))
-        chosen, weight = torch.tensor(rows, device=logits.device), float(vote.local_share) * vote.frame_weight
+        chosen = torch.tensor(rows, device=logits.device)
+        weight = float(vote.local_share) * vote.frame_weight
         return logits.index_put((chosen,), whole[:, None] + weight * behind(logits[chosen], -1))
 
     def of_frames(self, batch: Batch) -> Tensor:

@@ -64,7 +64,8 @@ class Pair(nn.Module):
         instead, as in the paper's Algorithm 2.
         """
         assert self.classifier is not None, "this architecture has no classes"
-        known, logits = self.label_weights(batch), self.classifier(batch)
+        known = self.label_weights(batch)
+        logits = self.classifier(batch)
         reward = alpha * (known * logits.log_softmax(-1)).sum()
         unknown = batch.mask * (1 - known.sum(-1))
         if not unknown.any():
@@ -73,12 +74,14 @@ class Pair(nn.Module):
         log_q = pooled.log_softmax(-1).clamp(min=SMALLEST_LOG_WEIGHT).T
         log_p = self.model.label_log_prior[:, None]
         if label_noise is None:
-            side, weights = self.under_each_class(batch).side, log_q.exp()
+            side = self.under_each_class(batch).side
+            weights = log_q.exp()
         else:
             probabilities = log_q.detach().exp()
             labels = (label_noise[:, None] > probabilities.cumsum(0)[:-1]).sum(1)
             side = self.under(batch, nn.functional.one_hot(labels, self.shape.n_classes).to(log_q))
-            log_q, log_p = log_q.gather(0, labels), log_p[labels, 0]
+            log_q = log_q.gather(0, labels)
+            log_p = log_p[labels, 0]
             # Worth 1/n each, with the gradient of log q: the score-function estimator.
             # NVIL divides every learning signal by its running deviation, and the label's is one of them.
             deviation = self.guide.baseline.variance.sqrt().clamp(min=1)

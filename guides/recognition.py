@@ -77,7 +77,9 @@ class Recognition(nn.Module):
 
     def drive(self, batch: Batch) -> Tensor:
         """What the frames add to the lowest layer's logits. Drawing and scoring share it."""
-        layer, width, frames = self.layers[0], self.shape.n_channels, self._as_read(batch).frames
+        layer = self.layers[0]
+        width = self.shape.n_channels
+        frames = self._as_read(batch).frames
         current, size = frames.current, None
         if self.shape.sees_size:
             current = current.asinh()

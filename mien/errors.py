@@ -42,7 +42,8 @@ def check_limit(what: str, found: float, place: object = None) -> None:
 def free_memory() -> int:
     import psutil
 
-    process, free = psutil.Process(), psutil.virtual_memory().available
+    process = psutil.Process()
+    free = psutil.virtual_memory().available
     limit = process.rlimit(psutil.RLIMIT_AS)[0] if hasattr(process, "rlimit") else -1
     return free if limit < 0 else min(free, limit - process.memory_info().vms)
 

@@ -29,7 +29,9 @@ class CompiledChains:
 
     def __init__(self, model: TSBN, pasts: list[Tensor], temperature: float) -> None:
         shape, emission = model.shape, model.emission
-        self.model, self.temperature, self.emission = model, temperature, emission.compiled()
+        self.model = model
+        self.temperature = temperature
+        self.emission = emission.compiled()
         self.sizes = np.array([shape.n_channels, *shape.n_hidden])
         self.windows = np.concatenate([[0], np.cumsum((shape.order + 1) * self.sizes)])
         self.restart(pasts)
@@ -97,14 +99,16 @@ def _run(
         state = states[chain]
         damped = state[windows[-1] :]
         for t in range(values.shape[1]):
-            side, first_unit = sides[chain, t], thresholds.shape[2]
+            side = sides[chain, t]
+            first_unit = thresholds.shape[2]
             for i in range(len(fade)):
                 damped[i] = fade[i] * state[i]
             for level in range(len(sizes) - 1, -1, -1):
                 logits[:] = 0
                 for link in links:
                     if link.level == level:
-                        own, out = weights[link.start : link.stop], logits[link.target : link.target + link.n_out]
+                        own = weights[link.start : link.stop]
+                        out = logits[link.target : link.target + link.n_out]
                         if link.source < 0:
                             add_rows(own, side, out)
                         else:
@@ -138,7 +142,8 @@ def _real_frame(
 ) -> None:
     intercept, linear, scale, colouring, limit = emission
     width = len(frame)
-    errors, spare = logits[:width], logits[width : 2 * width]
+    errors = logits[:width]
+    spare = logits[width : 2 * width]
     for m in range(width):
         bounded = 1 - 2 / (1 + np.exp(2 * spare[m] / LOG_VARIANCE_BOUND))
         frame[m] *= np.exp(0.5 * LOG_VARIANCE_BOUND * bounded)

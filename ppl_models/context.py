@@ -37,7 +37,8 @@ class Reading(NamedTuple):
 class GatedLayer(nn.Module):
     """GELU(diag(1 + Wb y) Wc x + B y). The next layer's weights are the Wa of the factored map."""
 
-    decayed_parameters, by_side = ("weight", "gates"), ("gates", "bias")
+    decayed_parameters = "weight", "gates"
+    by_side = "gates", "bias"
 
     def __init__(self, n_in: int, shape: Architecture, generator: Generator | None) -> None:
         super().__init__()

@@ -76,7 +76,8 @@ def _fill(
             # Errors of the guesses count as independent, and never as worse than knowing nothing.
             added[t, m] = min(added[t, m], 1.0)
         if len(missing):
-            block, pull = np.empty((len(missing), len(missing))), np.zeros(len(missing))
+            block = np.empty((len(missing), len(missing)))
+            pull = np.zeros(len(missing))
             for i, gap in enumerate(missing):
                 block[i] = precision[gap][missing]
                 for k in range(width):

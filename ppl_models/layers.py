@@ -107,7 +107,8 @@ class Prior(nn.Module):
         pasts = [
             before.expand(*shape[:-1], -1, -1).flatten(-2).unsqueeze(-2) for before in units_before(batch, self.shape)
         ]
-        side, steps = batch.side.expand(*shape, -1), []
+        side = batch.side.expand(*shape, -1)
+        steps = []
         drawn = pasts
         for t in range(shape[-1]):
             noise = torch.rand(*shape[:-1], 1, self.shape.n_units).to(side)

@@ -117,7 +117,8 @@ class TSBN(nn.Module):
         Returns:
             What the model and the guide are called with.
         """
-        values, order = np.asarray(values), self.shape.order
+        values = np.asarray(values)
+        order = self.shape.order
         n_sequences, n_frames, width = values.shape
         stops = order + (np.full(n_sequences, n_frames) if lengths is None else np.asarray(lengths))
         starts = np.full(n_sequences, order) - (0 if n_context is None else n_context)

@@ -23,12 +23,15 @@ def flat(*tensors: Tensor) -> np.ndarray:
 @inner
 def add_product(matrix: np.ndarray, x: np.ndarray, gain: float, out: np.ndarray) -> None:
     """out += gain * (matrix @ x), for a matrix stored row by row."""
-    n_in, n_out = len(x), len(out)
+    n_in = len(x)
+    n_out = len(out)
     zero = x.dtype.type(0)
     # Four rows at a time share each load of x.
     for row in range(0, n_out - 3, 4):
-        w0, w1 = matrix[row * n_in : (row + 1) * n_in], matrix[(row + 1) * n_in : (row + 2) * n_in]
-        w2, w3 = matrix[(row + 2) * n_in : (row + 3) * n_in], matrix[(row + 3) * n_in : (row + 4) * n_in]
+        w0 = matrix[row * n_in : (row + 1) * n_in]
+        w1 = matrix[(row + 1) * n_in : (row + 2) * n_in]
+        w2 = matrix[(row + 2) * n_in : (row + 3) * n_in]
+        w3 = matrix[(row + 3) * n_in : (row + 4) * n_in]
         s0 = s1 = s2 = s3 = zero
         for i in range(n_in):
             s0 += w0[i] * x[i]
@@ -40,7 +43,8 @@ def add_product(matrix: np.ndarray, x: np.ndarray, gain: float, out: np.ndarray)
         out[row + 2] += gain * s2
         out[row + 3] += gain * s3
     for row in range(n_out - n_out % 4, n_out):
-        w0, s0 = matrix[row * n_in : (row + 1) * n_in], zero
+        w0 = matrix[row * n_in : (row + 1) * n_in]
+        s0 = zero
         for i in range(n_in):
             s0 += w0[i] * x[i]
         out[row] += gain * s0
@@ -70,7 +74,8 @@ def add_link(weights: np.ndarray, x: np.ndarray, side: np.ndarray, scratch: np.n
         return
     for f in range(len(scratch)):
         scratch[f] = 0
-    factors, gates = scratch[:n_factors], scratch[n_factors:]
+    factors = scratch[:n_factors]
+    gates = scratch[n_factors:]
     add_product(weights, x, side[0], factors)  # side[0] is 1, in the right precision
     add_rows(weights[n_factors * len(x) :], side, gates)
     for f in range(n_factors):

@@ -26,14 +26,18 @@ class Run:
     """Each site's density depends on the other's value, so both read them from here."""
 
     def __init__(self, model: "TSBN", batch: Batch) -> None:
-        self.model, self.prior, self.emission, self.shape = model, model.prior, model.emission, model.shape
+        self.model = model
+        self.prior = model.prior
+        self.emission = model.emission
+        self.shape = model.shape
         self.batch = model.read(batch)
         self.is_free = not batch.is_observed or any(isinstance(h, UnconditionMessenger) for h in _PYRO_STACK)
         self.values = batch.frames.values
         self.drawn: tuple[Tensor, Tensor] | None = None
 
     def sample(self) -> None:
-        batch, modules = self.batch, self.model.modules()
+        batch = self.batch
+        modules = self.model.modules()
         if any(isinstance(handler, SamplePosteriorMessenger) for handler in _PYRO_STACK):
             raise RuntimeError(
                 "infer_discrete cannot enumerate a site of whole sequences; use ppl_models.textbook.model"
@@ -82,7 +86,8 @@ class Run:
     def _draw_values(self, shape: torch.Size) -> Tensor:
         if self.drawn and self.drawn[0] is self.hidden and self.drawn[1].shape[:-1] == shape:
             return self.drawn[1]
-        walk, units = _Walk(self.model, self.batch, shape), self.hidden[..., : self.shape.n_hidden[0]] - CENTRE
+        walk = _Walk(self.model, self.batch, shape)
+        units = self.hidden[..., : self.shape.n_hidden[0]] - CENTRE
         for t in range(shape[-1] + 1):
             walk.step(t, units[..., t - 1 : t, :])
         return walk.values()
@@ -109,7 +114,10 @@ class _Walk:
 
     def __init__(self, model: "TSBN", batch: Batch, shape: torch.Size) -> None:
         assert batch.context, "make the batch with TSBN.batch"
-        self.model, self.emission, self.shape, self.order = model, model.emission, shape, model.shape.order
+        self.model = model
+        self.emission = model.emission
+        self.shape = shape
+        self.order = model.shape.order
         self.follower = batch.follow(shape[:-2].numel()) if batch.follow else None
         self.cues = [self.follower.cues] if self.follower else []
         self.units: Tensor | None = None
@@ -135,7 +143,8 @@ class _Walk:
         """Draw frame t - 1 from `units`, and prepare frame t."""
         if t:
             if self.model.shape.past.of_rest:
-                last, self.units = 0 * units if self.units is None else self.units, units
+                last = 0 * units if self.units is None else self.units
+                self.units = units
                 units = torch.cat([units, last], -1)
             noise = uniform((*self.shape[:-1], 1, self.rows.shape[2]), self.side)
             self.take(t - 1, self.emission.draw(units, self.latest, self.side[..., t - 1 : t, :], noise))

@@ -70,7 +70,8 @@ def generate(
     n_chains, n_frames, _ = side.shape
     past = Past.blank(model, n_chains) if past is None else past
     chains = start_chains(without_corrections(model) if linear else model, past, temperature, compiled, follower)
-    fade, width = fading(model, damping), shape.n_units + shape.n_channels
+    fade = fading(model, damping)
+    width = shape.n_units + shape.n_channels
     step = max(1, NOISE_CELLS // (n_chains * width))
     values = side.new_empty(n_chains, n_frames, shape.n_channels)
     for start, stop in pairwise(sorted({*range(0, n_frames, step), min(grace, n_frames), n_frames})):

@@ -25,7 +25,8 @@ class _Cost(ProvenanceTensor):
             return ProvenanceTensor.__torch_function__(func, types, args, kwargs)
         pairs = (extract_provenance(value) if isinstance(value, ProvenanceTensor) else (value, ()) for value in args)
         bare, names = zip(*pairs)
-        result, parents = func(*bare), frozenset().union(*names)
+        result = func(*bare)
+        parents = frozenset().union(*names)
         if isinstance(result, Tensor):
             return cls(result, parents)
         return result if isinstance(result, torch.Size) else track_provenance(result, parents)

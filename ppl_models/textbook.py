@@ -32,12 +32,14 @@ def model(tsbn: TSBN, batch: Batch, by_unit: bool = False) -> None:
     with pyro.plate("sequence", len(batch.mask), dim=-1):
         side = batch.side.expand(*batch.mask.shape, -1)
         if shape.n_classes:
-            prior, known = dist.Categorical(logits=tsbn.label_log_prior), known_labels(batch, shape.n_classes)
+            prior = dist.Categorical(logits=tsbn.label_log_prior)
+            known = known_labels(batch, shape.n_classes)
             label = pyro.sample("label", prior, obs=known, infer={"enumerate": "parallel"} if known is None else {})
             side = with_label(side, label, shape.n_classes)
         past = [side.new_zeros(shape.n_units)] * shape.order
         for t in pyro.markov(range(batch.mask.shape[1]), history=shape.order):
-            frame, y = frame_at(batch.frames, t), side[..., t, :]
+            frame = frame_at(batch.frames, t)
+            y = side[..., t, :]
             with pyro.poutine.mask(mask=batch.mask[:, t]):  # type: ignore[call-overload]
                 logits = tsbn.prior.layers[0](y, own_past=joined(past, y), below_past=frame.history)
                 hidden = sample_units(f"hidden_{t}", logits, by_unit) - CENTRE

@@ -62,7 +62,9 @@ class DenseLinear(nn.Module):
 class FactoredLinear(nn.Module):
     """A linear map whose weights depend on side information: Wa diag(Wb y) Wc."""
 
-    wide_parameters, decayed_parameters, by_side = ("to_factors",), ("from_factors",), ("gates",)
+    wide_parameters = ("to_factors",)
+    decayed_parameters = ("from_factors",)
+    by_side = ("gates",)
 
     def __init__(self, n_in: int, n_out: int, n_side: int, n_factors: int, generator: Generator | None = None) -> None:
         super().__init__()

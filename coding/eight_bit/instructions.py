@@ -44,8 +44,11 @@ def available() -> list[str]:
 
 def _responses(code: Vectors, kernel: Kernel, rows: Any, atoms: Any, offsets: Any, n_chunks: Any, n_steps: Any) -> list:
     """For each register of atoms, the responses of each of its rows."""
-    builder, size, whole = code.builder, 4 * kernel.lanes, rows.type
-    shorts, octets = ir.VectorType(SHORT, 2 * kernel.lanes), ir.VectorType(BYTE, size)
+    builder = code.builder
+    size = 4 * kernel.lanes
+    whole = rows.type
+    shorts = ir.VectorType(SHORT, 2 * kernel.lanes)
+    octets = ir.VectorType(BYTE, size)
     names = ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512") if size == 64 else ("avx2.pmadd.ub.sw", "avx2.pmadd.wd")
     places = [(register, row) for register in range(kernel.registers) for row in range(kernel.rows)]
     totals = {place: cgutils.alloca_once_value(builder, code.load(offsets, size * place[0])) for place in places}
@@ -92,7 +95,8 @@ def multiply(typing: Any, which: Any, rows: Any, tile: Any, out: Any, stride: An
     kernel = list(KERNELS.values())[which.literal_value]
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
-        (_, rows, tile, out, stride), code = arguments, Vectors(builder, kernel.lanes)
+        _, rows, tile, out, stride = arguments
+        code = Vectors(builder, kernel.lanes)
         for register, responses in enumerate(_responses(code, kernel, rows, *cgutils.unpack_tuple(builder, tile))):
             for row, response in enumerate(responses):
                 code.store(
@@ -110,11 +114,14 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
     """
     if not isinstance(which, types.IntegerLiteral) or not isinstance(maximum, types.BooleanLiteral):
         return None
-    kernel, keeps_largest = list(KERNELS.values())[which.literal_value], maximum.literal_value
+    kernel = list(KERNELS.values())[which.literal_value]
+    keeps_largest = maximum.literal_value
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
-        (rows, count, tile, out, stride), code = arguments[2:], Vectors(builder, kernel.lanes)
-        (_, limits, n_chunks, n_steps), whole = (parts := cgutils.unpack_tuple(builder, tile)), count.type
+        rows, count, tile, out, stride = arguments[2:]
+        code = Vectors(builder, kernel.lanes)
+        _, limits, n_chunks, n_steps = (parts := cgutils.unpack_tuple(builder, tile))
+        whole = count.type
         places = [(4 * kernel.lanes * register, sign) for register in range(kernel.registers) for sign in "><"]
         totals = {place: cgutils.alloca_once_value(builder, code.words(None)) for place in places}
 
@@ -127,7 +134,8 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
             offset = builder.mul(builder.mul(group.index, whole(4 * kernel.rows)), builder.mul(n_chunks, n_steps))
             responses = _responses(code, kernel, builder.add(rows, offset), *parts)
             for start, sign in places:
-                total, bound = builder.load(totals[start, sign]), limit(start, sign)
+                total = builder.load(totals[start, sign])
+                bound = limit(start, sign)
                 for response in responses[start // (4 * kernel.lanes)]:
                     kept = code.extreme(sign, response, total if keeps_largest else bound)
                     total = kept if keeps_largest else builder.add(total, kept)
@@ -137,15 +145,14 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
             for n in (count, builder.and_(builder.neg(count), whole(kernel.rows - 1)))
         )
         for start, sign in places:
-            surplus, line = limit(start, sign), out if sign == ">" else builder.add(out, stride)
+            surplus = limit(start, sign)
+            line = out if sign == ">" else builder.add(out, stride)
             if not keeps_largest:
                 blank = code.extreme(sign, code.load(limits, 8 * kernel.width + start), surplus)
                 surplus = builder.add(builder.mul(n_rows, surplus), builder.mul(n_blank, blank))
             pair = builder.load(totals[start, sign]), surplus
-            found, old = (
-                builder.sitofp(builder.sub(*pair[:: 1 if sign == ">" else -1]), code.floats),
-                code.load(line, start, code.floats),
-            )
+            found = builder.sitofp(builder.sub(*pair[:: 1 if sign == ">" else -1]), code.floats)
+            old = code.load(line, start, code.floats)
             new = (
                 builder.select(builder.fcmp_ordered(">", found, old), found, old)
                 if keeps_largest
@@ -164,7 +171,8 @@ def share_out(typing: Any, run: Any, shares: Any, count: Any, out: Any, width: A
     lanes = width.literal_value
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
-        (run, shares, count, out, _), code = arguments, Vectors(builder, lanes)
+        run, shares, count, out, _ = arguments
+        code = Vectors(builder, lanes)
         line = code.load(run, 0, code.floats)
         with cgutils.for_range(builder, count) as window:
             share = code.spread(code.load(shares, builder.mul(window.index, count.type(4)), ir.FloatType()))
@@ -180,7 +188,8 @@ def round_sixteen(typing: Any, source: Any, target: Any, mean: Any, gain: Any) -
     """Sixteen floats x to the unsigned bytes 128 + (x - mean) * gain, rounded and clipped at 127 either way."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
-        (source, target, mean, gain), code = arguments, Vectors(builder, 16)
+        source, target, mean, gain = arguments
+        code = Vectors(builder, 16)
         scaled = builder.fmul(builder.fsub(code.load(source, 0, code.floats), code.spread(mean)), code.spread(gain))
         whole = builder.fptosi(code.call("llvm.rint.v16f32", code.floats, scaled), code.words)
         clipped = code.extreme("<", code.extreme(">", whole, code.words(-127)), code.words(127))

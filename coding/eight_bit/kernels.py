@@ -29,7 +29,8 @@ class Compiled(NamedTuple):
 def best_kernel() -> str | None:
     """The quickest kernel that this processor has, if it multiplies a trial exactly."""
     rng = np.random.default_rng(0)
-    rows, atoms = rng.integers(-GAIN, GAIN, (BLOCK, 150)), Rounded.of(rng.standard_normal((150, 70)))
+    rows = rng.integers(-GAIN, GAIN, (BLOCK, 150))
+    atoms = Rounded.of(rng.standard_normal((150, 70)))
     return next(
         (name for name in available() if np.array_equal(products(rows, atoms, name), rows @ atoms.weights)), None
     )
@@ -37,7 +38,8 @@ def best_kernel() -> str | None:
 
 def products(rows: np.ndarray, atoms: Rounded, name: str) -> np.ndarray:
     """At most `BLOCK` rows of whole numbers times the weights, plus the offsets."""
-    packed, (octets, responses) = atoms.packed(name), _scratch(atoms, name)
+    packed = atoms.packed(name)
+    octets, responses = _scratch(atoms, name)
     octets[: len(rows), : rows.shape[1]] = rows + 128
     _compiled(name).respond(octets, *packed, responses)
     return responses[: len(rows), : len(atoms.steps)]
@@ -56,11 +58,14 @@ def pool(
 
     With (cell, window) `shares`, the result has the windows' weighted sums in place of the cells.
     """
-    order, counts = np.argsort(cells, kind="stable"), np.bincount(cells)
+    order = np.argsort(cells, kind="stable")
+    counts = np.bincount(cells)
     pieces = -(-counts // LONGEST_RUN)
-    runs, owners = np.zeros(pieces.sum(), RUN), np.arange(len(counts)).repeat(pieces)
+    runs = np.zeros(pieces.sum(), RUN)
+    owners = np.arange(len(counts)).repeat(pieces)
     done = LONGEST_RUN * (np.arange(len(runs)) - (pieces.cumsum() - pieces)[owners])
-    runs["cell"], runs["count"] = owners, np.minimum(counts[owners] - done, LONGEST_RUN)
+    runs["cell"] = owners
+    runs["count"] = np.minimum(counts[owners] - done, LONGEST_RUN)
     padded = -(-runs["count"] // ROWS) * ROWS
     runs["start"], ends = padded.cumsum() - padded, runs["count"].cumsum()
     rows = np.arange(padded.sum()) + (ends - runs["count"] - runs["start"]).repeat(padded)
@@ -86,8 +91,12 @@ def code(
     name: str,
 ) -> None:
     """(row, code) `out` of rows that the (2, value) means and deviations in `levels` standardise."""
-    (octets, responses), packed, respond = _scratch(atoms, name), atoms.packed(name), _compiled(name).respond
-    sizes, spare, inverse = np.empty(BLOCK, np.float32), np.zeros(rows.shape[1] + 16, np.float32), 1 / levels[1]
+    octets, responses = _scratch(atoms, name)
+    packed = atoms.packed(name)
+    respond = _compiled(name).respond
+    sizes = np.empty(BLOCK, np.float32)
+    spare = np.zeros(rows.shape[1] + 16, np.float32)
+    inverse = 1 / levels[1]
     for start in range(0, len(rows), BLOCK):
         _round_rows(rows[start : start + BLOCK], levels[0], inverse, spare, octets, sizes)
         respond(octets, *packed, responses)
@@ -96,9 +105,13 @@ def code(
 
 def assigned_sums(rows: np.ndarray, atoms: Rounded, signed: bool, name: str) -> np.ndarray:
     """As `coding.dictionary.assigned_sums`."""
-    (octets, responses), packed, respond = _scratch(atoms, name), atoms.packed(name), _compiled(name).respond
-    sizes, spare = np.empty(BLOCK, np.float32), np.zeros(rows.shape[1] + 16, np.float32)
-    zeros, ones = np.zeros(rows.shape[1], np.float32), np.ones(rows.shape[1], np.float32)
+    octets, responses = _scratch(atoms, name)
+    packed = atoms.packed(name)
+    respond = _compiled(name).respond
+    sizes = np.empty(BLOCK, np.float32)
+    spare = np.zeros(rows.shape[1] + 16, np.float32)
+    zeros = np.zeros(rows.shape[1], np.float32)
+    ones = np.ones(rows.shape[1], np.float32)
     sums = np.zeros((len(atoms.steps), rows.shape[1]), np.float32)
     for start in range(0, len(rows), BLOCK):
         block = rows[start : start + BLOCK]
@@ -116,7 +129,8 @@ def _scratch(atoms: Rounded, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def _compiled(name: str) -> Compiled:
-    which, width = list(KERNELS).index(name), KERNELS[name].width
+    which = list(KERNELS).index(name)
+    width = KERNELS[name].width
     both = 2 * width
     n_rows = KERNELS[name].rows
 
@@ -133,18 +147,21 @@ def _compiled(name: str) -> Compiled:
         pixels: np.ndarray,
         out: np.ndarray,
     ) -> None:
-        run, windows = np.zeros(2 * width, np.float32), np.zeros((out.shape[1], 2 * width), np.float32)
+        run = np.zeros(2 * width, np.float32)
+        windows = np.zeros((out.shape[1], 2 * width), np.float32)
         for index in range(len(images)):
             means, gains = _contrast(images[index], size, pixels)
             first = 0
             while first < len(runs):
-                top, last = runs[first].start, first + 1
+                top = runs[first].start
+                last = first + 1
                 while last < len(runs) and runs[last].start < top + BAND:
                     last += 1
                 bottom = runs[last].start if last < len(runs) else len(places)
                 _round_patches(pixels, images.shape[2], images.shape[3], size, places[top:bottom], means, gains, octets)
                 for number in range(len(atoms)):
-                    tile, sums = _tile(atoms, limits, number), np.intp(out[index].ctypes.data) + 4 * width * number
+                    tile = _tile(atoms, limits, number)
+                    sums = np.intp(out[index].ctypes.data) + 4 * width * number
                     for at in range(first, last):
                         rows = np.intp(octets.ctypes.data) + (runs[at].start - top) * octets.shape[1]
                         target = sums + runs[at].cell * out.strides[1]
@@ -173,7 +190,8 @@ def _compiled(name: str) -> Compiled:
 
     def respond(octets: np.ndarray, atoms: np.ndarray, limits: np.ndarray, out: np.ndarray) -> None:
         for number in range(len(atoms)):
-            tile, target = _tile(atoms, limits, number), np.intp(out.ctypes.data) + 4 * width * number
+            tile = _tile(atoms, limits, number)
+            target = np.intp(out.ctypes.data) + 4 * width * number
             for row in range(0, len(out), n_rows):
                 rows = np.intp(octets.ctypes.data) + row * octets.shape[1]
                 multiply(which, rows, tile, target + row * out.strides[0], out.strides[0])
@@ -190,7 +208,8 @@ def _tile(atoms: np.ndarray, limits: np.ndarray, number: int) -> tuple:
 def _contrast(image: np.ndarray, size: int, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each patch's mean and gain, from running sums. The image is also copied to `pixels`."""
     height, width, colours = image.shape
-    flat, sums = image.reshape(-1), np.zeros((height + 1, width + 1, 2))
+    flat = image.reshape(-1)
+    sums = np.zeros((height + 1, width + 1, 2))
     for i in range(len(flat)):
         pixels[i] = flat[i]
     for y in range(height):
@@ -200,17 +219,17 @@ def _contrast(image: np.ndarray, size: int, pixels: np.ndarray) -> tuple[np.ndar
                 total += np.float64(image[y, x, colour])
                 square += np.float64(image[y, x, colour]) ** 2
             sums[y + 1, x + 1, 0], sums[y + 1, x + 1, 1] = sums[y, x + 1, 0] + total, sums[y, x + 1, 1] + square
-    across, count = width - size + 1, size * size * colours
-    means, gains = (
-        np.empty((height - size + 1) * across, np.float32),
-        np.empty((height - size + 1) * across, np.float32),
-    )
+    across = width - size + 1
+    count = size * size * colours
+    means = np.empty((height - size + 1) * across, np.float32)
+    gains = np.empty((height - size + 1) * across, np.float32)
     for y in range(height - size + 1):
         for x in range(across):
             total = sums[y + size, x + size, 0] - sums[y, x + size, 0] - sums[y + size, x, 0] + sums[y, x, 0]
             square = sums[y + size, x + size, 1] - sums[y, x + size, 1] - sums[y + size, x, 1] + sums[y, x, 1]
             variance = max(square - total * total / count, 0) / max(1, count - 1)
-            means[y * across + x], gains[y * across + x] = total / count, GAIN / np.sqrt(variance + CONTRAST_FLOOR)
+            means[y * across + x] = total / count
+            gains[y * across + x] = GAIN / np.sqrt(variance + CONTRAST_FLOOR)
     return means, gains
 
 
@@ -226,11 +245,14 @@ def _round_patches(
     octets: np.ndarray,
 ) -> None:
     """Each write may run past its line. What it spoils is written later, or meets weights of zero."""
-    run, source, target = size * colours, np.intp(pixels.ctypes.data), np.intp(octets.ctypes.data)
+    run = size * colours
+    source = np.intp(pixels.ctypes.data)
+    target = np.intp(octets.ctypes.data)
     for row in range(len(places)):
         place = max(places[row], 0)
         top, left = divmod(np.uint32(place), np.uint32(width - size + 1))
-        mean, gain = means[place], gains[place] if places[row] >= 0 else np.float32(0)
+        mean = means[place]
+        gain = gains[place] if places[row] >= 0 else np.float32(0)
         for line in range(size):
             start = source + 4 * ((np.intp(top) + line) * width + np.intp(left)) * colours
             for i in range(0, run, 16):
@@ -242,12 +264,17 @@ def _round_rows(
     rows: np.ndarray, means: np.ndarray, inverse: np.ndarray, spare: np.ndarray, octets: np.ndarray, sizes: np.ndarray
 ) -> None:
     """Each row is divided by a size of its own."""
-    count, source, target = rows.shape[1], np.intp(spare.ctypes.data), np.intp(octets.ctypes.data)
+    count = rows.shape[1]
+    source = np.intp(spare.ctypes.data)
+    target = np.intp(octets.ctypes.data)
     for row in range(len(rows)):
-        square, bits = np.float32(0), np.int32(0)
+        square = np.float32(0)
+        bits = np.int32(0)
         for i in range(count):
             value = np.float32((rows[row, i] - means[i]) * inverse[i])
-            spare[i], square, bits = value, square + value * value, max(bits, np.float32(abs(value)).view(np.int32))
+            spare[i] = value
+            square = square + value * value
+            bits = max(bits, np.float32(abs(value)).view(np.int32))
         sizes[row] = max(np.sqrt(square / count), np.int32(bits).view(np.float32) * GAIN / 127, 1e-20)
         for i in range(0, count, 16):
             round_sixteen(
@@ -259,11 +286,14 @@ def _round_rows(
 def _rectify(
     responses: np.ndarray, sizes: np.ndarray, steps: np.ndarray, offsets: np.ndarray, threshold: float, out: np.ndarray
 ) -> None:
-    n_atoms, zero = len(steps), np.float32(0)
+    n_atoms = len(steps)
+    zero = np.float32(0)
     for row in range(len(out)):
-        own, size = responses[row], sizes[row]
+        own = responses[row]
+        size = sizes[row]
         for side in range(out.shape[1] // n_atoms):
-            codes, sign = out[row, side * n_atoms :], np.float32(1 - 2 * side)
+            codes = out[row, side * n_atoms :]
+            sign = np.float32(1 - 2 * side)
             for j in range(n_atoms):
                 codes[j] = max(sign * (np.float32(own[j]) * steps[j] * size + offsets[j]) - threshold, zero)
 
@@ -272,7 +302,8 @@ def _rectify(
 def _assign(
     responses: np.ndarray, sizes: np.ndarray, steps: np.ndarray, rows: np.ndarray, signed: bool, sums: np.ndarray
 ) -> None:
-    values, scratch = np.empty(len(steps), np.float32), np.empty(len(steps), np.int32)
+    values = np.empty(len(steps), np.float32)
+    scratch = np.empty(len(steps), np.int32)
     for row in range(len(rows)):
         for j in range(len(steps)):
             values[j] = np.float32(responses[row, j]) * steps[j]

@@ -45,10 +45,8 @@ class Rounded:
         count = 2 * chunks.shape[1]
         longest_row = min((GAIN + 0.51) * len(filters) ** 0.5, 127 * count**0.5)
         lengths = np.sqrt(np.square(chunks).sum((1, 3))).max((0, 1)) / (32767 / longest_row - 0.5 * count**0.5)
-        pairs, limits = (
-            np.abs(chunks).sum(3).max((0, 1, 2)) / 126.9,
-            np.maximum(np.abs(offsets), threshold) * GAIN / LARGEST_LIMIT,
-        )
+        pairs = np.abs(chunks).sum(3).max((0, 1, 2)) / 126.9
+        limits = np.maximum(np.abs(offsets), threshold) * GAIN / LARGEST_LIMIT
         unit = np.maximum(np.maximum(lengths, pairs), limits).clip(1e-30)
         whole = (np.rint(part * GAIN / unit).astype(np.int32) for part in (offsets, threshold))
         return cls(np.rint(filters / unit).astype(np.int8), (unit / GAIN).astype(np.float32), *whole)
@@ -56,7 +54,8 @@ class Rounded:
     def packed(self, name: str) -> Packed:
         """As the kernel of this name reads them."""
         if name not in self._packed:
-            kernel, spare = KERNELS[name], -len(self.steps) % KERNELS[name].width
+            kernel = KERNELS[name]
+            spare = -len(self.steps) % KERNELS[name].width
             chunks = _in_chunks(np.pad(self.weights, ((0, 0), (0, spare))))
             # Rows come with 128 added to each value.
             surplus = 128 * chunks.sum((1, 3), dtype=np.int64)

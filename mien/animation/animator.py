@@ -43,7 +43,8 @@ class Animator:
     def path_frames(self, weights: Callable[[int], np.ndarray], steering: Steering) -> int:
         """The frames that the path takes. `weights` gives the label weights of so many frames."""
         assert steering.path is not None
-        length, count = routes.path_length(steering.path)[-1], 1024
+        length = routes.path_length(steering.path)[-1]
+        count = 1024
         while (covered := self.speeds(weights(count), steering).cumsum())[-1] < length:
             if covered[-1] * 1e7 < length * count or count > 1e7:
                 raise InputError("at this speed the figure never ends the path; check the speed and the path's units")
@@ -59,12 +60,14 @@ class Animator:
         prime: np.ndarray | None = None,
     ) -> np.ndarray:
         """(time, feature) frames under (time, class) weights, going on from the frames of `prime` if there is one."""
-        n_frames, margin = len(weights), round(MARGIN * self.rate)
+        n_frames = len(weights)
+        margin = round(MARGIN * self.rate)
         if steering.loop:
             return self._loop(make, weights, steering)
         lead = margin if prime is None else min(margin, len(prime))
         times = np.arange(-lead, n_frames + margin).clip(0, n_frames - 1)
-        speeds, weights = self.speeds(weights, steering)[times], weights[times]
+        speeds = self.speeds(weights, steering)[times]
+        weights = weights[times]
         turns = np.zeros(len(times)) if steering.turn is None else _fitted_to(steering.turn, n_frames)[times]
         noise = routes.slow(rng.standard_normal(len(times)), self.rate) * (3.5 * routes.SLOW * self.rate) ** 0.5
         roaming = noise * (weights @ self.gait.turns[:, 0])
@@ -73,10 +76,8 @@ class Animator:
         if prime is not None:
             steps, own = routes.moves(self.rig, prime[-lead:])
             easing = np.exp(-(np.arange(len(times)) - lead).clip(0) / (routes.SLOW * self.rate))
-            speeds, turns = (
-                speeds + easing * (abs(steps[-lead // 2 :].mean()) - speeds),
-                turns + easing * (own[-lead // 2 :].mean() - turns) / 2,
-            )
+            speeds = speeds + easing * (abs(steps[-lead // 2 :].mean()) - speeds)
+            turns = turns + easing * (own[-lead // 2 :].mean() - turns) / 2
         asked = self._wanted(weights, speeds, turns, steering.path, lead)
         turns = np.gradient(asked.headings)
         self._warn(weights, speeds[lead:] if prime is None else self.speeds(weights, steering), turns[lead:], steering)
@@ -109,7 +110,8 @@ class Animator:
         elif prime is None:
             route = route._replace(places=route.places - route.places[lead])
         else:
-            end, steps_and_turns = routes.route_of(self.rig, prime).take(-1), routes.moves(self.rig, frames[lead - 1 :])
+            end = routes.route_of(self.rig, prime).take(-1)
+            steps_and_turns = routes.moves(self.rig, frames[lead - 1 :])
             route = routes.travelled(*steps_and_turns, *end).take((np.arange(len(times)) - lead + 1).clip(0))
         frames = routes.placed(np.asarray(frames), route)
         if steering.in_place:
@@ -132,7 +134,8 @@ class Animator:
         plant = plant and len(self.gait.joints) > 0 and len(frames) > 2
         if known is None:
             frames = frames + plant * freedom[:, None] * (planting.steadied(frames, self.rate) - frames)
-        route, floors = routes.route_of(self.rig, frames), np.tensordot(weights, self.gait.floors, 1)
+        route = routes.route_of(self.rig, frames)
+        floors = np.tensordot(weights, self.gait.floors, 1)
         if plant:
             route, standing = planting.carried_by_feet(self.rig, frames, self.gait.legs, floors, self.rate, known)
         route = routes.steered(route, wanted, self.rate, seconds) if wanted else route
@@ -175,7 +178,8 @@ class Animator:
 
     def _at_own_speed(self, frames: np.ndarray, weights: np.ndarray, wanted: Route, may_turn: bool) -> Route | None:
         """Real moments keep their own speeds. A style that gets nowhere keeps its steps, and perhaps its turns."""
-        (steps, turns), share = routes.moves(self.rig, frames), self.travelling(weights)
+        steps, turns = routes.moves(self.rig, frames)
+        share = self.travelling(weights)
         if may_turn and not share.any():
             return None
         bearing = np.exp(1j * np.angle(self.gait.velocity(weights)))
@@ -198,8 +202,10 @@ class Animator:
 
     def _loop(self, make: Make, weights: np.ndarray, steering: Steering) -> np.ndarray:
         """A cycle is repeated, finished as one run and cut out again, so its seam is finished like any frame."""
-        n_frames, count = len(weights), 2 * len(weights) + round(LOOP_SEARCH * self.rate)
-        speed, turn = self.speeds(weights[:1], steering), np.zeros(1) if steering.turn is None else steering.turn[:1]
+        n_frames = len(weights)
+        count = 2 * len(weights) + round(LOOP_SEARCH * self.rate)
+        speed = self.speeds(weights[:1], steering)
+        turn = np.zeros(1) if steering.turn is None else steering.turn[:1]
         self._warn(weights, speed, turn, steering)
         steady = [np.repeat(part, count, 0) for part in (np.zeros(1, int), weights[:1], speed, turn)]
         frames, standing = make(Request._make([*steady, 0 * steady[3], False]))
@@ -221,8 +227,10 @@ class Animator:
 
     def _warn(self, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray, steering: Steering) -> None:
         used = np.abs(weights).max(0) > 0.05
-        lowest, highest = self.gait.speeds[used, 0].min() * self.rate, self.gait.speeds[used, 1].max() * self.rate
-        asked, sharpest = speeds * self.rate, np.degrees(self.gait.turns[used, 1].max() * self.rate)
+        lowest = self.gait.speeds[used, 0].min() * self.rate
+        highest = self.gait.speeds[used, 1].max() * self.rate
+        asked = speeds * self.rate
+        sharpest = np.degrees(self.gait.turns[used, 1].max() * self.rate)
         if steering.speed is not None and (asked.max() > FAR * highest or asked.min() < lowest / FAR):
             worst = asked.max() if asked.max() > FAR * highest else asked.min()
             _say(

@@ -24,7 +24,10 @@ MATCHED, FADING = 0.3, 0.3
 def run_across(animator: Animator, sampler: Network, as_read: Callable[[Corpus], Corpus], long_gap: Gap) -> np.ndarray:
     """(gap, feature) frames. `as_read` gives a corpus as the sampler reads it."""
     corpus, row, frames, gap, ends, _, rng, generator = long_gap
-    rig, rate, schema, count = animator.rig, animator.rate, sampler.schema, gap.stop - gap.start
+    rig = animator.rig
+    rate = animator.rate
+    schema = sampler.schema
+    count = gap.stop - gap.start
     after = np.asarray(corpus.arrays[row][gap.stop : gap.stop + round(MATCHED * rate)])
     n_steps = int((count + len(after)) * PACES.max()) + 3
     steps, turns = routes.moves(rig, np.asarray(corpus.arrays[row]))
@@ -54,7 +57,8 @@ def run_across(animator: Animator, sampler: Network, as_read: Callable[[Corpus],
         runs = onward(sampler, own, (0, gap.start), side, 0.0, generator)
     else:
         runs = generation.frames_from_scratch(sampler, side, 0.0, generator)
-    spline, times = CubicSpline(np.arange(1, n_steps + 1), runs, 1), np.arange(1, count + len(after) + 1)
+    spline = CubicSpline(np.arange(1, n_steps + 1), runs, 1)
+    times = np.arange(1, count + len(after) + 1)
     costs = np.array([np.nansum((spline(pace * times[count:]) - schema.encode(after)) ** 2, (1, 2)) for pace in PACES])
     costs = (costs + 1e-9) * (1 + 5 * (PACES[:, None] - 1) ** 2)
     chains = np.argsort(costs.min(0))[:N_AVERAGED]

@@ -22,9 +22,11 @@ def controlled(corpus: Corpus, gait: Gait) -> Corpus:
 
     These are smoothed over later frames too, so only the sampler, which scores nothing, ever sees them.
     """
-    steered, schema = copy.copy(corpus), corpus.schema
+    steered = copy.copy(corpus)
+    schema = corpus.schema
     rate = schema.layout.frame_rate or 1
-    rig, steered.covariates = Rig.from_layout(schema.layout), []
+    rig = Rig.from_layout(schema.layout)
+    steered.covariates = []
     for row, array in enumerate(corpus.arrays):
         frames = interpolated(np.asarray(array))
         # Where a style travels, a clip of it that stays in place is on a treadmill.

@@ -46,5 +46,6 @@ class SteeredRun:
         made = np.array([complex(*frame[self.steps]), frame[self.turns]]) - self.bias - self.gain * self.error
         self.error += made - self.wanted
         self.bias += self.gain**2 / 4 * self.error
-        frame[self.steps], frame[self.turns] = (made[0].real, made[0].imag), made[1].real
+        frame[self.steps] = made[0].real, made[0].imag
+        frame[self.turns] = made[1].real
         return frame

@@ -49,9 +49,13 @@ def mend(
 
     Gaps of at least `shortest` seconds are filled with the movement that `across` makes, if it makes any.
     """
-    source, weights = corpus.arrays[row], label_weights(corpus, row)
-    rig, known, missing = animator.rig, routes.known_route(source), np.isnan(source)
-    frames, unplaced = np.array(frames), missing[:, rig.channels(rig.carrier, "position")].any(1)
+    source = corpus.arrays[row]
+    weights = label_weights(corpus, row)
+    rig = animator.rig
+    known = routes.known_route(source)
+    missing = np.isnan(source)
+    frames = np.array(frames)
+    unplaced = missing[:, rig.channels(rig.carrier, "position")].any(1)
     generator = Generator().manual_seed(0 if rng is None else int(rng.integers(2**62)))
     for (gap,) in find_objects(label(unplaced)[0]):
         around = slice(max(0, gap.start - round(AROUND * animator.rate)), gap.stop + round(AROUND * animator.rate))
@@ -95,18 +99,27 @@ def _planted(
     animator: Animator, frames: np.ndarray, stretch: Stretch, guessed: np.ndarray | None, travels: bool
 ) -> np.ndarray:
     """`guessed` is the (time, leg, point) contacts of the made frames, if they came from real moments."""
-    rig, rate, legs, (missing, gap, first, ends, weights) = animator.rig, animator.rate, animator.gait.legs, stretch
-    floors, feet, moved = np.tensordot(weights, animator.gait.floors, 1), None, frames.copy()
+    rig = animator.rig
+    rate = animator.rate
+    legs = animator.gait.legs
+    missing, gap, first, ends, weights = stretch
+    floors = np.tensordot(weights, animator.gait.floors, 1)
+    feet = None
+    moved = frames.copy()
     if guessed is not None:
-        feet, made = animator.standing(frames, weights), slice(first, first + len(guessed))
+        feet = animator.standing(frames, weights)
+        made = slice(first, first + len(guessed))
         feet[made] = guessed
         feet = feet if travels else contacts_across(rig.clip(frames, rate).positions(), legs, feet, made)
     route, standing = planting.carried_by_feet(rig, frames, legs, floors, rate, feet)
     moved[gap] = routes.along(rig, frames, route)[gap]
     moved = np.where(missing, _arriving(animator, moved, gap, ends), frames)
-    freedom, hold = _ramp(missing.mean(1) > 0.9, rate), planting.GUESSED
+    freedom = _ramp(missing.mean(1) > 0.9, rate)
+    hold = planting.GUESSED
     if feet is not None and not travels:
-        standing, freedom, hold = feet, np.ceil(freedom), planting.IN_A_GAP
+        standing = feet
+        freedom = np.ceil(freedom)
+        hold = planting.IN_A_GAP
     return np.where(missing, planting.planted(rig, moved, legs, floors, standing, rate, freedom, hold), frames)
 
 
@@ -120,7 +133,8 @@ def _arriving(animator: Animator, frames: np.ndarray, gap: slice, ends: Route | 
     if ends is None:
         return frames
     steps, turns = (part.copy() for part in routes.moves(animator.rig, frames))
-    span, count = slice(gap.start - 1, gap.stop + 1), gap.stop - gap.start
+    span = slice(gap.start - 1, gap.stop + 1)
+    count = gap.stop - gap.start
     shares = np.sin(np.pi * np.arange(1, count + 1) / (count + 1))
     shares /= shares.sum()
     miss = np.diff(ends.headings)[0] - turns[span][1:].sum()

@@ -33,7 +33,9 @@ class Pose(NamedTuple):
 
 class Poser:
     def __init__(self, layout: Layout, gait: Gait | None) -> None:
-        self.rig, self.rate, self.gait = Rig.from_layout(layout), layout.frame_rate or 30, gait
+        self.rig = Rig.from_layout(layout)
+        self.rate = layout.frame_rate or 30
+        self.gait = gait
         rig = self.rig
         self.parents = np.array([joint.parent for joint in rig.skeleton])
         self.shown = np.flatnonzero([not joint.is_end for joint in rig.skeleton])
@@ -48,7 +50,9 @@ class Poser:
             self.turns = np.array([bool(rig.skeleton[joint].axes("rotation")) for joint in self.bent], bool)
             self.channels = np.array([rig.channels(joint, "rotation") for joint in self.bent[self.turns]], int)
             self.references = rig.references(self.bent[self.turns]) * INVERSE
-            self.shifts, self.lifts, self.drop = np.zeros(len(self.gait.joints), complex), 0.0, 0.0
+            self.shifts = np.zeros(len(self.gait.joints), complex)
+            self.lifts = 0.0
+            self.drop = 0.0
 
     def follow(self, frame: np.ndarray) -> None:
         """Take a (channel,) frame's step and turn. The first frame is at the origin."""
@@ -62,7 +66,8 @@ class Poser:
 
         If it `is_free` of steering and its style does not travel, the figure also follows its feet.
         """
-        weights, frame = weights if len(weights) else np.ones(1), frame.copy()
+        weights = weights if len(weights) else np.ones(1)
+        frame = frame.copy()
         follows = is_free and self.gait is not None and weights @ self.gait.velocities.any(1) < 0.5
         if follows:
             frame[self.rig.moves] += self.nudge
@@ -98,15 +103,19 @@ class Poser:
         assert self.gait
         rig, legs = self.rig, self.gait.legs
         places, world = chained(self.parents, clip.translations[0], clip.rotations[0])
-        feet, lengths, firm = places[legs.feet], leg_lengths(places[None], legs), standing.sum(1)
-        ground, settling = flat(rig, feet), 1 - np.exp(-1 / (SETTLING * self.rate))
+        feet = places[legs.feet]
+        lengths = leg_lengths(places[None], legs)
+        firm = standing.sum(1)
+        ground = flat(rig, feet)
+        settling = 1 - np.exp(-1 / (SETTLING * self.rate))
         slips = (standing * (ground - (ground if self.feet is None else self.feet))).sum(1) / (firm + 1e-9)
         held = (2 * firm - 0.5).clip(0, 1)
         self.shifts = (self.shifts - held * slips) * np.exp(-(1 - held) / (RELEASE * self.rate))
         self.shifts /= np.maximum(1, np.abs(self.shifts) / (1.5 * FARTHEST * lengths))
         sunk = (floors - feet[..., rig.up]).max(1)
         self.feet, self.lifts = ground, np.maximum(self.lifts + settling * (sunk * firm**2 - self.lifts), sunk)
-        targets, hips = feet[:, 0] + solid(rig, self.shifts, self.lifts), places[legs.joints[:, 0]]
+        targets = feet[:, 0] + solid(rig, self.shifts, self.lifts)
+        hips = places[legs.joints[:, 0]]
         # Where a leg would have to grow, the hips come down.
         allowed = np.maximum(np.linalg.norm(feet[:, 0] - hips, axis=1), 0.985 * lengths)
         short = (np.linalg.norm(targets - hips, axis=1) - allowed).clip(0, 2 * LARGEST_DROP * lengths) * firm

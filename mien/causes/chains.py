@@ -27,7 +27,8 @@ def draw(potentials: Potentials, noise: np.ndarray) -> tuple[np.ndarray, np.ndar
     n_frames = potentials.tables.shape[1]
     filtered = np.empty((len(noise), max(n_frames, potentials.evidence.shape[1] // n_frames)))
     _filter(*potentials, filtered)
-    frames, chances = np.empty(len(noise), np.int64), np.empty(len(noise))
+    frames = np.empty(len(noise), np.int64)
+    chances = np.empty(len(noise))
     _sample(*potentials, filtered, noise, frames, chances)
     return frames, np.log(chances)
 
@@ -46,7 +47,9 @@ def draw_plain(potentials: Potentials, noise: np.ndarray) -> tuple[np.ndarray, n
     filtered = [np.eye(n_states)[0]]
     for step in steps:
         filtered.append(filtered[-1] @ step / (filtered[-1] @ step).sum())
-    states, chances, weights = [], [], filtered[-1]
+    states = []
+    chances = []
+    weights = filtered[-1]
     for t in reversed(range(len(noise))):
         states.append(np.searchsorted(weights.cumsum(), noise[t] * weights.sum()))
         chances.append(weights[states[-1]] / weights.sum())
@@ -56,13 +59,18 @@ def draw_plain(potentials: Potentials, noise: np.ndarray) -> tuple[np.ndarray, n
 
 @kernel
 def _filter(evidence: np.ndarray, tables: np.ndarray, which: np.ndarray, filtered: np.ndarray) -> None:
-    n_frames, n_states, window_mask = tables.shape[1], filtered.shape[1], evidence.shape[1] - 1
-    last, n_units = np.zeros(n_states), round(np.log2(n_frames))
+    n_frames = tables.shape[1]
+    n_states = filtered.shape[1]
+    window_mask = evidence.shape[1] - 1
+    last = np.zeros(n_states)
+    n_units = round(np.log2(n_frames))
     last[0] = 1
     for t in range(len(filtered)):
-        table, total = which[t], 0.0
+        table = which[t]
+        total = 0.0
         for state in range(n_states):
-            frame, mass = state & (n_frames - 1), 0.0
+            frame = state & (n_frames - 1)
+            mass = 0.0
             for oldest in range(n_frames):
                 window = state + oldest * n_states
                 before = window >> n_units
@@ -83,19 +91,26 @@ def _sample(
     frames: np.ndarray,
     chances: np.ndarray,
 ) -> None:
-    n_frames, n_states, window_mask = tables.shape[1], filtered.shape[1], evidence.shape[1] - 1
-    weights, options, count = filtered[-1].copy(), np.arange(n_states), n_states
+    n_frames = tables.shape[1]
+    n_states = filtered.shape[1]
+    window_mask = evidence.shape[1] - 1
+    weights = filtered[-1].copy()
+    options = np.arange(n_states)
+    count = n_states
     n_units = round(np.log2(n_frames))
     for t in range(len(filtered) - 1, -1, -1):
         total = 0.0
         for i in range(count):
             total += weights[i]
-        pick, rest = 0, noise[t] * total - weights[0]
+        pick = 0
+        rest = noise[t] * total - weights[0]
         while rest > 0 and pick < count - 1:
             pick += 1
             rest -= weights[pick]
         state = options[pick]
-        frames[t], chances[t], count = state & (n_frames - 1), weights[pick] / total, n_frames
+        frames[t] = state & (n_frames - 1)
+        chances[t] = weights[pick] / total
+        count = n_frames
         for i in range(n_frames if t else 0):
             window = state + i * n_states
             options[i] = before = window >> n_units

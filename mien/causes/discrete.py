@@ -29,7 +29,8 @@ class Logistic:
 
     @classmethod
     def blank(cls, data: Recordings, are_counts: bool) -> "Logistic":
-        means, width = (np.nansum(data.values, 0) + 0.5) / ((~data.gaps).sum(0) + 1), data.values.shape[1]
+        means = (np.nansum(data.values, 0) + 0.5) / ((~data.gaps).sum(0) + 1)
+        width = data.values.shape[1]
         if are_counts:
             return cls(np.zeros((0, width)), np.log(means / MOST_SIZE), np.full(width, MOST_SIZE))
         return cls(np.zeros((0, width)), np.log(means / (1 - means)), None)
@@ -78,7 +79,8 @@ class LogisticEvidence:
         others[:, block] = 0
         patterns, which = _patterns(others)
         bits = np.arange(2 ** len(block))[:, None] >> np.arange(len(block)) & 1
-        effects, logits = bits @ self.emission.signatures[block], self._logits(patterns)
+        effects = bits @ self.emission.signatures[block]
+        logits = self._logits(patterns)
         table = self.values @ effects.T
         _subtract(table, self.trials, _softplus(logits[:, None] + effects), which)
         return np.exp((table - table.max(1, keepdims=True)).clip(-200))
@@ -99,10 +101,14 @@ class LogisticEvidence:
 
     def refitted(self, data: Recordings) -> Logistic:
         """The emission after a few of Newton's steps, which see each pattern of states once."""
-        emission, (patterns, which) = self.emission, _patterns(self.states)
+        emission = self.emission
+        patterns, which = _patterns(self.states)
         adding = sparse.csr_array((1.0 * ~data.is_held, (which, np.arange(len(which)))), (len(patterns), len(which)))
-        values, trials, inputs = adding @ self.values, adding @ self.trials, np.c_[np.ones(len(patterns)), patterns]
-        weights, ridge = np.r_[[emission.intercept], emission.signatures], np.r_[1e-3, [RIDGE] * patterns.shape[1]]
+        values = adding @ self.values
+        trials = adding @ self.trials
+        inputs = np.c_[np.ones(len(patterns)), patterns]
+        weights = np.r_[[emission.intercept], emission.signatures]
+        ridge = np.r_[1e-3, [RIDGE] * patterns.shape[1]]
         products = (inputs[:, None] * inputs[..., None]).reshape(len(inputs), -1)
         for _ in range(4):
             chances = expit(inputs @ weights)
@@ -113,7 +119,8 @@ class LogisticEvidence:
         emission = replace(emission, intercept=weights[0], signatures=weights[1:])
         if emission.sizes is None:
             return emission
-        means, seen = emission.means(patterns), adding @ (1.0 * ~self.gaps)
+        means = emission.means(patterns)
+        seen = adding @ (1.0 * ~self.gaps)
         excess = (adding @ self.values**2 - 2 * means * values + seen * (means**2 - means)).sum(0)
         sizes = ((seen * means**2).sum(0) / excess.clip(1e-9)).clip(LEAST_SIZE, MOST_SIZE)
         return replace(emission, intercept=emission.intercept + np.log(emission.sizes / sizes), sizes=sizes)

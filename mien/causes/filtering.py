@@ -36,18 +36,22 @@ class Beam:
         n_causes = self.weights.n_causes
         score = self.weights.emission.frame_scorer(value, np.nan * value if self.last is None else self.last)
         logits = self.weights.switching.logits(side, (self.states - 0.5) * (self.last is not None))
-        bits, all_off = 1 << np.arange(n_causes), self.log_chances + log_expit(-logits).sum(1)
+        bits = 1 << np.arange(n_causes)
+        all_off = self.log_chances + log_expit(-logits).sum(1)
         # A path's key has its place in the beam above the bits of its new states.
         keys = np.arange(len(self.states)) << n_causes | self.states.astype(np.int64) @ bits
         if 2**n_causes <= WIDTH:
             keys = np.arange(len(self.states) << n_causes)
-        paths, terms = keys[:0], np.zeros(0)
+        paths = keys[:0]
+        terms = np.zeros(0)
         # Each round allows one more switch.
         for _ in range(n_causes + 1):
-            parents, states = keys >> n_causes, 1.0 * (keys[:, None] & bits > 0)
+            parents = keys >> n_causes
+            states = 1.0 * (keys[:, None] & bits > 0)
             priors = all_off[parents] + np.einsum("nk,nk->n", states, logits[parents])
             found = priors + score(states, self.states[parents])
-            paths, terms = np.concatenate([paths, keys]), np.concatenate([terms, found])
+            paths = np.concatenate([paths, keys])
+            terms = np.concatenate([terms, found])
             best = np.argsort(-found)[: WIDTH // 2]
             best = best[found[best] >= terms.max() + WORTH_TRYING]
             keys = np.setdiff1d(keys[best, None] ^ bits, paths)

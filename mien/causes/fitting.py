@@ -88,7 +88,8 @@ def _with_marked_first(fitter: Fitter, found: Explanation, marks: np.ndarray) ->
             step = step if found.emission.order else errors[is_on].mean(0) - errors[is_around].mean(0)
             found = moves.with_guess(fitter, found, Step(step @ to_signature, 0.02))
             contrasts = np.r_[0 * contrasts, found.states[is_on, -1].mean() - found.states[:, -1].mean() + 1e-9]
-        cause, order = int(np.abs(contrasts).argmax()), np.arange(found.n_causes)
+        cause = int(np.abs(contrasts).argmax())
+        order = np.arange(found.n_causes)
         order[[place, cause]] = cause, place
         states = found.states[:, order]
         states[:, place] = (states[:, place] ^ (contrasts[cause] < 0)) | is_on
@@ -98,7 +99,8 @@ def _with_marked_first(fitter: Fitter, found: Explanation, marks: np.ndarray) ->
 
 def _in_order(found: Explanation, n_marked: int, adds_up: bool) -> np.ndarray:
     """The states with the marked causes first, and the others from the largest. On adds to amounts, or is the rarer."""
-    signatures, shares = found.emission.signatures, found.states.mean(0)
+    signatures = found.emission.signatures
+    shares = found.states.mean(0)
     leaning = signatures.sum(1) / (np.abs(signatures).sum(1) + 1e-12)
     largest = np.take_along_axis(signatures, np.abs(signatures).argmax(1)[:, None], 1)[:, 0]
     is_upside_down = np.where(np.abs(shares - 0.5) > 0.03, shares > 0.5, largest < 0)

@@ -57,7 +57,9 @@ class _LongMemory:
     """A long autoregression follows drifts and seasons without paying for any switch."""
 
     def __init__(self, fitter: Fitter, emission: Additive, states: np.ndarray) -> None:
-        self.data, self.states, width = fitter.data, states, len(emission.intercept)
+        self.data = fitter.data
+        self.states = states
+        width = len(emission.intercept)
         order = int(np.clip(min(MOST_REMEMBERED // width, np.median(self.data.age) // 2), 1, LONG_MEMORY))
         trust = emission.on(self.data, states).trust()
         self.moments = emission.with_order(order).moments(self.data, states, trust)
@@ -82,18 +84,23 @@ def _size_of(emission: Emission, data: Recordings, states: np.ndarray, cause: in
         metric = np.linalg.solve(np.atleast_2d(np.cov(rest.T)) + 1e-4 * np.eye(len(signature)), signature)
         return states[:, cause] + rest @ metric / (signature @ metric + 1e-12)
     is_own = np.arange(states.shape[1]) == cause
-    off, on = emission.means(states * ~is_own), emission.means(states | is_own)
+    off = emission.means(states * ~is_own)
+    on = emission.means(states | is_own)
     return np.nan_to_num((data.values - off) * signature).sum(1) / ((on - off) @ signature + 1e-12)
 
 
 def _is_gradual(sizes: np.ndarray, own: np.ndarray, edges: np.ndarray) -> bool:
     """Whether the quarters of two spells next to their switch differ clearly less than their middle halves do."""
-    sums, spells = np.r_[0, sizes.cumsum()], np.diff(np.r_[0, edges, len(own)])
-    before, after = spells[:-1] // 4, spells[1:] // 4
+    sums = np.r_[0, sizes.cumsum()]
+    spells = np.diff(np.r_[0, edges, len(own)])
+    before = spells[:-1] // 4
+    after = spells[1:] // 4
     is_long = np.minimum(spells[:-1], spells[1:]) >= SHORTEST_JUDGED
     if is_long.sum() < 3:
         return False
-    at, before, after = edges[is_long], before[is_long], after[is_long]
+    at = edges[is_long]
+    before = before[is_long]
+    after = after[is_long]
 
     def contrast(start: int, stop: int) -> np.ndarray:
         later = (sums[at + stop * after] - sums[at + start * after]) / after

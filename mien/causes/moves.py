@@ -21,7 +21,8 @@ def with_guess(fitter: Fitter, found: Explanation, guess: Step | np.ndarray) -> 
     draft = Draft(emission.recoded(np.r_[emission.signatures, [signature]], -signature / 2), states)
     if isinstance(guess, Step):
         switching = Switching.alone(fitter.data, states)
-        switching.bias[0, new], switching.staying[0, new] = 0, 2 * np.log(1 / guess.chance - 1)
+        switching.bias[0, new] = 0
+        switching.staying[0, new] = 2 * np.log(1 / guess.chance - 1)
         Sampler(Weights(draft.emission, switching), fitter.data, states, fitter.rng).draw(np.array([new]))
     else:
         states[:, new] = guess
@@ -82,7 +83,8 @@ def dropped(fitter: Fitter, found: Explanation, n_misses: int) -> Explanation:
         if is_worth_more(fitter, found, fewer := without(fitter, found, cause)):
             n_misses -= 1
         else:
-            found, waiting = fewer, [other - (other > cause) for other in waiting]
+            found = fewer
+            waiting = [other - (other > cause) for other in waiting]
     return found
 
 

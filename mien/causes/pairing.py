@@ -28,7 +28,8 @@ def as_pair(weights: Weights, n_classes: int) -> Pair:
     """Its guide is still blank. Without any cause, it has one unit that does nothing."""
     emission, switching = weights
     n_causes, width = emission.signatures.shape
-    is_real, n_covariates = isinstance(emission, Additive), len(switching.bias) - 1 - n_classes
+    is_real = isinstance(emission, Additive)
+    n_covariates = len(switching.bias) - 1 - n_classes
     name = (
         "student_t"
         if isinstance(emission, Additive)
@@ -46,7 +47,8 @@ def as_pair(weights: Weights, n_classes: int) -> Pair:
     state[W1][:, :n_causes, :n_causes] = switching.staying[:, None] * np.eye(n_causes)
     state[W1][0, :n_causes, :n_causes] += switching.driving
     # The pair reads a unit as -1/2 or +1/2.
-    signatures, half = emission.signatures, emission.signatures.sum(0) / 2
+    signatures = emission.signatures
+    half = emission.signatures.sum(0) / 2
     if isinstance(emission, Additive):
         assert isinstance(pair.model.emission, StudentT)
         pair.model.emission.set_freedom(emission.freedom)
@@ -69,13 +71,15 @@ def weights_of(pair: Pair, n_causes: int) -> Weights:
     own_past = state[W1][:, :n_causes, :n_causes]
     staying = own_past.diagonal(axis1=1, axis2=2)
     switching = Switching(state[PRIOR_BIAS][:, :n_causes], staying, own_past[0] - np.diag(staying[0]))
-    signatures, location = state[SIGNATURES][0, :, :n_causes].T, state[LOCATION][0]
+    signatures = state[SIGNATURES][0, :, :n_causes].T
+    location = state[LOCATION][0]
     if not isinstance(pair.model.emission, StudentT):
         sizes = np.exp(-state[DISPERSION][0]) if DISPERSION in state else None
         intercept = location - signatures.sum(0) / 2 - (0 if sizes is None else np.log(sizes))
         return Weights(Logistic(signatures, intercept, sizes), switching)
     whitening = state["emission.dynamics.whitening"]
-    colouring, freedom = np.linalg.inv(whitening.T), round(float(pair.model.emission.freedom.detach()))
+    colouring = np.linalg.inv(whitening.T)
+    freedom = round(float(pair.model.emission.freedom.detach()))
     memory = state["emission.dynamics.coefficients"][None][: int(pair.shape.past.of_rest)]
     intercept = state["emission.dynamics.intercept"] + location @ colouring
     emission = Additive(signatures @ colouring, intercept, memory, whitening, freedom)
@@ -93,7 +97,8 @@ def batches(pair: Pair, data: Recordings) -> list[Batch]:
 @torch.no_grad()
 def teach_guide(pair: Pair, data: Recordings, states: np.ndarray) -> None:
     """Fit the guide to a draw of the sampler. Given its own past, it is a logistic regression for each unit."""
-    n_causes, layer = states.shape[1], pair.guide.layers[0]
+    n_causes = states.shape[1]
+    layer = pair.guide.layers[0]
     if not n_causes:
         return
     frames = [batch.frames for batch in batches(pair, data)]
@@ -105,7 +110,8 @@ def teach_guide(pair: Pair, data: Recordings, states: np.ndarray) -> None:
     inputs = np.concatenate([data.side, *parts.values()], 1)
     # Inputs that are white and of one size make the fit quick.
     whitening = np.linalg.inv(np.linalg.cholesky(inputs.T @ inputs / len(inputs) + 1e-3 * np.eye(inputs.shape[1]))).T
-    inputs, targets = (inputs @ whitening).astype(np.float32), states.astype(np.float32)
+    inputs = (inputs @ whitening).astype(np.float32)
+    targets = states.astype(np.float32)
 
     def loss_and_slope(flat: np.ndarray) -> tuple[float, np.ndarray]:
         logits = inputs @ flat.reshape(-1, n_causes).astype(np.float32)

@@ -46,7 +46,8 @@ def chain(
     Those are put in the model's order and orientation. One of the model's that it lacks is always off.
     """
     usual = warmed(weights, data, rng).states
-    draft, fitter = Draft(weights.emission, usual.copy()), Fitter(data, rng)
+    draft = Draft(weights.emission, usual.copy())
+    fitter = Fitter(data, rng)
     if blank is not None:
         found = search.from_nothing(fitter, blank)
         draft = Draft(found.emission, found.states)

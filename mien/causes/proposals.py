@@ -72,7 +72,9 @@ def _recurring(jumps: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray,
     """
     sizes = (jumps**2).sum(1)
     rows = np.argsort(-sizes)[: min(MOST_JUMPS, 1 + len(jumps) // 3)]
-    large, sizes, power = jumps[rows], sizes[rows, None], (TAILS + jumps.shape[1]) / 2
+    large = jumps[rows]
+    sizes = sizes[rows, None]
+    power = (TAILS + jumps.shape[1]) / 2
     # Evenly on a log scale of rank, so that rare large steps and common small ones are both tried.
     steps = large[(len(rows) ** rng.random(N_SEEDS)).astype(int) - 1]
     chances = np.full(N_SEEDS, 0.01)

@@ -42,7 +42,8 @@ def spells(chances: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 def described(found: Found, pair: Pair, names: Sequence[object]) -> pd.DataFrame:
     """`CauseModel.causes_`. The marked causes have these `names`."""
-    n_causes, table = found.states.shape[1], {"share_on": found.states.mean(0)}
+    n_causes = found.states.shape[1]
+    table = {"share_on": found.states.mean(0)}
     for name, states in (("frames_on", found.states), ("frames_off", 1 - found.states)):
         spans, causes, _ = spells(found.data.split(states))
         table[name] = pd.Series(spans[:, 2] - spans[:, 1]).groupby(causes).median().reindex(range(n_causes)).to_numpy()
@@ -55,7 +56,8 @@ def described(found: Found, pair: Pair, names: Sequence[object]) -> pd.DataFrame
 @torch.no_grad()
 def by_guide(pair: Pair, data: Recordings) -> np.ndarray:
     """(time, unit) chances by the guide alone, which does not see the future."""
-    generator, found = torch.Generator().manual_seed(0), []
+    generator = torch.Generator().manual_seed(0)
+    found = []
     for batch in batches(pair, data):
         hidden = pair.guide.draw(batch, pair.guide.noise(batch, (8, *batch.shape), generator))
         found.append(pair.guide.logits(hidden, batch).sigmoid().mean(0)[0])
@@ -83,7 +85,8 @@ def expected(emission: Emission, data: Recordings, chances: np.ndarray) -> np.nd
     rest = data.values - means
     if emission.order:
         return means + np.concatenate(list(map(interpolated, data.split(rest))))
-    errors, precision = np.nan_to_num(rest - emission.intercept), emission.whitening.T @ emission.whitening
+    errors = np.nan_to_num(rest - emission.intercept)
+    precision = emission.whitening.T @ emission.whitening
     for row in np.flatnonzero(data.n_gaps):
         gaps = data.gaps[row]
         errors[row, gaps] = -np.linalg.solve(precision[np.ix_(gaps, gaps)], precision[gaps] @ errors[row])
@@ -92,7 +95,8 @@ def expected(emission: Emission, data: Recordings, chances: np.ndarray) -> np.nd
 
 def surprises(weights: Weights, data: Recordings) -> np.ndarray:
     """(time, 2): -log p of each frame given those before it, and the channel most to blame."""
-    found, beam = np.zeros((len(data), 2)), Beam.start(weights)
+    found = np.zeros((len(data), 2))
+    beam = Beam.start(weights)
     for row, (value, side, age) in enumerate(zip(data.values, data.side, data.age)):
         before = beam if age else Beam.start(weights)
         beam, log_p = before.after(value, side)

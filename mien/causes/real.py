@@ -97,7 +97,8 @@ class Additive:
         """For one (channel,) frame after the `last`, which is all gaps at a sequence's start."""
         memory = self.memory[0] if self.order else np.zeros_like(self.whitening)
         is_scored = ~np.isnan(value) & ~(np.isnan(last) @ np.abs(memory) > 0)
-        count, whitening = int(is_scored.sum()), self.whitening
+        count = int(is_scored.sum())
+        whitening = self.whitening
         if count < len(value):
             colouring = np.linalg.inv(whitening)[is_scored]
             whitening = np.linalg.inv(np.linalg.cholesky(colouring @ colouring.T))
@@ -116,7 +117,8 @@ class Additive:
 
     def moments(self, data: Recordings, states: np.ndarray, trust: np.ndarray) -> Moments:
         """Under (time,) weights, such as `AdditiveEvidence.trust`."""
-        order, size = self.order, (self.order + 1, sum(self.signatures.shape))
+        order = self.order
+        size = self.order + 1, sum(self.signatures.shape)
         is_blank = data.n_gaps == len(self.intercept)
         counts = (data.age >= order) & ~data.is_held & ~lags(is_blank[:, None], order).any((1, 2))
         weights = trust * counts
@@ -131,7 +133,8 @@ class Additive:
 
     def fitted(self, moments: Moments, n_steps: int = 2) -> "Additive":
         """By least squares, for the signatures and the memory in turn."""
-        fit, width = self, len(self.intercept)
+        fit = self
+        width = len(self.intercept)
         for _ in range(n_steps if self.order else 1):
             fit = replace(fit, signatures=fit._best_signatures(moments.products))
             to_rest = np.r_[np.eye(width), -fit.signatures]
@@ -149,14 +152,16 @@ class Additive:
         """The values, with each gap drawn from its frame's other cells and from its past."""
         if not data.n_gaps.any():
             return data.values
-        effects, noise = states.astype(float) @ self.signatures, np.random.default_rng(0).normal(size=data.n_gaps.sum())
+        effects = states.astype(float) @ self.signatures
+        noise = np.random.default_rng(0).normal(size=data.n_gaps.sum())
         rest = data.values - effects
         _fill(rest, self.intercept, self.memory, self.whitening.T @ self.whitening, noise)
         return rest + effects
 
     def _best_signatures(self, moments: np.ndarray) -> np.ndarray:
         """Generalised least squares by conjugate gradients, from the (lag, lag, n, n) moments of values and states."""
-        width, filters = len(self.intercept), self.filters @ self.whitening.T
+        width = len(self.intercept)
+        filters = self.filters @ self.whitening.T
         among = moments[:, :, width:, width:] + 1e-3 * np.eye(self.order + 1)[..., None, None] * np.eye(
             len(self.signatures)
         )
@@ -164,7 +169,8 @@ class Additive:
             return np.linalg.solve(among[0, 0], moments[0, 0, width:, :width])
         metric = filters[None] @ filters[:, None].swapaxes(2, 3)
         usual = np.trace(self.filters, axis1=1, axis2=2) / width
-        left, right = np.linalg.inv(np.einsum("a,b,abij->ij", usual, usual, among)), np.linalg.inv(metric[0, 0])
+        left = np.linalg.inv(np.einsum("a,b,abij->ij", usual, usual, among))
+        right = np.linalg.inv(metric[0, 0])
 
         def product(signatures: np.ndarray) -> np.ndarray:
             return (among @ signatures @ metric).sum((0, 1))
@@ -178,8 +184,10 @@ class Additive:
                 break
             moved = product(direction)
             step = size / (direction * moved).sum()
-            found, miss = found + step * direction, miss - step * moved
-            guess, last = left @ miss @ right, size
+            found = found + step * direction
+            miss = miss - step * moved
+            guess = left @ miss @ right
+            last = size
             size = (miss * guess).sum()
             direction = guess + size / last * direction
         return found
@@ -192,7 +200,8 @@ def _t_constant(freedom: int, count: int | np.ndarray) -> np.ndarray:
 
 def _best_memory(rest: np.ndarray, across: bool) -> np.ndarray:
     """From the (lag, lag, channel, channel) moments of the rest."""
-    order, width = len(rest) - 1, rest.shape[-1]
+    order = len(rest) - 1
+    width = rest.shape[-1]
     if across and order:
         past = rest[1:, 1:].swapaxes(1, 2).reshape(order * width, -1)
         return np.linalg.solve(past + 1e-3 * np.eye(len(past)), rest[1:, 0].reshape(-1, width)).reshape(
@@ -216,7 +225,9 @@ class AdditiveEvidence:
     """What the values say about the `states`, which `move` changes in place."""
 
     def __init__(self, emission: Additive, data: Recordings, states: np.ndarray) -> None:
-        self.emission, self.states, unscored = emission, states, emission.unscored(data)
+        self.emission = emission
+        self.states = states
+        unscored = emission.unscored(data)
         noise = emission.noise(data.with_zeros - states.astype(float) @ emission.signatures)
         rows, channels = np.divmod(np.flatnonzero(unscored), unscored.shape[1])
         noise[rows, channels] = 0
@@ -256,7 +267,8 @@ class AdditiveEvidence:
 
     def refitted(self, data: Recordings) -> Additive:
         """The emission after one step of EM, in which the tails may move by one place among `FREEDOMS`."""
-        emission, distances = self.emission, self._distances()
+        emission = self.emission
+        distances = self._distances()
         place = np.abs(np.array(FREEDOMS) - emission.freedom).argmin()
         freedom = max(
             FREEDOMS[max(0, place - 1) : place + 2], key=lambda own: self._log_prob(distances, own) @ ~data.is_held
@@ -278,7 +290,8 @@ class AdditiveEvidence:
 
 @kernel
 def _windows(states: np.ndarray, block: np.ndarray, order: int) -> np.ndarray:
-    windows, window = np.empty(len(states), np.int64), np.int64(0)
+    windows = np.empty(len(states), np.int64)
+    window = np.int64(0)
     for t in range(len(states)):
         window = (window << len(block)) & ((1 << (len(block) * (order + 1))) - 1)
         for j in range(len(block)):
@@ -343,7 +356,9 @@ def _tabulate(
     table: np.ndarray,
 ) -> None:
     n_windows = table.shape[1]
-    squares, sums, lost = np.full((n_windows, n_windows), -1.0), np.zeros(n_windows), np.zeros(n_windows)
+    squares = np.full((n_windows, n_windows), -1.0)
+    sums = np.zeros(n_windows)
+    lost = np.zeros(n_windows)
     spans = np.empty(n_windows)
     for t in range(len(errors)):
         window = windows[t]
@@ -357,7 +372,8 @@ def _tabulate(
             _subset_sums(effects, unknown, i, lost)
             for other in range(n_windows):
                 spans[other] -= (lost[other] - lost[window]) ** 2
-        least, power = np.inf, freedom + n_scored[t] if n_scored[t] else 0
+        least = np.inf
+        power = freedom + n_scored[t] if n_scored[t] else 0
         for other in range(n_windows):
             least = min(least, spans[other])
         # (least / span) to the power of half the degrees of freedom, by repeated squaring.
@@ -406,8 +422,10 @@ def _fill(
     rest: np.ndarray, intercept: np.ndarray, memory: np.ndarray, precision: np.ndarray, noise: np.ndarray
 ) -> None:
     """Give each gap its mean given the past and the frame's other cells, and the next of the unit `noise`."""
-    width, n_filled = rest.shape[1], 0
-    expected, errors = np.zeros(width), np.zeros((1, width))
+    width = rest.shape[1]
+    n_filled = 0
+    expected = np.zeros(width)
+    errors = np.zeros((1, width))
     for t in range(len(rest)):
         if not np.isnan(_dot(rest, t, rest, t)):
             continue

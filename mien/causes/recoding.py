@@ -49,7 +49,8 @@ def _moves(joint: np.ndarray, size: int) -> np.ndarray:
 
 def _misfit(table: np.ndarray, means: np.ndarray, moves: np.ndarray, order: int) -> float:
     """About the nats that a (joint state, unit) coding loses: by the means that it misses, and by its switches."""
-    counts, inputs = moves.sum(1) + 1e-6, np.c_[np.ones(4), table]
+    counts = moves.sum(1) + 1e-6
+    inputs = np.c_[np.ones(4), table]
     weights = np.sqrt(counts)[:, None]
     misses = means - inputs @ np.linalg.lstsq(inputs * weights, means * weights)[0]
     # With a memory, a level that is missed only shows where the state changes.

@@ -29,11 +29,15 @@ class Sampler:
     """One chain of (time, cause) int8 `states`, which it changes in place."""
 
     def __init__(self, weights: Weights, data: Recordings, states: np.ndarray, rng: np.random.Generator) -> None:
-        self.weights, self.data, self.states, self.rng = weights, data, states, rng
+        self.weights = weights
+        self.data = data
+        self.states = states
+        self.rng = rng
         self.evidence: Evidence = weights.emission.on(data, states)
 
     def potentials(self, block: np.ndarray) -> chains.Potentials:
-        table, marks = self.evidence.table(block), self.data.marks
+        table = self.evidence.table(block)
+        marks = self.data.marks
         for place in np.flatnonzero(block < marks.shape[1]):
             is_on = np.arange(table.shape[1]) >> place & 1
             table[marks[:, block[place], None] == 1 - is_on] = 0
@@ -54,7 +58,8 @@ class Sampler:
     def sweep(self, causes: np.ndarray | None = None, heat: float = 1.0, n_partners: int = 1) -> None:
         """Draw each of the causes with partners that are like it, since one explains the other away."""
         waiting = list(self.rng.permutation(self.weights.n_causes if causes is None else causes))
-        alike, n_partners = likeness(self.weights.emission), min(n_partners, self.weights.n_causes - 1)
+        alike = likeness(self.weights.emission)
+        n_partners = min(n_partners, self.weights.n_causes - 1)
         while waiting:
             first = waiting.pop()
             odds = alike[first] ** 4 + 0.01

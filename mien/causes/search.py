@@ -54,7 +54,9 @@ def improved(fitter: Fitter, found: Explanation, n_rounds: int = N_ROUNDS) -> Ex
 
     Impostors are only cleaned out at the end of a round. Until then they may be the first step towards a cause.
     """
-    tried, n_idle, best = list[np.ndarray](), 0, None
+    tried = list[np.ndarray]()
+    n_idle = 0
+    best = None
     for number in range(n_rounds):
         if number >= 3 and number % 2:
             found = moves.loosened(fitter, found)

@@ -27,16 +27,19 @@ class Switching(NamedTuple):
         counts = _count_switches(states, (data.age > 0) & ~data.is_held) + 0.5
         after_off, after_on = logit(counts[..., 1] / counts.sum(-1)).T
         bias, staying = np.zeros((2, data.side.shape[1], states.shape[1]))
-        bias[0], staying[0] = (after_on + after_off) / 2, after_on - after_off
+        bias[0] = (after_on + after_off) / 2
+        staying[0] = after_on - after_off
         return cls(bias, staying, np.zeros((states.shape[1],) * 2))
 
     @classmethod
     def in_full(cls, data: Recordings, states: np.ndarray) -> "Switching":
         """With the side information, and with those other causes that drive a cause by more than chance."""
         bias, staying, driving = cls.alone(data, states)
-        past, n_side = _past(data, states), data.side.shape[1]
+        past = _past(data, states)
+        n_side = data.side.shape[1]
         for cause, now in enumerate(states.T):
-            inputs, drivers = np.c_[data.side, data.side * past[:, [cause]]], list[int]()
+            inputs = np.c_[data.side, data.side * past[:, [cause]]]
+            drivers = list[int]()
             weights, fit = _logistic(inputs, now, np.r_[bias[:, cause], staying[:, cause]])
             while len(drivers) < min(MOST_DRIVERS, states.shape[1] - 1):
                 chances = expit(inputs @ weights)
@@ -79,7 +82,8 @@ class Switching(NamedTuple):
             is_switch = (states[1:, is_near] != states[:-1, is_near]).any(1)
             is_new[1:] |= is_switch
             is_new[2:] |= is_switch[:-1]
-        rows, bits = np.flatnonzero(is_new), np.arange(2 ** len(block))[:, None] >> np.arange(len(block)) & 1
+        rows = np.flatnonzero(is_new)
+        bits = np.arange(2 ** len(block))[:, None] >> np.arange(len(block)) & 1
         past = states[rows - 1, None].repeat(len(bits), 1)
         past[..., block] = bits
         logits = self.logits(data.side[rows, None], (past - 0.5) * (data.age[rows, None, None] > 0))[..., scored]

@@ -46,7 +46,8 @@ def _from_each_start(bouts: "pd.DataFrame", sequences: "mien.Sequences") -> "pd.
 
     from mien.estimators.data_frames import Given
 
-    data, rate = Given(sequences), sequences.layout.frame_rate
+    data = Given(sequences)
+    rate = sequences.layout.frame_rate
     if not rate:
         raise InputError("annotation tools count in seconds, so give the frames a second as --rate")
     indices = {name: pd.Index([*data.index(row), *data.index_after(row, 1)]) for row, name in enumerate(sequences.ids)}

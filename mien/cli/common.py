@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
     from mien.io.reading import Source
 
-TABLES, MOTIONS = formats.writable(formats.TABLE), formats.writable(formats.MOTION)
+TABLES = formats.writable(formats.TABLE)
+MOTIONS = formats.writable(formats.MOTION)
 PICTURES = (".png", ".pdf", ".svg", ".jpg")
 # What each estimator is, and how to get one.
 MODELS = {

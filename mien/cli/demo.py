@@ -24,7 +24,8 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
 
     from mien.io.tables import write_table
 
-    clips, model = out / "clips", out / "walks.mien"
+    clips = out / "clips"
+    model = out / "walks.mien"
     try:
         clips.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -39,21 +40,24 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     fit(clips, out=model, max_steps=max_steps)
     # A gently S-shaped path, as long as one of these walks.
     length = np.mean([np.hypot(*clip[:, [0, 2]].T).sum() for clip in walks])
-    heading, route = 0.7 * np.sin(np.linspace(0, 2 * np.pi, 60)), out / "route.csv"
+    heading = 0.7 * np.sin(np.linspace(0, 2 * np.pi, 60))
+    route = out / "route.csv"
     write_table(route, (pd.DataFrame({"x": np.sin(heading), "z": np.cos(heading)}).cumsum() * length / 60).round(3))
     for name in ("walk.bvh", "walk.glb", "walk.gif"):
         writing = Writing(unit=0.01 if name == "walk.glb" else None)
         options = f"--style stroll --style march@4 --style sneak@8 --path {route}" + " --unit 0.01" * bool(writing.unit)
         say(f"$ mien sample {model} {options} --out {out / name}")
         sample(model, out=out / name, style=["stroll", "march@4", "sneak@8"], path=route, seed=0, writing=writing)
-    first, second = clips / "march_1.bvh", clips / "sneak_1.bvh"
+    first = clips / "march_1.bvh"
+    second = clips / "sneak_1.bvh"
     say(f"$ mien join {model} {first} {second} --seconds 1 --out {out / 'joined.bvh'}")
     join(model, first, second, out=out / "joined.bvh")
     _forecast_shops(out, max_steps)
     _label_bouts(out, walks)
     _find_pumps(out)
     digits = load_digits()
-    images, labels = digits.images / 16, digits.target
+    images = digits.images / 16
+    labels = digits.target
     classifier = mien.ImageClassifier(mien.ImageCoder(100, patch_size=4, random_state=0)).fit(
         images[:1300], labels[:1300]
     )
@@ -70,7 +74,8 @@ def _forecast_shops(out: Path, max_steps: int) -> None:
     import numpy as np
     import pandas as pd
 
-    rng, days = np.random.default_rng(0), pd.date_range("2025-01-06", periods=140)
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2025-01-06", periods=140)
     rates = np.geomspace(2, 20, 20)[:, None] * (1 + 0.8 * (days.day_of_week > 4))
     table = pd.DataFrame(
         {"id": np.arange(20).repeat(140), "date": np.tile(days, 20), "units": rng.poisson(rates).ravel()}

@@ -69,7 +69,8 @@ def forecast(
     from mien.io.tables.future import read_future
 
     check_output(out, (*TABLES, *PICTURES), model, future, *sources(data, reading))
-    is_picture, quantiles = out.suffix.lower() in PICTURES, checked_quantiles(quantile or QUANTILES)
+    is_picture = out.suffix.lower() in PICTURES
+    quantiles = checked_quantiles(quantile or QUANTILES)
     if (channel or series) and not is_picture:
         raise InputError("--channel and --series choose what a picture shows; a table has every one")
     if quantile and is_picture:
@@ -91,14 +92,16 @@ def forecast(
     if groups:
         sequences = past_totals(sequences, groups)
         rows = [row_of(sequences, series)] if is_picture else list(range(len(sequences)))
-        sequences, futures = sequences[rows], futures[rows]
+        sequences = sequences[rows]
+        futures = futures[rows]
     if is_picture:
         from mien.plots.series import fan
 
         save_picture(out, fan, Given(sequences), futures[0], channels=channel)
         print(f"wrote {out}" + f": sequence {sequences.ids[0]} of {n_sequences}" * (n_sequences > 1))
         return
-    ahead, (axis, times) = np.arange(1, steps + 1), time_axis(sequences)
+    ahead = np.arange(1, steps + 1)
+    axis, times = time_axis(sequences)
     table = pd.MultiIndex.from_product(
         [sequences.ids, ahead, sequences.columns], names=["id", "step", "channel"]
     ).to_frame(index=False)

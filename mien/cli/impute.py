@@ -44,7 +44,8 @@ def impute(
         joint: Limit the gaps to this joint. Repeat for several.
     """
 
-    kinds, suffix = formats.writable(formats.TABLE, formats.ARRAY, formats.MOTION), out.suffix.lower()
+    kinds = formats.writable(formats.TABLE, formats.ARRAY, formats.MOTION)
+    suffix = out.suffix.lower()
     common.check_output(out, (*kinds, *PICTURES), model, *common.sources(data, reading))
     check_outside(out, data, force)
     if joint and not gap:
@@ -95,7 +96,8 @@ def _fill(fitted: "mien.SequenceModel", data: Path, reading: Reading | None, out
     from mien.io.tables.filling import joined_table, write_filled
     from mien.io.writing import write_all
 
-    source, notes = common.read_source(data, reading, fitted), list[str]()
+    source = common.read_source(data, reading, fitted)
+    notes = list[str]()
     common.check_rows(out, source.sequences.lengths.sum())
     filled = replace(source.sequences, arrays=fitted.impute(common.known_to(fitted, source.sequences)))
     count = sum(int(np.isnan(array).sum()) for array in source.sequences)

@@ -26,11 +26,14 @@ def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
         print(type(model).__name__, getattr(model, "plan_", model), sep="\n")
         return
     sequences = read(data, reading)
-    summary, lengths, layout = Summary(sequences), sequences.lengths, sequences.layout
+    summary = Summary(sequences)
+    lengths = sequences.lengths
+    layout = sequences.layout
     frames: Counter = Counter()
     for labels, length in zip(sequences.labels, lengths):
         frames.update(labels if isinstance(labels, np.ndarray) else {labels: int(length)})
-    gaps, columns = (lengths.sum() - summary.count).astype(int), sequences.columns
+    gaps = (lengths.sum() - summary.count).astype(int)
+    columns = sequences.columns
     rate = f", {layout.frame_rate:g} frames a second" if layout.frame_rate else ""
     print(
         f"kind       {layout.kind}, {natural_emission(summary, layout.kind, is_dated=sequences.is_dated)} values{rate}"

@@ -49,7 +49,8 @@ def restyle(
     kinds = formats.writable(formats.MOTION, formats.TABLE, formats.ARRAY)
     common.check_output(out, (*kinds, *DRAWINGS), model, *common.sources(data, reading))
     check_outside(out, data, force)
-    fitted, suffix = common.sequence_model(model, device), out.suffix.lower()
+    fitted = common.sequence_model(model, device)
+    suffix = out.suffix.lower()
     writing = writing or Writing()
     writing.check(out)
     take = Take(data, fitted.layout_) if suffix in (*MOTIONS, *DRAWINGS) else None

@@ -79,15 +79,18 @@ def sample(
     check_output(
         out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, *(sources(prime, None) if prime else ())
     )
-    fitted, suffix = sequence_model(model, device), out.suffix.lower()
+    fitted = sequence_model(model, device)
+    suffix = out.suffix.lower()
     writing = writing or Writing()
     writing.check(out)
     check_table_output(out, fitted.fitted_.schema.columns, force)
-    styles, is_motion = schedule(style, fitted), fitted.layout_.kind == "motion"
+    styles = schedule(style, fitted)
+    is_motion = fitted.layout_.kind == "motion"
     take = Take(prime, fitted.layout_) if prime and is_motion and suffix in MOTIONS and prime.is_file() else None
     # Speeds and paths are in the units of the file that is written.
     keeps_route = in_place or path is not None
-    destination, scale = writing.destination(not no_plant, keeps_route=keeps_route), 1.0
+    destination = writing.destination(not no_plant, keeps_route=keeps_route)
+    scale = 1.0
     if writing.onto and (path or speed):
         scale = destination.scale(as_clip(fitted.sample(30, random_state=0), fitted.layout_))
     values = fitted.sample(

@@ -56,7 +56,9 @@ def surprise(
     else:
         common.check_rows(out, sequences.lengths.sum())
         table = pd.concat(fitted.surprise(sequences, as_frame=True, false_alarms=false_alarms), ignore_index=True)
-        index, is_seen = frame_index(sequences), np.concatenate([~np.isnan(array).all(1) for array in sequences])
-        times, table = index.get("time", index["frame"]), table.assign(channel=table["channel"].where(is_seen))
+        index = frame_index(sequences)
+        is_seen = np.concatenate([~np.isnan(array).all(1) for array in sequences])
+        times = index.get("time", index["frame"])
+        table = table.assign(channel=table["channel"].where(is_seen))
         save_table(out, pd.concat([index["id"], times.rename("time"), table], axis=1), force)
         print(f"wrote {out}: {table['flagged'].sum():,} of {len(table):,} frames are flagged")

@@ -32,7 +32,8 @@ def topics(model: Model, data: Data, /, *, out: Path, force: Force = False, read
 
     check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
     fitted = sequence_model(model)
-    sequences, words = read(data, reading, fitted), mien.diagnostics.top_words(fitted)
+    sequences = read(data, reading, fitted)
+    words = mien.diagnostics.top_words(fitted)
     if out.suffix.lower() in TABLES:
         use = np.concatenate(fitted.transform(sequences))[:, : len(words)].round(3)
         table = pd.DataFrame(use, columns=[f"{unit}: {' '.join(row[:4])}" for unit, row in words.iterrows()])

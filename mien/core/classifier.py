@@ -32,7 +32,8 @@ def clips_of(corpus: Corpus, spans: Spans) -> tuple[Spans, np.ndarray]:
 
 def new_classifier(shape: Architecture, corpus: Corpus, n_atoms: int, seed: int) -> Classifier:
     """For labels of whole sequences. Its features have learned from the frames, and it knows no label yet."""
-    rng, most = np.random.default_rng(seed), MOST_CELLS // shape.n_channels
+    rng = np.random.default_rng(seed)
+    most = MOST_CELLS // shape.n_channels
     spans = rng.permutation(corpus.whole())[:MOST_SERIES]
     spans[:, 2] = spans[:, 2].clip(max=most // 2)
     series = filled(corpus, spans[spans[:, 2].cumsum() <= most])
@@ -82,7 +83,8 @@ def class_moments(corpus: Corpus, clips: Spans, labels: np.ndarray, n_classes: i
     sizes = np.zeros(n_classes)
     for label in np.unique(labels[labels >= 0]):
         frames = np.concatenate(filled(corpus, clips[labels == label]))
-        means[label], sizes[label] = frames.mean(0), len(frames)
+        means[label] = frames.mean(0)
+        sizes[label] = len(frames)
         scatter[label] = (frames - means[label]).T @ (frames - means[label])
     pooled = scatter.sum(0) / sizes.sum()
     spread = (scatter + width * pooled) / (sizes + width)[:, None, None] + 0.02 * np.eye(width)

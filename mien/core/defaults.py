@@ -50,7 +50,8 @@ class Choices:
 
 def architecture(corpus: Corpus, choices: Choices) -> tuple[Architecture, list[int]]:
     """The shape that "auto" stands for, and the orders to choose among."""
-    schema, family = corpus.schema, family_of(corpus.schema.emission)
+    schema = corpus.schema
+    family = family_of(corpus.schema.emission)
     width = int(schema.active.sum())
     if width > family.most_channels:
         raise InputError(f"{width:,} real-valued channels is past the limit of {family.most_channels:,}")
@@ -137,11 +138,13 @@ def _keyboard_settings(n_frames: int) -> dict[str, float]:
 
 def _level_settings(shape: Architecture, n_frames: int) -> dict[str, float]:
     """The cues hold the long past, so many short windows teach more than a few long ones."""
-    window, n_cells = 8 if shape.n_channels <= 64 else 4, n_frames * shape.n_channels
+    window = 8 if shape.n_channels <= 64 else 4
+    n_cells = n_frames * shape.n_channels
     batch_size = int(np.clip(LEVEL_CELLS_A_STEP // (window * shape.n_channels), 4, 48)) // 4 * 4
     n_steps = int(np.clip(n_cells // CELLS_FOR_A_STEP, FEWEST_LEVEL_STEPS, LEVEL_STEPS))
     if not shape.n_cues:
-        batch_size, n_steps = min(batch_size, 16), min(n_steps, PREDICTOR_STEPS)
+        batch_size = min(batch_size, 16)
+        n_steps = min(n_steps, PREDICTOR_STEPS)
     return {
         "window": window,
         "batch_size": batch_size,

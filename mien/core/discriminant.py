@@ -76,7 +76,8 @@ def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int
             _, deviations, axes = randomized_svd(shared.whiten(rows) / len(rows) ** 0.5, N_DIRECTIONS, random_state=0)
             # Woodbury's identity, expanded around the common centre.
             own = shared.whiten(axes * (deviations / np.hypot(1, deviations))[:, None], transposed=True)
-            directions[label, : len(own)], offsets = own, own @ centres[label]
+            directions[label, : len(own)] = own
+            offsets = own @ centres[label]
             projection[label] -= offsets @ own
             bias[label] += 0.5 * (offsets @ offsets - np.log1p(deviations**2).sum())
         return Discriminant(centre, projection.T, directions, bias, labels)

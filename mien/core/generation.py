@@ -104,7 +104,8 @@ def covariates_in(network: Network, side: Tensor) -> np.ndarray:
 
 def history_after(model: TSBN, frames: Frames, hidden: Tensor, is_first: bool) -> Past:
     """Where chains stand after one sequence's `frames`, and their (chain, time, unit) `hidden` states."""
-    shape, last = model.shape, model.emission.remembered(frames)[:, -1]
+    shape = model.shape
+    last = model.emission.remembered(frames)[:, -1]
     recent = torch.nn.functional.pad(hidden - CENTRE, (0, 0, shape.order, 0))[:, -shape.order :]
     repeats = is_first and shape.is_real and not shape.clipped
     history = last.repeat(1, shape.order) if repeats else pushed(frames.history[:, -1], last)

@@ -28,19 +28,24 @@ def label_chances(network: Network, corpus: Corpus) -> list[np.ndarray]:
 
 def pasts_at(network: Network, corpus: Corpus, origins: Sequence[tuple[int, int]]) -> Iterator[tuple[Past, int]]:
     """The past after some frames of a row, and the last one's class or -1. Each row's origins come in order."""
-    shape, is_open = network.pair.shape, corpus.has_unknown(corpus.whole())
+    shape = network.pair.shape
+    is_open = corpus.has_unknown(corpus.whole())
     chances = label_chances(network, corpus) if is_open.any() else []
     n_filtered = SHORTEST_BLOCK if shape.clipped or shape.n_cues else 4 * SHORTEST_BLOCK if shape.past.learned else TAIL
     if network.schema.level and not chances and not network.reads_units:
         n_filtered = 0
     for row, own in groupby(origins, lambda origin: origin[0]):
-        values, span = corpus.arrays[row], (row, 0, corpus.lengths[row])
-        labels, covariates = corpus.frame_labels(*span), corpus.frame_covariates(*span)
-        trusted, done = Past.start(network, by_class=is_open[row]), 0
+        values = corpus.arrays[row]
+        span = row, 0, corpus.lengths[row]
+        labels = corpus.frame_labels(*span)
+        covariates = corpus.frame_covariates(*span)
+        trusted = Past.start(network, by_class=is_open[row])
+        done = 0
         for _, stop in own:
             first = max(0, stop - n_filtered)
             doubted = max(0, first - TAIL) if trusted.reader.skips_spikes else first
-            trusted, done = trusted.trusting(values[done:doubted], covariates[done:doubted]), doubted
+            trusted = trusted.trusting(values[done:doubted], covariates[done:doubted])
+            done = doubted
             past = trusted.skimmed(values[doubted:first], covariates[doubted:first])
             if is_open[row] and first:
                 past = replace(past, belief=chances[row][first - 1])

@@ -83,7 +83,9 @@ class Past:
 
         Returns the new past, each frame's log p given those before it, and the channel most to blame.
         """
-        past, log_p, blamed = self, np.empty(len(values)), np.empty(len(values), int)
+        past = self
+        log_p = np.empty(len(values))
+        blamed = np.empty(len(values), int)
         for part, reader, seen in self._pieces(values, covariates):
             past, scores, blamed[part] = replace(past, reader=reader)._filtered(seen, labels[part], covariates[part])
             # A frame that is all gaps has probability 1.
@@ -107,19 +109,26 @@ class Past:
             part = slice(start, start + min(length, max(SHORTEST_BLOCK, PIECE_CELLS // values.shape[1])))
             reader, seen = reader.read(np.asarray(values[part], float), covariates[part])
             yield slice(start, start + len(seen.errors)), reader, seen
-            start, length = start + len(seen.errors), max(SHORTEST_PIECE, 2 * len(seen.errors))
+            start = start + len(seen.errors)
+            length = max(SHORTEST_PIECE, 2 * len(seen.errors))
 
     def _filtered(
         self, seen: Seen, labels: np.ndarray, covariates: np.ndarray
     ) -> tuple["Past", np.ndarray, np.ndarray]:
-        pair, n_classes = self.network.pair, len(self.belief)
+        pair = self.network.pair
+        n_classes = len(self.belief)
         side = side_of(pair.model, labels[None, :, None] == np.arange(pair.shape.n_classes), covariates[None])
         whole = Batch(seen.frames, torch.ones(side.shape[:2], dtype=torch.bool, device=side.device), side)
         whole = pair.model.read(pair.under_each_class(whole) if n_classes > 1 else replace(whole, side=side[None]))
-        drives, past, start, log_p, drawn = pair.guide.drive(whole), self, 0, [], []
+        drives = pair.guide.drive(whole)
+        past = self
+        start = 0
+        log_p = []
+        drawn = []
         while start < len(labels):
             part = slice(start, min(len(labels), start + self.block - past.time % self.block))
-            frames, drive = whole.frames.between(part.start, part.stop), drives[..., part, :]
+            frames = whole.frames.between(part.start, part.stop)
+            drive = drives[..., part, :]
             batch = Batch(frames, whole.mask[:, part], whole.side[..., part, :], hidden_before=past.hidden)
             noise, offset = past._noise(part.stop - start)
             hidden = pair.guide.draw(batch, noise.expand(-1, n_classes, -1, -1, -1), drive)
@@ -132,7 +141,8 @@ class Past:
 
     def _noise(self, n_frames: int) -> tuple[Tensor, float]:
         """Uniform numbers for the next frames and for resampling. They do not depend on how frames are grouped."""
-        first, generator = self.time % self.block, Generator().manual_seed(self.time // self.block)
+        first = self.time % self.block
+        generator = Generator().manual_seed(self.time // self.block)
         noise = uniform((len(self.hidden), 1, 1, self.block, self.hidden.shape[-1]), self.hidden, generator)
         return noise[..., first : first + n_frames, :], float(torch.rand((), generator=generator))
 
@@ -140,10 +150,12 @@ class Past:
         self, hidden: Tensor, terms: np.ndarray, labels: np.ndarray, offset: float
     ) -> tuple["Past", np.ndarray]:
         """The state after new `hidden` states with (particle, class, time) log p - log q, and each frame's log p."""
-        weights, time = self.log_weights[..., None] + terms.cumsum(-1), self.time + len(labels)
+        weights = self.log_weights[..., None] + terms.cumsum(-1)
+        time = self.time + len(labels)
         totals = np.logaddexp.reduce(weights, 0)
         log_p, belief = self._over_classes(np.diff(totals, prepend=0).T, labels)
-        hidden, weights = torch.cat([self.hidden, hidden], -2)[..., len(labels) :, :], (weights - totals)[..., -1]
+        hidden = torch.cat([self.hidden, hidden], -2)[..., len(labels) :, :]
+        weights = (weights - totals)[..., -1]
         if not time % self.block:
             hidden, weights = _resampled(hidden, weights, offset)
         return replace(self, hidden=hidden, log_weights=weights, belief=belief, time=time), log_p
@@ -152,7 +164,9 @@ class Past:
         """Each frame's log p from its (time, class) ones, and the belief after them."""
         if len(self.belief) == 1:
             return scores[:, 0], self.belief
-        log_p, belief, prior = np.empty(len(scores)), self.belief, np.exp(self.network.log_prior)
+        log_p = np.empty(len(scores))
+        belief = self.belief
+        prior = np.exp(self.network.log_prior)
         rate = max(self.network.tuning.switch_rate, chains.LEAST_RATE)
         for t, label in enumerate(labels):
             joint = scores[t] + np.log((belief if label < 0 else np.arange(len(belief)) == label) + 1e-300)

@@ -36,7 +36,8 @@ def draws(generator: FreeRuns, corpus: Corpus, n_draws: int) -> list[dict[str, n
     each = np.arange(n_draws)
     found = []
     for row, (frames, hidden, terms) in enumerate(sweep.sweep(network.pair, corpus, sweep.next_draws, n_draws)):
-        evidence, time = terms.mean(0, keepdims=True), np.arange(corpus.lengths[row])
+        evidence = terms.mean(0, keepdims=True)
+        time = np.arange(corpus.lengths[row])
         # One number for each draw keeps its label steady wherever the probabilities are.
         levels = rng.random((n_draws, 1, 1))
         ahead = (levels > scoring.beliefs(network, evidence)[:-1].cumsum(1)[:, :-1]).sum(-1)
@@ -65,7 +66,8 @@ def draws(generator: FreeRuns, corpus: Corpus, n_draws: int) -> list[dict[str, n
 def export(generator: FreeRuns, corpus: Corpus, ids: list[str], n_draws: int) -> tuple[dict[str, Any], ...]:
     """Groups, coordinates and dimensions. Past a sequence's end, everything is NaN."""
     network = generator.network
-    schema, longest = network.schema, int(corpus.lengths.max())
+    schema = network.schema
+    longest = int(corpus.lengths.max())
     check_limit("generated values", n_draws * len(ids) * longest * (2 * len(schema.scale) + network.pair.shape.n_units))
     found = draws(generator, corpus, n_draws)
 

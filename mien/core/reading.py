@@ -72,7 +72,8 @@ class Reader:
 
     def trusting(self, values: np.ndarray, covariates: np.ndarray) -> "Reader":
         """After values that are taken as they are."""
-        before, step = self.before, max(1, 2**16 // values.shape[1])
+        before = self.before
+        step = max(1, 2**16 // values.shape[1])
         for at in range(0, len(values), step):
             part = np.asarray(values[at : at + step], float)
             passed, states = self.network.schema.transforms.forward(part, covariates[at : at + step], before.states)
@@ -116,7 +117,8 @@ class Reader:
             frames = replace(frames, cues=model.emission.tensor(passed.cues[None]))
         errors = np.zeros(passed.frames.shape)
         if frames.expected is not None and frames.spread is not None:
-            expected, spread = frames.expected[0].numpy(force=True), frames.spread[0].numpy(force=True)
+            expected = frames.expected[0].numpy(force=True)
+            spread = frames.spread[0].numpy(force=True)
             errors = np.where(np.isnan(passed.frames), 0, (passed.frames - expected) / spread)
         return Seen(frames, passed.log_det, errors, passed.blamed, Before(self._latest(joined), states))
 

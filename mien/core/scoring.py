@@ -42,7 +42,8 @@ def log_weights(network: Network, corpus: Corpus, n_draws: int) -> list[np.ndarr
     """
     extras = np.array([corpus.transformed.log_det(row) for row in range(len(corpus.lengths))])
     if network.tuning.switch_rate:
-        unknown, corpus = corpus.has_unknown(corpus.whole()), with_likely_labels(network, corpus)
+        unknown = corpus.has_unknown(corpus.whole())
+        corpus = with_likely_labels(network, corpus)
         prior = log_prior(network, network.pair.shape.n_classes)
         for row in np.flatnonzero(unknown):
             extras[row] += chains.path_log_prior(corpus.labels[row], prior, network.tuning.switch_rate)

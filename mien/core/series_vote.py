@@ -26,14 +26,16 @@ LEAST_SHARE = 0.15
 
 def fit_series_vote(network: Network, classifier: Classifier, corpus: Corpus, seed: int) -> SeriesVote | None:
     """None unless the fitted model's `classifier` reads codes, and every class has a sequence."""
-    rng, n_classes = np.random.default_rng(seed), network.pair.shape.n_classes
+    rng = np.random.default_rng(seed)
+    n_classes = network.pair.shape.n_classes
     labels = np.array([entry.max() for entry in corpus.labels])
     if not classifier.n_atoms or n_classes < 2 or np.median(corpus.lengths) < SHORTEST:
         return None
     rows = rng.permutation(len(labels))
     rows = rows[np.argsort(labels[rows] < 0, kind="stable")][:MOST_SERIES]
     rows = np.sort(rows[corpus.lengths[rows].cumsum() * network.pair.shape.n_channels <= MOST_CELLS])
-    corpus, labels = corpus.cut(corpus.whole()[rows]), labels[rows]
+    corpus = corpus.cut(corpus.whole()[rows])
+    labels = labels[rows]
     if len(set(labels) - {-1}) < n_classes:
         return None
     series = classifier.read(filled(corpus, corpus.whole()))
@@ -45,7 +47,8 @@ def fit_series_vote(network: Network, classifier: Classifier, corpus: Corpus, se
     if len(judged):
         local = _local_scores(network, corpus, labels, judged)
         weights = _weighed(np.stack([left_out[judged], local], -1), labels[judged], weights, network.log_prior)
-    sharpness, share = np.float32(weights[0]), np.array(weights[1] * (weights[1] > LEAST_SHARE))
+    sharpness = np.float32(weights[0])
+    share = np.array(weights[1] * (weights[1] > LEAST_SHARE))
     lengths = np.array([corpus.lengths[known].min(), corpus.lengths[known].max()])
     frame_weight = network.tuning.classifier_weight
     return SeriesVote(codes, sharpness * linear.weights, sharpness * linear.bias, lengths, share, frame_weight)
@@ -53,7 +56,8 @@ def fit_series_vote(network: Network, classifier: Classifier, corpus: Corpus, se
 
 def _local_scores(network: Network, corpus: Corpus, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(row, class): the frames' mean vote, by a discriminant that has not seen the row."""
-    pair, scores = copy.deepcopy(network.pair), np.empty((len(rows), network.pair.shape.n_classes))
+    pair = copy.deepcopy(network.pair)
+    scores = np.empty((len(rows), network.pair.shape.n_classes))
     assert isinstance(pair.classifier, Classifier)
     pair.classifier.weight.data.zero_()
     folds = np.argsort(np.argsort(labels[rows], kind="stable")) % N_FOLDS

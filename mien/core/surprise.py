@@ -18,7 +18,8 @@ def surprise(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(time,) -log p of each frame of a span given its past, and the index of the channel most to blame."""
     row, start, stop = span
-    labels, covariates = corpus.frame_labels(row, start, stop), corpus.frame_covariates(row, 0, stop)
+    labels = corpus.frame_labels(row, start, stop)
+    covariates = corpus.frame_covariates(row, 0, stop)
     past = Past.start(network, n_particles, skips_spikes, by_class=labels.min() < 0)
     past = past.trusting(corpus.arrays[row][:start], covariates[:start])
     _, log_p, blamed = past.run(corpus.arrays[row][start:stop], labels, covariates[start:])

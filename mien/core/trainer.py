@@ -73,7 +73,10 @@ class Trainer:
     def __init__(
         self, pair: Pair, corpus: Corpus, spans: Spans, held_out: tuple[Corpus, Spans], settings: Settings, team: Team
     ) -> None:
-        self.pair, self.corpus, self.settings, self.team = pair, corpus, settings, team
+        self.pair = pair
+        self.corpus = corpus
+        self.settings = settings
+        self.team = team
         unknown = corpus.has_unknown(spans)
         known_runs, self.unlabelled = label_runs(corpus, spans[unknown])
         self.labelled = np.concatenate([spans[~unknown], known_runs])
@@ -86,7 +89,8 @@ class Trainer:
         for parameter in self.parameters:
             parameter.grad = torch.zeros_like(parameter)
         self.optimiser = torch.optim.AdamW(_parameter_groups(pair, settings), betas=(0.9, 0.99), fused=True)
-        self.averaged, self.best = copy.deepcopy(pair), copy.deepcopy(pair)
+        self.averaged = copy.deepcopy(pair)
+        self.best = copy.deepcopy(pair)
         self.averages = list(self.averaged.parameters())
         parts = split_labels(corpus.schema.classes)
         self.sums = pair.model.emission.tensor(as_sum(parts, parts)) if parts and not settings.is_published else None
@@ -164,7 +168,8 @@ class Trainer:
 
     def _draw_batch(self, spans: Spans, count: int, rng: np.random.Generator) -> Batch:
         """This process's share of the step's windows. A window's noise does not depend on the sharing."""
-        share, shape = self.team.share(count), self.pair.shape
+        share = self.team.share(count)
+        shape = self.pair.shape
         windows = random_windows(spans, count, self.settings.window, rng)[share]
         seeds = rng.integers(2**62, size=count)[share]
         label_noise = rng.random((N_SAMPLED_CLASSES, count))[:, share]
@@ -206,7 +211,8 @@ class Trainer:
             entry["held_out"] for entry in progress.history[: max(0, len(progress.history) + 1 - settings.patience)]
         ]
         if earlier and settings.least_gain and progress.best_score is not None:
-            gained, lately = progress.best_score - earlier[0], progress.best_score - max(earlier)
+            gained = progress.best_score - earlier[0]
+            lately = progress.best_score - max(earlier)
             progress.finished |= lately < settings.least_gain * (1 + gained)
         variance = float(self.pair.guide.baseline.variance)
         held_out = math.nan if score is None else score
@@ -228,7 +234,8 @@ class Trainer:
                 guess = (pair.classifier(batch) * batch.mask[..., None]).sum(1).argmax(-1)
                 batch = replace(batch, side=pair.under(batch, torch.eye(pair.shape.n_classes).to(batch.side)[guess]))
             n_draws = max(1, 2000 // int(span_lengths(spans).sum()))
-            batch, generator = pair.model.read(batch), torch.Generator().manual_seed(index)
+            batch = pair.model.read(batch)
+            generator = torch.Generator().manual_seed(index)
             hidden = pair.guide.draw(batch, pair.guide.noise(batch, (n_draws, *batch.shape), generator))
             terms = pair.model.log_joint(hidden, batch) - pair.guide.log_prob(hidden, batch)
             terms = terms.mean(0)[batch.mask].double()
@@ -279,7 +286,8 @@ def _shapes(tensors: dict[str, Tensor], prefix: str) -> dict[str, torch.Size]:
 
 def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:
     """Adam moves every weight equally far, so maps with many inputs get smaller steps."""
-    slow, generative = set(pair.model.emission.slow_parameters()), set(pair.model.modules())
+    slow = set(pair.model.emission.slow_parameters())
+    generative = set(pair.model.modules())
     labelling = set(pair.classifier.parameters() if pair.classifier else ())
     units = {*pair.guide.layers.parameters(), *pair.model.prior.parameters()}  # type: ignore[attr-defined]
     groups: dict[tuple[float, float], list[Tensor]] = {}

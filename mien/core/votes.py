@@ -33,7 +33,8 @@ DEFAULT_WEIGHTS = np.array([0.3, 0.1])
 def frame_votes(pair: Pair, corpus: Corpus, row: int) -> np.ndarray:
     """(time, class): how far each class is behind by the discriminant, over one whole sequence."""
     assert isinstance(pair.classifier, Classifier)
-    parts, length = [], corpus.lengths[row]
+    parts = []
+    length = corpus.lengths[row]
     for start in range(0, length, CHUNK):
         first = max(0, start - MARGIN)
         batch = corpus.batch(pair.model, np.array([[row, first, min(length, start + CHUNK + MARGIN)]]))
@@ -62,7 +63,8 @@ def in_bouts(network: Network, corpus: Corpus, span: np.ndarray, labels: np.ndar
     Where "other" is none of the network's classes, they share its chance evenly.
     """
     assert network.labeller
-    chances, n_classes = network.labeller.chances(corpus.scaled(*span), labels), len(network.schema.classes)
+    chances = network.labeller.chances(corpus.scaled(*span), labels)
+    n_classes = len(network.schema.classes)
     return chances[:, :n_classes] + chances[:, n_classes:].sum(1, keepdims=True) / n_classes
 
 
@@ -99,11 +101,15 @@ def sequence_probabilities(network: Network, corpus: Corpus) -> np.ndarray:
         return np.array([in_bouts(network, corpus, span, None).mean(0) for span in corpus.whole()])
     classifier = network.pair.classifier
     assert isinstance(classifier, Classifier)
-    spans, vote, most = corpus.whole(), classifier.series, corpus.lengths.copy()
-    scores, shares = np.tile(network.log_prior, (len(spans), 1)), np.ones(len(spans))
+    spans = corpus.whole()
+    vote = classifier.series
+    most = corpus.lengths.copy()
+    scores = np.tile(network.log_prior, (len(spans), 1))
+    shares = np.ones(len(spans))
     if vote:
         rows = np.flatnonzero(vote.applies(corpus.lengths))
-        shares[rows], most[rows] = vote.local_share, max(VOTED_TILE, MOST_VOTES // scores.shape[1])
+        shares[rows] = vote.local_share
+        most[rows] = max(VOTED_TILE, MOST_VOTES // scores.shape[1])
         for part in np.array_split(rows, -(-len(rows) // 1024)) if len(rows) else ():
             scores[part] += classifier.of_series(filled(corpus, spans[part]))
     if shares.any():

@@ -27,7 +27,8 @@ def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, ran
     """
     check_limit("generated values", n_videos * n_frames * size**2)
     rng = numpy_generator(random_state)
-    places, pairs = np.zeros((n_videos, N_BALLS, 2)), list(combinations(range(N_BALLS), 2))
+    places = np.zeros((n_videos, N_BALLS, 2))
+    pairs = list(combinations(range(N_BALLS), 2))
     while (
         crowded := np.any([np.linalg.norm(places[:, i] - places[:, j], axis=1) < 2 * RADIUS for i, j in pairs], 0)
     ).any():

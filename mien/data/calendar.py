@@ -36,8 +36,10 @@ class Calendar:
         cls, axis: TimeAxis, times: list[Times], country: str, with_indicators: bool, has_year: bool | None = None
     ) -> "Calendar":
         """The parts that are longer than a step, and that the dates go through twice. `has_year` settles the year."""
-        first, last = min(own.local[0] for own in times), max(own.local[-1] for own in times)
-        step, span = step_in_days(axis), (last - first) / SECOND / DAY
+        first = min(own.local[0] for own in times)
+        last = max(own.local[-1] for own in times)
+        step = step_in_days(axis)
+        span = (last - first) / SECOND / DAY
         suits = {
             "year": step < LONGEST_DAILY_STEP and span > 2 * YEAR if has_year is None else has_year,
             "hour": with_indicators and step < 0.9 and span > 3,
@@ -77,7 +79,8 @@ class Calendar:
     def _holiday_features(self, dates: np.ndarray) -> np.ndarray:
         years = range(_years(dates.min()) - 1, _years(dates.max()) + 2)
         known = sorted(entry for year in years for entry in _holidays(self.country, year))
-        days, names = np.array([day for day, _ in known], "datetime64[D]"), np.array([name for _, name in known], str)
+        days = np.array([day for day, _ in known], "datetime64[D]")
+        names = np.array([name for _, name in known], str)
 
         def holds(days: np.ndarray, shift: int = 0) -> np.ndarray:
             start = dates + shift * self.days

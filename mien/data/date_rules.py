@@ -62,7 +62,8 @@ class DateRule(NamedTuple):
 
     def after(self, local: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         """The times so many units later, at the same time of day."""
-        dates, counts = local.astype("datetime64[D]"), np.round(amounts / self.finest_step).astype(np.int64)
+        dates = local.astype("datetime64[D]")
+        counts = np.round(amounts / self.finest_step).astype(np.int64)
         if self.unit == "business day":
             return np.busday_offset(dates, counts, "backward", self.weekmask) + (local - dates)
         month = dates.astype("datetime64[M]")
@@ -102,7 +103,8 @@ def _days_of_month(dates: pd.DatetimeIndex, series: list[np.ndarray]) -> str:
 
 
 def _monthly_offset(dates: pd.DatetimeIndex) -> str:
-    offsets, latest = map(pd.tseries.frequencies.to_offset, MONTHLY_OFFSETS), dates[-48:]
+    offsets = map(pd.tseries.frequencies.to_offset, MONTHLY_OFFSETS)
+    latest = dates[-48:]
     shares = [np.mean([offset.is_on_offset(date) for date in latest]) for offset in offsets]
     return MONTHLY_OFFSETS[np.argmax(shares)] if max(shares) >= FITTING_SHARE and len(latest) > FEWEST_CYCLES else ""
 

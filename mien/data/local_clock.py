@@ -73,6 +73,7 @@ def wall_places(sequences: Sequences) -> list[np.ndarray] | None:
 
 def _rows_at(places: np.ndarray, keep_first: bool) -> np.ndarray:
     """For each step of the wall clock, the row that stands there, or -1."""
-    rows, order = np.full(places.max() + 1, -1), np.arange(len(places))[:: -1 if keep_first else 1]
+    rows = np.full(places.max() + 1, -1)
+    order = np.arange(len(places))[:: -1 if keep_first else 1]
     rows[places[order]] = order
     return rows

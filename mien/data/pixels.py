@@ -34,7 +34,8 @@ def gain_of(images: np.ndarray) -> float:
     """What brings pixels to the 0-255 scale: from 0-1, from 16 bits, or nothing."""
     if images.dtype == np.uint8:
         return 1.0
-    low, high = float(images.min()), float(images.max())
+    low = float(images.min())
+    high = float(images.max())
     if not np.isfinite([low, high]).all():
         bad = next(index for index, image in enumerate(images) if not np.isfinite(image).all())
         raise InputError(f"image {bad} has a pixel that is NaN or infinite")

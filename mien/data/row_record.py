@@ -24,7 +24,9 @@ class RowRecord(NamedTuple):
 
     @classmethod
     def of(cls, sequences: Sequences) -> "RowRecord":
-        wholes, endings, stretches = list[np.uint64](), list[np.uint64](), list[np.uint64]()
+        wholes = list[np.uint64]()
+        endings = list[np.uint64]()
+        stretches = list[np.uint64]()
         for array in sequences:
             rows = _row_sums(array)
             count = np.clip(len(rows) // STRETCH, 0, max(FEWEST_A_SEQUENCE, MOST_STRETCHES // len(sequences)))

@@ -65,7 +65,8 @@ class Schema:
         """The transforms that do what `encode` does."""
         if self.support in ("binary", "tally"):
             return (Counting(self.centre, self.scale, np.array(float(BY_NAME[self.emission].bounds[1]))),)
-        active, follows = self.active, np.array(self.layout.kind != "motion")
+        active = self.active
+        follows = np.array(self.layout.kind != "motion")
         return Constants(~active, self.centre[~active], follows), Scaling(self.centre[active], self.scale[active])
 
     @cached_property
@@ -165,7 +166,8 @@ class Schema:
         found = 0 if covariates is None else covariates.shape[-1]
         if found != len(self.covariate_centre):
             raise InputError(f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}")
-        covariates, sizes = np.zeros((1, 0)) if covariates is None else covariates, self.category_sizes
+        covariates = np.zeros((1, 0)) if covariates is None else covariates
+        sizes = self.category_sizes
         trusted = covariates.clip(*self.covariate_reach)
         numbers = ((trusted - self.covariate_centre) / self.covariate_scale)[:, sizes == 0]
         indicators = [covariates[:, [column]] == np.arange(sizes[column]) for column in np.flatnonzero(sizes)]

@@ -185,7 +185,8 @@ def time_axis(sequences: Sequences) -> tuple[TimeAxis | None, list[Times]]:
 
 def frame_index(sequences: Sequences) -> pd.DataFrame:
     """A row for each frame, with the columns id and frame, and time if there are times."""
-    lengths, (axis, times) = sequences.lengths, time_axis(sequences)
+    lengths = sequences.lengths
+    axis, times = time_axis(sequences)
     table = pd.DataFrame({"id": np.repeat(sequences.ids, lengths), "frame": np.concatenate([*map(np.arange, lengths)])})
     if times:
         table["time"] = axis.written(Times.joined(times)) if axis else Times.joined(times).values

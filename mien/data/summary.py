@@ -20,8 +20,10 @@ class Summary:
     def __init__(self, sequences: Sequences) -> None:
         width = sequences.n_channels
         self.count, self.mean, squares = np.zeros((3, width))
-        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
-        self.is_whole, self.zeros = np.ones(width, bool), 0
+        self.low = np.full(width, np.inf)
+        self.high = np.full(width, -np.inf)
+        self.is_whole = np.ones(width, bool)
+        self.zeros = 0
         self.distinct = np.zeros(0)
         """The different values of all channels, until they are too many for counts."""
         for array in sequences:
@@ -59,7 +61,8 @@ class Summary:
         plain = (0.0, 1.0) if is_whole and self.low.min() > -0.01 else None
         if not 1 < len(self.distinct) <= MOST_DISTINCT:
             return plain
-        lowest, span = self.distinct[0], np.ptp(self.distinct)
+        lowest = self.distinct[0]
+        span = np.ptp(self.distinct)
         unit = span / np.round(span / np.diff(self.distinct).min())
         counts = (self.distinct - lowest) / unit
         offset = lowest - unit * np.round(lowest / unit)

@@ -111,7 +111,8 @@ class TimeAxis(NamedTuple):
         """The frame of each time, as floats, since a stray time can be very far off."""
         positions = self.positions(times)
         positions /= self.step
-        steps, rows = np.diff(positions), np.arange(len(positions), dtype=float)
+        steps = np.diff(positions)
+        rows = np.arange(len(positions), dtype=float)
         late = steps >= 1.5
         if late.any() and (tick := _resolution(steps * self.step) / self.step) > 0.5 and abs(tick - 1) > 0.01:
             late &= steps > 1 + tick
@@ -124,7 +125,9 @@ class TimeAxis(NamedTuple):
 
     def after(self, starts: Times, counts: np.ndarray) -> Times:
         """The times that lie `counts` steps after `starts`, which has one time or one for each count."""
-        values, offsets, amounts = starts.values, starts.offsets, counts * self.step
+        values = starts.values
+        offsets = starts.offsets
+        amounts = counts * self.step
         if self.unit == "number":
             if values.dtype.kind == "i":
                 return Times(values + np.round(amounts).astype(np.int64))
@@ -163,7 +166,8 @@ class TimeAxis(NamedTuple):
             return local.strftime(self.spelling).astype(np.int64)
         if times.offsets is None:
             return local
-        instants, minutes = pd.DatetimeIndex(values, tz="UTC"), (times.offsets / SECOND // 60).astype(int)
+        instants = pd.DatetimeIndex(values, tz="UTC")
+        minutes = (times.offsets / SECOND // 60).astype(int)
         if self.zone or not np.ptp(minutes):
             return instants.tz_convert(self.zone or _offset_text(minutes[0]))
         return pd.Index([f"{time.isoformat()}{_offset_text(offset)}" for time, offset in zip(local, minutes)])
@@ -171,10 +175,12 @@ class TimeAxis(NamedTuple):
     def step_text(self) -> str:
         if self.unit == "number" and self.spelling not in (TIME_OF_DAY, ELAPSED):
             return f"{self.step:.6g}"
-        step, unit = self.step, "second" if self.unit in ("number", "session") else self.unit
+        step = self.step
+        unit = "second" if self.unit in ("number", "session") else self.unit
         for larger in ("minute", "hour"):
             if unit not in CALENDAR_UNITS and step % 60 == 0:
-                step, unit = step / 60, larger
+                step = step / 60
+                unit = larger
         return f"{step:.6g} {unit}{'s' * (step != 1)}"
 
 
@@ -207,7 +213,8 @@ def _session(series: list[Times], step: float) -> tuple[float, ...]:
     local = np.concatenate([times.take(slice(SAMPLED_STEPS)).local for times in series[:20]])
     dates = local.astype("datetime64[D]")
     seconds = pd.Series((local - dates) / SECOND).groupby(dates.astype(np.int64))
-    opens, closes = seconds.min(), seconds.max()
+    opens = seconds.min()
+    closes = seconds.max()
     length = closes.max() - opens.min()
     is_kept = (
         len(opens) >= FEWEST_SESSIONS and min((opens == opens.min()).mean(), (closes == closes.max()).mean()) > 0.75

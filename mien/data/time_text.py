@@ -22,7 +22,9 @@ PARTS = tuple(PART_NAMES)
 # What may stand beside a year in place of a month.
 YEAR_PARTS = {"quarter": ("quarter", "qtr"), "week": ("week", "wk"), "day": ("doy", "day of year", "dayofyear", "yday")}
 # A spreadsheet counts days from this one. The range is that of the years 1927 to 2099.
-SERIAL, SERIAL_START, USUAL_SERIALS = "spreadsheet", np.datetime64("1899-12-30", "us"), (10_000, 73_050)
+SERIAL = "spreadsheet"
+SERIAL_START = np.datetime64("1899-12-30", "us")
+USUAL_SERIALS = 10_000, 73_050
 PACKED = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 CLOCK = r"(?i)^(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d))?(?:[.,:](\d+))? ?(?:([ap])\.?m\.?)?$"
 QUARTERS = r"(?i)^(?:(\d{4})\W?Q([1-4])|Q([1-4])\W?(\d{4}))$"
@@ -51,7 +53,8 @@ class AmbiguousDates(ValueError):
 
 def from_numbers(numbers: np.ndarray, packed: bool) -> tuple[Times, str]:
     """The numbers, or with `packed` dates and their pattern if every number spells one, such as 20240131."""
-    low, high = numbers.min(), numbers.max()
+    low = numbers.min()
+    high = numbers.max()
     pattern = PACKED.get(len(f"{low:.0f}"))
     if (
         packed
@@ -91,7 +94,8 @@ def from_year_and(part: str, years: np.ndarray, counts: np.ndarray) -> tuple[Tim
 
 def from_serials(days: np.ndarray) -> tuple[Times, str]:
     """A spreadsheet's dates, to the second unless they are finer than that, since it shows few digits."""
-    seconds, steps = days * DAY, np.abs(np.diff(days[:1000])) * DAY
+    seconds = days * DAY
+    steps = np.abs(np.diff(days[:1000])) * DAY
     is_fine = len(steps) and np.median(steps) < 0.9
     return Times(SERIAL_START + (seconds.round(3 if is_fine else 0) * 1e6).round().astype("timedelta64[us]")), SERIAL
 
@@ -99,9 +103,11 @@ def from_serials(days: np.ndarray) -> tuple[Times, str]:
 def from_text(words: pd.Series, pattern: str | None = None, likely: str = "") -> tuple[Times, str]:
     """The times, and their spelling. `likely` is a pattern that settles dates which could be read two ways."""
     if words.iloc[:1].str.endswith("]").any() and "[" not in (pattern or "").partition("%z")[0]:
-        words, pattern = _without(words, r" ?\[[\w/+-]+\]$"), pattern and pattern.partition("[")[0].strip()
+        words = _without(words, r" ?\[[\w/+-]+\]$")
+        pattern = pattern and pattern.partition("[")[0].strip()
     if pattern and re.search("%[VWU]", pattern) and not re.search("%[uwaA]", pattern):
-        words, pattern = words + " 1", pattern + " %u"
+        words = words + " 1"
+        pattern = pattern + " %u"
     if pattern:
         dates = _parsed(words, pattern)
         if "%z" in pattern:
@@ -188,7 +194,8 @@ def _dates(words: pd.Series, likely: str) -> tuple[np.ndarray, str]:
             return dates, ""
     # The clock is read on its own, so that it may have any form, be left out at midnight, or say 24:00.
     clocks = words.str.extract(f"({TRAILING_CLOCK[4:]})", flags=re.IGNORECASE)[0].fillna("0:00").str.lstrip(" T,")
-    (which, days), (when, faces) = pd.factorize(_without(words, TRAILING_CLOCK)), pd.factorize(clocks)
+    which, days = pd.factorize(_without(words, TRAILING_CLOCK))
+    when, faces = pd.factorize(clocks)
     into_day = np.round(_clock(pd.Series(faces))[0].values * 1e6).astype("timedelta64[us]")[when]
     try:
         dates, pattern = _days(pd.Series(days), likely.partition(" %H")[0])
@@ -199,7 +206,8 @@ def _dates(words: pd.Series, likely: str) -> tuple[np.ndarray, str]:
         even = [own for own, found in steps.items() if len(found) == 1]
         if len(even) != 1 or len(faces) < 2:
             raise
-        dates, pattern = readings[even[0]], even[0]
+        dates = readings[even[0]]
+        pattern = even[0]
     return dates[which] + into_day, pattern
 
 

@@ -90,7 +90,8 @@ class Corpus:
 
     def batch(self, model: TSBN, spans: Spans) -> Batch:
         """One padded batch, with each span's real history."""
-        order, lengths = model.shape.order, spans[:, 2] - spans[:, 1]
+        order = model.shape.order
+        lengths = spans[:, 2] - spans[:, 1]
         n_context = np.minimum(spans[:, 1], order)
         values = np.zeros((len(spans), order + lengths.max(), model.shape.n_channels), np.float32)
         for out, (row, start, stop), before in zip(values, spans, n_context):
@@ -190,7 +191,8 @@ def hold_out(corpus: Corpus, spans: Spans, rng: np.random.Generator) -> tuple[Sp
         held = np.concatenate([rng.permutation(rows)[: (len(rows) + 3) // 10] for rows in members])
         if len(held):
             return np.delete(spans, held, 0), spans[np.sort(held)]
-    training, held_out = spans.copy(), spans.copy()
+    training = spans.copy()
+    held_out = spans.copy()
     training[:, 2] = held_out[:, 1] = spans[:, 2] - lengths // 10
     return training, held_out[lengths >= 10]
 

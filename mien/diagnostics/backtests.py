@@ -96,7 +96,8 @@ def backtest(
     Returns:
         The errors, the coverage and a verdict. It prints as a table.
     """
-    horizon, start = check_count("horizon", horizon), start and check_count("start", start)
+    horizon = check_count("horizon", horizon)
+    start = start and check_count("start", start)
     sequences = as_read_by(model.layout_, data, labels, covariates)
     check_limit("generated values", horizon * check_count("n_draws", n_draws) * sequences.n_channels)
     _origins(sequences.lengths, 0 * sequences.lengths, horizon, start, every)
@@ -108,17 +109,24 @@ def backtest(
     arrays = [np.asarray(array, float) for array in corpus.arrays]
     if network.pair.model.emission.has_fixed_total:
         arrays = with_total(arrays, model.sample(1, random_state=0).sum())
-    active, rows = schema.active, np.array([row for row, _ in origins])
-    arrays, firsts = [array[:, active] / schema.scale[active] for array in arrays], dict(origins[::-1])
+    active = schema.active
+    rows = np.array([row for row, _ in origins])
+    arrays = [array[:, active] / schema.scale[active] for array in arrays]
+    firsts = dict(origins[::-1])
     filled = [carried_forward(array, (schema.centre[active] / schema.scale[active])) for array in arrays]
     pasts = {row: filled[row][:first] for row, first in firsts.items()}
     spreads = {row: _positive(past.std(0)) if len(pasts) > 1 else np.ones(past.shape[1]) for row, past in pasts.items()}
     period, simple = _simple_methods([past / spreads[row] for row, past in pasts.items()], corpus, horizon)
     steps = {row: _naive_error(past, period) for row, past in pasts.items()}
     made = _forecasts(network, sequences, origins, horizon, n_draws)
-    squares, misses, counts, inside, pinball = [], [], [], 0, 0.0
+    squares = []
+    misses = []
+    counts = []
+    inside = 0
+    pinball = 0.0
     for (row, at), draws in zip(origins, made):
-        truth, draws = arrays[row][at : at + horizon], draws[..., active] / schema.scale[active]
+        truth = arrays[row][at : at + horizon]
+        draws = draws[..., active] / schema.scale[active]
         low, high = np.percentile(draws, [5, 95], axis=0, method="weibull")
         inside += int(((low <= truth) & (truth <= high)).sum())
         under = (truth - np.quantile(draws, DECILES, axis=0)) / steps[row]
@@ -129,7 +137,8 @@ def backtest(
         counts.append((~np.isnan(truth)).sum(1))
     if not (total := np.sum(counts)):
         raise InputError("every frame after the origins is a gap, so there is nothing to compare forecasts with")
-    names, by_method = ["model", *simple], np.transpose(misses)
+    names = ["model", *simple]
+    by_method = np.transpose(misses)
     # Forecasts that overlap are not independent, so those within one horizon count as one case.
     stretches = [(row, (at - firsts[row]) // horizon) for row, at in origins]
     cases = np.unique(stretches, axis=0, return_inverse=True)[1].ravel()

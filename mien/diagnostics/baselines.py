@@ -62,7 +62,8 @@ def against_baselines(
 def judged(trial: Trial, data: Sequences) -> dict[str, Any]:
     """What `against_baselines` returns."""
     model, firsts = trial.model, trial.firsts
-    arrays, n_new = [np.asarray(array, dtype=float) for array in data], data.lengths - firsts
+    arrays = [np.asarray(array, dtype=float) for array in data]
+    n_new = data.lengths - firsts
     result: dict[str, Any] = {"sequences": int((n_new > 0).sum()), "frames": int(n_new.sum()), "note": trial.note}
     result["verdict"] = []
     if isinstance(model, Labeller):
@@ -71,7 +72,8 @@ def judged(trial: Trial, data: Sequences) -> dict[str, Any]:
         return _with_labels(
             result, trial, data, [carried_forward(own, model.schema_.centre[: own.shape[1]]) for own in arrays]
         )
-    schema, predictions = model.fitted_.schema, model.predict_next(data)
+    schema = model.fitted_.schema
+    predictions = model.predict_next(data)
     if model.pair_.model.emission.has_fixed_total:
         arrays = with_total(arrays, predictions[0][0].sum())
     filled = [carried_forward(array, schema.centre) for array in arrays]
@@ -132,11 +134,14 @@ def _stretch_errors(predictions: list[np.ndarray], arrays: list[np.ndarray]) -> 
 
 
 def _ridge(filled: list[np.ndarray], arrays: list[np.ndarray], order: int) -> list[np.ndarray]:
-    values, width = np.concatenate(filled), filled[0].shape[1]
-    centre, scale = values.mean(0), values.std(0) + 1e-9
+    values = np.concatenate(filled)
+    width = filled[0].shape[1]
+    centre = values.mean(0)
+    scale = values.std(0) + 1e-9
     order = max(1, min(max(order, 3), MAX_INPUTS // width))
     inputs = np.concatenate([history_of(((array - centre) / scale).astype(np.float32), order) for array in filled])
-    targets, guesses = (values - centre) / scale, np.empty_like(values)
+    targets = (values - centre) / scale
+    guesses = np.empty_like(values)
     folds = np.concatenate(
         [(np.arange(len(array)) * N_FOLDS // len(array) + index) % N_FOLDS for index, array in enumerate(filled)]
     )

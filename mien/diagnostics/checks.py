@@ -63,13 +63,16 @@ def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) 
     Returns:
         What was measured. It prints as a list of findings.
     """
-    whole, rng = as_read_by(model.layout_, sequences, labels), np.random.default_rng(0)
-    network, firsts = model.fitted_.network, first_new(model, whole)
+    whole = as_read_by(model.layout_, sequences, labels)
+    rng = np.random.default_rng(0)
+    network = model.fitted_.network
+    firsts = first_new(model, whole)
     is_new = (whole.lengths - firsts).sum() >= FEWEST_NEW or not firsts.any()
     new = Trial(model, firsts, "").new_part(whole) if is_new else whole
     data = _part(new)
     corpus = Corpus(data, network.schema)
-    corpus, schema = scoring.with_likely_labels(network, corpus), network.schema
+    corpus = scoring.with_likely_labels(network, corpus)
+    schema = network.schema
     draws = posterior.draws(model.fitted_.generator, corpus, N_DRAWS)
     real = [schema.encode(np.asarray(array, dtype=float)) for array in data]
     if network.pair.model.emission.has_fixed_total:
@@ -83,7 +86,8 @@ def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) 
     ]
     weights = pd.DataFrame(rows, data.ids, ["elbo", "importance", "pareto_k"]).assign(length=data.lengths)
     free = _free_running(real, [schema.encode(run) for part in draws for run in part["free_running"][:4]])
-    units, (chances, truth) = np.concatenate(scoring.unit_means(network, corpus)), _labels(model, new)
+    units = np.concatenate(scoring.unit_means(network, corpus))
+    chances, truth = _labels(model, new)
     found = [
         findings.guide(_short_gap(network, corpus), weights.pareto_k.to_numpy()),
         findings.calibration(ranks),
@@ -132,7 +136,8 @@ def _labels(model: SequenceModel, data: Sequences) -> tuple[np.ndarray, np.ndarr
     data = data[:: 1 + int(data.lengths.sum()) // 20_000]
     labels = Corpus(data, model.fitted_.schema).labels
     if all(len(indices) == 1 for indices in labels):
-        chances, truth = model.predict_proba(data), np.concatenate(labels)
+        chances = model.predict_proba(data)
+        truth = np.concatenate(labels)
     else:
         chances = np.concatenate(model.segment_proba(data))
         truth = np.concatenate([np.broadcast_to(i, n) for i, n in zip(labels, data.lengths)])
@@ -165,7 +170,8 @@ def compare(models: dict[str, SequenceModel], sequences: SequenceData, labels: L
     if not lengths.any():
         raise InputError("each of these frames was in the training of one of the models; give other data")
     scores = pd.DataFrame({name: new_scores(trial.model, data[name], firsts) for name, trial in trials.items()})
-    scores, lengths = scores[lengths > 0], lengths[lengths > 0]
+    scores = scores[lengths > 0]
+    lengths = lengths[lengths > 0]
     table = pd.DataFrame()
     for name, totals in (("score", scores), ("difference", scores.sub(scores[scores.sum().idxmax()], axis=0))):
         table[name] = totals.sum() / lengths.sum()

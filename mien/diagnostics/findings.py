@@ -69,7 +69,8 @@ def free_running(free: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Finding
 
 def units(means: np.ndarray) -> Finding:
     """From (time, unit) chances. A single unit is there to be idle."""
-    n_still, n_units = int((means.std(0) < LEAST_MOVING).sum()), means.shape[1]
+    n_still = int((means.std(0) < LEAST_MOVING).sum())
+    n_units = means.shape[1]
     text = f"{n_still} of {n_units} hidden units do not move"
     return finding(
         "units", n_still <= n_units / 2 or n_units == 1, text, "use fewer, or look for causes with CauseModel"

@@ -10,7 +10,8 @@ from sklearn.linear_model import RidgeCV
 
 Forecaster = Callable[[np.ndarray], np.ndarray]
 LONGEST_SEASON, RIDGE_LAGS, MOST_WINDOWS = 400, 336, 10_000
-THETA_FRAMES, GAINS = 1000, np.array([0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.0])
+THETA_FRAMES = 1000
+GAINS = np.array([0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.0])
 
 
 def season(pasts: list[np.ndarray]) -> int:
@@ -38,8 +39,10 @@ def theta(period: int, horizon: int) -> Forecaster:
 
     def forecast(past: np.ndarray) -> np.ndarray:
         past = past[-max(THETA_FRAMES, 8 * period) :]
-        times, is_positive = np.arange(len(past) + horizon), (past > 0).all(0)
-        factors, offsets = np.ones((period, past.shape[1])), np.zeros((period, past.shape[1]))
+        times = np.arange(len(past) + horizon)
+        is_positive = (past > 0).all(0)
+        factors = np.ones((period, past.shape[1]))
+        offsets = np.zeros((period, past.shape[1]))
         if period > 1 and len(past) >= 2 * period:
             inner = times[period // 2 : len(past) - (period - 1) // 2]
             level = uniform_filter1d(past, period, 0)[inner]
@@ -47,7 +50,8 @@ def theta(period: int, horizon: int) -> Forecaster:
             shape = np.array([parts[inner % period == phase].mean(0) for phase in range(period)])
             factors[:, is_positive] = shape[:, is_positive] / shape[:, is_positive].mean(0)
             offsets[:, ~is_positive] = shape[:, ~is_positive]
-        factors, offsets = factors[times % period], offsets[times % period]
+        factors = factors[times % period]
+        offsets = offsets[times % period]
         plain = (past - offsets[: len(past)]) / factors[: len(past)]
         levels = np.array([lfilter([gain], [1, gain - 1], plain - plain[0], axis=0) + plain[0] for gain in GAINS])
         best = ((plain[1:] - levels[:, :-1]) ** 2).sum(1).argmin(0)

@@ -36,14 +36,16 @@ class Judged(NamedTuple):
 
 def judge_labels(model: SequenceModel, data: Sequences, filled: list[np.ndarray], firsts: np.ndarray) -> Judged:
     """The model's labels beside simple classifiers', from each sequence's `firsts` on. `filled` has no gaps."""
-    names, starts = frame_labels(data), np.r_[0, data.lengths.cumsum()[:-1]]
+    names = frame_labels(data)
+    starts = np.r_[0, data.lengths.cumsum()[:-1]]
     per_frame = any(isinstance(labels, np.ndarray) for labels in data.labels)
     is_new = np.arange(len(names)) >= (starts + firsts).repeat(data.lengths)
     changes = (names[1:] != names[:-1]) | (per_frame & (is_new[1:] != is_new[:-1]))
     edges = np.union1d(starts, np.flatnonzero(changes) + 1)
     owners = np.arange(len(edges)).repeat(np.diff(edges, append=len(names)))
     keys = np.array(["" if name is None else name_key(name) for name in names[edges]])
-    known, (classes, truth) = keys != "", np.unique(keys, return_inverse=True)
+    known = keys != ""
+    classes, truth = np.unique(keys, return_inverse=True)
     if per_frame:
         ours = np.concatenate(model.segment(data))
     else:
@@ -95,23 +97,28 @@ def _fitted(
     scale = features.std(0) + 1e-12
     points = features / scale if per_frame else _resampled(filled, scale[: filled[0].shape[1]])
     of_point = owners if per_frame else np.arange(len(filled))
-    scores, nearest = np.full((len(owners), truth.max() + 1), -30.0), np.zeros(len(points), int)
+    scores = np.full((len(owners), truth.max() + 1), -30.0)
+    nearest = np.zeros(len(points), int)
     for fold in np.unique(folds):
         taught = (truth >= 0) & (folds != fold)
-        rows, held = _thinned(np.flatnonzero(taught[owners])), folds[owners] == fold
+        rows = _thinned(np.flatnonzero(taught[owners]))
+        held = folds[owners] == fold
         softmax = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=500, tol=1e-3))
         softmax.fit(features[rows], truth[owners[rows]])
         scores[np.ix_(held, softmax.classes_)] = np.log(softmax.predict_proba(features[held]) + 1e-9)
-        rows, held = _thinned(np.flatnonzero(taught[of_point])), folds[of_point] == fold
+        rows = _thinned(np.flatnonzero(taught[of_point]))
+        held = folds[of_point] == fold
         nearest[held] = truth[of_point[rows[pairwise_distances_argmin(points[held], points[rows])]]]
     if not per_frame:
-        scores, nearest = np.add.reduceat(scores, np.flatnonzero(np.diff(owners, prepend=-1)))[owners], nearest[owners]
+        scores = np.add.reduceat(scores, np.flatnonzero(np.diff(owners, prepend=-1)))[owners]
+        nearest = nearest[owners]
     return {"nearest neighbour": nearest, "softmax": scores.argmax(1)}
 
 
 def running_features(values: np.ndarray, lengths: list[int]) -> np.ndarray:
     """Each channel's mean, spread and mean step, over each of these many frames."""
-    parts, moves = [], np.abs(np.diff(values, axis=0, prepend=values[:1]))
+    parts = []
+    moves = np.abs(np.diff(values, axis=0, prepend=values[:1]))
     for length in lengths:
         mean, square, move = (uniform_filter1d(part, length, 0) for part in (values, values**2, moves))
         parts += [mean, np.sqrt((square - mean**2).clip(0)), move]
@@ -120,7 +127,8 @@ def running_features(values: np.ndarray, lengths: list[int]) -> np.ndarray:
 
 def _boosted(filled: list[np.ndarray], truth: np.ndarray, folds: np.ndarray, bouts: np.ndarray) -> np.ndarray:
     """Every frame's class, by boosted trees on running features."""
-    lengths, found = [max(3, round(share * np.median(bouts))) for share in (0.4, 1.5)], np.zeros(len(truth), int)
+    lengths = [max(3, round(share * np.median(bouts))) for share in (0.4, 1.5)]
+    found = np.zeros(len(truth), int)
     features = np.concatenate([running_features(array[:, :MOST_BOOSTED], lengths) for array in filled])
     for fold in np.unique(folds):
         rows = _thinned(np.flatnonzero((truth >= 0) & (folds != fold)))

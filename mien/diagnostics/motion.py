@@ -49,18 +49,25 @@ def check_motion(model: SequenceModel, data: Sequences) -> MotionChecks | None:
     fitted, rate = model.fitted_, model.layout_.frame_rate
     if model.layout_.kind != "motion" or not rate:
         return None
-    rig, gait, clips = Rig.from_layout(model.layout_), fitted.gait, dict[int, list[np.ndarray]]()
+    rig = Rig.from_layout(model.layout_)
+    gait = fitted.gait
+    clips = dict[int, list[np.ndarray]]()
     corpus = with_likely_labels(fitted.network, Corpus(without_still_ends(with_cycles_repeated(data)), fitted.schema))
     for array, labels in zip(corpus.arrays, corpus.labels):
         room = round(LONGEST * rate) - sum(map(len, clips.get(labels[0], [])))
         if min(room, len(array)) > 3 and np.isfinite(array).all() and not np.ptp(labels):
             clips.setdefault(labels[0], []).append(with_travel(rig, array[:room], rate) if gait else array[:room])
-    feet, rows, samples, real = np.unique(gait.legs.feet) if gait else np.zeros(0, int), {}, {}, {}
+    feet = np.unique(gait.legs.feet) if gait else np.zeros(0, int)
+    rows = {}
+    samples = {}
+    real = {}
     for label, own in list(clips.items())[:MOST_STYLES]:
         style = fitted.schema.classes[label] if label >= 0 else None
-        name, length = "all" if style is None else str(style), max(round(SHORTEST * rate), sum(map(len, own)))
+        name = "all" if style is None else str(style)
+        length = max(round(SHORTEST * rate), sum(map(len, own)))
         made = model.sample(length, style, random_state=0, n_chains=N_SAMPLES)
-        samples[name], real[name] = made[0], max(own, key=len)
+        samples[name] = made[0]
+        real[name] = max(own, key=len)
         size = np.ptp(rig.clip(own[0], rate).positions()[:, max(rig.carrier, 0) :], axis=1).max(1).mean()
         seen, sampled = ([quality(rig, clip, feet, rate) for clip in each] for each in (own, made))
         rows[name] = _measures(seen, sampled, size, rate)
@@ -75,7 +82,8 @@ def check_motion(model: SequenceModel, data: Sequences) -> MotionChecks | None:
 
 
 def _measures(real: list[Quality], made: list[Quality], size: float, rate: float) -> dict[str, float]:
-    lengths, found = [len(one.poses) for one in real], {}
+    lengths = [len(one.poses) for one in real]
+    found = {}
     for key in ("sliding", "acceleration", "jerk", "speed"):
         usual = np.average([getattr(one, key) for one in real], weights=lengths)
         usual = max(usual, UNSEEN * size / rate) if key == "sliding" else usual

@@ -11,14 +11,16 @@ def pit(draws: np.ndarray, observed: np.ndarray, rng: np.random.Generator) -> np
 
     Ties are broken at random, so a calibrated model gives uniform values for discrete data too.
     """
-    below, equal = (draws < observed).sum(0), (draws == observed).sum(0)
+    below = (draws < observed).sum(0)
+    equal = (draws == observed).sum(0)
     return ((below + rng.random(observed.shape) * (equal + 1)) / (len(draws) + 1))[~np.isnan(observed)]
 
 
 def autocorrelation(sequences: list[np.ndarray], n_lags: int) -> np.ndarray:
     """(lag,) from lag 0, averaged over channels, about the mean of all sequences together."""
     centre = np.nanmean(np.concatenate(sequences), 0)
-    centred, means = [array - centre for array in sequences], []
+    centred = [array - centre for array in sequences]
+    means = []
     for lag in range(n_lags):
         products = np.concatenate([array[lag:] * array[: len(array) - lag] for array in centred if len(array) > lag])
         means.append(np.nansum(products, 0) / (~np.isnan(products)).sum(0).clip(1))
@@ -39,5 +41,6 @@ def spectrum(sequences: list[np.ndarray], length: int) -> np.ndarray:
 
 def calibration_error(chances: np.ndarray, truth: np.ndarray) -> float:
     """The mean gap between the top label's probability and how often it is right, over ten bins."""
-    confidence, right = chances.max(1), chances.argmax(1) == truth
+    confidence = chances.max(1)
+    right = chances.argmax(1) == truth
     return float(np.abs(np.bincount((10 * confidence).astype(int).clip(max=9), confidence - right)).sum() / len(truth))

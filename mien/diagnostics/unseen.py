@@ -37,7 +37,8 @@ def fair_trial(model: Any, data: Sequences, horizon: int = 1, start: int | None 
     Some sequence must be left with `horizon` new frames. Given a `start`, all frames from there on must be new.
     """
     firsts = first_new(model, data)
-    n_new, total = data.lengths - firsts, data.lengths.sum()
+    n_new = data.lengths - firsts
+    total = data.lengths.sum()
     if not firsts.any():
         return Trial(model, firsts, "" if _record(model).wholes.size else UNKNOWN)
     is_enough = n_new.max() >= horizon and n_new.sum() >= min(FEWEST_NEW, int(HELD_SHARE * total) - len(data))
@@ -60,7 +61,8 @@ def first_new(model: Any, data: Sequences) -> np.ndarray:
     if (record := _record(model)).wholes.size:
         return record.first_new(data)
     # Without checksums, the training mean still tells the very same rows, at the start of a file too.
-    schema, values = model.fitted_.schema, np.concatenate(data.arrays, dtype=float)
+    schema = model.fitted_.schema
+    values = np.concatenate(data.arrays, dtype=float)
     means = np.nancumsum(values, 0) / np.cumsum(~np.isnan(values), 0).clip(1)
     is_same = np.isclose(means, schema.centre, 1e-9, 0).all(1) & schema.centre.any()
     n_seen = np.flatnonzero(is_same).max(initial=-1) + 1
@@ -77,7 +79,8 @@ def _held_out(data: Sequences, horizon: int, by_marks: bool) -> np.ndarray:
     if len(data.classes) > 1 and not any(isinstance(labels, np.ndarray) for labels in data.labels):
         groups = [np.flatnonzero([label == own for own in data.labels]) for label in data.classes]
         if np.median(list(map(len, groups))) > 1:
-            rng, firsts = np.random.default_rng(0), lengths.copy()
+            rng = np.random.default_rng(0)
+            firsts = lengths.copy()
             for rows in groups:
                 firsts[rng.permutation(rows)[: round(HELD_SHARE * len(rows))]] = 0
             return firsts

@@ -9,7 +9,8 @@ FEWEST_CASES = 8
 
 def verdict(task: str, losses: dict[str, np.ndarray], cases: str) -> str:
     """One sentence on "model" against the others. Each has a loss for each of the same independent `cases`."""
-    ours, count = losses["model"], len(losses["model"])
+    ours = losses["model"]
+    count = len(losses["model"])
     if count < FEWEST_CASES:
         return f"{count} {cases} are too few to judge the model at {task}."
     leads = {name: _lead(theirs - ours) for name, theirs in losses.items() if name != "model"}

@@ -99,7 +99,8 @@ class CauseModel(Watching, Stored):
         Returns:
             The model.
         """
-        data, rng = as_read_by(None, sequences, labels, covariates), generators(self.random_state)[0]
+        data = as_read_by(None, sequences, labels, covariates)
+        rng = generators(self.random_state)[0]
         names = data.classes if any(isinstance(own, np.ndarray) and None in own for own in data.labels) else []
         n_causes = self._checked_count(data, len(names))
         marks = [_marks(own, names, length) for own, length in zip(data.labels, data.lengths)]
@@ -262,10 +263,12 @@ class CauseModel(Watching, Stored):
         Returns:
             "hidden", "share_on", "switches" and "signature" by cause, as the installed ArviZ holds them.
         """
-        (data, recordings), schema = self._read(sequences, labels, covariates), self.fitted_.schema
+        data, recordings = self._read(sequences, labels, covariates)
+        schema = self.fitted_.schema
         size = check_count("n_chains", n_chains) * check_count("n_draws", n_draws) * self.n_causes_
         check_limit("generated values", size * len(data.data) * data.data.lengths.max())
-        rng, blank = np.random.default_rng(0), _blank(schema, recordings, self._weights.emission.order)
+        rng = np.random.default_rng(0)
+        blank = _blank(schema, recordings, self._weights.emission.order)
         starts = [None] + [blank] * (n_chains - 1)
         chains = [list(posterior.chain(self._weights, recordings, start, n_draws, rng)) for start in starts]
         found = reading.as_draws(chains, recordings)
@@ -286,7 +289,9 @@ class CauseModel(Watching, Stored):
 
     def _adopt(self, fitted: Fitted, causes: pd.DataFrame) -> None:
         self.fitted_, self.pair_, self.layout_ = fitted, fitted.network.pair, fitted.schema.layout
-        self.causes_, self.n_causes_, self.classes_ = causes, len(causes), label_array(fitted.schema.classes)
+        self.causes_ = causes
+        self.n_causes_ = len(causes)
+        self.classes_ = label_array(fitted.schema.classes)
         self.plan_ = fitted.plan
         emission, switching = self._weights
         self.components_ = self._in_units(reading.signatures(emission))
@@ -322,7 +327,8 @@ class CauseModel(Watching, Stored):
         return n_causes
 
     def _schema(self, data: Sequences) -> tuple[Schema, Summary]:
-        summary, emission = Summary(data), self.emission
+        summary = Summary(data)
+        emission = self.emission
         if emission == "auto":
             emission = "student_t"
             if summary.is_whole.all() and summary.low.min() >= 0:
@@ -355,7 +361,8 @@ def _marks(labels: Any, names: list[Label], length: int) -> np.ndarray:
 
 
 def _recordings(schema: Schema, data: Sequences, marks: list[np.ndarray] | None = None) -> Recordings:
-    corpus, sides = Corpus(data, schema), []
+    corpus = Corpus(data, schema)
+    sides = []
     for span in corpus.whole():
         weights = reading.label_weights(corpus.frame_labels(*span), len(schema.classes))
         sides.append(np.c_[np.ones(len(weights)), weights, corpus.frame_covariates(*span)])

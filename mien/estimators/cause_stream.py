@@ -47,8 +47,11 @@ class CauseStream:
         Returns:
             The frame's surprise in nats, as `CauseModel.surprise` gives it.
         """
-        schema, beam, clock = self._schema, self._beam, self._clock.at(frame, time)
-        value, controls = schema.encode(frame_values(schema, frame)), frame_controls(schema, frame, covariates)
+        schema = self._schema
+        beam = self._beam
+        clock = self._clock.at(frame, time)
+        value = schema.encode(frame_values(schema, frame))
+        controls = frame_controls(schema, frame, covariates)
         controls = self._covariates if controls is None else controls
         side = np.r_[1, label_weights(schema.encode_labels(as_label(label)), len(schema.classes))[0], controls[0]]
         for _ in range(min(LONGEST_GAP, clock.steps_since(self._clock) - 1)):

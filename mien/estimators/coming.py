@@ -26,7 +26,8 @@ ADVICE = "--future (future_covariates=)"
 
 def coming_covariates(schema: Schema, data: Given, futures: Any, n_steps: int) -> list[np.ndarray]:
     """For each sequence, the (step, n) covariates after it. Only those that never changed in it may be left out."""
-    sequences, futures = data.data, as_pandas(futures)
+    sequences = data.data
+    futures = as_pandas(futures)
     if futures is None:
         pasts = sequences.covariates or [np.zeros((1, 0))] * len(sequences)
         for name, past in zip(sequences.ids, pasts):
@@ -71,13 +72,15 @@ def forecasts(
 def _on_the_clock(
     network: Network, sequences: Sequences, covariates: list[np.ndarray], n_draws: int, noise: Noise, is_joint: bool
 ) -> Iterator[np.ndarray]:
-    schema, n_steps = network.schema, len(covariates[0])
+    schema = network.schema
+    n_steps = len(covariates[0])
     steps = [np.arange(n_steps)] * len(sequences)
     axis, times = time_axis(sequences)
     if axis and schema.has_seasons:
         steps = [steps_ahead(axis, own.take(slice(-1, None)), n_steps) for own in times]
         sequences = on_wall_clock(sequences)
-    corpus, length = Corpus(sequences, schema), 1 + max(own.max() for own in steps)
+    corpus = Corpus(sequences, schema)
+    length = 1 + max(own.max() for own in steps)
     known = (
         corpus.covariates_after(row, length, schema.encode_covariates(given[frames_of(own, length)]))
         for row, (given, own) in enumerate(zip(covariates, steps))

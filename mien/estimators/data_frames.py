@@ -83,7 +83,9 @@ class Given:
 
     def index_after(self, row: int, n_steps: int) -> pd.Index:
         """The same for the frames that follow it."""
-        (axis, times), index, ahead = self.clock, self.index(row), np.arange(1, n_steps + 1)
+        axis, times = self.clock
+        index = self.index(row)
+        ahead = np.arange(1, n_steps + 1)
         given = self.tables[self.places[row].table].index if self.tables else index
         if isinstance(given, pd.PeriodIndex):
             return pd.period_range(given[self.places[row].rows].max(), periods=n_steps + 1, name=given.name)[1:]
@@ -155,7 +157,8 @@ def given(sequences: SequenceData, labels: Labels, covariates: Covariates, like:
     """
     sequences = [*map(as_pandas, sequences)] if isinstance(sequences, list | tuple) else as_pandas(sequences)
     sequences = sequences.to_frame() if isinstance(sequences, pd.Series) and sequences.dtype != object else sequences
-    is_single, columns = isinstance(sequences, pd.DataFrame), like.columns if like else ()
+    is_single = isinstance(sequences, pd.DataFrame)
+    columns = like.columns if like else ()
     tables: list[pd.DataFrame] = (
         [sequences] if is_single else list(sequences) if isinstance(sequences, list | tuple) else []
     )
@@ -169,7 +172,8 @@ def given(sequences: SequenceData, labels: Labels, covariates: Covariates, like:
     if is_plain:
         data, places = _plain(tables, columns)
     if not is_plain or (all(map(_has_dates, tables)) and (not like or like.kind in ("array", "table"))):
-        read_as, own = like if columns else None, tables
+        read_as = like if columns else None
+        own = tables
         if is_plain:
             # Every column is a channel, and only the index is read as a table's is.
             own = [pd.DataFrame(array, table.index, data.columns) for array, table in zip(data, tables)]

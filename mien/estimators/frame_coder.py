@@ -38,7 +38,8 @@ class FrameCoder(TransformerMixin, Stored):
         atoms_: (atom, value) at unit length, for whitened vectors.
     """
 
-    _kind, _values = "frame_coder", ("n_features_in",)
+    _kind = "frame_coder"
+    _values = ("n_features_in",)
     _arrays = ("atoms", "filters", "offsets", "scale", "levels")
 
     def __init__(
@@ -53,8 +54,14 @@ class FrameCoder(TransformerMixin, Stored):
         device: str = "cpu",
         precision: str = "float32",
     ) -> None:
-        self.n_atoms, self.two_sided, self.random_state, self.threshold = n_atoms, two_sided, random_state, threshold
-        self.dictionary, self.n_nonzero, self.device, self.precision = dictionary, n_nonzero, device, precision
+        self.n_atoms = n_atoms
+        self.two_sided = two_sided
+        self.random_state = random_state
+        self.threshold = threshold
+        self.dictionary = dictionary
+        self.n_nonzero = n_nonzero
+        self.device = device
+        self.precision = precision
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn the atoms.
@@ -66,7 +73,8 @@ class FrameCoder(TransformerMixin, Stored):
         Returns:
             The coder.
         """
-        data, team = validate_data(self, X, dtype=[np.float32, np.float64]), Team.current()
+        data = validate_data(self, X, dtype=[np.float32, np.float64])
+        team = Team.current()
         check_dictionary(self, self.n_atoms, len(data), "sample(s)", data.shape[1])
         check_choice("precision", self.precision, PRECISIONS)
         rng = np.random.default_rng(team.seed(self.random_state))
@@ -112,7 +120,8 @@ class FrameCoder(TransformerMixin, Stored):
             (row, code) float32 codes.
         """
         check_is_fitted(self)
-        rows, book = validate_data(self, X, dtype=[np.float32, np.float64], reset=False), self.codebook_
+        rows = validate_data(self, X, dtype=[np.float32, np.float64], reset=False)
+        book = self.codebook_
         check_memory(4 * len(rows) * book.n_codes, f"the codes of {len(rows):,} rows", "transform them in batches")
         return code_rows(rows, book, self.device)
 

@@ -19,7 +19,8 @@ Frame: TypeAlias = ArrayLike | Mapping[str, float] | pd.Series
 def frame_values(schema: Schema, frame: Frame) -> np.ndarray:
     """Checked (channel,) values. A Series or a dict is matched by name."""
     if isinstance(frame, Mapping | pd.Series):
-        names, frame = tuple(map(str, frame.keys())), [value for _, value in frame.items()]
+        names = tuple(map(str, frame.keys()))
+        frame = [value for _, value in frame.items()]
         if schema.layout.columns and names not in (schema.layout.columns, tuple(map(str, range(len(names))))):
             frame = [frame[place] for place in Layout(columns=names).places_of(schema.layout.columns)]
     try:
@@ -30,7 +31,8 @@ def frame_values(schema: Schema, frame: Frame) -> np.ndarray:
         raise InputError(f"a frame is {len(schema.scale)} numbers, not an array of shape {values.shape}")
     low, high = (-np.inf, np.inf) if schema.gives_way else BY_NAME[schema.emission].bounds
     if (wrong := (np.abs(values) > 1e30) | (values < low) | (values > high)).any():
-        name, value = schema.columns[wrong.argmax()], values[wrong.argmax()]
+        name = schema.columns[wrong.argmax()]
+        value = values[wrong.argmax()]
         raise InputError(f"channel {name}: {value:g} is not a possible {schema.emission} value; use NaN for a gap")
     return values
 

@@ -73,7 +73,8 @@ def gap_filler(fitted: Fitted, data: Sequences) -> Filler:
 
 def _outgrown_at_gaps(schema: Schema, values: np.ndarray) -> np.ndarray:
     """(channel,) whether the values up to some gap, or just after it, are of another kind."""
-    gaps, found = np.isnan(values), np.zeros(values.shape[1], bool)
+    gaps = np.isnan(values)
+    found = np.zeros(values.shape[1], bool)
     half = RECENT // 2
     for start in np.unique(np.flatnonzero(gaps.any(1)) // half) * half:
         found |= outgrown(schema, values[: start + RECENT]) & gaps[start : start + half].any(0)

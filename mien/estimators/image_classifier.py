@@ -42,7 +42,8 @@ class ImageClassifier(ClassifierMixin, Stored):
         svm_: The fitted `LinearSVM`.
     """
 
-    _kind, _values = "image_classifier", ("classes",)
+    _kind = "image_classifier"
+    _values = ("classes",)
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": ImageCoder, "svm": LinearSVM}
 
     def __init__(self, coder: ImageCoder | None = None, *, flips: bool = False, streaming: bool | str = "auto") -> None:
@@ -64,7 +65,8 @@ class ImageClassifier(ClassifierMixin, Stored):
         classes, indices = class_indices(labels, len(images))
         check_two_classes(classes)
         self.coder_ = coder = clone(self.coder or ImageCoder()).fit(images, labels)
-        sources, features_of = np.flatnonzero(indices >= 0), coder._featuriser(coder._gain(images))
+        sources = np.flatnonzero(indices >= 0)
+        features_of = coder._featuriser(coder._gain(images))
         rng = np.random.default_rng(team.seed(coder.random_state))
 
         def encode(rows: np.ndarray) -> torch.Tensor:
@@ -72,7 +74,8 @@ class ImageClassifier(ClassifierMixin, Stored):
             features = features_of(pixels)
             return features.add_(features_of(pixels[:, :, ::-1])).div_(2) if self.flips else features
 
-        on_cpu, n_cells = coder.device == "cpu", len(sources) * coder.n_outputs
+        on_cpu = coder.device == "cpu"
+        n_cells = len(sources) * coder.n_outputs
         in_bytes = on_cpu and coder.precision == "auto" and n_cells > MOST_FLOATS
         room = free_memory() if on_cpu else torch.cuda.mem_get_info(coder.device)[0] if "cuda" in coder.device else 0
         too_large = team.total(np.array([int(n_cells * (1 if in_bytes else 4) > 0.7 * room)]))[0] > 0
@@ -124,7 +127,8 @@ class ImageClassifier(ClassifierMixin, Stored):
             (image, class) probabilities, in the order of `classes_`.
         """
         check_is_fitted(self)
-        images, coder = as_pixels(images), self.coder_
+        images = as_pixels(images)
+        coder = self.coder_
         views = [coder.encoder(view) for view in (images, images[:, :, ::-1])[: 1 + self.flips]]
         return np.concatenate(
             [

@@ -67,7 +67,8 @@ class ImageCoder(TransformerMixin, Stored):
         atoms_: (atom, value) at unit length, for whitened patches.
     """
 
-    _kind, _values = "image_coder", ("image_shape", "gain", "radius", "threshold", "contrast")
+    _kind = "image_coder"
+    _values = "image_shape", "gain", "radius", "threshold", "contrast"
     _arrays = (
         "atoms",
         "patch_mean",
@@ -101,16 +102,23 @@ class ImageCoder(TransformerMixin, Stored):
         precision: str = "auto",
         layers: int = 1,
     ) -> None:
-        self.n_atoms, self.pool_from, self.two_sided, self.random_state = n_atoms, pool_from, two_sided, random_state
-        self.patch_size, self.grid, self.pooling, self.threshold, self.power = (
-            patch_size,
-            grid,
-            pooling,
-            threshold,
-            power,
-        )
-        self.dictionary, self.n_nonzero, self.selection, self.metric = dictionary, n_nonzero, selection, metric
-        self.device, self.progress, self.precision, self.layers = device, progress, precision, layers
+        self.n_atoms = n_atoms
+        self.pool_from = pool_from
+        self.two_sided = two_sided
+        self.random_state = random_state
+        self.patch_size = patch_size
+        self.grid = grid
+        self.pooling = pooling
+        self.threshold = threshold
+        self.power = power
+        self.dictionary = dictionary
+        self.n_nonzero = n_nonzero
+        self.selection = selection
+        self.metric = metric
+        self.device = device
+        self.progress = progress
+        self.precision = precision
+        self.layers = layers
 
     def fit(self, images: Images | ArrayLike, labels: ArrayLike | None = None) -> Self:
         """Learn the atoms.
@@ -122,14 +130,16 @@ class ImageCoder(TransformerMixin, Stored):
         Returns:
             The coder.
         """
-        images, team = as_pixels(images), Team.current()
+        images = as_pixels(images)
+        team = Team.current()
         n_learned = self._check(images)
         indices = (
             np.full(len(images), -1) if labels is None or not self.pool_from else class_indices(labels, len(images))[1]
         )
         if self.pool_from and self.selection == "supervised" and indices.max() < 1:
             raise InputError("supervised selection needs labels of at least two classes")
-        rng, self.gain_ = np.random.default_rng(team.seed(self.random_state)), gain_of(images)
+        rng = np.random.default_rng(team.seed(self.random_state))
+        self.gain_ = gain_of(images)
         self.image_shape_ = [*images.shape[1:3], 3 if images.shape[3] == 4 else images.shape[3]]
         images = with_colours(images, self.image_shape_[2])
         self.first_filters_ = self.first_offsets_ = self.projection_ = self.mixing_ = NOTHING
@@ -144,7 +154,8 @@ class ImageCoder(TransformerMixin, Stored):
         patches = self._patches(images, gain, count, rng)
         floor = WHITENING_FLOOR if self.layers == 1 else SECOND_FLOOR * patches[:20_000].var(0).mean() + 1e-6
         self.patch_mean_, self.whitening_ = whitening = Whitening.of(patches, floor)
-        patches, rounds = whitening(patches), self.precision == "auto"
+        patches = whitening(patches)
+        rounds = self.precision == "auto"
         self.radius_ = float(np.linalg.norm(patches[:10_000], axis=1).mean())
         self.atoms_ = learn_atoms(
             patches,
@@ -184,7 +195,8 @@ class ImageCoder(TransformerMixin, Stored):
             f"the features of {len(images):,} images",
             "transform them in batches, or use fewer atoms",
         )
-        out, encode = np.empty((len(images), self.n_outputs), np.float32), self.encoder(images)
+        out = np.empty((len(images), self.n_outputs), np.float32)
+        encode = self.encoder(images)
         for rows in self._slices(len(images), "encoding"):
             out[rows] = encode(rows)
         return out
@@ -199,7 +211,8 @@ class ImageCoder(TransformerMixin, Stored):
             (feature,) names such as cell0_atom7+.
         """
         check_is_fitted(self)
-        cells, sides = range(int(np.prod(self._pooling.grid))), "+-"[: 1 + self.two_sided]
+        cells = range(int(np.prod(self._pooling.grid)))
+        sides = "+-"[: 1 + self.two_sided]
         return np.array(
             [f"cell{c}_atom{a}{side}" for c in cells for side in sides for a in range(self.n_atoms)], object
         )
@@ -238,10 +251,8 @@ class ImageCoder(TransformerMixin, Stored):
 
     @property
     def _pooling(self) -> Pooling:
-        (down, across), size = (
-            np.broadcast_to(self.grid, 2).tolist(),
-            self.patch_size if self.layers == 1 else SECOND_PATCH,
-        )
+        down, across = np.broadcast_to(self.grid, 2).tolist()
+        size = self.patch_size if self.layers == 1 else SECOND_PATCH
         return Pooling(size, (down, across), self.pooling == "max", self.pooling in ("auto", "gaussian"))
 
     def _in_precision(self, book: Codebook) -> Codebook:
@@ -276,12 +287,14 @@ class ImageCoder(TransformerMixin, Stored):
     def _patches(self, images: np.ndarray, gain: float, count: int, rng: np.random.Generator) -> np.ndarray:
         """Contrast-normalised (patch, value) inputs of the last layer."""
         if self.layers == 2:
-            images, gain = self._mapper(gain)(_few(images, min(TWO_LAYER_PIXELS, 50 * count), rng)).numpy(force=True), 1
+            images = self._mapper(gain)(_few(images, min(TWO_LAYER_PIXELS, 50 * count), rng)).numpy(force=True)
+            gain = 1
         return normalise_contrast(sample_patches(images, self._pooling.patch_size, count, rng) * np.float32(gain))
 
     def _pooler(self, gain: float) -> Callable[[np.ndarray], Tensor]:
         """From images to (image, cell, code) on the device."""
-        book, maps = self.codebook_, self._mapper(gain) if self.layers == 2 else None
+        book = self.codebook_
+        maps = self._mapper(gain) if self.layers == 2 else None
 
         def pooled(images: np.ndarray) -> Tensor:
             self._check_size(images)
@@ -293,10 +306,8 @@ class ImageCoder(TransformerMixin, Stored):
         return pooled
 
     def _featuriser(self, gain: float) -> Callable[[np.ndarray], Tensor]:
-        pooled, (centre, scale) = (
-            self._pooler(gain),
-            torch.tensor(np.array([self.centre_, self.scale_]), device=self.device),
-        )
+        pooled = self._pooler(gain)
+        centre, scale = torch.tensor(np.array([self.centre_, self.scale_]), device=self.device)
         return lambda images: pooled(images).sub_(centre).div_(scale).flatten(1)
 
     def _select(self, images: np.ndarray, indices: np.ndarray, rng: np.random.Generator, team: Team) -> None:
@@ -311,7 +322,8 @@ class ImageCoder(TransformerMixin, Stored):
             (pooled(images[rows[part]]).numpy(force=True), one_hot[part])
             for part in self._slices(len(rows), "comparing atoms")
         )
-        moments, n_learned = selection.Moments.of(batches, team), len(self.atoms_)
+        moments = selection.Moments.of(batches, team)
+        n_learned = len(self.atoms_)
         kept = selection.select(moments, n_learned, self.n_atoms, method)
         self.atoms_ = self.atoms_[kept]
         if self.metric:
@@ -336,12 +348,16 @@ class ImageCoder(TransformerMixin, Stored):
             check_count("grid", cells)
         if not 0 < self.power <= 4:
             raise InputError(f"power must be above 0 and at most 4, not {self.power}")
-        size, n_atoms = check_count("patch_size", self.patch_size), check_count("n_atoms", self.n_atoms)
+        size = check_count("patch_size", self.patch_size)
+        n_atoms = check_count("n_atoms", self.n_atoms)
         n_learned = n_atoms if self.pool_from is None else check_count("pool_from", self.pool_from, n_atoms)
         self._check_size(images)
         n_images, height, width, colours = images.shape
         if self.layers == 2:
-            height, width, colours, size = height // 2, width // 2, N_COMPONENTS, SECOND_PATCH
+            height = height // 2
+            width = width // 2
+            colours = N_COMPONENTS
+            size = SECOND_PATCH
         check_dictionary(
             self, n_learned, n_images * (height - size + 1) * (width - size + 1), "patches", size**2 * colours
         )
@@ -361,7 +377,8 @@ class ImageCoder(TransformerMixin, Stored):
             )
 
     def _check_restored(self) -> None:
-        colours, first = self.image_shape_[2], (self.first_filters_.shape, self.projection_.shape)
+        colours = self.image_shape_[2]
+        first = self.first_filters_.shape, self.projection_.shape
         if self.layers == 2:
             count = len(self.first_offsets_)
             if first != ((self._first_size**2 * colours, count), (2 * count + 1, N_COMPONENTS)):
@@ -374,7 +391,8 @@ class ImageCoder(TransformerMixin, Stored):
 
 def kernel_sample(coder: ImageCoder, images: Images | ArrayLike, n_patches: int) -> nystrom.Sample:
     """Patches of the images as the points of a Nystrom approximation, with the coder's atoms as its landmarks."""
-    pixels, rng = as_pixels(images), np.random.default_rng(0)
+    pixels = as_pixels(images)
+    rng = np.random.default_rng(0)
     patches = coder._patches(with_colours(pixels, coder.image_shape_[2]), coder._gain(pixels), n_patches, rng)
     return coder._on_sphere(Whitening(coder.patch_mean_, coder.whitening_)(patches))
 

@@ -69,7 +69,8 @@ class Labeller(Stored):
         Returns:
             The labeller.
         """
-        data, seed = replace(as_read_by(None, sequences, labels), covariates=None), Team().seed(self.random_state)
+        data = replace(as_read_by(None, sequences, labels), covariates=None)
+        seed = Team().seed(self.random_state)
         training_rows = RowRecord.of(data)
         if share_an_arena(data):
             data = with_distances(data)
@@ -180,7 +181,8 @@ class Labeller(Stored):
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
-        model, schema = cls(**stored_parameters(document)), unpack_schema(document, arrays, document["emission"])
+        model = cls(**stored_parameters(document))
+        schema = unpack_schema(document, arrays, document["emission"])
         labellers = [
             unpack_labeller(record, under(f"labellers.{number}.", arrays), schema)
             for number, record in enumerate(document["labellers"])
@@ -190,7 +192,8 @@ class Labeller(Stored):
         return model
 
     def _adopt(self, schema: Schema, labellers: list[FrameLabeller], training_rows: RowRecord) -> None:
-        self.schema_, self.layout_ = schema, without_distances(schema.layout)
+        self.schema_ = schema
+        self.layout_ = without_distances(schema.layout)
         self.labellers_, self.training_rows_ = labellers, training_rows
         classes: list[Label] = list(labellers[0].classes)
         for labeller in labellers[1:]:
@@ -198,7 +201,8 @@ class Labeller(Stored):
         self.classes_ = label_array(classes)
 
     def _plan(self, n_regimes: int) -> Plan:
-        classifier, n_tracks = self.labellers_[0].classifier, len(self.labellers_)
+        classifier = self.labellers_[0].classifier
+        n_tracks = len(self.labellers_)
         rows = [("job", "label frames", "regimes were asked for" if n_regimes else "there are marks by the frame")]
         if n_regimes:
             rows.append(("n_regimes", str(n_regimes), "so many stand out" if self.n_regimes == "auto" else "as asked"))

@@ -30,12 +30,17 @@ class LinearSVM(ClassifierMixin, Stored):
         device: "cpu" or "cuda".
     """
 
-    _kind, _arrays, _values = "svm", ("coef", "intercept"), ("classes", "penalty", "sharpness", "n_features_in")
+    _kind = "svm"
+    _arrays = "coef", "intercept"
+    _values = "classes", "penalty", "sharpness", "n_features_in"
 
     def __init__(
         self, penalty: float | str = "auto", *, tolerance: float = 1e-4, random_state: Seed = 0, device: str = "cpu"
     ) -> None:
-        self.penalty, self.tolerance, self.random_state, self.device = penalty, tolerance, random_state, device
+        self.penalty = penalty
+        self.tolerance = tolerance
+        self.random_state = random_state
+        self.device = device
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the weights.
@@ -80,8 +85,12 @@ class LinearSVM(ClassifierMixin, Stored):
         return self._adopt(fit_svm(rows, targets, len(classes), spare, penalty, self.tolerance, team), classes)
 
     def _adopt(self, linear: Linear, classes: np.ndarray) -> Self:
-        self.coef_, self.intercept_, self.classes_ = np.ascontiguousarray(linear.weights.T), linear.bias, classes
-        self.penalty_, self.sharpness_, self.n_features_in_ = linear.penalty, linear.sharpness, len(linear.weights)
+        self.coef_ = np.ascontiguousarray(linear.weights.T)
+        self.intercept_ = linear.bias
+        self.classes_ = classes
+        self.penalty_ = linear.penalty
+        self.sharpness_ = linear.sharpness
+        self.n_features_in_ = len(linear.weights)
         return self
 
     def _scores(self, X: ArrayLike) -> np.ndarray:

@@ -34,7 +34,8 @@ class LiveAlarms:
         )
         self.n_frames += n_steps
         for channel in np.flatnonzero(kinds):
-            ends, following = np.array([self.n_frames - 1, self.n_frames]), clock.stepped().last
+            ends = np.array([self.n_frames - 1, self.n_frames])
+            following = clock.stepped().last
             if clock.last and following:
                 ends = np.r_[clock.last.local, following.local]
             self.flags.append([self.n_frames - 1, int(channel), int(kinds[channel]), ends])

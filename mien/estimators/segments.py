@@ -23,7 +23,8 @@ BRIDGED = 0.25
 
 def found_in(data: Sequences, schema: Schema, labellers: list[FrameLabeller]) -> list[Found]:
     """The labels that the data has are not read."""
-    corpus, found = _corpus(replace(data, labels=[None] * len(data)), schema), []
+    corpus = _corpus(replace(data, labels=[None] * len(data)), schema)
+    found = []
     for span, array in zip(corpus.whole(), corpus.arrays):
         values = corpus.scaled(*span)
         found.append(Found([(own.classes, own.chances(values)) for own in labellers], has_data(array)))

@@ -161,7 +161,8 @@ class SequenceModel(Watching, Stored):
         Returns:
             The model.
         """
-        choices, path = self._choices(), None if checkpoint is None else check_writable(checkpoint)
+        choices = self._choices()
+        path = None if checkpoint is None else check_writable(checkpoint)
         data = as_read_by(None, sequences, labels, covariates)
         if self.n_regimes == "auto":
             choices = replace(choices, n_regimes=choose_regimes(without_still_ends(data), self.emission))
@@ -219,13 +220,16 @@ class SequenceModel(Watching, Stored):
             (sequence or group, draw, step, channel) values. Series that moved together are drawn together, so any
             sum over them has the right spread.
         """
-        (data, corpus), fitted = self._read(sequences, labels, covariates), self.fitted_
-        n_rows, width = len(corpus.lengths), len(corpus.schema.scale)
+        data, corpus = self._read(sequences, labels, covariates)
+        fitted = self.fitted_
+        n_rows = len(corpus.lengths)
+        width = len(corpus.schema.scale)
         shape = n_rows, check_count("n_draws", n_draws), check_count("n_steps", n_steps), width
         groups = totals.groups_of(data, total)
         check_limit("generated values", np.prod(shape[1:], dtype=float) * (len(set(groups)) if groups else n_rows))
         futures = coming.coming_covariates(fitted.schema, data, future_covariates, n_steps)
-        noise, is_joint = sampling.generators(random_state), bool(groups) or coming.has_ids(fitted.network, data.data)
+        noise = sampling.generators(random_state)
+        is_joint = bool(groups) or coming.has_ids(fitted.network, data.data)
         found = coming.forecasts(fitted.network, data.data, futures, n_draws, noise, is_joint)
         if groups:
             return totals.summed(data, groups, found, checked_quantiles(quantiles) if as_frame else None)
@@ -258,7 +262,8 @@ class SequenceModel(Watching, Stored):
         """
         bounds = {"elbo": scoring.elbo, "importance": scoring.importance_bound}
         check_choice("bound", bound, (*bounds, "filter"))
-        (data, corpus), n_draws = self._read(sequences, labels, covariates), check_count("n_draws", n_draws)
+        data, corpus = self._read(sequences, labels, covariates)
+        n_draws = check_count("n_draws", n_draws)
         if corpus.schema.has_seasons:
             corpus = Corpus(on_wall_clock(data.data), corpus.schema)
         if bound == "filter":
@@ -348,7 +353,8 @@ class SequenceModel(Watching, Stored):
         Returns:
             (time,) labels for each sequence.
         """
-        (data, corpus), fitted = self._unlabelled(sequences, covariates), self.fitted_
+        data, corpus = self._unlabelled(sequences, covariates)
+        fitted = self.fitted_
         if fitted.labeller:
             found = segments.found_in(data.data, fitted.schema, [fitted.labeller])
         else:
@@ -404,7 +410,8 @@ class SequenceModel(Watching, Stored):
             return data.framed(found, data.data.columns) if as_frame else found
         if as_frame:
             raise InputError("as_frame gives the mean, so it does not go with n_draws")
-        rng, fill = sampling.generators(random_state)[0], gap_filler(self.fitted_, data.data)
+        rng = sampling.generators(random_state)[0]
+        fill = gap_filler(self.fitted_, data.data)
         draws = [fill(rng) for _ in range(check_count("n_draws", n_draws))]
         return [np.stack(own) for own in zip(*draws)]
 
@@ -521,7 +528,8 @@ class SequenceModel(Watching, Stored):
         Returns:
             (time, channel) values for each sequence.
         """
-        (data, corpus), fitted = self._read(sequences, labels, covariates), self.fitted_
+        data, corpus = self._read(sequences, labels, covariates)
+        fitted = self.fitted_
         if not len(self.classes_) or fitted.schema.support != "real":
             raise InputError("restyling needs a model of real values that was fitted with labels")
         if any(np.isnan(array).any() for array in corpus.arrays):
@@ -567,7 +575,8 @@ class SequenceModel(Watching, Stored):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if can_stratify():
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags()
         return tags
 
     @classmethod
@@ -577,7 +586,8 @@ class SequenceModel(Watching, Stored):
         return model
 
     def _adopt(self, fitted: Fitted) -> None:
-        self.fitted_, self.classes_ = fitted, label_array(fitted.schema.classes)
+        self.fitted_ = fitted
+        self.classes_ = label_array(fitted.schema.classes)
         self.pair_, self.history_, self.plan_ = fitted.network.pair, fitted.network.history, fitted.plan
         self.sampler_ = fitted.generator.sampler.pair
         self.layout_: Layout = fitted.schema.layout

@@ -24,7 +24,8 @@ class SeriesClassifier(ClassifierMixin, Stored):
         coder: The unfitted coder, if not the default one.
     """
 
-    _kind, _values = "series_classifier", ("classes",)
+    _kind = "series_classifier"
+    _values = ("classes",)
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": SeriesCoder, "linear": LinearSVM}
     __metadata_request__fit = __metadata_request__score = dict.fromkeys(("series", "labels"), UNUSED)
     __metadata_request__predict = __metadata_request__predict_proba = dict.fromkeys(("series",), UNUSED)

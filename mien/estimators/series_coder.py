@@ -64,14 +64,17 @@ class SeriesCoder(TransformerMixin, Stored):
 
     def fit_transform(self, series: SequenceData, labels: object = None, *, y: object = None) -> np.ndarray:
         """`fit`, and the (case, code) rows of the same `series` and `labels` or `y`."""
-        data, labels = as_series(series), y if labels is None else labels
+        data = as_series(series)
+        labels = y if labels is None else labels
         check_limit("atoms", check_count("n_atoms", self.n_atoms))
         check_memory(4 * len(data) * 1280 * self.n_atoms, f"the codes of {len(data):,} series", "fit to fewer")
         summary = Summary(data)
         self.layout_: Layout = data.layout
-        self.mean_, self.deviation_ = summary.mean, np.where(summary.deviation > 0, summary.deviation, np.inf)
+        self.mean_ = summary.mean
+        self.deviation_ = np.where(summary.deviation > 0, summary.deviation, np.inf)
         rng = np.random.default_rng(Team.current().seed(self.random_state))
-        arrays, classes = self._standardised(data), _classes(labels, len(data))
+        arrays = self._standardised(data)
+        classes = _classes(labels, len(data))
         self.codes_, rows = SeriesCodes.learn(arrays, learn_series_book(arrays, self.n_atoms, rng), rng, classes)
         return rows
 
@@ -110,17 +113,16 @@ class SeriesCoder(TransformerMixin, Stored):
         return [interpolated((own - self.mean_) / self.deviation_) for own in data.in_order_of(self.layout_.columns)]
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
-        document, arrays = super()._pack()[0], {"mean": self.mean_, "deviation": self.deviation_}
+        document = super()._pack()[0]
+        arrays = {"mean": self.mean_, "deviation": self.deviation_}
         return document | {"layout": layout_record(self.layout_)}, arrays | self.codes_.arrays()
 
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
         coder = super()._restore(document, arrays, device)
-        coder.layout_, coder.mean_, coder.deviation_ = (
-            layout_from(document["layout"]),
-            arrays["mean"],
-            arrays["deviation"],
-        )
+        coder.layout_ = layout_from(document["layout"])
+        coder.mean_ = arrays["mean"]
+        coder.deviation_ = arrays["deviation"]
         coder.codes_ = SeriesCodes.from_arrays(arrays, len(coder.mean_))
         return coder
 

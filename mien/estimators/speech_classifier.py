@@ -47,7 +47,9 @@ class SpeechClassifier(Stored):
         precision: "auto" multiplies in eight bits, which is quicker on x86 and as accurate. "float32" rounds nothing.
     """
 
-    _kind, _arrays, _values = "speech_classifier", ("centre", "scale"), ("classes", "per_frame")
+    _kind = "speech_classifier"
+    _arrays = "centre", "scale"
+    _values = "classes", "per_frame"
     _parts: ClassVar[dict[str, type[Stored]]] = {"coder": FrameCoder, "svm": LinearSVM}
 
     def __init__(
@@ -62,7 +64,10 @@ class SpeechClassifier(Stored):
         precision: str = "auto",
     ) -> None:
         self.n_atoms, self.per_speaker, self.n_passes = n_atoms, per_speaker, n_passes
-        self.random_state, self.device, self.progress, self.precision = random_state, device, progress, precision
+        self.random_state = random_state
+        self.device = device
+        self.progress = progress
+        self.precision = precision
 
     def fit(self, speech: Speech) -> Self:
         """Learn the atoms and the classifier.
@@ -92,7 +97,8 @@ class SpeechClassifier(Stored):
             self._fit_frames(contexts, indices, classes, rng, team)
         else:
             known = np.flatnonzero(indices >= 0)
-            held_out, mine = held_out_rows(len(known), 0.2, None, rng), team.share(len(known))
+            held_out = held_out_rows(len(known), 0.2, None, rng)
+            mine = team.share(len(known))
             pooled = self._pooled(contexts, known[mine])
             self.centre_ = team.total(pooled.sum(0)) / np.float32(len(known))
             pooled -= self.centre_
@@ -159,7 +165,8 @@ class SpeechClassifier(Stored):
     ) -> None:
         book = self.coder_.codebook_
         clips = np.arange(len(contexts.ends), dtype=np.int32).repeat(np.diff(contexts.ends, prepend=0))
-        held_out, n_known = held_out_rows(len(contexts), 0.02, clips, rng), int((indices >= 0).sum())
+        held_out = held_out_rows(len(contexts), 0.02, clips, rng)
+        n_known = int((indices >= 0).sum())
         n_passes = _usual_passes(n_known) if self.n_passes is None else check_count("n_passes", self.n_passes)
 
         def encode(rows: np.ndarray) -> torch.Tensor:
@@ -189,14 +196,16 @@ class SpeechClassifier(Stored):
 
     def encoder(self, speech: Speech) -> Callable[[np.ndarray], np.ndarray]:
         """A function from indices of the frames or clips of `speech` to what the classifier reads."""
-        contexts, book = self._contexts(speech), self.coder_.codebook_
+        contexts = self._contexts(speech)
+        book = self.coder_.codebook_
         if self.per_frame_:
             return lambda rows: code_rows(contexts[rows], book, self.device)
         return lambda rows: (self._pooled(contexts, rows) - self.centre_) / self.scale_
 
     def _pooled(self, contexts: Contexts, clips: np.ndarray) -> np.ndarray:
         """The root of each code's mean over the start, the middle and the end of each clip."""
-        book, starts = self.coder_.codebook_, np.r_[0, contexts.ends]
+        book = self.coder_.codebook_
+        starts = np.r_[0, contexts.ends]
         check_memory(
             4 * len(clips) * CLIP_PARTS * book.n_codes, f"the features of {len(clips):,} clips", "use fewer atoms"
         )

@@ -42,7 +42,8 @@ def outgrown(schema: Schema, values: np.ndarray) -> np.ndarray:
     level = schema.level
     if schema.gives_way and schema.extremes.size and (not level or level.is_steady):
         # Its forecasts return to the training mean, which a series that has left the range will not.
-        (low, high), latest = schema.extremes, np.ma.masked_invalid(recent[-LATEST:])
+        low, high = schema.extremes
+        latest = np.ma.masked_invalid(recent[-LATEST:])
         beyond = np.maximum(low - latest, latest - high).min(0).filled(0)
         found |= ~is_constant & (beyond > (high - low) / 4)
     return found

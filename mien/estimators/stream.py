@@ -72,7 +72,8 @@ class Stream:
         first = None if start is None else local_time(start)
         if first is not None:
             fitted = replace(fitted, generator=fitted.generator.starting_at(first))
-        self._fitted, self._past = fitted, Past.start(fitted.network)
+        self._fitted = fitted
+        self._past = Past.start(fitted.network)
         self._run: Any = None
         self._wearers: dict[tuple[PathLike, str], Wearer] = {}
         self._poser = Poser(fitted.schema.layout, fitted.gait) if fitted.schema.layout.kind == "motion" else None
@@ -81,7 +82,8 @@ class Stream:
         self._style: tuple[Blend, np.ndarray | None] = None, None
         self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=generation.TAIL)
         self._n_generated = 0
-        self._clock, self._label = StreamClock.of(fitted.schema, first), np.array([-1])
+        self._clock = StreamClock.of(fitted.schema, first)
+        self._label = np.array([-1])
         self._before_last = self._past
         self._alarms = LiveAlarms(Watcher.start(fitted.usual), false_alarms)
         self._changes = np.zeros(len(fitted.schema.covariate_centre), bool)
@@ -103,13 +105,16 @@ class Stream:
             The frame's surprise in nats, as `SequenceModel.surprise` gives it.
         """
         schema = self._fitted.schema
-        values, given = frame_values(schema, frame), frame_controls(schema, frame, covariates)
+        values = frame_values(schema, frame)
+        given = frame_controls(schema, frame, covariates)
         clock = self._clock.at(frame, time)
-        n_steps, now = clock.steps_since(self._clock) if self._recent else 1, clock.local_after(0, 1)
+        n_steps = clock.steps_since(self._clock) if self._recent else 1
+        now = clock.local_after(0, 1)
         if now is None and schema.calendar.width and not self._recent:
             warnings.warn(WITHOUT_START, UserWarning, stacklevel=2)
         controls = self._covariates if given is None else given
-        controls, labels = schema.dated(controls, now), schema.encode_labels(as_label(label))
+        controls = schema.dated(controls, now)
+        labels = schema.encode_labels(as_label(label))
         before = self._after_gap(n_steps - 1) if n_steps else self._before_last
         past, log_p, blamed = before.run(values[None], labels, controls)
         if self._recent:
@@ -118,7 +123,10 @@ class Stream:
             # The clocks went back, and the model has had this step already.
             return 0.0 - float(log_p[0])
         self._alarms.take(self._fitted, (values[None], controls, np.c_[-log_p, blamed]), n_steps, clock)
-        self._before_last, self._past, self._clock, self._label = before, past, clock, labels
+        self._before_last = before
+        self._past = past
+        self._clock = clock
+        self._label = labels
         self._covariates, self._run, self._n_generated = controls, None, 0
         self._recent.extend([(np.nan * values, controls[0])] * min(n_steps - 1, generation.TAIL))
         self._recent.append((values, controls[0]))
@@ -147,7 +155,9 @@ class Stream:
         Args:
             path: Any name; .mien is usual.
         """
-        self._past, self._n_generated, self._run = self._caught_up(), 0, None
+        self._past = self._caught_up()
+        self._n_generated = 0
+        self._run = None
         document, arrays = networks.pack(self._fitted)
         state = {name: getattr(self, f"_{name}") for name in STATE}
         state |= {"recent": list(self._recent), "rng": self._rng.bit_generator.state}
@@ -158,7 +168,8 @@ class Stream:
     @classmethod
     def _restore(cls, document: dict[str, Any], arrays: Arrays, device: str) -> Self:
         fitted = networks.unpack(document, arrays, device)
-        stream, state = cls(fitted, 0), unpack_state(document["state"], arrays, fitted.network)
+        stream = cls(fitted, 0)
+        state = unpack_state(document["state"], arrays, fitted.network)
         if _sizes(state["past"], state["alarms"]) != _sizes(stream._past, stream._alarms):
             raise ValueError("its state does not match its model")
         for name in STATE:
@@ -182,7 +193,9 @@ class Stream:
         fitted = self._fitted
         size = check_count("n_steps", n_steps) * check_count("n_draws", n_draws) * len(fitted.schema.scale)
         check_limit("generated values", size)
-        schema, noise, steps = fitted.schema, (self._rng, self._generator), self._clock.steps_ahead(n_steps)
+        schema = fitted.schema
+        noise = self._rng, self._generator
+        steps = self._clock.steps_ahead(n_steps)
         if covariates is None:
             coming.check_steady(schema, self._changes, "the stream", "covariates=")
         controls = self._covariates if covariates is None else encoded_controls(schema, covariates, n_steps)
@@ -224,7 +237,8 @@ class Stream:
         Returns:
             (channel,) values.
         """
-        fitted, now = self._fitted, self._clock.local_after(1, 2)
+        fitted = self._fitted
+        now = self._clock.local_after(1, 2)
         controls = fitted.schema.dated(self._controls(covariates), now)
         temperature = checked_temperature(fitted, temperature)
         steering = None if speed is None and turn is None else steering_of(fitted, speed, turn)
@@ -242,7 +256,8 @@ class Stream:
         self._covariates, self._clock, self._n_generated = controls, self._clock.stepped(), self._n_generated + 1
         self._recent.append((frame.copy(), controls[0]))
         if self._n_generated == self._recent.maxlen:
-            self._past, self._n_generated = self._caught_up(), 0
+            self._past = self._caught_up()
+            self._n_generated = 0
         return frame
 
     @property
@@ -281,15 +296,14 @@ class Stream:
 
     def _after_gap(self, n_skipped: int) -> Past:
         """The past after so many frames without values, which keep the last label and covariates."""
-        past, schema = self._caught_up(), self._fitted.schema
+        past = self._caught_up()
+        schema = self._fitted.schema
         if n_skipped < 1:
             return past
         gaps = np.broadcast_to(np.nan, (n_skipped, len(schema.scale)))
         held = np.broadcast_to(self._covariates, (n_skipped, schema.n_covariates))
-        controls, first = (
-            schema.dated(held, self._clock.local_after(1, n_skipped + 1)),
-            max(0, n_skipped - generation.TAIL),
-        )
+        controls = schema.dated(held, self._clock.local_after(1, n_skipped + 1))
+        first = max(0, n_skipped - generation.TAIL)
         past = past.trusting(gaps[:first], controls[:first])
         return past.run(gaps[first:], self._label.repeat(n_skipped - first), controls[first:])[0]
 

@@ -25,7 +25,8 @@ def style_weights(schema: Schema, style: Style, n_frames: int, ramp: float) -> n
         raise InputError(
             f'a schedule is a list of (frame, style) pairs, such as [(0, "cat"), (300, "drunk")]; found {style!r}'
         )
-    schedule, named = sorted(schedule, key=lambda entry: entry[0]), dict[int, str]()
+    schedule = sorted(schedule, key=lambda entry: entry[0])
+    named = dict[int, str]()
     weights = np.tile(_blend(schema, schedule[0][1], named), (n_frames, 1))
     for start, entry in schedule[1:]:
         progress = np.clip((np.arange(n_frames) + 1 - start) / max(ramp, 1), 0, 1)[:, None]

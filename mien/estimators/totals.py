@@ -45,7 +45,8 @@ def summed(
         sums[group] = sums.get(group, 0) + own
     if quantiles is None:
         return np.array(list(sums.values()))
-    names, tables = pd.MultiIndex.from_product([["mean", *quantiles], data.data.columns]), {}
+    names = pd.MultiIndex.from_product([["mean", *quantiles], data.data.columns])
+    tables = {}
     for group, own in sums.items():
         index = data.index_after(groups.index(group), own.shape[1])
         tables[group] = pd.DataFrame(np.hstack([*statistics(own, quantiles).values()]), index, names)
@@ -54,7 +55,9 @@ def summed(
 
 def past_totals(sequences: Sequences, groups: list[str]) -> Sequences:
     """A sequence for each group, over the frames that all its members have."""
-    names, arrays, firsts = list(dict.fromkeys(groups)), [], []
+    names = list(dict.fromkeys(groups))
+    arrays = []
+    firsts = []
     for name in names:
         rows = np.flatnonzero(np.array(groups) == name)
         firsts.append(rows[sequences.lengths[rows].argmin()])
@@ -73,7 +76,8 @@ def one_each(values: Iterable[pd.Series], ids: list[str], column: str) -> list[s
 
 
 def _column(data: Given, name: str) -> list[str]:
-    sequences, key = data.data, name_key(name)
+    sequences = data.data
+    key = name_key(name)
     if data.tables and (column := {name_key(own): own for own in data.tables[0]}.get(key)):
         return one_each((data.tables[own.table][column].iloc[own.rows] for own in data.places), sequences.ids, name)
     roles = sequences.layout.details.get("roles", {})

@@ -71,9 +71,11 @@ class Watching:
 
 def surprise_tables(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_alarms: float) -> Tables:
     """From each sequence's (time, 2) surprises and blamed channels. In an episode, its channel is the one named."""
-    names, rows = np.array(data.data.columns, object), []
+    names = np.array(data.data.columns, object)
+    rows = []
     for own, found in zip(surprises, _episodes(fitted, data, surprises, false_alarms)):
-        flagged, blamed = np.zeros(len(own), bool), own[:, 1].astype(int)
+        flagged = np.zeros(len(own), bool)
+        blamed = own[:, 1].astype(int)
         is_named = np.zeros(len(own), bool)
         for start, stop, channel, _ in found:
             flagged[start:stop] = True
@@ -93,7 +95,8 @@ def alarm_table(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_
 
 
 def _episodes(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_alarms: float) -> list[np.ndarray]:
-    corpus, found = Corpus(data.data, fitted.schema), []
+    corpus = Corpus(data.data, fitted.schema)
+    found = []
     for span, values, own in zip(corpus.whole(), corpus.arrays, surprises):
         rows = values, corpus.frame_covariates(*span), own
         kinds = Watcher.start(fitted.usual).after(

@@ -31,7 +31,10 @@ class NVIL(TraceGraph_ELBO):
         total: Callable[[Tensor], Tensor] = lambda tensor: tensor,
     ) -> None:
         super().__init__()
-        self.baseline, self.discount, self.momentum, self.total = baseline, discount, momentum, total
+        self.baseline = baseline
+        self.discount = discount
+        self.momentum = momentum
+        self.total = total
 
     def _loss_and_surrogate_loss_particle(self, model_trace: Trace, guide_trace: Trace) -> Any:
         site: Any = guide_trace.nodes["hidden"]
@@ -70,7 +73,8 @@ class NVIL(TraceGraph_ELBO):
         first, raw, unit, raw_square, product, unit_square = sums[1:] / sums[0]
         shift = (1 - self.momentum) * first
         variance = raw_square - 2 * shift * product + shift**2 * unit_square - (raw - shift * unit) ** 2
-        shift, variance = shift.to(residual), variance.clamp(min=0).to(residual)
+        shift = shift.to(residual)
+        variance = variance.clamp(min=0).to(residual)
         # New tensors, since the old ones may be in the graph of this step.
         self.baseline.mean = self.baseline.mean + shift
         self.baseline.variance = self.baseline.variance.lerp(variance, 1 - self.momentum)

@@ -36,8 +36,10 @@ def pathwise_loss(model: TSBN, guide: Recognition, batch: Batch) -> Tensor:
     chances = guide.logits(hidden, seen, drive).sigmoid()
     drawn = torch.where(hidden > 0, chances, 1 - chances).detach().clamp(min=LEAST_CHANCE)
     units = hidden + (chances - chances.detach()) / (2 * drawn)
-    proposed, expected = guide.logits(units, seen, drive), model.prior.logits(units, batch)
-    means, n_top = proposed.sigmoid(), model.shape.n_hidden[-1]
+    proposed = guide.logits(units, seen, drive)
+    expected = model.prior.logits(units, batch)
+    means = proposed.sigmoid()
+    n_top = model.shape.n_hidden[-1]
     # The top layer's prior does not depend on this frame's draws, so its mean has a closed form.
     targets = torch.cat([units[..., :-n_top], means[..., -n_top:]], -1)
     divergence = means * proposed - softplus(proposed) - targets * expected + softplus(expected)

@@ -29,7 +29,8 @@ def sweep(pair: Pair, corpus: Corpus, measure: Measure, n_draws: int, seed: int 
     A sequence with unknown labels is run under each class; any other has a class axis of length 1.
     All sequences get the same noise, so a result does not depend on what else is in the call.
     """
-    shape, spans = pair.shape, corpus.whole()
+    shape = pair.shape
+    spans = corpus.whole()
     per_frame = (shape.order + 2) * (shape.n_units + shape.n_channels) + pair.model.emission.working_cells()
     per_frame += bool(shape.n_cues) * shape.n_channels * CONTEXT_CELLS // n_draws
     results: list[list[np.ndarray]] = [[] for _ in spans]
@@ -49,7 +50,8 @@ def _sweep_group(
     pair: Pair, corpus: Corpus, rows: np.ndarray, by_class: bool, measure: Measure, n_draws: int, seed: int
 ) -> list[list[np.ndarray]]:
     """`rows` come longest first, so those still running are always at the front."""
-    lengths, order = corpus.lengths[rows], pair.shape.order
+    lengths = corpus.lengths[rows]
+    order = pair.shape.order
     results: list[list[np.ndarray]] = [[] for _ in rows]
     before = None
     for start in range(0, lengths[0], CHUNK):

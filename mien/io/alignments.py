@@ -64,7 +64,8 @@ def _units_a_second(segments: list[Segment], path: Path, sample_rate: int, secon
     """Fractions are seconds. Whole numbers are samples, or in .lab HTK's 100 ns, unless that leaves the audio bare."""
     if not all(segment.end.is_integer() for segment in segments):
         return 1
-    end, usual = max(segment.end for segment in segments), HTK_UNITS if path.suffix.lower() == ".lab" else sample_rate
+    end = max(segment.end for segment in segments)
+    usual = HTK_UNITS if path.suffix.lower() == ".lab" else sample_rate
     if end / usual > max(0.02 * seconds, WINDOW / RATE):
         return usual
     if fitting := [unit for unit in (sample_rate, 1000, RATE / HOP, 1) if 0.5 < end / unit / seconds < 1.1]:
@@ -137,10 +138,12 @@ def seconds_of(n_frames: int) -> float:
 
 def frame_labels(segments: list[Segment], n_frames: int, place: object) -> np.ndarray:
     """The label at each frame's centre, or None."""
-    times, labels = centres(n_frames), np.full(n_frames, None)
+    times = centres(n_frames)
+    labels = np.full(n_frames, None)
     if not segments:
         raise InputError(f"{place} has no segments")
-    end, duration = max(segment.end for segment in segments), seconds_of(n_frames)
+    end = max(segment.end for segment in segments)
+    duration = seconds_of(n_frames)
     if end > duration + OVERRUN_SECONDS:
         raise InputError(f"{place}: the labels run to {end:.2f} s, but the audio ends at {duration:.2f} s")
     for start, stop, label in segments:
@@ -160,7 +163,8 @@ def runs(labels: np.ndarray) -> list[tuple[slice, Segment]]:
 
 def write_textgrid(path: PathLike, tiers: dict[str, list[Segment]]) -> None:
     textgrid = optional("praatio.textgrid", "audio")
-    grid, end = textgrid.Textgrid(), max(segments[-1].end for segments in tiers.values())
+    grid = textgrid.Textgrid()
+    end = max(segments[-1].end for segments in tiers.values())
     for name, segments in tiers.items():
         grid.addTier(textgrid.IntervalTier(name, segments, 0, end))
     with atomic(path) as partial:

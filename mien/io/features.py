@@ -21,7 +21,8 @@ def write_features(
 
     def blocks() -> Iterator[np.ndarray]:
         for rows in np.array_split(np.arange(len(ids)), -(-len(ids) * width // max(BLOCK_CELLS, width))):
-            block, mine = np.zeros((len(rows), width), "<f4"), team.share(len(rows))
+            block = np.zeros((len(rows), width), "<f4")
+            mine = team.share(len(rows))
             if len(rows[mine]):
                 block[mine] = encode(rows[mine])
             yield team.total(block)

@@ -65,7 +65,8 @@ def read_images(
     Returns:
         (image, height, width, colour) pixels, with labels and names.
     """
-    root, shape = existing(path), (size, size) if isinstance(size, int) else size
+    root = existing(path)
+    shape = (size, size) if isinstance(size, int) else size
     if shape is not None and min(shape) < 1:
         raise InputError(f"size must be at least 1, not {size}")
     notes: list[str] = []
@@ -83,7 +84,8 @@ def read_images(
         if len(binaries) > 1 and binaries[-1].name.lower().startswith("unlabeled"):
             notes.append(f"also read {binaries[-1].name}, for the dictionary; name {binaries[0].name} to leave it out")
         parts = [(_stl if file.stem.lower().endswith("_x") else _cifar)(file, shape) for file in binaries]
-        images, found = np.concatenate([part[0] for part in parts]), [label for part in parts for label in part[1]]
+        images = np.concatenate([part[0] for part in parts])
+        found = [label for part in parts for label in part[1]]
     else:
         raise InputError(
             f"{root} holds no images: expected {' '.join(SUFFIXES)}, .npz, .npy or CIFAR-10 or STL-10 .bin files"
@@ -102,7 +104,8 @@ def _without_closed_heic(root: Path, files: list[Path], notes: list[str]) -> lis
     photos = [file for file in files if file.suffix.lower() in HEIC]
     if photos and importlib.util.find_spec("pillow_heif"):
         importlib.import_module("pillow_heif").register_heif_opener()
-        closed, cause = [file for file in photos if not _opens(file)], "that cannot be decoded"
+        closed = [file for file in photos if not _opens(file)]
+        cause = "that cannot be decoded"
     else:
         closed, cause = photos, 'that need pip install ".[heic]"'
     if closed:
@@ -141,7 +144,8 @@ def _pictures(files: list[Path], shape: tuple[int, int] | None, notes: list[str]
         len(files) * shape[0] * shape[1] * 3, f"{len(files):,} images of {shape[0]} by {shape[1]}", "use a smaller size"
     )
     out = np.empty((len(files), *shape, 3), np.uint8)
-    deep, stacks = {}, []
+    deep = {}
+    stacks = []
     for index, file in enumerate(files):
         with _opened(file) as image:
             stacks += [file.name] * (image.format != "MPO" and getattr(image, "n_frames", 1) > 1)
@@ -180,7 +184,8 @@ def _arrays(path: Path) -> tuple[np.ndarray, list[Any]]:
             f"{path} needs one (image, height, width[, colour]) array, or one named images; it has {', '.join(stored)}"
         )
     name = "images" if "images" in candidates else candidates[0]
-    images, keys = as_pixels(stored[name], str(path)), (labels_of(name, stored), "y", "target")
+    images = as_pixels(stored[name], str(path))
+    keys = labels_of(name, stored), "y", "target"
     labels = next((stored[key] for key in keys if key in stored), np.full(len(images), None))
     if labels.size != len(images):
         raise InputError(f"{path} has {labels.size} labels for {len(images)} images")

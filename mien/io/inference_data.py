@@ -33,7 +33,8 @@ def pareto_k(log_weights: np.ndarray) -> float:
     """
     if len(np.unique(log_weights)) < MIN_WEIGHTS:
         return np.nan
-    arviz, values = _arviz(), np.array(log_weights, dtype=np.float64)
+    arviz = _arviz()
+    values = np.array(log_weights, dtype=np.float64)
     with warnings.catch_warnings(action="ignore"):
         if arviz.__version__.startswith("0."):
             k = arviz.psislw(values)[1]

@@ -42,7 +42,8 @@ def _clips_in(
     files: Mapping[str, Path], wanted: tuple[str, ...], rate: float
 ) -> Iterator[tuple[str, Path, str | None, Clip]]:
     """Each clip's id, file and label. A character's clips have their names as labels."""
-    keys, known = set(map(name_key, wanted)), list[str]()
+    keys = set(map(name_key, wanted))
+    known = list[str]()
     for name, path in files.items():
         if path.suffix.lower() not in CHARACTERS:
             yield name, path, None, read_clip(path)
@@ -94,7 +95,10 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
         raise InputError(f"{option('frame_rate')} must be {allowed}, not {options.frame_rate:g}")
     rig = Rig.from_layout(like) if like else None
     reference = (rig.skeleton, "the model") if rig else None
-    clips, posed, resized, labels = [], [], [], dict[str, str | None]()
+    clips = []
+    posed = []
+    resized = []
+    labels = dict[str, str | None]()
     for name, path, label, clip in _clips_in(files, options.clips, rate):
         labels[name] = label
         reference = reference or (clip.skeleton, str(path))
@@ -114,7 +118,8 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
         raise InputError(f"{listed(list(files))} has no animation")
     if rig and options.up_axis not in (None, rig.up):
         raise InputError(f"{option('up')} must be {AXES[rig.up].lower()}, the model's")
-    is_guessed, rig = not (rig or options.up), rig or Rig.of(clips, options.up_axis or clips[0].up)
+    is_guessed = not (rig or options.up)
+    rig = rig or Rig.of(clips, options.up_axis or clips[0].up)
     notes = (
         [f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}"] if posed else []
     )

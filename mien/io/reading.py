@@ -145,7 +145,8 @@ def _read(
         found, table = read_tables([path], options, like)
         return Source(as_sequences(found), table)
     root = existing(path)
-    (kind, files, used), table = find_files(root, labels), None
+    kind, files, used = find_files(root, labels)
+    table = None
     # Beside a table of labels, `label` names a column of that table.
     columns = options.label if label_table(root, labels) and kind != TABLE else ()
     _check_options(replace(options, label=()) if columns else options, used, f"{root}, which holds {kind.name} data")

@@ -100,7 +100,9 @@ class Destination:
 
     def write(self, path: PathLike, clip: Clip, source: str = "the motion") -> dict[str, str]:
         """Returns the match, which is empty if the skeleton stays."""
-        target, character, match = Path(path).expanduser(), self.character, dict[str, str]()
+        target = Path(path).expanduser()
+        character = self.character
+        match = dict[str, str]()
         if self.onto:
             _check_not_input(path, self.onto)
             clip, match = self.moved(clip, source)
@@ -151,7 +153,8 @@ class Destination:
 
     def _bodies(self, clip: Clip, name: str) -> tuple[Body, Body]:
         """A table that names the three main joints of every limb gives the target its limbs."""
-        source, follower = Body.of(clip), {theirs: ours for ours, theirs in reversed(self._table(clip, name).items())}
+        source = Body.of(clip)
+        follower = {theirs: ours for ours, theirs in reversed(self._table(clip, name).items())}
         given: list[Any] = [
             (*(tuple(follower.get(joint) for joint in limb[1:]) for limb in pair.limbs), pair.stands)
             for pair in source.pairs

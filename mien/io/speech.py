@@ -59,7 +59,8 @@ def read_speech(
     Returns:
         Each clip's (frame, 13) features, with its labels and speaker.
     """
-    root, given = existing(path), existing(labels) if labels else None
+    root = existing(path)
+    given = existing(labels) if labels else None
     if split not in corpora.SPLITS:
         raise InputError(f"split is {split!r}; expected one of {', '.join(corpora.SPLITS)}")
     files = files_in(root, readable(AUDIO))
@@ -71,7 +72,8 @@ def read_speech(
     if not fold and timit is None:
         raise InputError(f"{option('fold')} applies only to TIMIT, and {root} is not laid out like it")
     notes: list[str] = []
-    ids, speakers = [name_in(root, file) for file in files], [str(file.parent) for file in files]
+    ids = [name_in(root, file) for file in files]
+    speakers = [str(file.parent) for file in files]
     sources = _alignments(files, root, given) if labelled else None
     found = labels_for(root, ids, given, notes) if labelled and sources is None else [None] * len(files)
     speech = Speech([], list(found), speakers, ids, tuple(notes))

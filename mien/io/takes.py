@@ -24,7 +24,10 @@ class Take:
             raise InputError(f"{path} is motion, and the model is not of motion")
         if path.is_dir():
             raise InputError(f"{path} is a folder; a motion file is made from one clip")
-        self.path, self.whole, rig, self.rate = path, read_clip(path), Rig.from_layout(like), like.frame_rate
+        self.path = path
+        self.whole = read_clip(path)
+        rig = Rig.from_layout(like)
+        self.rate = like.frame_rate
         check_same(self.whole.skeleton, path, rig.skeleton, "the model")
         self.rig, self.n_posed = replace(rig, skeleton=self.whole.skeleton), int(starts_with_t_pose(self.whole))
 
@@ -35,7 +38,8 @@ class Take:
 
     def add_gaps(self, spans: Sequence[tuple[int, int]], joints: Sequence[str]) -> None:
         """Forget these frames of the file, for these joints or else for all."""
-        names, skeleton = [name_key(joint.name) for joint in self.whole.skeleton], self.whole.skeleton
+        names = [name_key(joint.name) for joint in self.whole.skeleton]
+        skeleton = self.whole.skeleton
         if unknown := [name for name in joints if not name or name_key(name) not in names]:
             raise InputError(
                 f"{self.path} has no joint {unknown[0]!r}; it has {listed([j.name for j in skeleton if j.name], 40)}"
@@ -51,7 +55,8 @@ class Take:
 
     def features(self, to_the_end: bool = False) -> np.ndarray:
         """At the model's rate. They start on the clip's first frame, or else end on its last."""
-        clip, step = self.clip, self.clip.frame_rate / self.rate
+        clip = self.clip
+        step = self.clip.frame_rate / self.rate
         if to_the_end:
             return to_features(self.rig, clip.at(np.arange(len(clip) - 1, -1e-6, -step)[::-1], self.rate))
         return to_features(self.rig, clip.at(step * np.arange(np.ceil((len(clip) - 1) / step - 1e-6) + 1), self.rate))
@@ -69,8 +74,10 @@ class Take:
 
     def continued(self, frames: np.ndarray) -> Clip:
         """`frames` that follow the file's last, at its rate and with its bones."""
-        last, rate = self.features(to_the_end=True)[-1:], self.clip.frame_rate
-        joined, route = np.r_[np.where(np.isnan(last), frames[:1], last), frames], known_route(last)
+        last = self.features(to_the_end=True)[-1:]
+        rate = self.clip.frame_rate
+        joined = np.r_[np.where(np.isnan(last), frames[:1], last), frames]
+        route = known_route(last)
         joined = placed(joined, route and travelled(*moves(self.rig, joined), *route.take(0)))
         times = np.arange(1, max(1, round(len(frames) * rate / self.rate)) + 1) * self.rate / rate
         return to_clip(self.rig, joined, self.rate).at(times, rate)
@@ -79,7 +86,8 @@ class Take:
         """The file, `n_made` frames, and the other take from where the rest of `frames` has it."""
         if self.clip.gaps is not None:
             raise InputError(f"{self.path} has gaps; fill them with impute first")
-        clip, rate = self.continued(frames), self.clip.frame_rate
+        clip = self.continued(frames)
+        rate = self.clip.frame_rate
         if (route := known_route(frames)) and other.clip.gaps is None:
             # The other take keeps the detail that the model's rate would lose.
             own = np.asarray(to_features(self.rig, other.clip.resampled(rate)))
@@ -92,5 +100,6 @@ class Take:
 
 
 def _end_to_end(first: Clip, second: Clip) -> Clip:
-    translations, rotations = np.r_[first.translations, second.translations], np.r_[first.rotations, second.rotations]
+    translations = np.r_[first.translations, second.translations]
+    rotations = np.r_[first.rotations, second.rotations]
     return replace(second, translations=translations, rotations=rotations, gaps=None)

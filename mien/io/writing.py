@@ -36,7 +36,8 @@ def write_sequence(
         joints: Corrections of the match with that skeleton, as in `retarget`.
         root_motion: Put the travel on the joint above the hips, as game engines expect.
     """
-    layout, frames = layout_of(like) or Layout(), np.asanyarray(frames)
+    layout = layout_of(like) or Layout()
+    frames = np.asanyarray(frames)
     if frames.ndim != 2 or frames.shape[1] != (len(layout.columns) or frames.shape[1]):
         raise InputError(
             f"{path}: expected frames of shape (time, {len(layout.columns) or 'channel'}), found {frames.shape}"

@@ -23,11 +23,13 @@ def pooled_codes(coded: np.ndarray, pools: list[int]) -> list[np.ndarray]:
 
 def statistics(signals: np.ndarray, length: int, pools: list[int]) -> list[np.ndarray]:
     """(cell, signal) arrays from (time, signal) values: for each pool their level, spread, extremes and change."""
-    starts, parts = np.arange(0, len(signals), length), []
+    starts = np.arange(0, len(signals), length)
+    parts = []
     counts = np.diff(starts, append=len(signals)).astype(np.float32)[:, None]
     moves = np.abs(np.diff(signals, axis=0, prepend=signals[:1]))
     means, squares, moves = (np.add.reduceat(part, starts) / counts for part in (signals, signals**2, moves))
-    highs, lows = np.maximum.reduceat(signals, starts), np.minimum.reduceat(signals, starts)
+    highs = np.maximum.reduceat(signals, starts)
+    lows = np.minimum.reduceat(signals, starts)
     for pool in pools:
         mean = uniform_filter1d(means, pool, 0)
         spread = np.log((uniform_filter1d(squares, pool, 0) - mean**2).clip(0) + FLOOR) / 2

@@ -39,7 +39,8 @@ class LabelChain(NamedTuple):
     def probabilities(self, logits: np.ndarray, length: int, labels: np.ndarray) -> np.ndarray:
         """(time, class) from the logits of cells of this `length`, holding to the (time,) `labels` but -1."""
         cells = self.calibrated(self.smoothed(logits, in_cells(labels, length))[0])
-        middles, times = (np.arange(len(cells)) + 0.5) * length - 0.5, np.arange(len(labels))
+        middles = (np.arange(len(cells)) + 0.5) * length - 0.5
+        times = np.arange(len(labels))
         found = np.stack([np.interp(times, middles, own) for own in cells.T], 1)
         found[labels >= 0] = np.eye(len(self.phases))[labels[labels >= 0]]
         return found

@@ -79,11 +79,15 @@ class Blocks(NamedTuple):
 def best_splits(rows: np.ndarray, most: int, shortest: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """For 1 to `most` runs of rows: the greatest sum of squares that their means explain, and each row's run."""
     sums = np.r_[np.zeros((1, rows.shape[1])), rows.cumsum(0)]
-    gram, ends = sums @ sums.T, np.arange(len(sums))
+    gram = sums @ sums.T
+    ends = np.arange(len(sums))
     lengths = ends - ends[:, None]
     explained = (gram.diagonal() + gram.diagonal()[:, None] - 2 * gram) / lengths.clip(1)
     explained[lengths < shortest] = -np.inf
-    best, starts, gains, splits = np.where(ends == 0, 0, -np.inf), [], [], []
+    best = np.where(ends == 0, 0, -np.inf)
+    starts = []
+    gains = []
+    splits = []
     for _ in range(most):
         totals = best[:, None] + explained
         best = totals.max(0)

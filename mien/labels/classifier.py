@@ -47,10 +47,12 @@ class BoutClassifier(Learned):
 
     def __init__(self, signals: Signals) -> None:
         super().__init__()
-        self.signals, self.book = signals, Book()
+        self.signals = signals
+        self.book = Book()
         self.n_classes: int | None = None
         """As the guide of a network, it gives the logits of that network's classes, and none for "other"."""
-        self.weight, self.bias = nn.Parameter(torch.zeros(0, 0)), nn.Parameter(torch.zeros(0))
+        self.weight = nn.Parameter(torch.zeros(0, 0))
+        self.bias = nn.Parameter(torch.zeros(0))
 
     @property
     def views(self) -> SeriesBook | None:
@@ -87,7 +89,9 @@ class BoutClassifier(Learned):
 
     def feature_blocks(self, values: np.ndarray) -> Iterator[np.ndarray]:
         """The (cell, feature) rows of (time, channel) values without gaps, some thousands at a time."""
-        signals, length, views = self.read(values), self.length, self.views
+        signals = self.read(values)
+        length = self.length
+        views = self.views
         widest = TAPS // 2 * int(views.dilations.max()) if views else 0
         margin = max(self._pools) + (widest + int(self.array("bout"))) // length + 2
         for start in range(0, -(-len(signals) // length), CELLS_AT_ONCE):
@@ -105,7 +109,8 @@ class BoutClassifier(Learned):
 
     def raw_features(self, signals: np.ndarray) -> np.ndarray:
         """(cell, feature): the pooled codes, and then the statistics."""
-        axes, coded = self.array("axes"), self.codes(signals)
+        axes = self.array("axes")
+        coded = self.codes(signals)
         found = statistics(signals @ axes if len(axes) else signals, self.length, self._pools)
         return np.hstack([*pooled_codes(coded, self._pools), *found], dtype=np.float32)
 

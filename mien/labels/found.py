@@ -25,7 +25,8 @@ class Found(NamedTuple):
         found = np.array(classes, object)[chances.argmax(1)]
         is_other = chances.argmax(1) == place_of_other(classes)
         for classes, chances in self.tracks[1:]:
-            own, is_on = np.array(list(map(str, classes)), object)[chances.argmax(1)], _is_on(classes, chances)
+            own = np.array(list(map(str, classes)), object)[chances.argmax(1)]
+            is_on = _is_on(classes, chances)
             found = np.where(is_on, np.where(is_other, own, found.astype(str).astype(object) + JOIN + own), found)
             is_other &= ~is_on
         if self.has_data.all() and len({type(label) for label in self.tracks[0][0]}) == 1:
@@ -45,7 +46,8 @@ class Found(NamedTuple):
 
     def bouts(self, longest_gap: int) -> pd.DataFrame:
         """Start, end, label and mean chance of each run of a label. A run goes on over a short gap in the data."""
-        rows, is_open = [], np.ones(len(self.has_data), bool)
+        rows = []
+        is_open = np.ones(len(self.has_data), bool)
         runs = np.flatnonzero(np.diff(~self.has_data, prepend=False, append=False)).reshape(-1, 2)
         for start, stop in runs[runs[:, 1] - runs[:, 0] > longest_gap * self.has_data.any()]:
             is_open[start:stop] = False

@@ -33,7 +33,8 @@ class FrameLabeller(NamedTuple):
         return self.chain.probabilities(np.concatenate(logits), self.classifier.length, labels)
 
     def _logits(self, features: np.ndarray) -> np.ndarray:
-        logits, other = self.classifier.head(features), place_of_other(self.classes)
+        logits = self.classifier.head(features)
+        other = place_of_other(self.classes)
         if other is not None:
             state = self.chain.phases[:other].sum()
             least = logits.max(1) + STEEPNESS * self.known.strangeness(features)

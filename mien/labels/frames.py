@@ -38,10 +38,12 @@ def has_bouts(corpus: Corpus) -> bool:
 
 def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Coding | None = None) -> FrameLabeller:
     """Its scales follow the usual bout. Regimes bring the `coding` that found them, and leave no "other"."""
-    classes, rng = list(corpus.schema.classes), np.random.default_rng(seed)
+    classes = list(corpus.schema.classes)
+    rng = np.random.default_rng(seed)
     if not coding and place_of_other(classes) is None:
         classes.append(OTHER)
-    other, marks = None if coding else place_of_other(classes), Marks.of(corpus, len(classes))
+    other = None if coding else place_of_other(classes)
+    marks = Marks.of(corpus, len(classes))
     if (marks.labels == other).all():
         raise InputError(f'every mark says "{OTHER}"; mark at least one bout of what you are looking for')
     usual = float(np.median(span_lengths(marks.runs[marks.labels != other])))
@@ -55,7 +57,8 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
     times = [in_cells(np.arange(start, stop), length) for _, start, stop in spans]
     row_pieces = np.split(rows, np.cumsum(list(map(len, times)))[:-1])
     # Where bouts far outlast the features' reach, a brief likeness to another must not pass for a switch.
-    leaving, counts = marks.leaving(length) ** min(usual / bout, LONGEST_HOLD), marks.successions()
+    leaving = marks.leaving(length) ** min(usual / bout, LONGEST_HOLD)
+    counts = marks.successions()
 
     def marked_cells(marks: Marks) -> np.ndarray:
         return np.concatenate([marks.at(row, own) for row, own in zip(spans[:, 0], times)]).T
@@ -74,7 +77,8 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
     has_layer = not is_plain and len(marks.runs) >= BOUTS_FOR_A_LAYER * len(corpus.schema.classes)
     head = lesson.head(rng if has_layer else None)
     classifier.take(head, marks.phases)
-    logits, chain = [head(own) for own in row_pieces], chain_of(marks, counts)
+    logits = [head(own) for own in row_pieces]
+    chain = chain_of(marks, counts)
     for _ in range(N_ROUNDS):
         chain = chain_of(marks, counts + np.sum([chain.smoothed(own)[1] for own in logits], 0))
     # Guessed bouts were learned from all marks, so they would flatter one that is left out.
@@ -85,7 +89,8 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
 
 def _reading(coding: Coding, pieces: list[np.ndarray], bout: float) -> tuple[BoutClassifier, np.ndarray, Known]:
     """A classifier without a head, its (cell, feature) rows for one piece after another, and what those show."""
-    classifier, pieces = BoutClassifier(coding.signals), list(map(coding.signals, pieces))
+    classifier = BoutClassifier(coding.signals)
+    pieces = list(map(coding.signals, pieces))
     classifier.hold(bout=np.array(bout), pools=np.array(POOLS), axes=_axes(np.concatenate(pieces)))
     if coding.book:
         classifier.book.hold(**coding.book._asdict())
@@ -129,7 +134,9 @@ def _sample(corpus: Corpus, length: int) -> Spans:
 
 def _sharpness(chain: LabelChain, marks: Marks, lesson: Lesson, pieces: list[np.ndarray], bouts: np.ndarray) -> float:
     """From pieces of (cell, feature) rows and the cells' `bouts`. Those are left out whole, as their cells agree."""
-    folds, found, truth = np.full(len(marks.runs) + 1, -1), [], []
+    folds = np.full(len(marks.runs) + 1, -1)
+    found = []
+    truth = []
     for label in range(len(marks.phases)):
         own = np.intersect1d(np.flatnonzero(marks.labels == label), bouts)
         folds[own] = np.arange(len(own)) % N_FOLDS if len(own) > 1 else -1
@@ -140,7 +147,9 @@ def _sharpness(chain: LabelChain, marks: Marks, lesson: Lesson, pieces: list[np.
         truth.append(marks.labels[bouts[folds[bouts] == fold]])
     if not found:
         return USUAL_SHARPNESS
-    chances, right, n_bouts = np.concatenate(found), np.concatenate(truth), (folds >= 0).sum()
+    chances = np.concatenate(found)
+    right = np.concatenate(truth)
+    n_bouts = (folds >= 0).sum()
 
     def loss(sharpness: float) -> float:
         own = chain._replace(sharpness=np.array(sharpness)).calibrated(chances)[np.arange(len(right)), right]

@@ -13,8 +13,10 @@ def fit_layer(
     rows: np.ndarray, labels: np.ndarray, n_classes: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """(feature + 1, unit) and (unit + 1, class) weights above their biases. Every class counts alike."""
-    gain, width = 1 / (float(rows.std()) + 1e-9), rows.shape[1]
-    inputs, targets = torch.tensor(rows, dtype=torch.float32), torch.tensor(labels).long()
+    gain = 1 / (float(rows.std()) + 1e-9)
+    width = rows.shape[1]
+    inputs = torch.tensor(rows, dtype=torch.float32)
+    targets = torch.tensor(labels).long()
     first, second = (
         torch.tensor(rng.uniform(-1, 1, (n + 1, m)) / n**0.5, dtype=torch.float32, requires_grad=True)
         for n, m in ((width, N_UNITS), (N_UNITS, n_classes))

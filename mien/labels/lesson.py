@@ -33,7 +33,9 @@ class Lesson(NamedTuple):
         """Logits of the states from a softmax, and given `rng` from a layer beside it. One cell stands for `step`."""
         members = [np.flatnonzero(self.states == state) for state in np.unique(self.states)]
         taught = np.concatenate([own[:: 1 + len(own) * len(members) // MOST_TAUGHT][::step] for own in members])
-        rows, states, owners = self.rows[taught], self.states[taught], np.arange(len(self.phases)).repeat(self.phases)
+        rows = self.rows[taught]
+        states = self.states[taught]
+        owners = np.arange(len(self.phases)).repeat(self.phases)
         trust = step * trust_in(owners[states], self.other)
         weights = softmax_weights(rows, owners[states], len(self.phases), trust)[owners]
         if len(owners) > len(self.phases):
@@ -44,7 +46,8 @@ class Lesson(NamedTuple):
 
 def softmax_weights(rows: np.ndarray, labels: np.ndarray, n_classes: int, weight: float) -> np.ndarray:
     """(class, feature + 1) weights and biases. Every class counts alike, and one without a row is never chosen."""
-    weights, present = np.zeros((n_classes, rows.shape[1] + 1), np.float32), np.unique(labels)
+    weights = np.zeros((n_classes, rows.shape[1] + 1), np.float32)
+    present = np.unique(labels)
     weights[:, -1] = np.where(np.isin(np.arange(n_classes), present), 0, NEVER)
     if len(present) > 1:
         with warnings.catch_warnings(action="ignore"):

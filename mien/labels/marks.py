@@ -33,7 +33,8 @@ class Marks(NamedTuple):
 
     def in_phases(self, length: int, other: int | None) -> "Marks":
         """For cells of this `length`. A sum of k waits has a squared spread of 1 / k, so like lengths give phases."""
-        logs, counts = np.log(span_lengths(self.runs)), self._totals(None)
+        logs = np.log(span_lengths(self.runs))
+        counts = self._totals(None)
         squares = self._totals((logs - (self._totals(logs) / counts.clip(1))[self.labels]) ** 2)
         freedom = (counts - 1).clip(0)
         pooled = (squares.sum() + USUAL_VARIANCE) / (freedom.sum() + 1)
@@ -52,15 +53,18 @@ class Marks(NamedTuple):
 
     def successions(self) -> np.ndarray:
         """(class, class) how often each directly follows each, with one case spread over all."""
-        n_classes, touch = len(self.phases), (self.runs[1:, :2] == self.runs[:-1, ::2]).all(1)
+        n_classes = len(self.phases)
+        touch = (self.runs[1:, :2] == self.runs[:-1, ::2]).all(1)
         counts = np.full((n_classes, n_classes), 1 / n_classes)
         np.add.at(counts, (self.labels[:-1][touch], self.labels[1:][touch]), 1)
         return counts
 
     def transitions(self, leaving: np.ndarray, successions: np.ndarray) -> np.ndarray:
         """(state, state), from each class's chance to end and counts like those of `successions`."""
-        same, lasts = np.eye(len(leaving)), self.phases.cumsum() - 1
-        others, again = successions * (1 - same), AGAIN * (self.phases[:, None] > 1)
+        same = np.eye(len(leaving))
+        lasts = self.phases.cumsum() - 1
+        others = successions * (1 - same)
+        again = AGAIN * (self.phases[:, None] > 1)
         onward = np.eye(n_states := self.phases.sum(), k=1)
         onward[lasts] = 0
         onward[np.ix_(lasts, lasts + 1 - self.phases)] = (1 - again) * others / others.sum(1)[:, None].clip(
@@ -76,7 +80,8 @@ class Marks(NamedTuple):
         if not len(own):
             return np.full((len(times), 2), -1)
         bouts = own[(np.searchsorted(self.runs[own, 1], times, "right") - 1).clip(0)]
-        (_, starts, stops), labels = self.runs[bouts].T, self.labels[bouts]
+        _, starts, stops = self.runs[bouts].T
+        labels = self.labels[bouts]
         firsts = self.phases.cumsum() - self.phases
         states = firsts[labels] + self.phases[labels] * (times - starts) // (stops - starts)
         return np.where(((starts <= times) & (times < stops))[:, None], np.c_[bouts, states], -1)

@@ -14,9 +14,11 @@ from mien.labels.cells import N_STATISTICS, statistics
 from mien.linear.chains import likeliest_path
 
 # A window has this many cells, and a usual recording at least this many windows.
-WINDOWS, CELLS = (16, 32, 64, 128, 256, 512), 8
+WINDOWS = 16, 32, 64, 128, 256, 512
+CELLS = 8
 # The first of each pool's statistics: the level, spread, extremes and change.
-N_USED, POOLS = 5, [3, 9]
+N_USED = 5
+POOLS = [3, 9]
 MOST_CELLS, MOST_TRIED = 2000, 12
 # Shares of the variance: what the clusters must gain over the Gaussian signal's, and what one more must explain.
 LEAST_GAP, LEAST_GAIN = 0.08, 0.03
@@ -33,14 +35,16 @@ class Recurring(NamedTuple):
     @classmethod
     def of(cls, pieces: list[np.ndarray], count: int | None) -> "Recurring | None":
         """At the scale where (time, signal) pieces cluster most clearly, if they do at any."""
-        sizes, rng = list(map(len, pieces)), np.random.default_rng(0)
+        sizes = list(map(len, pieces))
+        rng = np.random.default_rng(0)
         shuffled = np.split(_with_random_phases(np.concatenate(pieces), rng), np.cumsum(sizes)[:-1])
         best, best_share = None, 0.0
         for window in (window for window in WINDOWS if CELLS * window <= np.median(sizes)):
             own, plain = (cls(_rows(part, window // CELLS), window // CELLS, sizes) for part in (pieces, shuffled))
             share = own.clusters(count or USUAL_COUNT)[1]
             if share > best_share - AS_CLEAR and share - plain.clusters(count or USUAL_COUNT)[1] > LEAST_GAP:
-                best, best_share = own, max(share, best_share)
+                best = own
+                best_share = max(share, best_share)
         return best
 
     def clusters(self, count: int, n_starts: int = 2) -> tuple[KMeans, float]:
@@ -58,13 +62,15 @@ class Recurring(NamedTuple):
     def regimes(self, count: int) -> list[np.ndarray]:
         """Each piece's (time,) regimes, numbered from the largest. A switch costs a cell's usual misfit."""
         means = self.clusters(count, 10)[0]
-        order, cost = np.argsort(-np.bincount(means.labels_)), means.inertia_ / len(means.labels_)
+        order = np.argsort(-np.bincount(means.labels_))
+        cost = means.inertia_ / len(means.labels_)
         paths = [likeliest_path(-(means.transform(rows)[:, order].astype(float) ** 2), cost) for rows in self.rows]
         return [path.repeat(self.length)[:size] for path, size in zip(paths, self.sizes)]
 
     def explained(self, found: list[np.ndarray]) -> float:
         """The share of the variance that any (time,) regimes of the pieces explain."""
-        rows, labels = np.concatenate(self.rows), np.concatenate([own[:: self.length] for own in found])
+        rows = np.concatenate(self.rows)
+        labels = np.concatenate([own[:: self.length] for own in found])
         groups = [rows[labels == label] for label in np.unique(labels)]
         return float(sum((group.sum(0) ** 2).sum() / len(group) for group in groups) / (rows**2).sum())
 
@@ -75,7 +81,8 @@ def _rows(pieces: list[np.ndarray], length: int) -> list[np.ndarray]:
         parts = statistics(piece, length, POOLS)
         rows.append(np.hstack([part for place, part in enumerate(parts) if place % N_STATISTICS < N_USED]))
     joined = np.concatenate(rows)
-    centre, spread = joined.mean(0), joined.std(0) + 1e-9
+    centre = joined.mean(0)
+    spread = joined.std(0) + 1e-9
     return [(own - centre) / spread for own in rows]
 
 

@@ -72,10 +72,14 @@ def count_regimes(corpus: Corpus) -> int:
 
 def _count_by_dynamics(corpus: Corpus) -> tuple[int, list[np.ndarray]]:
     """The number of regimes that last or that switch, and those of the sample."""
-    blocks, spans = _blocks(corpus, regime_coding(corpus)), _sample(corpus)
-    pieces, rng = _pieces(corpus, spans), np.random.default_rng(0)
+    blocks = _blocks(corpus, regime_coding(corpus))
+    spans = _sample(corpus)
+    pieces = _pieces(corpus, spans)
+    rng = np.random.default_rng(0)
     given = [corpus.frame_labels(*span) for span in spans]
-    best, best_gain, n_best = list[np.ndarray](), 0.0, 1
+    best = list[np.ndarray]()
+    best_gain = 0.0
+    n_best = 1
     for count in range(2, MOST_TRIED + 1):
         if count > n_best + PATIENCE:
             break
@@ -83,7 +87,9 @@ def _count_by_dynamics(corpus: Corpus) -> tuple[int, list[np.ndarray]]:
         if _switch_often(pieces, found) if blocks else swings_a_stay(pieces, found) >= LEAST_SWINGS:
             gain = evidence_gain(pieces, found)
             if gain > (1 + LEAST_SHARE * max(1, _count(found) - n_best)) * best_gain:
-                best, best_gain, n_best = found, gain, _count(found)
+                best = found
+                best_gain = gain
+                n_best = _count(found)
     lasting = blocks.regimes(None) if blocks else []
     if blocks and (not best or _lasting_is_better(corpus, blocks, lasting, best)):
         return _count(lasting), _sampled(lasting, spans)
@@ -95,7 +101,9 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
 
     A few regimes that last are found by their codes, and those that switch often by their autoregressions.
     """
-    spans, sample, n_given = corpus.whole(), _sample(corpus), len(corpus.schema.classes) - n_regimes
+    spans = corpus.whole()
+    sample = _sample(corpus)
+    n_given = len(corpus.schema.classes) - n_regimes
     given = [corpus.frame_labels(*span) for span in sample]
     if (n_free := sum(int((own < 0).sum()) for own in given)) < LEAST_FRAMES * n_regimes:
         raise InputError(f"{n_free:,} unlabelled frames are too few for {n_regimes} regimes of {LEAST_FRAMES} or more")
@@ -106,7 +114,8 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
     recurring = _recurring(corpus, n_regimes) if not n_given and n_regimes > 1 else None
     sampled = _sampled(found, _sample(corpus)) if sample is spans else found
     if recurring and _is_better(corpus, recurring, clustered := recurring.regimes(n_regimes), sampled):
-        found, sample = clustered, _sample(corpus)
+        found = clustered
+        sample = _sample(corpus)
     if (n_found := len(set(np.concatenate(found).tolist()) - set(range(n_given)))) < n_regimes:
         warnings.warn(f"only {n_found} of the {n_regimes} regimes were found", UserWarning, stacklevel=5)
     labelled = copy.copy(corpus)
@@ -161,7 +170,8 @@ def _count(found: list[np.ndarray]) -> int:
 
 
 def _sample(corpus: Corpus) -> Spans:
-    spans, budget = corpus.whole(), frame_budget(corpus)
+    spans = corpus.whole()
+    budget = frame_budget(corpus)
     return spans if corpus.lengths.sum() <= budget else tiles(spans, LONGEST_PIECE, budget)
 
 

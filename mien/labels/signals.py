@@ -32,7 +32,8 @@ class Signals(Learned):
             size = np.median(distances((np.concatenate(pieces) @ units + origin)[:, places])) or 1.0
             signals.hold(units=units, origin=origin, places=places, size=np.array(size), animals=animals)
         rows = np.concatenate(list(map(signals._unscaled, pieces)))
-        centre, spread = rows.mean(0), rows.std(0)
+        centre = rows.mean(0)
+        spread = rows.std(0)
         signals.hold(centre=centre, gains=1 / np.where(spread > 1e-9 * np.abs(centre), spread, np.inf))
         return signals
 
@@ -51,7 +52,8 @@ class Signals(Learned):
         if not self.has_points:
             return values
         units, origin, places, size = map(self.array, self.names[:4])
-        values, animals = values @ units + origin, self.array("animals")
+        values = values @ units + origin
+        animals = self.array("animals")
         signals = pose_signals(values, places, float(size))
         return np.c_[signals, between_animals(values[:, places], animals) / size] if animals.any() else signals
 

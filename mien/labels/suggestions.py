@@ -17,7 +17,8 @@ def suggestions(labeller: FrameLabeller, corpus: Corpus, count: int) -> tuple[Sp
     Where most of the time is "other", they are found bouts, since a wrong find is what marks can best correct.
     Otherwise they are the stretches of most doubt.
     """
-    unknown, classifier = label_runs(corpus, corpus.whole())[1], labeller.classifier
+    unknown = label_runs(corpus, corpus.whole())[1]
+    classifier = labeller.classifier
     chances = {
         row: labeller.chances(
             corpus.scaled(row, 0, corpus.lengths[row]), corpus.frame_labels(row, 0, corpus.lengths[row])
@@ -33,7 +34,9 @@ def suggestions(labeller: FrameLabeller, corpus: Corpus, count: int) -> tuple[Sp
     most = max(count, len(spans) // 2)
     finds = _finds(labeller, chances, unknown, length)
     if len(finds) >= count:
-        spans, doubts, most = finds, np.ones(len(finds)), len(finds)
+        spans = finds
+        doubts = np.ones(len(finds))
+        most = len(finds)
     if len(spans) > count:
         doubtful = np.sort(np.argsort(doubts)[-most:])
         spans = spans[doubtful]
@@ -43,7 +46,8 @@ def suggestions(labeller: FrameLabeller, corpus: Corpus, count: int) -> tuple[Sp
 
 def _finds(labeller: FrameLabeller, chances: dict[int, np.ndarray], unknown: Spans, length: int) -> Spans:
     """The found bouts of at least half this length, unless they take most of the unmarked time."""
-    other, rows = place_of_other(labeller.classes), []
+    other = place_of_other(labeller.classes)
+    rows = []
     if other is None:
         return unknown[:0]
     for row, first, last in unknown:

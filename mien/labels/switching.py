@@ -46,8 +46,10 @@ def find_regimes(
 
     `given` has each frame's class below `n_given`, which is kept, or -1. New classes follow the given ones.
     """
-    pieces, known = _reduced(pieces), np.concatenate(given)
-    ends, n_classes = np.cumsum(list(map(len, pieces))), n_given + n_regimes
+    pieces = _reduced(pieces)
+    known = np.concatenate(given)
+    ends = np.cumsum(list(map(len, pieces)))
+    n_classes = n_given + n_regimes
     inputs, targets = _rows(pieces)
     cost = SWITCH_COST * max(1, ends[-1] / n_classes / USUAL_SHARE) ** 0.5
     starts = [_clustered(pieces, window, known, n_given, n_regimes, rng) for window in WINDOWS]
@@ -56,7 +58,8 @@ def find_regimes(
     def trained(labels: np.ndarray, cost: float) -> Found:
         for _ in range(N_ROUNDS):
             scores = np.where(forbidden, -1e9, _log_likelihoods(inputs, targets, labels, n_classes))
-            before, labels = labels, np.concatenate([likeliest_path(s, cost) for s in np.split(scores, ends[:-1])])
+            before = labels
+            labels = np.concatenate([likeliest_path(s, cost) for s in np.split(scores, ends[:-1])])
             if (before == labels).all():
                 break
         n_switches = count_switches(np.split(labels, ends[:-1]))
@@ -78,8 +81,10 @@ def find_regimes(
 
 def evidence_gain(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
     """The nats by which any (time,) classes' autoregressions beat a single one, less BIC's cost and the path's."""
-    (inputs, targets), labels = _rows(_reduced(pieces)), np.unique(np.concatenate(found), return_inverse=True)[1]
-    n_weights, n_switches = targets.shape[1] * (inputs.shape[1] + (targets.shape[1] + 1) / 2), count_switches(found)
+    inputs, targets = _rows(_reduced(pieces))
+    labels = np.unique(np.concatenate(found), return_inverse=True)[1]
+    n_weights = targets.shape[1] * (inputs.shape[1] + (targets.shape[1] + 1) / 2)
+    n_switches = count_switches(found)
 
     def evidence(labels: np.ndarray) -> float:
         scores = _log_likelihoods(inputs, targets, labels, labels.max() + 1)
@@ -97,7 +102,9 @@ def swings_a_stay(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
 
     A regime outlasts many swings of its own. The phase of a cycle is a part of one swing.
     """
-    rows, labels, logs = np.concatenate(_reduced(pieces)), np.concatenate(found), []
+    rows = np.concatenate(_reduced(pieces))
+    labels = np.concatenate(found)
+    logs = []
     starts = np.flatnonzero(np.concatenate([np.r_[1, np.diff(own)] for own in found]))
     stays = np.diff(starts, append=len(labels))
     for label in np.unique(labels):
@@ -144,9 +151,11 @@ def _clustered(
 
 def _log_likelihoods(inputs: np.ndarray, targets: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
     """(frame, class), under each class's autoregression, which is shrunk towards the pooled one."""
-    width, ridge = targets.shape[1], np.eye(inputs.shape[1])
+    width = targets.shape[1]
+    ridge = np.eye(inputs.shape[1])
     targets = targets - inputs @ np.linalg.solve(inputs.T @ inputs + 1e-3 * ridge, inputs.T @ targets)
-    pooled, scores = targets.T @ targets / len(targets) + 1e-6 * np.eye(width), np.empty((len(targets), n_classes))
+    pooled = targets.T @ targets / len(targets) + 1e-6 * np.eye(width)
+    scores = np.empty((len(targets), n_classes))
     for label in range(n_classes):
         own = labels == label
         errors = targets - inputs @ np.linalg.solve(inputs[own].T @ inputs[own] + ridge, inputs[own].T @ targets[own])

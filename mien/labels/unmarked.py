@@ -35,10 +35,12 @@ def guessed_labels(
     if not is_open.any():
         return labels
     # What was marked "other" stays apart from the rest of it for now, since it shows only a part.
-    rest, leaving = len(leaving), np.r_[leaving, leaving[other]]
+    rest = len(leaving)
+    leaving = np.r_[leaving, leaving[other]]
     switches = leaving[:, None] * (1 - np.eye(len(leaving))) / rest
     chain = LabelChain(np.diag(1 - leaving) + switches, np.array(1.0), np.ones(len(leaving), int))
-    rows, ends = _reduced(np.concatenate(pieces)), np.cumsum(list(map(len, pieces)))[:-1]
+    rows = _reduced(np.concatenate(pieces))
+    ends = np.cumsum(list(map(len, pieces)))[:-1]
     leads = _leads(rows, labels, bouts, rest)
     guesses = _without_edges(np.where(is_open & (leads < -MARGIN), rest, labels), rest)
     share = np.mean(guesses[is_open] == rest)

@@ -42,7 +42,8 @@ def _filtered(scores: np.ndarray, prior: np.ndarray, rate: float) -> np.ndarray:
 @kernel
 def likeliest_path(scores: np.ndarray, cost: float) -> np.ndarray:
     """(time,) classes with the greatest total of (time, class) scores, less `cost` for each change."""
-    totals, path = scores.copy(), np.empty(len(scores), np.int64)
+    totals = scores.copy()
+    path = np.empty(len(scores), np.int64)
     for t in range(1, len(scores)):
         totals[t] += np.maximum(totals[t - 1], totals[t - 1].max() - cost)
     path[-1] = totals[-1].argmax()
@@ -55,8 +56,11 @@ def likeliest_path(scores: np.ndarray, cost: float) -> np.ndarray:
 def forward_backward(evidence: np.ndarray, transitions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(time, class) p(y_t | all) from likelihoods and any (class, class) transitions, and how often each is taken."""
     n_frames, n_classes = evidence.shape
-    found, counts = np.empty(evidence.shape), np.zeros(transitions.shape)
-    belief, later, ahead = np.ones(n_classes), np.ones(n_classes), np.empty(n_classes)
+    found = np.empty(evidence.shape)
+    counts = np.zeros(transitions.shape)
+    belief = np.ones(n_classes)
+    later = np.ones(n_classes)
+    ahead = np.empty(n_classes)
     for t in range(n_frames):
         found[t] = belief * evidence[t] / (belief * evidence[t]).sum()
         belief[:] = 0
@@ -73,5 +77,6 @@ def forward_backward(evidence: np.ndarray, transitions: np.ndarray) -> tuple[np.
         for before in range(n_classes):
             for after in range(n_classes):
                 counts[before, after] += shares[before] * later[after]
-        found[t], later = shares * ahead, ahead / ahead.sum()
+        found[t] = shares * ahead
+        later = ahead / ahead.sum()
     return found, counts * transitions

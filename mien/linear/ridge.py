@@ -48,7 +48,8 @@ def fit_ridge(pieces: list[np.ndarray], orders: list[int], rng: np.random.Genera
 
 def fit_nothing(pieces: list[np.ndarray], order: int) -> Autoregression:
     """A prediction of zero, and the size of what it leaves."""
-    width, filled = pieces[0].shape[1], [interpolated(piece) for piece in pieces]
+    width = pieces[0].shape[1]
+    filled = [interpolated(piece) for piece in pieces]
     errors = np.concatenate([piece[len(piece) > 1 :] for piece in filled])
     coefficients = np.zeros((order * width, width))
     return _with_errors(filled, coefficients, np.zeros(width), errors.T @ errors / len(errors), len(errors))
@@ -73,7 +74,8 @@ def _trust(piece: np.ndarray, pilot: Autoregression) -> np.ndarray:
 
 def _fit_complete(pieces: list[np.ndarray], orders: list[int], pilot: Autoregression | None) -> Autoregression:
     """Coefficients come from frames weighted by their errors under `pilot`. Held-out errors are not weighted."""
-    width, longest = pieces[0].shape[1], max(orders)
+    width = pieces[0].shape[1]
+    longest = max(orders)
     plain = _fold_roots(pieces, longest, None)
     weighted = _fold_roots(pieces, longest, pilot) if pilot else plain
     n_rows = sum(len(piece) - 1 for piece in pieces)
@@ -126,7 +128,8 @@ class RidgePath:
     """
 
     def __init__(self, rows: np.ndarray, order: int, width: int) -> None:
-        self.width, self.size = width, (order + 1) * width + 1
+        self.width = width
+        self.size = (order + 1) * width + 1
         ones = rows[:, -1]
         self.mean = ones @ rows[:, -self.size : -1] / max(ones @ ones, 1)
         inputs, targets = self._centred(rows)

@@ -35,7 +35,8 @@ def smooth(
     errors = (values - history_of(values, order) @ coefficients - offsets) @ transform.T * weights
     firsts = np.searchsorted(times, np.arange(n_frames) - order)
     ends = np.searchsorted(times, np.arange(n_frames), side="right")
-    band, pull = np.zeros(((ends - firsts).max(), len(times))), np.zeros(len(times))
+    band = np.zeros(((ends - firsts).max(), len(times)))
+    pull = np.zeros(len(times))
     for t in np.flatnonzero(ends > firsts):
         cells = slice(firsts[t], ends[t])
         design = effect[t - times[cells], channels[cells]]
@@ -46,7 +47,8 @@ def smooth(
         gram = design @ design.T
         pull[cells] -= design @ errors[t]
         if anchors is not None and missing[t].any():
-            own, count = missing[t], missing[t].sum()
+            own = missing[t]
+            count = missing[t].sum()
             gram[-count:, -count:] += anchors[1][np.ix_(own, own)]
             pull[ends[t] - count : ends[t]] -= anchors[1][own] @ (values[t] - anchors[0][t])
         rows, columns = np.tril_indices(len(gram))

@@ -22,10 +22,12 @@ def _columns(skeleton: Skeleton, kind: str) -> Iterator[tuple[int, str, list[int
 
 def from_channels(skeleton: Skeleton, rows: np.ndarray, frame_rate: float) -> Clip:
     """A position channel takes the place of the joint's offset, as in Blender."""
-    clip, missing = Clip.at_rest(skeleton, len(rows), frame_rate), np.isnan(rows)
+    clip = Clip.at_rest(skeleton, len(rows), frame_rate)
+    missing = np.isnan(rows)
     if missing.any():
         owners = np.repeat(np.eye(len(skeleton), dtype=bool), [len(joint.channels) for joint in skeleton], 0)
-        clip, rows = replace(clip, gaps=missing @ owners), pd.DataFrame(rows).ffill().bfill().fillna(0).to_numpy()
+        clip = replace(clip, gaps=missing @ owners)
+        rows = pd.DataFrame(rows).ffill().bfill().fillna(0).to_numpy()
     for index, axes, columns in _columns(skeleton, "position"):
         clip.translations[:, index, list(map(AXES.index, axes))] = rows[:, columns]
     for index, axes, columns in _columns(skeleton, "rotation"):

@@ -65,10 +65,12 @@ def with_cycles_repeated(sequences: Sequences) -> Sequences:
     """A game's cycle ends on its first pose, or just before. Seen once, its end leads nowhere, and a run freezes."""
     if sequences.layout.kind != "motion" or sequences.covariates:
         return sequences
-    arrays, wanted = list(sequences.arrays), CYCLE_SECONDS * (sequences.layout.frame_rate or 30)
+    arrays = list(sequences.arrays)
+    wanted = CYCLE_SECONDS * (sequences.layout.frame_rate or 30)
     for row, (frames, label) in enumerate(zip(sequences, sequences.labels)):
         if 3 < len(frames) < wanted and np.ndim(label) == 0:
-            seam, steps = np.linalg.norm(frames[-1] - frames[0]), np.linalg.norm(np.diff(frames, axis=0), axis=1)
+            seam = np.linalg.norm(frames[-1] - frames[0])
+            steps = np.linalg.norm(np.diff(frames, axis=0), axis=1)
             if seam < CLOSED * steps.mean():
                 cycle = np.asarray(frames[int(seam < steps.mean() / 2) :])
                 arrays[row] = np.tile(cycle, (int(np.ceil(wanted / len(frames))), 1))

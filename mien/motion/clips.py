@@ -37,23 +37,23 @@ def to_clip(rig: Rig, features: np.ndarray, rate: float) -> Clip:
 def spliced(rig: Rig, original: Clip, made: Clip, changed: np.ndarray) -> Clip:
     """`original`, with the poses of `made` at its (time, joint) `changed` cells. Both start at the same moment."""
     made = made.at(np.arange(len(original)) * made.frame_rate / original.frame_rate, original.frame_rate)
-    clip, trunk = replace(original.copy(), gaps=None), [rig.carrier, *ancestors(rig.skeleton, rig.carrier)]
+    clip = replace(original.copy(), gaps=None)
+    trunk = [rig.carrier, *ancestors(rig.skeleton, rig.carrier)]
     changed, moved = changed.copy(), changed[:, trunk].any(1) & (rig.carrier >= 0)
     changed[np.ix_(np.flatnonzero(moved), np.array(trunk))] = True
     slides = np.array([bool(joint.axes("position")) for joint in clip.skeleton])
-    clip.rotations[changed], clip.translations[changed & slides] = (
-        made.rotations[changed],
-        made.translations[changed & slides],
-    )
+    clip.rotations[changed] = made.rotations[changed]
+    clip.translations[changed & slides] = made.translations[changed & slides]
     if len(trunk) > 1 and len(clip.skeleton[rig.carrier].channels) == 6 and not moved.all():
         # Helpers above the hips may carry the travel. They glide through a gap, and the hips make up the rest.
-        (places, turns), helpers, kept = clip.in_world(), trunk[1:], np.flatnonzero(~moved)
+        places, turns = clip.in_world()
+        helpers = trunk[1:]
+        kept = np.flatnonzero(~moved)
         glide = original.at(kept.astype(float), 1).at(np.interp(np.arange(len(clip)), kept, np.arange(len(kept))), 1)
-        clip.translations[:, helpers], clip.rotations[:, helpers] = (
-            glide.translations[:, helpers],
-            glide.rotations[:, helpers],
-        )
-        under, back = (world := clip.in_world())[0][:, trunk[1]], world[1][trunk[1]].inv()
+        clip.translations[:, helpers] = glide.translations[:, helpers]
+        clip.rotations[:, helpers] = glide.rotations[:, helpers]
+        under = (world := clip.in_world())[0][:, trunk[1]]
+        back = world[1][trunk[1]].inv()
         clip.translations[:, rig.carrier] = back.apply(places[:, rig.carrier] - under)
         clip.rotations[:, rig.carrier] = (back * turns[rig.carrier]).as_quat()
     return clip

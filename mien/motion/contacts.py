@@ -54,7 +54,8 @@ def standing_in(rig: Rig, features: np.ndarray, legs: Legs, floors: np.ndarray, 
 
 def contacts_across(places: np.ndarray, legs: Legs, standing: np.ndarray, gap: slice) -> np.ndarray:
     """(time, leg, point) `standing` with the soft guesses in a gap made firm, by where the feet are at its ends."""
-    ends, standing = [max(gap.start - 1, 0), min(gap.stop, len(places) - 1)], standing.copy()
+    ends = [max(gap.start - 1, 0), min(gap.stop, len(places) - 1)]
+    standing = standing.copy()
     moved = np.linalg.norm(np.diff(places[ends][:, legs.feet], axis=0)[0], axis=2).min(1) / leg_lengths(places, legs)
     guessed = standing[gap]
     firm = gaussian_filter1d(standing.sum(2), len(guessed) / 15, axis=0)[gap]
@@ -72,7 +73,8 @@ def treadmill(rig: Rig, features: np.ndarray, rate: float) -> complex:
     """The step, as the figure faces, that would keep its standing feet still. It is 0 unless it walks in place."""
     if len(features) < 4:
         return 0j
-    places, route = rig.clip(features, rate).positions(), route_of(rig, np.asarray(features))
+    places = rig.clip(features, rate).positions()
+    route = route_of(rig, np.asarray(features))
     heights = places[..., rig.up]
     size = np.median(heights[:, rig.carrier] - heights[:, descendants(rig.skeleton, rig.carrier)].min(1))
     if (

@@ -30,9 +30,12 @@ def with_root_motion(clip: Clip) -> Clip | None:
     free = [joint for joint in ancestors(clip.skeleton, rig.carrier) if len(clip.skeleton[joint].channels) == 6]
     if not free or len(clip.skeleton[rig.carrier].channels) < 6:
         return None
-    (places, turns), (route, headings), moved = clip.in_world(), rig.route_of(clip), clip.copy()
+    places, turns = clip.in_world()
+    route, headings = rig.route_of(clip)
+    moved = clip.copy()
     ground, headings = (_smooth(part, clip.frame_rate) for part in (flat(rig, route), headings))
-    root, helpers = free[-1], ancestors(clip.skeleton, rig.carrier)
+    root = free[-1]
+    helpers = ancestors(clip.skeleton, rig.carrier)
     moved.rotations[:, helpers] = [0, 0, 0, 1]
     moved.rotations[:, root] = rig.yaw(headings - headings[0]).as_quat()
     moved.translations[:, root] += solid(rig, ground - flat(rig, moved.positions()[:, root]))

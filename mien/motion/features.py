@@ -105,10 +105,8 @@ class Rig:
     @cached_property
     def _owners(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(part,) joints; whether each part is a rotation; and the references of those that are."""
-        joints, turning = (
-            np.array([j for j, _ in self.parts], int),
-            np.array([k == "rotation" for _, k in self.parts], bool),
-        )
+        joints = np.array([j for j, _ in self.parts], int)
+        turning = np.array([k == "rotation" for _, k in self.parts], bool)
         return joints, turning, self.references(joints[turning])
 
     def references(self, joints: np.ndarray) -> np.ndarray:
@@ -147,26 +145,32 @@ class Rig:
         above = ancestors(self.skeleton, self.carrier)
         if not self.in_world or not above:
             return clip
-        (positions, turns), lifted = clip.in_world(), clip.copy()
-        lifted.translations[:, above], lifted.rotations[:, above] = 0, [0, 0, 0, 1]
+        positions, turns = clip.in_world()
+        lifted = clip.copy()
+        lifted.translations[:, above] = 0
+        lifted.rotations[:, above] = [0, 0, 0, 1]
         for joint in self._loose:
-            lifted.translations[:, joint], lifted.rotations[:, joint] = positions[:, joint], turns[joint].as_quat()
+            lifted.translations[:, joint] = positions[:, joint]
+            lifted.rotations[:, joint] = turns[joint].as_quat()
         return lifted
 
     def _lower(self, clip: Clip) -> None:
         """Give the helpers their offsets back, and put the travel on a joint that has the channels for it."""
-        places, rest = clip.translations, self._rest.translations[0]
+        places = clip.translations
+        rest = self._rest.translations[0]
         if self.carrier == 0 and self._loose == [0]:
             return
         wanted = {joint: places[:, joint].copy() for joint in self._loose}
-        trunk, moved = [self.carrier, *ancestors(self.skeleton, self.carrier)], self.mover
+        trunk = [self.carrier, *ancestors(self.skeleton, self.carrier)]
+        moved = self.mover
         places[:, trunk] = rest[trunk]
         places[:, moved] += wanted.pop(self.carrier) - rest[trunk].sum(0)
         for joint, place in wanted.items():
             places[:, joint] = place - places[:, ancestors(self.skeleton, joint)].sum(1)
 
     def _columns(self) -> tuple[str, ...]:
-        names, seen = [], Counter[str]()
+        names = []
+        seen = Counter[str]()
         for joint in self.skeleton:
             seen[joint.name] += 1
             names.append(joint.name if seen[joint.name] == 1 else f"{joint.name} ({seen[joint.name]})")
@@ -183,10 +187,13 @@ class Rig:
 
     def features(self, clip: Clip) -> np.ndarray:
         """(time, feature). The first frame repeats the second one's step and turn."""
-        clip, parts = self._lifted(clip), {}
+        clip = self._lifted(clip)
+        parts = {}
         if self.carrier >= 0:
-            heading, place = self._headings(clip), clip.translations[:, self.carrier]
-            facing, clip = self.yaw(heading).inv(), clip.copy()
+            heading = self._headings(clip)
+            place = clip.translations[:, self.carrier]
+            facing = self.yaw(heading).inv()
+            clip = clip.copy()
             for joint in self.followers:
                 clip.translations[:, joint] = facing.apply(clip.translations[:, joint] - self._on_ground(place))
                 clip.rotations[:, joint] = (facing * clip.rotation(joint)).as_quat()
@@ -217,7 +224,8 @@ class Rig:
         clip.rotations[:, joints[turning]] = quaternions.product(quaternions.from_vectors(vectors), references)
         if self.carrier >= 0:
             places, headings = self.route(features, place, heading)
-            facing, loose = self._facing(headings)[:, None], [self.carrier, *self.followers]
+            facing = self._facing(headings)[:, None]
+            loose = [self.carrier, *self.followers]
             clip.rotations[:, loose] = quaternions.product(facing, clip.rotations[:, loose])
             clip.translations[:, self.carrier] = places
             if followers := loose[1:]:

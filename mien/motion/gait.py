@@ -44,7 +44,8 @@ class Gait(NamedTuple):
 
     def within_reach(self, weights: np.ndarray, speeds: ArrayLike, turns: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The nearest speeds and turns that the clips had, under (..., class) weights."""
-        (lowest, highest), usual = (weights @ self.speeds).T, np.abs(self.velocity(weights))
+        lowest, highest = (weights @ self.speeds).T
+        usual = np.abs(self.velocity(weights))
         sharpest = np.abs(weights) @ self.turns[:, 1]
         return np.clip(speeds, np.minimum(lowest, usual), np.maximum(highest, usual)), np.clip(
             turns, -sharpest, sharpest
@@ -64,12 +65,10 @@ def speed_and_turn(rig: Rig, features: np.ndarray, rate: float) -> tuple[np.ndar
 def measure_gait(rig: Rig, clips: list[np.ndarray], labels: np.ndarray, n_classes: int, rate: float) -> Gait:
     """From (time, feature) clips without gaps, and the class of each."""
     bones = sum(np.linalg.norm(joint.offset) for joint in rig.skeleton[rig.carrier + 1 :])
-    velocities, speeds, turns, spreads = (
-        np.zeros((n_classes, 2)),
-        np.zeros((n_classes, 2)),
-        np.zeros((n_classes, 2)),
-        [],
-    )
+    velocities = np.zeros((n_classes, 2))
+    speeds = np.zeros((n_classes, 2))
+    turns = np.zeros((n_classes, 2))
+    spreads = []
     for label in np.unique(labels):
         own = [clip for clip, its in zip(clips, labels) if its == label]
         speed, turn = np.concatenate([speed_and_turn(rig, clip, rate) for clip in own], 1)
@@ -77,7 +76,8 @@ def measure_gait(rig: Rig, clips: list[np.ndarray], labels: np.ndarray, n_classe
         # A figure that sways, dances or fights about one place has speed, but gets nowhere.
         if abs(step := steps.mean()) * rate > TRAVEL * bones / 4 and abs(step) > ONWARD * np.abs(steps).mean():
             velocities[label] = speed.mean() * np.array([step.real, step.imag]) / abs(step)
-        speeds[label], turns[label] = np.percentile(speed, [2, 98]), [np.sqrt(np.mean(turn**2)), np.abs(turn).max()]
+        speeds[label] = np.percentile(speed, [2, 98])
+        turns[label] = [np.sqrt(np.mean(turn**2)), np.abs(turn).max()]
         spreads.append(speed.std())
     pieces = [clip[start : start + 300] for clip in clips for start in range(0, len(clip) - 2, 300)]
     legs = find_legs(rig, [rig.clip(piece, rate) for piece in pieces[:: 1 + len(pieces) // 20]])

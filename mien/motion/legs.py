@@ -33,7 +33,9 @@ class Legs(NamedTuple):
 
 def find_legs(rig: Rig, clips: list[Clip]) -> Legs:
     """A leg is a limb whose end is low, and often stands still."""
-    skeleton, joints, hinges = rig.skeleton, list[list[int]](), []
+    skeleton = rig.skeleton
+    joints = list[list[int]]()
+    hinges = []
     if not clips:
         return Legs(np.zeros((0, 5), int), np.zeros((0, 3)))
     worlds = [clip.in_world() for clip in clips]
@@ -66,7 +68,8 @@ def find_legs(rig: Rig, clips: list[Clip]) -> Legs:
 
 def low_tips(rig: Rig, places: np.ndarray) -> list[int]:
     """The ends of the body that are often near the floor, lowest first. `places` is (time, joint, 3)."""
-    body, lows = descendants(rig.skeleton, rig.carrier), np.percentile(places[..., rig.up], 10, axis=0)
+    body = descendants(rig.skeleton, rig.carrier)
+    lows = np.percentile(places[..., rig.up], 10, axis=0)
     ceiling = lows[body].min() + 0.35 * (lows[rig.carrier] - lows[body].min())
     tips = [joint for joint in body if len(descendants(rig.skeleton, joint)) == 1 and lows[joint] < ceiling]
     return sorted(tips, key=lambda joint: lows[joint])
@@ -83,7 +86,8 @@ def _apart(places: np.ndarray, first: int, second: int) -> float:
 
 def _limb(rig: Rig, places: np.ndarray, tip: int) -> list[int]:
     """The joints from the trunk down to the tip. Toes that branch near the tip are no trunk."""
-    limb, reach = [tip], _apart(places, tip, rig.carrier)
+    limb = [tip]
+    reach = _apart(places, tip, rig.carrier)
     for joint in ancestors(rig.skeleton, tip):
         others = [j for c in children(rig.skeleton, joint) if c != limb[0] for j in descendants(rig.skeleton, c)]
         if joint == rig.carrier or any(_apart(places, joint, other) > 0.55 * reach for other in others):

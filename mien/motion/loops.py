@@ -13,20 +13,24 @@ LEEWAY = 0.9
 
 def cut_loop(frames: np.ndarray, scale: np.ndarray, n_frames: int, rate: float) -> np.ndarray:
     """About `n_frames` of (time, feature) frames, whose first follows its last. `scale` is each feature's size."""
-    seam, leeway = max(2, round(SEAM * rate)), round(LEEWAY * rate)
+    seam = max(2, round(SEAM * rate))
+    leeway = round(LEEWAY * rate)
     poses = frames[:, scale > 0] / scale[scale > 0]
-    lengths, best = np.arange(max(n_frames - leeway, round(0.5 * rate), seam), max(n_frames, seam) + leeway + 1), []
+    lengths = np.arange(max(n_frames - leeway, round(0.5 * rate), seam), max(n_frames, seam) + leeway + 1)
+    best = []
     for length in lengths:
         apart = np.convolve(((poses[length:] - poses[:-length]) ** 2).sum(1), np.ones(seam), "valid")
         best.append((apart.min() * (1 + ((length - n_frames) / leeway) ** 2), length, apart.argmin()))
     _, length, start = min(best)
-    loop, share = frames[start : start + length].copy(), np.linspace(0, 1, seam + 2)[1:-1, None]
+    loop = frames[start : start + length].copy()
+    share = np.linspace(0, 1, seam + 2)[1:-1, None]
     loop[:seam] += (1 - share**2 * (3 - 2 * share)) * (frames[start + length :][:seam] - loop[:seam])
     return loop
 
 
 def on_the_spot(rig: Rig, frames: np.ndarray, wanted: Route) -> np.ndarray:
     """The frames with the travel along `wanted` taken out, and the sway around it left in."""
-    route, turned = route_of(rig, frames), wanted.headings - wanted.headings[0]
+    route = route_of(rig, frames)
+    turned = wanted.headings - wanted.headings[0]
     places = (route.places - wanted.places) * np.exp(-1j * turned)
     return along(rig, frames, Route(places - places.mean(), route.headings - turned))

@@ -40,7 +40,8 @@ def stays_at_rest(name: str) -> bool:
 
 def middles(skeleton: Skeleton, names: list[str]) -> list[tuple[int, int]]:
     """The (left, right) knees and then elbows, if the `names` show one pair of knees and at most one of elbows."""
-    plain, pairs = list(map(words, names)), []
+    plain = list(map(words, names))
+    pairs = []
     for pattern in (KNEE, ELBOW):
         found = [
             joint

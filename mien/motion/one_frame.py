@@ -12,7 +12,8 @@ Quaternion = tuple[float, float, float, float]
 @kernel
 def chained(parents: np.ndarray, translations: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(joint, 3) places and (joint, 4) quaternions in the world, from local ones."""
-    places, turns = translations.copy(), rotations.copy()
+    places = translations.copy()
+    turns = rotations.copy()
     for joint, parent in enumerate(parents):
         if parent >= 0:
             above = _quaternion(turns[parent])
@@ -34,11 +35,16 @@ def reached(
     """(leg, 3, 4) local quaternions of hips, knees and ankles that bring the ankles to (leg, 3) `targets`."""
     found = np.empty((len(legs), 3, 4))
     for leg in range(len(legs)):
-        hip, knee, ankle = legs[leg, 0], legs[leg, 1], legs[leg, 2]
-        thigh, shin = _between(places[hip], places[knee]), _between(places[knee], places[ankle])
-        axis, wanted = _turned(_quaternion(turns[knee]), _vector(hinges[leg])), _between(places[hip], targets[leg])
+        hip = legs[leg, 0]
+        knee = legs[leg, 1]
+        ankle = legs[leg, 2]
+        thigh = _between(places[hip], places[knee])
+        shin = _between(places[knee], places[ankle])
+        axis = _turned(_quaternion(turns[knee]), _vector(hinges[leg]))
+        wanted = _between(places[hip], targets[leg])
         level = _dot(thigh, axis) * _dot(shin, axis)
-        cosine, sine = _dot(thigh, shin) - level, _dot(axis, _cross(thigh, shin))
+        cosine = _dot(thigh, shin) - level
+        sine = _dot(axis, _cross(thigh, shin))
         size = np.hypot(cosine, sine) + 1e-12
         slack = 1 - (_dot(wanted, wanted) - _dot(thigh, thigh) - _dot(shin, shin) - 2 * level) / (2 * size)
         half = (_eased(slack) - _eased(1 - cosine / size)) / 2
@@ -50,7 +56,8 @@ def reached(
         length = np.sqrt(_dot(normal, normal) + w * w)
         swung = x / length, y / length, z / length, w / length
         for at, change in enumerate((swung, bent, _inverse(_product(swung, bent)))):
-            own, above = _quaternion(turns[legs[leg, at]]), _quaternion(turns[parents[legs[leg, at]]])
+            own = _quaternion(turns[legs[leg, at]])
+            above = _quaternion(turns[parents[legs[leg, at]]])
             _store(found[leg, at], _product(_inverse(above), _product(change, own)))
     return found
 

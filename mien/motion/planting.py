@@ -28,7 +28,9 @@ class Hold(NamedTuple):
 
 
 # For contacts that are guessed from the frames; that come from real moments; and in a gap, whose far end is fixed.
-GUESSED, KNOWN, IN_A_GAP = Hold(), Hold(1e5), Hold(1e5, 1.0, 0.04)
+GUESSED = Hold()
+KNOWN = Hold(1e5)
+IN_A_GAP = Hold(1e5, 1.0, 0.04)
 
 
 def steadied(features: np.ndarray, rate: float) -> np.ndarray:
@@ -49,8 +51,10 @@ def twist(points: np.ndarray, moves: np.ndarray, weights: np.ndarray, length: fl
 
 def turned_by_feet(rig: Rig, features: np.ndarray, legs: Legs, standing: np.ndarray, rate: float) -> np.ndarray:
     """(time,) turns that keep standing feet from circling. Without them, an idle would wind itself up."""
-    places, flatten = rig.clip(features, rate).positions(), (len(features), -1)
-    points, steps = flat(rig, places[:, legs.feet]).reshape(flatten), foot_steps(rig, places, legs).reshape(flatten)
+    places = rig.clip(features, rate).positions()
+    flatten = len(features), -1
+    points = flat(rig, places[:, legs.feet]).reshape(flatten)
+    steps = foot_steps(rig, places, legs).reshape(flatten)
     found = twist(points, steps, standing.reshape(flatten) ** 2, leg_lengths(places, legs).mean())
     return -gaussian_filter1d(found, rate / 10)
 
@@ -62,9 +66,12 @@ def carried_by_feet(
 
     `floors` is (time, leg, point). Without `known` contacts of that shape, they are found from the frames.
     """
-    places, route = rig.clip(features, rate).positions(), route_of(rig, np.asarray(features))
-    steps, low = foot_steps(rig, places, legs), lowness(rig, places, legs, floors)
-    usual, drift = slow(np.abs(steps).mean((1, 2)), rate)[:, None, None] + 1e-9, np.zeros(len(steps), complex)
+    places = rig.clip(features, rate).positions()
+    route = route_of(rig, np.asarray(features))
+    steps = foot_steps(rig, places, legs)
+    low = lowness(rig, places, legs, floors)
+    usual = slow(np.abs(steps).mean((1, 2)), rate)[:, None, None] + 1e-9
+    drift = np.zeros(len(steps), complex)
     for _ in range(3 if known is None else 1):
         standing = low * (stillness(steps - drift[:, None, None], usual, rate) if known is None else known)
         total, weight = (gaussian_filter1d(x.sum((1, 2)), rate / 20) for x in (standing * steps, standing))
@@ -85,8 +92,10 @@ def planted(
     """Bend the legs to hold the standing points. Where (time,) `freedom` is 0, nothing changes."""
     features, route = np.array(features), route_of(rig, features)
     clip = rig.clip(features, rate)
-    places, freedom = clip.positions(), freedom[:, None]
-    feet, length = places[:, legs.feet], leg_lengths(places, legs).mean()
+    places = clip.positions()
+    freedom = freedom[:, None]
+    feet = places[:, legs.feet]
+    length = leg_lengths(places, legs).mean()
     slips = (standing * np.diff(flat(rig, feet), axis=0, prepend=flat(rig, feet[:1]))).sum(2)
     shifts = np.stack([_undone(*pair, freedom[:, 0], hold.firmness) for pair in zip(slips.T, standing.sum(2).T)], 1)
     shifts /= (1 + (np.abs(shifts) / (hold.farthest * length)) ** 4) ** 0.25
@@ -98,7 +107,8 @@ def planted(
         lifts += gaussian_filter1d((hold.arc * hurry).clip(max=2 * LARGEST_DROP * length), rate / 30, axis=0)
     targets = feet[:, :, 0] + solid(rig, shifts, lifts) * freedom[..., None]
     # Where a leg would have to grow, the hips come down.
-    hips, now = places[:, legs.joints[:, 0]], feet[:, :, 0]
+    hips = places[:, legs.joints[:, 0]]
+    now = feet[:, :, 0]
     allowed = np.maximum(np.linalg.norm(now - hips, axis=2), 0.985 * leg_lengths(places, legs))
     short = (np.linalg.norm(targets - hips, axis=2) - allowed).clip(0, LARGEST_DROP * length) * standing.sum(2)
     features[:, rig.channels(rig.carrier, "position")[rig.up]] -= _covering(short.max(1), 2 * rate) * freedom[:, 0]
@@ -119,7 +129,8 @@ def _covering(values: np.ndarray, rate: float) -> np.ndarray:
 def _undone(slips: np.ndarray, standing: np.ndarray, freedom: np.ndarray, firmness: float) -> np.ndarray:
     """The least (time,) shifts of a foot whose changes cancel its slips. Its swings take up the difference."""
     grips = 1 + GRIP * standing[1:] ** 4 + firmness * standing[1:].clip(max=1) ** 64
-    band, pulls = np.zeros((2, len(slips))), np.zeros(len(slips), complex)
+    band = np.zeros((2, len(slips)))
+    pulls = np.zeros(len(slips), complex)
     band[0] = LEASH + np.r_[grips, 0] + np.r_[0, grips] + 1e6 * (freedom == 0)
     band[1, :-1] = -grips
     pulls[1:] -= grips * slips[1:]

@@ -29,17 +29,18 @@ class Quality(NamedTuple):
 
 def quality(rig: Rig, features: np.ndarray, feet: np.ndarray, rate: float) -> Quality:
     """Of at least four (time, feature) frames. `feet` are joints, and speeds are for one frame."""
-    places, hips = rig.clip(features, rate).positions(), max(rig.carrier, 0)
+    places = rig.clip(features, rate).positions()
+    hips = max(rig.carrier, 0)
     sliding = np.abs(np.diff(flat(rig, places[:, feet]), axis=0)).min(1).mean() if len(feet) else np.nan
     changes = [np.linalg.norm(np.diff(places[:, hips:], order, axis=0), axis=2).mean() for order in (2, 3)]
-    about, speed, veering = places[:, hips:] - places[:, [hips]], np.nan, np.nan
+    about = places[:, hips:] - places[:, [hips]]
+    speed = np.nan
+    veering = np.nan
     if rig.carrier >= 0:
         route = route_of(rig, np.asarray(features))
         about = about @ rig.yaw(route.headings).as_matrix()
-        speed, veering = (
-            np.abs(np.diff(route.places)).mean(),
-            np.degrees(np.ptp(slow(route.headings, rate, VEERING))),
-        )
+        speed = np.abs(np.diff(route.places)).mean()
+        veering = np.degrees(np.ptp(slow(route.headings, rate, VEERING)))
     bones = np.linalg.norm([joint.offset for joint in rig.skeleton[hips:]], axis=1, keepdims=True)
     poses = (about * np.sqrt(bones)).reshape(len(places), -1)
     return Quality(sliding, changes[0], changes[1], speed, veering, places[:, feet, rig.up], poses)
@@ -51,6 +52,7 @@ def spread(poses: np.ndarray) -> float:
 
 def nearest_windows(real: np.ndarray, made: np.ndarray, width: int) -> np.ndarray:
     """For each window of (time, n) real poses, the root mean squared distance to the nearest made one."""
-    squares, width = cdist(real, made, "sqeuclidean"), min(width, len(real), len(made))
+    squares = cdist(real, made, "sqeuclidean")
+    width = min(width, len(real), len(made))
     n_real, n_made = np.array(squares.shape) - width + 1
     return np.sqrt(sum(squares[lag : lag + n_real, lag : lag + n_made] for lag in range(width)).min(1) / width)  # type: ignore[union-attr]

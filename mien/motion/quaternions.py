@@ -6,8 +6,10 @@ INVERSE = np.array([-1.0, -1, -1, 1])
 """Multiplies a unit quaternion into its inverse."""
 CROSS = np.cross(np.eye(3)[:, None], np.eye(3))
 PRODUCT = np.zeros((4, 4, 4))
-PRODUCT[:3, :3, :3], PRODUCT[:3, :3, 3] = CROSS, -np.eye(3)
-PRODUCT[3], PRODUCT[:, 3] = np.eye(4), np.eye(4)
+PRODUCT[:3, :3, :3] = CROSS
+PRODUCT[:3, :3, 3] = -np.eye(3)
+PRODUCT[3] = np.eye(4)
+PRODUCT[:, 3] = np.eye(4)
 # q v q* for each axis v.
 MATRIX = np.einsum("avm,mbo,b->abov", PRODUCT[:, :3], PRODUCT[..., :3], INVERSE)
 

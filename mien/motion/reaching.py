@@ -14,13 +14,18 @@ def reach(
     clip: Clip, world: tuple[np.ndarray, list[Rotation]], joints: np.ndarray, hinge: np.ndarray, target: np.ndarray
 ) -> None:
     """Turn a leg's joints in `clip`, so that the ankle nears (time, 3) `target` and the foot keeps its tilt."""
-    (places, turns), (hip, knee, ankle) = world, joints[:3]
-    thigh, shin = places[:, knee] - places[:, hip], places[:, ankle] - places[:, knee]
-    axis, wanted = turns[knee].apply(hinge), target - places[:, hip]
+    places, turns = world
+    hip, knee, ankle = joints[:3]
+    thigh = places[:, knee] - places[:, hip]
+    shin = places[:, ankle] - places[:, knee]
+    axis = turns[knee].apply(hinge)
+    wanted = target - places[:, hip]
     # About the hinge, the squared reach is fixed + 2 size cos(bend).
     level = _dot(thigh, axis) * _dot(shin, axis)
-    cosine, sine = _dot(thigh, shin) - level, _dot(axis, np.cross(thigh, shin))
-    size, bend = np.hypot(cosine, sine) + 1e-12, np.arctan2(sine, cosine)
+    cosine = _dot(thigh, shin) - level
+    sine = _dot(axis, np.cross(thigh, shin))
+    size = np.hypot(cosine, sine) + 1e-12
+    bend = np.arctan2(sine, cosine)
     slack = 1 - (_dot(wanted, wanted) - _dot(thigh, thigh) - _dot(shin, shin) - 2 * level) / (2 * size)
     change = _eased(slack) - _eased(1 - np.cos(bend))
     bent = Rotation.from_rotvec(gaussian_filter1d(change, clip.frame_rate / 45, mode="nearest")[:, None] * axis)
@@ -32,10 +37,8 @@ def reach(
     for joint, above, own in ((hip, None, swung), (knee, swung, swung * bent), (ankle, swung * bent, None)):
         if clip.skeleton[joint].axes("rotation"):
             parent = turns[clip.skeleton[joint].parent]
-            parent, turn = (
-                parent if above is None else above * parent,
-                turns[joint] if own is None else own * turns[joint],
-            )
+            parent = parent if above is None else above * parent
+            turn = turns[joint] if own is None else own * turns[joint]
             clip.rotations[:, joint] = (parent.inv() * turn).as_quat()
 
 

@@ -73,7 +73,8 @@ def moves(rig: Rig, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def with_moves(rig: Rig, features: np.ndarray, steps: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    features, position = np.array(features, float), rig.channels(rig.carrier, "position")
+    features = np.array(features, float)
+    position = rig.channels(rig.carrier, "position")
     features[:, position] = solid(rig, steps, features[:, position[rig.up]])
     features[:, rig.channels(rig.carrier, "rotation")[rig.up]] = turns
     return features
@@ -94,7 +95,8 @@ def route_of(rig: Rig, features: np.ndarray) -> Route:
 
 def along(rig: Rig, features: np.ndarray, route: Route) -> np.ndarray:
     """The same poses on another route."""
-    steps, turns = np.diff(route.places) * np.exp(-1j * route.headings[1:]), np.diff(route.headings)
+    steps = np.diff(route.places) * np.exp(-1j * route.headings[1:])
+    turns = np.diff(route.headings)
     if len(steps):
         features = with_moves(rig, features, np.r_[steps[:1], steps], np.r_[turns[:1], turns])
     return placed(features, route)
@@ -130,14 +132,14 @@ def following(points: np.ndarray, distances: np.ndarray, rate: float) -> Route:
 
     Before its start and past its end the path goes straight on.
     """
-    marks, beyond = path_length(points), np.abs(distances).max() + 1
+    marks = path_length(points)
+    beyond = np.abs(distances).max() + 1
     first, last = (step / abs(step) for step in np.diff(points)[[0, -1]])
-    marks, points = (
-        np.r_[-beyond, marks, marks[-1] + beyond],
-        np.r_[points[0] - beyond * first, points, points[-1] + beyond * last],
-    )
+    marks = np.r_[-beyond, marks, marks[-1] + beyond]
+    points = np.r_[points[0] - beyond * first, points, points[-1] + beyond * last]
     directions = np.unwrap(np.angle(np.diff(points)))[np.searchsorted(marks, distances, "right") - 1]
-    places, width = np.interp(distances, marks, points), int(4 * SLOW * rate) + 1
+    places = np.interp(distances, marks, points)
+    width = int(4 * SLOW * rate) + 1
     pace = rate * np.ptp(distances) / len(distances) + 1e-12
     seconds = np.clip(ROUNDED_SHARE * marks[-2] / pace, 0.1, SLOW * 2 / 3)
     once = slow(np.pad(places, width, "reflect", reflect_type="odd"), rate, seconds)

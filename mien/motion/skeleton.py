@@ -75,7 +75,8 @@ class Clip:
 
     def in_order_of(self, other: Skeleton) -> "Clip":
         """With its joints in the order of a skeleton that differs at most in the order of siblings."""
-        own, wanted = _paths(self.skeleton), _paths(other)
+        own = _paths(self.skeleton)
+        wanted = _paths(other)
         if own == wanted or len(set(own)) < len(own) or sorted(own) != sorted(wanted):
             return self
         order = list(map(own.index, wanted))
@@ -116,8 +117,10 @@ class Clip:
         """The poses at these frames, which need not be whole. Past the end, the last one is held."""
         times = times.clip(0, len(self) - 1)
         early = (times + 1e-9).astype(int)
-        late, share = np.minimum(early + 1, len(self) - 1), (times - early)[:, None, None]
-        first, second = self.rotations[early], self.rotations[late]
+        late = np.minimum(early + 1, len(self) - 1)
+        share = (times - early)[:, None, None]
+        first = self.rotations[early]
+        second = self.rotations[late]
         rotations = (1 - share) * first + share * np.where((first * second).sum(-1, keepdims=True) < 0, -second, second)
         translations = (1 - share) * self.translations[early] + share * self.translations[late]
         gaps = None if self.gaps is None else self.gaps[early] | (self.gaps[late] & (share[:, 0] > 1e-6))

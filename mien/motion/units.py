@@ -16,8 +16,11 @@ def metres_per_unit(clip: Clip) -> float:
 
     Only the skeleton counts, so all clips of one figure get the same.
     """
-    reach, span = np.zeros(len(clip.skeleton)), 0.0
+    reach = np.zeros(len(clip.skeleton))
+    span = 0.0
     for index in body_of(clip.skeleton)[:0:-1]:
-        parent, own = clip.skeleton[index].parent, reach[index] + np.linalg.norm(clip.skeleton[index].offset)
-        span, reach[parent] = max(span, reach[parent] + own), max(reach[parent], own)
+        parent = clip.skeleton[index].parent
+        own = reach[index] + np.linalg.norm(clip.skeleton[index].offset)
+        span = max(span, reach[parent] + own)
+        reach[parent] = max(reach[parent], own)
     return next((unit for unit, (low, high) in UNITS.items() if low <= unit * span <= high), PERSON / (span or PERSON))

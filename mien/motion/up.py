@@ -13,7 +13,8 @@ ZERO_ODDS, Y_ODDS = 3.0, 1.5
 
 def up_axis(clips: list[Clip]) -> int:
     """1 for Y or 2 for Z. Along it the lowest point stays put, several tips rest there, and the figure has height."""
-    skeleton, body = clips[0].skeleton, body_of(clips[0].skeleton)
+    skeleton = clips[0].skeleton
+    body = body_of(clips[0].skeleton)
     places = [clip[:: 1 + len(clip) // 200].positions()[:, body] for clip in clips]
     tips = [len(descendants(skeleton, joint)) == 1 for joint in body]
     extent = np.mean([np.ptp(own, axis=1).mean(0) for own in places], 0)

@@ -30,7 +30,8 @@ def causes(
     cycles = model.causes_["frames_on"] + model.causes_["frames_off"]
     n_frames = n_frames or int(np.clip(N_CYCLES * cycles.median() if cycles.any() else np.inf, 200, 3000))
     data = as_read_by(model.layout_, sequences)[:1].cut([slice(n_frames)])
-    values, chances = np.asarray(data[0], float), model.transform(data)[0]
+    values = np.asarray(data[0], float)
+    chances = model.transform(data)[0]
     moved = np.abs(model.components_).sum(0) / model.fitted_.schema.scale.clip(1e-12)
     shown = np.sort(np.argsort(-moved)[:n_channels])
     title = f"{model.n_causes_} hidden cause{'s' * (model.n_causes_ != 1)}" if model.n_causes_ else "No cause found"
@@ -38,7 +39,8 @@ def causes(
     # The data takes the upper two fifths, in units of a band's height.
     height = max(1, model.n_causes_) * 2 / 3 / len(shown)
     levels = height * (np.arange(len(shown))[::-1] + 1.2)
-    low, high = np.nanmin(values[:, shown], 0), np.nanmax(values[:, shown], 0)
+    low = np.nanmin(values[:, shown], 0)
+    high = np.nanmax(values[:, shown], 0)
     ax.plot(levels + height * ((values[:, shown] - low) / (high - low).clip(1e-12) - 0.5), color=DATA, lw=0.5)
     for cause, column in enumerate(chances.T):
         ax.fill_between(range(len(column)), -cause - 0.9, -cause - 0.9 + 0.8 * column, color=_colour(cause), lw=0)

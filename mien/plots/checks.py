@@ -213,7 +213,8 @@ def comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     Returns:
         The axes.
     """
-    ax, rows = axes(ax, title="Model comparison", xlabel="held-out log density; higher is better"), -table["rank"]
+    ax = axes(ax, title="Model comparison", xlabel="held-out log density; higher is better")
+    rows = -table["rank"]
     ax.errorbar(table["elpd"], rows, xerr=table["se"].fillna(0), fmt="o", color=MODEL)
     ax.errorbar(table["elpd"][1:], rows[1:] + 0.25, xerr=table["dse"][1:].fillna(0), fmt="^", color=GUIDE)
     ax.axvline(table["elpd"].max(), color=GUIDE, ls="--", lw=0.8)

@@ -32,7 +32,8 @@ def atoms(coder: ImageCoder | FrameCoder | SeriesCoder, ax: Axes | None = None, 
     if isinstance(coder, FrameCoder):
         ax.imshow(shown, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
         return axes(ax, xlabel="input", ylabel="atom")
-    size, across = round((shown.shape[1] / coder.image_shape_[2]) ** 0.5), int(np.ceil(np.sqrt(1.6 * len(shown))))
+    size = round((shown.shape[1] / coder.image_shape_[2]) ** 0.5)
+    across = int(np.ceil(np.sqrt(1.6 * len(shown))))
     tiles = shown.reshape(len(shown), size, size, -1)[..., : 3 if coder.image_shape_[2] >= 3 else 1] / 2 + 0.5
     tiles = np.pad(tiles, ((0, -len(shown) % across), (0, 1), (0, 1), (0, 0)), constant_values=1)
     ax.imshow(

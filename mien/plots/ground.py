@@ -35,8 +35,10 @@ def paths(clips: Clips, like: HasLayout | None = None, ax: Axes | None = None) -
         The axes, in the file's units.
     """
     names, arrays, layout = named_clips(clips, like)
-    motions, rig = [as_clip(array, layout) for array in arrays], Rig.from_layout(layout)
-    across, along = (rig.up + 1) % 3, (rig.up + 2) % 3
+    motions = [as_clip(array, layout) for array in arrays]
+    rig = Rig.from_layout(layout)
+    across = (rig.up + 1) % 3
+    along = (rig.up + 2) % 3
     ax = axes(ax, title="Paths from above", xlabel=AXES[across].lower(), ylabel=AXES[along].lower())
     for name, motion in zip(names, motions):
         places = motion.positions()[:, max(0, rig.carrier)]

@@ -41,7 +41,8 @@ class Page:
         )
 
     def figure(self, draw: Callable[[Axes], object], wide: bool = False) -> None:
-        figure, buffer = drawn(draw, (9, 5) if wide else SIZE), io.BytesIO()
+        figure = drawn(draw, (9, 5) if wide else SIZE)
+        buffer = io.BytesIO()
         # A name in a script that the font lacks is drawn as boxes; the tables still show it.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             figure.savefig(buffer, format="png", dpi=130)

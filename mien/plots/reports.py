@@ -80,7 +80,8 @@ def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | N
     if horizon is None and model.fitted_.schema.support == "real" and model.layout_.kind in ("table", "array"):
         horizon = int(min(LONGEST_HORIZON, data.lengths.max() // 10)) or None
     trial = fair_trial(model, data, horizon or 1)
-    scores, checks = judged(trial, data), diagnostics.check(trial.model, data)
+    scores = judged(trial, data)
+    checks = diagnostics.check(trial.model, data)
     tested = None if horizon is None else diagnostics.backtest(trial.model, data, horizon)
     if checks.motion and trial.model is not model:
         # Samples are meant to be like the clips that were learned, all of them.
@@ -143,7 +144,8 @@ def _forecast_section(page: Page, model: SequenceModel, data: Sequences, tested:
     )
     page.table(pd.DataFrame({"squared error, as a share of the variance": tested.errors}))
     page.figure(partial(series.errors_by_step, tested))
-    horizon, longest = len(tested.by_step), data[[int(data.lengths.argmax())]]
+    horizon = len(tested.by_step)
+    longest = data[[int(data.lengths.argmax())]]
     known = longest.covariates and [longest.covariates[0][-horizon:]]
     past = longest.cut([slice(-horizon)])
     page.figure(partial(series.forecast, model, past, horizon, future_covariates=known), wide=True)
@@ -159,7 +161,8 @@ def _motion_section(page: Page, model: SequenceModel, motion: MotionChecks) -> N
     if model.fitted_.gait:
         page.figure(lambda ax: paths(motion.samples, model, ax).set_title("Samples from above"))
         page.figure(lambda ax: paths(motion.real, model, ax).set_title("Real clips from above"))
-    name, length = next(iter(motion.real)), round(PLAYED_SECONDS * (model.layout_.frame_rate or 1))
+    name = next(iter(motion.real))
+    length = round(PLAYED_SECONDS * (model.layout_.frame_rate or 1))
     clips = {f"{name}, real": motion.real[name][:length], f"{name}, sampled": motion.samples[name][:length]}
     page.animation(animate(clips, model))
 
@@ -171,22 +174,28 @@ def _label_section(page: Page, chances: np.ndarray, truth: np.ndarray, classes: 
 
 
 def _codes_page(model: Any, data: Any, title: str) -> Page:
-    coder, summary, truth = getattr(model, "coder_", model), [], np.zeros(0, int)
+    coder = getattr(model, "coder_", model)
+    summary = []
+    truth = np.zeros(0, int)
     if coder is not model and any(label is not None for label in data.labels):
-        chances, labels = model.predict_proba(data), data.labels
+        chances = model.predict_proba(data)
+        labels = data.labels
         if isinstance(chances, list):
-            chances, labels = np.concatenate(chances), flat_labels(data, True)
+            chances = np.concatenate(chances)
+            labels = flat_labels(data, True)
         positions = {name_key(label): index for index, label in enumerate(model.classes_)}
         truth = np.array([positions.get(name_key(label), -1) for label in labels])
-        chances, truth = chances[truth >= 0], truth[truth >= 0]
+        chances = chances[truth >= 0]
+        truth = truth[truth >= 0]
     if len(truth):
-        right, common = np.mean(chances.argmax(1) == truth), np.bincount(truth).max() / len(truth)
-        outcome, calibrated = (
+        right = np.mean(chances.argmax(1) == truth)
+        common = np.bincount(truth).max() / len(truth)
+        outcome = (
             "beats"
             if stats.binomtest(round(right * len(truth)), len(truth), common, "greater").pvalue < LEVEL
-            else "does not beat",
-            findings.labels(chances, truth),
+            else "does not beat"
         )
+        calibrated = findings.labels(chances, truth)
         summary.append(
             f"The model gets {right:.1%} of {len(truth):,} labels right, "
             f"which {outcome} always giving the commonest ({common:.1%})."

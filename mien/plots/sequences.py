@@ -47,7 +47,8 @@ def topics(model: SequenceModel, sequences: SequenceData, ax: Axes | None = None
     Returns:
         The axes.
     """
-    data, words = as_read_by(model.layout_, sequences)[:1], top_words(model, 4)
+    data = as_read_by(model.layout_, sequences)[:1]
+    words = top_words(model, 4)
     use = model.transform(data)[0][:, : len(words)]
     units = np.argsort(-use.std(0))[:n_units]
     units = units[np.argsort(np.arange(len(use)) @ use[:, units] / use[:, units].sum(0).clip(1e-9))]
@@ -75,10 +76,8 @@ def regimes(
         The axes.
     """
     data = as_read_by(model.layout_, sequences)[:1]
-    (found, labels), values = (
-        pd.factorize(model.segment(data)[0], sort=False),
-        np.asarray(data[0][:, :n_channels], float),
-    )
+    found, labels = pd.factorize(model.segment(data)[0], sort=False)
+    values = np.asarray(data[0][:, :n_channels], float)
     ax = axes(ax, xlabel="frame", title=plain(data.ids[0]))
     spread = np.nanmax(values, 0) - np.nanmin(values, 0)
     ax.plot((values - np.nanmean(values, 0)) / spread.clip(1e-12) - np.arange(len(spread)), color=DATA, lw=0.7)
@@ -86,7 +85,8 @@ def regimes(
     edges = np.r_[0, np.flatnonzero(np.diff(found)) + 1, len(found)]
     for label in range(len(labels)):
         spans = [(start - 0.5, stop - start) for start, stop in pairwise(edges) if found[start] == label]
-        name, colour = plain(labels[label]), _colour(labels[label], label)
+        name = plain(labels[label])
+        colour = _colour(labels[label], label)
         ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), color=colour, alpha=0.4, lw=0, label=name)
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
     ax.margins(x=0)
@@ -109,15 +109,18 @@ def ethogram(
     """
     whole = as_read_by(model.layout_, sequences)
     data = whole[np.sort(np.argsort([own is None for own in whole.labels], kind="stable")[:n_rows])]
-    rate, lanes = data.layout.frame_rate, [at for at, own in enumerate(model.classes_) if own != OTHER]
+    rate = data.layout.frame_rate
+    lanes = [at for at, own in enumerate(model.classes_) if own != OTHER]
     title = f"{len(data)} of {len(whole)} recordings" if len(data) < len(whole) else ""
-    ax, height = axes(ax, xlabel="seconds" if rate else "frame", title=title), 0.85 / len(lanes)
+    ax = axes(ax, xlabel="seconds" if rate else "frame", title=title)
+    height = 0.85 / len(lanes)
     for row, (chances, marks) in enumerate(zip(model.segment_proba(data), data.labels)):
         step = 1 + len(chances) // 2000
         times = np.arange(0, len(chances), step) / (rate or 1)
         marks = np.broadcast_to(np.array(marks, object), len(chances))[::step]
         for lane, place in enumerate(lanes):
-            label, floor = model.classes_[place], -row - (lane + 1) * height
+            label = model.classes_[place]
+            floor = -row - (lane + 1) * height
             name = None if row else plain(label)
             ax.fill_between(
                 times, floor, floor + height * chances[::step, place], color=_colour(label, lane), lw=0, label=name

@@ -53,7 +53,8 @@ def forecast(
 
 def fan(data: Given, draws: np.ndarray, ax: Axes | None, channels: Sequence[str] | None = None, row: int = 0) -> Axes:
     """The same from (draw, step, channel) values."""
-    shown, n_steps = _chosen(data, channels, np.zeros(data.data.n_channels)), draws.shape[1]
+    shown = _chosen(data, channels, np.zeros(data.data.n_channels))
+    n_steps = draws.shape[1]
     times = _times(data.index(row).append(data.index_after(row, n_steps)))
     ax, panels = _panels(ax, [data.data.columns[channel] for channel in shown], times, "Forecast")
     before = slice(-max(3 * n_steps, 50), None)
@@ -85,14 +86,19 @@ def gaps(
     """
     data = given(sequences, None, covariates, model.layout_)
     row = int(np.argmax([np.isnan(array).sum() for array in data.data]))
-    values, one = np.asarray(data.data[row], float), data.data[row : row + 1]
+    values = np.asarray(data.data[row], float)
+    one = data.data[row : row + 1]
     edges = np.flatnonzero(np.diff(np.isnan(values).any(1), prepend=False, append=False)).reshape(-1, 2)
     start, stop = edges[np.diff(edges).argmax()] if len(edges) else (0, 1)
     margin = max(60, 2 * (stop - start))
-    near, first = slice(max(0, start - margin), stop + margin), max(0, start - margin - 1000)
-    one, inside = one.cut([slice(first, stop + margin + 1000)]), slice(near.start - first, near.stop - first)
-    mean, draws = model.impute(one)[0][inside], np.asarray(model.impute(one, n_draws=N_DRAWS)[0])[:, inside]
-    shown, times = _chosen(data, channels, np.isnan(values[near]).sum(0)), _times(data.index(row))[near]
+    near = slice(max(0, start - margin), stop + margin)
+    first = max(0, start - margin - 1000)
+    one = one.cut([slice(first, stop + margin + 1000)])
+    inside = slice(near.start - first, near.stop - first)
+    mean = model.impute(one)[0][inside]
+    draws = np.asarray(model.impute(one, n_draws=N_DRAWS)[0])[:, inside]
+    shown = _chosen(data, channels, np.isnan(values[near]).sum(0))
+    times = _times(data.index(row))[near]
     ax, panels = _panels(ax, [data.data.columns[channel] for channel in shown], times, "Filled gaps")
     for panel, channel in zip(panels, shown):
         _bands(panel, times, draws[..., channel], np.asarray(mean)[:, channel])
@@ -122,7 +128,9 @@ def surprise(
     """
     data = given(sequences, None, None, model.layout_)
     table = pd.DataFrame(model.surprise(data.data[:1], as_frame=True, false_alarms=false_alarms)[0])
-    scores, names, times = table["surprise"].to_numpy(), data.data.columns, _times(data.index(0))
+    scores = table["surprise"].to_numpy()
+    names = data.data.columns
+    times = _times(data.index(0))
     marks = np.array([table["flagged"] & (table["channel"] == name) for name in names])
     shown = _chosen(data, channels, marks.sum(1), MOST_CHANNELS - 1)
     ax, panels = _panels(ax, [*(names[channel] for channel in shown), "nats"], times, "Surprise")
@@ -162,7 +170,8 @@ def _times(index: pd.Index) -> np.ndarray:
 
 
 def _panels(ax: Axes | None, names: list[str], times: np.ndarray, title: str) -> tuple[Axes, list[Axes]]:
-    ax, panels = axes(ax, title=title), list[Axes]()
+    ax = axes(ax, title=title)
+    panels = list[Axes]()
     ax.set_axis_off()
     for row, name in enumerate(names):
         place = (0, 1 - (row + 1) / len(names), 1, 0.88 / len(names))

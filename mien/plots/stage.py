@@ -18,7 +18,8 @@ N_SQUARES = 4
 class Stage:
     def __init__(self, clip: Clip, carrier: int, size: int) -> None:
         """Joints above the `carrier` stay behind at the origin, and are not drawn."""
-        positions, first = clip.positions(), max(carrier, 0)
+        positions = clip.positions()
+        first = max(carrier, 0)
         up = up_of(clip)
         positions = positions[..., [(up + 2) % 3, up, (up + 1) % 3]]
         self.bones = [(joint.parent, index) for index, joint in enumerate(clip.skeleton) if joint.parent >= first]
@@ -32,7 +33,8 @@ class Stage:
         )
         bearing = gaussian_filter1d(np.unwrap(np.arctan2(travel[:, 0], travel[:, 2])), clip.frame_rate, mode="nearest")
         self.cameras = Rotation.from_euler("yx", np.c_[1.05 - bearing, np.full(len(clip), 0.25)]).as_matrix()
-        self.target[:, 1], self.side = 0.5, OVERSAMPLING * size
+        self.target[:, 1] = 0.5
+        self.side = OVERSAMPLING * size
         self.colours = _colours(clip)
         self.font = ImageFont.load_default(self.side // 15)
 
@@ -43,8 +45,10 @@ class Stage:
         return self.side * ([0.5, 0.52] + 2.1 * local[..., :2] * [1, -1] / depth[..., None]), depth
 
     def picture(self, frame: int, caption: str) -> Image.Image:
-        frame, image = min(frame, len(self.points) - 1), Image.new("RGB", (self.side, self.side), PAPER)
-        pen, thickness = ImageDraw.Draw(image), max(2, self.side // 70)
+        frame = min(frame, len(self.points) - 1)
+        image = Image.new("RGB", (self.side, self.side), PAPER)
+        pen = ImageDraw.Draw(image)
+        thickness = max(2, self.side // 70)
         centre = self.target[frame] * [1, 0, 1]
         for axis, across in (np.eye(3)[[0, 2]], np.eye(3)[[2, 0]]):
             offsets = SQUARE * np.arange(-N_SQUARES + 1, N_SQUARES + 1) - (centre @ axis) % SQUARE

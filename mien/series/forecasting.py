@@ -31,11 +31,13 @@ def forecasts(
     shape, model = network.pair.shape, network.pair.model
     waiting: list[tuple[Origin, Tensor]] = []
     given: list[np.ndarray] = []
-    draws, n_drawn = np.empty(0), 0
+    draws = np.empty(0)
+    n_drawn = 0
 
     def run_waiting() -> Iterator[np.ndarray]:
         nonlocal draws, n_drawn
-        origin, sides = Origin.joined([origin for origin, _ in waiting]), [side for _, side in waiting]
+        origin = Origin.joined([origin for origin, _ in waiting])
+        sides = [side for _, side in waiting]
         noise = model.emission.tensor(np.concatenate(given)) if given else None
         values = generation.run_on(network, origin, torch.cat(sides), 1.0, generator, True, noise)
         waiting.clear()

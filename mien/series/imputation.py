@@ -28,7 +28,9 @@ FRAMES_A_CHANNEL, MOST_JUDGED = 10, 5000
 
 def fill_gaps(network: Network, corpus: Corpus, rng: np.random.Generator | None = None) -> list[np.ndarray]:
     """The sequences without gaps, in the user's units: the posterior mean, or one draw if `rng` is given."""
-    corpus, last, found = with_likely_labels(network, corpus), network.schema.transforms.last, []
+    corpus = with_likely_labels(network, corpus)
+    last = network.schema.transforms.last
+    found = []
     fill = FILLS.get(type(last), _by_family)
     for span, array in zip(corpus.whole(), corpus.arrays):
         gaps = np.isnan(array)
@@ -41,7 +43,8 @@ def fill_gaps(network: Network, corpus: Corpus, rng: np.random.Generator | None 
 
 def _believing(corpus: Corpus) -> Corpus:
     """A corpus of one sequence, with only those bounds that all of it keeps, after a gap as well as before."""
-    values, schema = np.asarray(corpus.arrays[0], float), corpus.schema
+    values = np.asarray(corpus.arrays[0], float)
+    schema = corpus.schema
     steps = tuple(step.given(values) if isinstance(step, Bounds) else step for step in schema.steps)
     corpus.schema = replace(schema, steps=steps)
     return corpus.with_arrays(corpus.arrays, corpus.labels, corpus.covariates)
@@ -49,11 +52,13 @@ def _believing(corpus: Corpus) -> Corpus:
 
 def _by_family(network: Network, corpus: Corpus, rng: np.random.Generator | None) -> np.ndarray:
     """Like those below, for a corpus of one sequence."""
-    fill, length = family_of(network.schema.emission).fill, corpus.lengths[0]
+    fill = family_of(network.schema.emission).fill
+    length = corpus.lengths[0]
     frames = corpus.values(0, 0, length)
     for start in range(0, length, STRETCH):
         if np.isnan(frames[start : start + STRETCH]).any():
-            first, end = max(0, start - MARGIN), min(length, start + STRETCH + MARGIN)
+            first = max(0, start - MARGIN)
+            end = min(length, start + STRETCH + MARGIN)
             side = corpus.batch(network.pair.model, np.array([[0, first, end]])).side
             frames[start : start + STRETCH] = fill(network, frames[first:end], side, rng)[start - first :][:STRETCH]
     return corpus.transformed.undone(0, frames)
@@ -79,10 +84,13 @@ def _around_level(network: Network, corpus: Corpus, rng: np.random.Generator | N
 
     How the errors change with a filled value is told by linear taps that all channels share.
     """
-    level, leading, covariates = network.schema.level, network.schema.transforms.leading, corpus.covariates[0]
+    level = network.schema.level
+    leading = network.schema.transforms.leading
+    covariates = corpus.covariates[0]
     assert level
     passed, _ = leading.forward(np.asarray(corpus.arrays[0], float), covariates, leading.start())
-    levels, missing = passed.frames, np.isnan(passed.frames)
+    levels = passed.frames
+    missing = np.isnan(passed.frames)
     # With a tiny scale, the first frames' errors are not capped at the variance of standardised data.
     width = levels.shape[1]
     memory = Memory(level.linear_taps().mean(0)[None], np.zeros(width), np.full(width, TINY), np.array(np.inf))
@@ -109,7 +117,8 @@ def _errors(
     The network predicts each channel alone, which blurs exact relations between channels that shared taps keep.
     So its predictions correct those of the taps only in the directions where they help in this sequence.
     """
-    width, errors = levels.shape[1], levels - expected
+    width = levels.shape[1]
+    errors = levels - expected
     if is_judged.sum() < FRAMES_A_CHANNEL * (width + 1):
         sizes = np.sqrt(((errors[is_judged] ** 2).sum(0) + usual**2) / (is_judged.sum() + 1))
         return errors, Autoregression(np.zeros((width, width)), np.zeros(width), sizes[None], np.eye(width))
@@ -136,7 +145,8 @@ def smoothed_gaps(
 ) -> np.ndarray:
     """`smooth_long`, a stretch at a time."""
     while (gaps := np.flatnonzero(np.isnan(levels).any(1))).size:
-        start, stop = gaps[0], gaps[gaps < gaps[0] + LONG_STRETCH][-1] + 1
+        start = gaps[0]
+        stop = gaps[gaps < gaps[0] + LONG_STRETCH][-1] + 1
         part = slice(
             max(0, start - memory.length - len(short.coefficients) // levels.shape[1]), stop + memory.length + MARGIN
         )

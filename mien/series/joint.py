@@ -18,7 +18,9 @@ class JointNoise:
     """For forecasts of `size`: draws, steps and channels. Changes over a `period` leave the season out."""
 
     def __init__(self, size: tuple[int, int, int], n_units: int, period: int, rng: np.random.Generator) -> None:
-        self.n_units, self.period, self.seed = n_units, period, int(rng.integers(2**62))
+        self.n_units = n_units
+        self.period = period
+        self.seed = int(rng.integers(2**62))
         self.n_draws, n_steps, width = size
         n_changes = int(np.clip(MOST_WEIGHTS // np.prod(size), 1, N_CHANGES))
         self.weights = rng.standard_normal((width, (self.n_draws + 1) // 2, n_steps, n_changes), np.float32)
@@ -28,7 +30,8 @@ class JointNoise:
 
         Each second draw has the opposite noise of the one before, which steadies their mean.
         """
-        rng, size = np.random.default_rng([self.seed, zlib.crc32(name.encode())]), self.weights.shape[1:3]
+        rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
+        size = self.weights.shape[1:3]
         changes = self._changes(values)
         normal = np.stack([weights @ own for weights, own in zip(self.weights, changes.T)], -1)
         is_alone = ~changes.any(0)

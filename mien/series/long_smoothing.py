@@ -22,16 +22,20 @@ def smooth_long(
     `known_errors` are (time, channel) errors that are added to those of the linear parts.
     The precision's band is as wide as the memory, so the least squares are solved by iteration.
     """
-    missing, (n_frames, width) = np.isnan(levels), levels.shape
+    missing = np.isnan(levels)
+    n_frames, width = levels.shape
     taps, intercepts, stretches = memory.rungs(0)
-    rungs, head = np.minimum(np.arange(n_frames), memory.length), min(n_frames, memory.length)
+    rungs = np.minimum(np.arange(n_frames), memory.length)
+    head = min(n_frames, memory.length)
     # Each of the first frames has taps of its own. Later ones share theirs, which makes a convolution.
     opening = np.zeros((len(taps), head, head))
     for t in range(1, head):
         opening[:, t, :t] = taps[:, t, memory.length - t :]
-    size, stretch = fft.next_fast_len(n_frames + memory.length + 1, True), stretches[:, rungs].T
+    size = fft.next_fast_len(n_frames + memory.length + 1, True)
+    stretch = stretches[:, rungs].T
     response = fft.rfft(np.pad(memory.taps, ((0, 0), (1, 0))).T, size, 0)
-    lags, transform = short.coefficients.reshape(-1, width, width)[::-1], short.whitening / short.scale[-1]
+    lags = short.coefficients.reshape(-1, width, width)[::-1]
+    transform = short.whitening / short.scale[-1]
 
     # Only frames with gaps change, so the iterations need only their columns of the opening.
     early = np.flatnonzero(missing[:head].any(1))
@@ -65,7 +69,8 @@ def smooth_long(
         rows[early] -= product(narrow.swapaxes(1, 2), pulls[:head])
         return rows[missing] * units
 
-    units, guess = (stretch / np.linalg.norm(transform, axis=0))[missing], memory.recall(levels).levels.copy()
+    units = (stretch / np.linalg.norm(transform, axis=0))[missing]
+    guess = memory.recall(levels).levels.copy()
     target = (0 if rng is None else rng.standard_normal(levels.shape)) - errors(guess, shifted=True)
     if known_errors is not None:
         target -= known_errors @ transform.T

@@ -14,18 +14,19 @@ EPOCH = np.datetime64("2000-01-03", "us")
 
 def simulated_openings(corpus: Corpus, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Openings and their ends: like the start of each class's longest stretch, or of some sequences."""
-    schema, spans = corpus.schema, _examples(corpus)
-    level, leading, width = schema.level, schema.transforms.leading, len(schema.scale)
+    schema = corpus.schema
+    spans = _examples(corpus)
+    level = schema.level
+    leading = schema.transforms.leading
+    width = len(schema.scale)
     assert level
     length = min(SHORTEST + 4 * level.period + level.taps.shape[1], max(8, MOST_CELLS // width // len(spans)))
     pieces, ends = [], []
     for row, start, stop in spans:
         start += int(np.isnan(corpus.arrays[row][start:stop][:100_000]).all(1).argmin())
         stop = start + min(length, (stop - start + 1) // 2)
-        values, covariates = (
-            np.asarray(corpus.arrays[row][start:stop], float),
-            corpus.frame_covariates(row, start, stop),
-        )
+        values = np.asarray(corpus.arrays[row][start:stop], float)
+        covariates = corpus.frame_covariates(row, start, stop)
         pieces.append(interpolated(leading.forward(values, covariates, leading.start())[0].frames))
         if corpus.is_dated:
             ends.append(_near_epoch(corpus, corpus.times[row].local[stop - 1 : stop], level.period))
@@ -42,7 +43,8 @@ def simulated_openings(corpus: Corpus, rng: np.random.Generator) -> tuple[np.nda
 
 
 def _examples(corpus: Corpus) -> Spans:
-    spans, n_classes = corpus.whole(), len(corpus.schema.classes)
+    spans = corpus.whole()
+    n_classes = len(corpus.schema.classes)
     if not n_classes:
         return spans[np.unique(np.linspace(0, len(spans) - 1, N_OPENINGS).astype(int))]
     runs = label_runs(corpus, spans)[0]

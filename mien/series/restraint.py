@@ -43,7 +43,8 @@ def best_share(network: Network, corpus: Corpus, spans: Spans) -> float:
         return SHARES[1]
     count = min(len(origins), MOST_ORIGINS, max(8, MOST_CELLS // (n_steps * network.pair.shape.n_channels)))
     origins = [origins[index] for index in np.linspace(0, len(origins) - 1, count).astype(int)]
-    pasts, errors = list(pasts_at(network, corpus, origins)), []
+    pasts = list(pasts_at(network, corpus, origins))
+    errors = []
     for share in SHARES:
         trial = replace(network, pair=copy.deepcopy(network.pair))
         restrain(trial.pair.model, share)

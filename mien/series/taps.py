@@ -36,7 +36,8 @@ def ridge_taps(pieces: list[np.ndarray], seasons: list[int], length: int) -> Ite
 
     The penalty grows with the lag, but less so at whole seasons.
     """
-    width, lags = pieces[0].shape[1], np.arange(1, length + 1)
+    width = pieces[0].shape[1]
+    lags = np.arange(1, length + 1)
     freedom = 1.0 / lags
     for season in seasons:
         near = np.minimum(lags % season, -lags % season) <= (season > 4)
@@ -67,9 +68,11 @@ def _solved(gram: np.ndarray, penalties: np.ndarray, follows: bool) -> np.ndarra
 @kernel
 def _grams(rows: np.ndarray, size: int) -> np.ndarray:
     """For each row, the products of a value and its `size` lags, summed over time. The last entry is their count."""
-    grams, n = np.zeros((len(rows), size + 2, size + 2)), rows.shape[1]
+    grams = np.zeros((len(rows), size + 2, size + 2))
+    n = rows.shape[1]
     for m in range(len(rows) * (n > size)):
-        row, gram = rows[m], grams[m]
+        row = rows[m]
+        gram = grams[m]
         gram[-1, -1] = n - size
         for apart in range(size + 1):
             total = np.dot(row[size:], row[size - apart : n - apart])

@@ -30,7 +30,8 @@ class Checkpoint:
     settings: dict[str, Any]
 
     def save(self, trainers: list[Trainer]) -> None:
-        states, arrays = [trainer.state() for trainer in trainers], dict[str, np.ndarray]()
+        states = [trainer.state() for trainer in trainers]
+        arrays = dict[str, np.ndarray]()
         for index, (tensors, _) in enumerate(states):
             arrays |= {f"{index}.{name}": tensor.numpy(force=True) for name, tensor in tensors.items()}
         document = self._identity | {"seed": trainers[0].settings.seed, "progress": [own for _, own in states]}
@@ -56,7 +57,8 @@ class Checkpoint:
         return {"run": self._checksum(""), "options": as_stored, "run_covers_settings": False}
 
     def _is_same_run(self, document: dict[str, Any]) -> bool:
-        run, options = self._identity["run"], self._identity["options"]
+        run = self._identity["run"]
+        options = self._identity["options"]
         if document["run_covers_settings"]:
             run = self._checksum(settings_text(self.settings))
         return document["run"] == run and options | document["options"] == options

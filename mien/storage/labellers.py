@@ -28,7 +28,8 @@ FEATURES["codes"] = FinestCodes
 def pack_labeller(labeller: FrameLabeller) -> tuple[dict[str, Any], Arrays]:
     classifier = labeller.classifier
     if isinstance(classifier, StoredBouts):
-        kind, arrays = "window_bouts", dict(classifier.arrays)
+        kind = "window_bouts"
+        arrays = dict(classifier.arrays)
     else:
         kind = "bouts"
         arrays = {f"classifier.{name}": tensor.numpy(force=True) for name, tensor in classifier.state_dict().items()}
@@ -43,11 +44,13 @@ def unpack_labeller(document: dict[str, Any], arrays: Arrays, schema: Schema) ->
     else:
         weights = {name: torch.tensor(array) for name, array in under("classifier.", arrays).items()}
         classifier = BoutClassifier(Signals())
-        classifier.weight.data, classifier.bias.data = weights["weight"], weights["bias"]
+        classifier.weight.data = weights["weight"]
+        classifier.bias.data = weights["bias"]
         classifier.load_state_dict(weights)
     if views := classifier.views:
         views.check(classifier.signals.width)
-    phases, n_states = classifier.array("phases"), len(classifier.bias)
+    phases = classifier.array("phases")
+    n_states = len(classifier.bias)
     chain = LabelChain(arrays["transitions"], arrays["sharpness"], phases)
     fits = chain.transitions.shape == (n_states, n_states) and phases.sum() == n_states
     if not fits or len(phases) != len(document["classes"]) or phases.min() < 1:

@@ -66,7 +66,8 @@ def _series_codes(arrays: Arrays, prefix: str) -> None:
 
 
 def _network(document: Document, arrays: Arrays, prefix: str, is_guess: bool) -> None:
-    sizes, tuning = document["architecture"], document["tuning"]
+    sizes = document["architecture"]
+    tuning = document["tuning"]
     document["gives_way"] = (
         is_guess and document["layout"]["kind"] in ("array", "table") and sizes["emission"] != "count"
     )
@@ -92,7 +93,8 @@ def _network(document: Document, arrays: Arrays, prefix: str, is_guess: bool) ->
 
 
 def _scaling(arrays: Arrays, prefix: str) -> None:
-    centre, scale = arrays[f"{prefix}scaling.covariate_centre"], arrays[f"{prefix}scaling.covariate_scale"]
+    centre = arrays[f"{prefix}scaling.covariate_centre"]
+    scale = arrays[f"{prefix}scaling.covariate_scale"]
     is_switch = np.isclose(scale**2, centre * (1 - centre))
     usual = centre + np.outer([-USUAL_REACH, USUAL_REACH], scale)
     arrays[f"{prefix}scaling.covariate_range"] = np.where(is_switch, [[0.0], [1.0]], usual)
@@ -101,8 +103,10 @@ def _scaling(arrays: Arrays, prefix: str) -> None:
 
 
 def _transforms(document: Document, arrays: Arrays, prefix: str) -> None:
-    steps, added = document.setdefault("transforms", []), dict[str, np.ndarray]()
-    centre, scale = arrays[f"{prefix}scaling.centre"], arrays[f"{prefix}scaling.scale"]
+    steps = document.setdefault("transforms", [])
+    added = dict[str, np.ndarray]()
+    centre = arrays[f"{prefix}scaling.centre"]
+    scale = arrays[f"{prefix}scaling.scale"]
     if "count_level" in steps:
         steps.insert(0, "counting")
         added = {"counting.offset": 0 * scale, "counting.unit": scale, "counting.highest": np.array(np.inf)}
@@ -113,7 +117,8 @@ def _transforms(document: Document, arrays: Arrays, prefix: str) -> None:
         steps += ["constants", "scaling", "stored_memory"]
         document["tuning"]["widening"] = float(arrays.pop(f"{prefix}memory.widening"))
         _rename(arrays, f"{prefix}memory.", f"{prefix}transforms.stored_memory.")
-        varies, follows = scale > 0, np.array(document["layout"]["kind"] != "motion")
+        varies = scale > 0
+        follows = np.array(document["layout"]["kind"] != "motion")
         added = {"constants.is_constant": ~varies, "constants.values": centre[~varies], "constants.follows": follows}
         added |= {"scaling.centre": centre[varies], "scaling.scale": scale[varies]}
     arrays |= {f"{prefix}transforms.{name}": array for name, array in added.items()}

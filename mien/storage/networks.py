@@ -94,13 +94,15 @@ def _unpack_network(document: dict[str, Any], arrays: Arrays, device: str) -> Ne
     if sizes["emission"] not in BY_NAME:
         raise InputError(f"it needs the emission {sizes['emission']!r}; import the module that defines it first")
     shape = Architecture(**sizes | {"n_hidden": tuple(sizes["n_hidden"])})
-    schema, tuning = unpack_schema(document, arrays, shape.emission), Tuning(**document["tuning"])
+    schema = unpack_schema(document, arrays, shape.emission)
+    tuning = Tuning(**document["tuning"])
     found = schema.transforms.check(len(schema.scale)), len(schema.classes), schema.transforms.last.n_cues
     if found != (shape.n_channels, shape.n_classes, shape.n_cues) or schema.active.sum() != shape.n_channels:
         raise ValueError("its channels or labels do not match its weights")
     weights = {name: torch.tensor(array, device=device) for name, array in under("weights.", arrays).items()}
     # The outline has no storage, so sizes that the file merely claims cost nothing.
-    pair, classifier = check_size(shape, 0), None
+    pair = check_size(shape, 0)
+    classifier = None
     if shape.n_classes and document["label_features"]:
         classifier = labellers.classifier_outline(shape, document["label_features"], under("classifier.", weights))
     pair.classifier = classifier

@@ -32,14 +32,19 @@ def as_trained(start: Start, trainer: Trainer) -> Network:
 def finalise(start: Start, trainer: Trainer) -> Network:
     """Calibrate the labels, fit the closed forms to all the data, and steady free runs."""
     # The trainer keeps its own pair as it is, since a checkpoint may yet be taken of it.
-    pair, corpus, seed = copy.deepcopy(trainer.best), start.corpus, trainer.settings.seed
-    network, shape = replace(start.network, pair=pair, history=trainer.progress.history), pair.shape
+    pair = copy.deepcopy(trainer.best)
+    corpus = start.corpus
+    seed = trainer.settings.seed
+    network = replace(start.network, pair=pair, history=trainer.progress.history)
+    shape = pair.shape
     if shape.n_classes and start.learns_labels:
         votes.calibrate(network, *start.held_out)
     if not start.is_sampler:
         network.tuning = with_usual_surprise(network, *start.held_out)
     share = best_share(network, *start.held_out) if shape.n_cues and shape.is_real and trainer.progress.best_step else 1
-    pieces, clips, labels = even_pieces(corpus, corpus.whole()), start.clips, start.labels
+    pieces = even_pieces(corpus, corpus.whole())
+    clips = start.clips
+    labels = start.labels
     if start.is_split:
         # Closed forms need no early stop, so they also learn from the part that was held out.
         if network.labeller:
@@ -64,9 +69,11 @@ def finalise(start: Start, trainer: Trainer) -> Network:
 
 def _learn_the_rest(pair: Pair, start: Start, trainer: Trainer) -> None:
     """The end that was held out is the part that says most about what comes next."""
-    settings, n_steps = trainer.settings, int(LAST_STEPS * trainer.progress.best_step)
+    settings = trainer.settings
+    n_steps = int(LAST_STEPS * trainer.progress.best_step)
     if n_steps:
-        rate, spans = LAST_RATE * settings.learning_rate, start.taught.whole()
+        rate = LAST_RATE * settings.learning_rate
+        spans = start.taught.whole()
         settings = replace(settings, max_steps=n_steps, learning_rate=rate, seed=settings.seed + 1)
         last = Trainer(pair, start.taught, spans, (start.taught, spans[:0]), settings, trainer.team)
         last.run(lambda _: None)

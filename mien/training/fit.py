@@ -68,7 +68,9 @@ def fit(data: Sequences, validation: Callable[[Layout], Sequences] | None, choic
 def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run) -> Fitted:
     """Initialise, train and finalise the model, and its sampler if it needs one."""
     team = Team.current()
-    seed, checkpoint, states = team.seed(run.random_state), None, list[State]()
+    seed = team.seed(run.random_state)
+    checkpoint = None
+    states = list[State]()
     if run.checkpoint:
         settings = asdict(choices) | {"emission": run.emission, "seed": None if run.random_state is None else seed}
         del settings["device"]
@@ -84,7 +86,8 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
     if not why_units and not (states and trainers[0].can_restore(states[0][0])):
         chosen = units.after_trial(starts[0], trainers[0])
         if chosen is not starts[0]:
-            starts[0], trainers[0] = chosen, new_trainer(chosen, choices, seed, team)
+            starts[0] = chosen
+            trainers[0] = new_trainer(chosen, choices, seed, team)
             why_units = units.LEFT_OUT
     plan = plan_of(starts, trainers[0].settings, choices, run.emission, why_units or units.KEPT)
     for trainer, state in zip(trainers, states):
@@ -100,7 +103,8 @@ def _train(corpus: Corpus, validation: Corpus | None, choices: Choices, run: Run
         if checkpoint and team.leads:
             checkpoint.save(trainers)
 
-    networks, hidden = [], not (run.progress and team.leads)
+    networks = []
+    hidden = not (run.progress and team.leads)
     for title, start, trainer in zip(("training", "training the sampler"), starts, trainers):
         total, done = trainer.settings.max_steps, trainer.progress.step
         with tqdm(desc=title, total=total, initial=done, unit="step", disable=hidden) as bar:

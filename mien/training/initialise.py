@@ -18,7 +18,8 @@ from ppl_models.emissions import NegativeBinomial
 
 MOST_CLIPS, PRIOR_FRAMES = 64, 10
 # A level knows little of its series in the first frames.
-UNSETTLED, LOG_DISPERSIONS = 4, np.linspace(-6.5, 2.5, 19)
+UNSETTLED = 4
+LOG_DISPERSIONS = np.linspace(-6.5, 2.5, 19)
 
 
 @dataclass
@@ -52,7 +53,8 @@ def initialise(
     taught, labeller = corpus, None
     if not is_sampler and (choices.n_regimes or has_bouts(corpus)):
         labeller, corpus = labeller_of(corpus, choices.n_regimes, seed, choices.label_features != "levels")
-    spans, switch_rate = corpus.whole(), votes.switch_rate(corpus)
+    spans = corpus.whole()
+    switch_rate = votes.switch_rate(corpus)
     held_out = (corpus, spans[:0]) if validation is None else (validation, validation.whole())
     # A sampler only ever emits from the units of its training frames, so it holds nothing out.
     is_split = validation is None and not is_sampler
@@ -75,7 +77,8 @@ def initialise(
     labels = np.zeros(len(clips), np.int64)
     network = Network(pair, corpus.schema, Tuning(switch_rate=switch_rate))
     if labeller:
-        network.labeller, pair.classifier = labeller, labeller.classifier.to(choices.device)
+        network.labeller = labeller
+        pair.classifier = labeller.classifier.to(choices.device)
         labeller.classifier.n_classes = shape.n_classes
         classifier.set_label_prior(pair, corpus, corpus.whole())
         taught = scoring.with_likely_labels(network, corpus)

@@ -30,7 +30,8 @@ Row = tuple[str, object, str]
 
 def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission: str, why_units: str) -> Plan:
     """`starts` has the network, and any sampler. `emission` is as the user gave it."""
-    network, usual = starts[0].network, Choices()
+    network = starts[0].network
+    usual = Choices()
     shape, schema = network.pair.shape, network.schema
 
     def row(name: str, value: object, reason: str) -> Row:

@@ -59,7 +59,8 @@ def published_schema(data: Sequences, choices: Choices, emission: str) -> Schema
 
 def published_start(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int) -> Start:
     """Small random weights, and biases at the data's means. Nothing is held out, unless the user gave it."""
-    shape, spans = architecture(corpus, choices)[0], corpus.whole()
+    shape = architecture(corpus, choices)[0]
+    spans = corpus.whole()
     check_size(shape, 0)
     pair = Pair(shape, torch.Generator().manual_seed(seed))
     if not shape.is_real:
@@ -88,9 +89,12 @@ def published_settings(corpus: Corpus, choices: Choices, seed: int) -> Settings:
 
 def _start_from_causes(pair: Pair, corpus: Corpus, seed: int) -> None:
     """From random weights, gradients seldom find a few units' true states. A search does, and the pair learns them."""
-    spans, rng = tiles(corpus.whole(), PIECE, SEARCHED_FRAMES), np.random.default_rng(seed)
-    styles, batch = np.array([corpus.frame_labels(*span)[0] for span in spans]), corpus.batch(pair.model, spans)
-    hidden, weights = torch.zeros(*batch.mask.shape, pair.shape.n_units), None
+    spans = tiles(corpus.whole(), PIECE, SEARCHED_FRAMES)
+    rng = np.random.default_rng(seed)
+    styles = np.array([corpus.frame_labels(*span)[0] for span in spans])
+    batch = corpus.batch(pair.model, spans)
+    hidden = torch.zeros(*batch.mask.shape, pair.shape.n_units)
+    weights = None
     # A unit acts differently in each style. So one style is searched, and the others start from what it shows.
     for style in pd.Series(styles).value_counts().index:
         values = [corpus.values(*span) for span in spans[styles == style]]

@@ -48,7 +48,8 @@ def _gait_of(corpus: Corpus) -> Gait | None:
 
 def kept_moments(sampler: Network, corpus: Corpus, gait: Gait | None) -> Moments:
     """Every frame of `corpus` has a label."""
-    schema, rate = corpus.schema, corpus.schema.layout.frame_rate or 30
+    schema = corpus.schema
+    rate = corpus.schema.layout.frame_rate or 30
     runs = np.concatenate(label_runs(corpus, corpus.whole()))
     spans = tiles_by_label(corpus, runs, LONGEST_CLIP, min(MOST_MOMENTS, MOST_CELLS // len(schema.scale)))
     clips, labels = _clips(corpus, spans)

@@ -73,7 +73,8 @@ class LocalLevel(Transform):
         return int(self.setup.periods[-1])
 
     def start(self) -> State:
-        setup, size = self.setup, (1, len(self.zero))
+        setup = self.setup
+        size = 1, len(self.zero)
         numbers = np.zeros((*size, smoothers.GROUPS + 2 * self._n_groups))
         numbers[..., smoothers.SPREAD] = 1
         numbers[..., smoothers.LOWEST], numbers[..., smoothers.HIGHEST] = np.inf, -np.inf
@@ -89,7 +90,9 @@ class LocalLevel(Transform):
     def forward(self, values: np.ndarray, covariates: np.ndarray, state: State) -> Passed:
         tracks = _copied(state)
         expected, spread, cues = self._advance(tracks, np.array(values[None], float, order="C"), OBSERVED, True)
-        expected, spread, own = expected[0], spread[0], cues[0] if self.n_cues else None
+        expected = expected[0]
+        spread = spread[0]
+        own = cues[0] if self.n_cues else None
         if self.is_count:
             return Passed(values, np.zeros(len(values)), tracks, lambda frames: frames, own)
         log_det = -np.where(np.isnan(values), 0, np.log(spread)).sum(1)
@@ -98,7 +101,8 @@ class LocalLevel(Transform):
     def inverse(
         self, frames: np.ndarray, covariates: np.ndarray, state: State, done: float
     ) -> tuple[np.ndarray, State]:
-        tracks, rows = _copied(state), np.array(frames, float, order="C")
+        tracks = _copied(state)
+        rows = np.array(frames, float, order="C")
         self._advance(tracks, rows, done, False)
         return rows, tracks
 

@@ -52,7 +52,8 @@ class Memory:
         rows, doubts = (
             np.concatenate([a.T, b.T], 1, dtype=float) for a, b in ((past, levels), (doubt, np.zeros(levels.shape)))
         )
-        rows, doubts = np.ascontiguousarray(rows), np.ascontiguousarray(doubts)
+        rows = np.ascontiguousarray(rows)
+        doubts = np.ascontiguousarray(doubts)
         expected, stretch = _recall(rows, doubts, len(past), *self.rungs(len(past)))
         return Recalled(rows.T, doubts.T, expected.T, stretch.T)
 
@@ -115,7 +116,8 @@ def _steady(taps: np.ndarray, most: float, leak: float = 0.0) -> tuple[np.ndarra
 @kernel
 def _step_down(taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Levinson's recursion backwards: the best taps for each shorter past, and their errors' relative variance."""
-    ladder, variances = np.zeros((len(taps) + 1, len(taps))), np.ones(len(taps) + 1)
+    ladder = np.zeros((len(taps) + 1, len(taps)))
+    variances = np.ones(len(taps) + 1)
     ladder[-1] = taps
     for k in range(len(taps), 0, -1):
         last = ladder[k, k - 1]
@@ -131,7 +133,9 @@ def _step_down(taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def _weighed(taps: np.ndarray, row: np.ndarray, t: int) -> float:
     count = min(t, len(taps))
-    own, past, total = taps[len(taps) - count :], row[t - count : t], 0.0
+    own = taps[len(taps) - count :]
+    past = row[t - count : t]
+    total = 0.0
     for j in range(count):
         total += own[j] * past[j]
     return total
@@ -141,26 +145,25 @@ def _weighed(taps: np.ndarray, row: np.ndarray, t: int) -> float:
 def _recall(
     levels: np.ndarray, doubt: np.ndarray, start: int, taps: np.ndarray, intercepts: np.ndarray, stretches: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    expected, stretch = (
-        np.empty((len(levels), levels.shape[1] - start)),
-        np.empty((len(levels), levels.shape[1] - start)),
-    )
+    expected = np.empty((len(levels), levels.shape[1] - start))
+    stretch = np.empty((len(levels), levels.shape[1] - start))
     length = taps.shape[2]
     for m in range(len(levels)):
         last_gap = start if doubt[m, :start].any() else -length - 1
         for t in range(start, levels.shape[1]):
             rung = min(t, taps.shape[1] - 1)
-            own, variance = taps[m % len(taps), rung], stretches[m, rung] ** 2
+            own = taps[m % len(taps), rung]
+            variance = stretches[m, rung] ** 2
             if t - last_gap <= length:
                 # Errors of the guesses count as independent.
                 variance += min(_weighed(own**2, doubt[m], t), LARGEST_ERROR**2)
-            expected[m, t - start], stretch[m, t - start] = (
-                _weighed(own, levels[m], t) + intercepts[m, rung],
-                variance**0.5,
-            )
+            expected[m, t - start] = _weighed(own, levels[m], t) + intercepts[m, rung]
+            stretch[m, t - start] = variance**0.5
             doubt[m, t] = 0
             if np.isnan(levels[m, t]):
-                levels[m, t], doubt[m, t], last_gap = min(max(expected[m, t - start], -1e3), 1e3), variance, t
+                levels[m, t] = min(max(expected[m, t - start], -1e3), 1e3)
+                doubt[m, t] = variance
+                last_gap = t
     return expected, stretch
 
 

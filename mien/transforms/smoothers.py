@@ -13,10 +13,13 @@ from coding.jit import inner, kernel
 # The share of an error by which a smoother moves its level. At 0 it keeps the mean.
 LEVEL_GAINS = np.array([0, 0.1, 0.3, 0.6, 1.0])
 # For each kind of trend: the share of the long-run slope, and the gain of a local slope that fades.
-DRIFTS, SLOPE_GAINS, SLOPE_FADING = np.array([0, 0.5, 1, 0.5]), np.array([0, 0, 0, 0.2]), 0.85
+DRIFTS = np.array([0, 0.5, 1, 0.5])
+SLOPE_GAINS = np.array([0, 0, 0, 0.2])
+SLOPE_FADING = 0.85
 # The least share of a new cycle in the season's shape.
 SEASON_GAINS = np.array([0.05, 0.2, 0.5])
-N_LEVELS, N_TRENDS = len(LEVEL_GAINS), len(DRIFTS)
+N_LEVELS = len(LEVEL_GAINS)
+N_TRENDS = len(DRIFTS)
 # A smoother's weight is its recent error to the power of minus SHARPNESS.
 SHARPNESS, ERROR_FADING = 10, 0.98
 # A trend that has lasted this many frames is no longer hedged with smoothers that are nearly as good.
@@ -94,10 +97,14 @@ def advance(
     """
     for chain in range(rows.shape[0]):
         for m in range(rows.shape[2]):
-            numbers, bank, seasons = tracks.numbers[chain, m], tracks.bank[chain, m], tracks.seasons[chain, m]
-            levels, errors = tracks.levels[chain, m], tracks.errors[chain, m]
+            numbers = tracks.numbers[chain, m]
+            bank = tracks.bank[chain, m]
+            seasons = tracks.seasons[chain, m]
+            levels = tracks.levels[chain, m]
+            errors = tracks.errors[chain, m]
             for t in range(rows.shape[1]):
-                expected[chain, t, m], spread[chain, t, m] = numbers[EXPECTED], numbers[SPREAD]
+                expected[chain, t, m] = numbers[EXPECTED]
+                spread[chain, t, m] = numbers[SPREAD]
                 if done < 0 and t < cues.shape[1]:
                     _cues(setup, m, numbers, levels, errors, cues[chain, t, m])
                 if done >= 0 and not setup.is_count:
@@ -125,7 +132,9 @@ def _walled(setup: Setup, m: int, level: float, numbers: np.ndarray, step: float
     ahead = max(0.0, min(step, 1.5 * max(setup.reach, count) - 0.5 * step))
     margin = (numbers[HIGHEST] - numbers[LOWEST]) * (0.1 + 1.5 * ahead / count)
     margin += numbers[WALL_SPREAD] * (SPIKE + np.sqrt(ahead))
-    room, power, scale = margin, setup.curve[0, m], setup.curve[1, m]
+    room = margin
+    power = setup.curve[0, m]
+    scale = setup.curve[1, m]
     if power < 1:
         # Under a root or a logarithm, heavy tails would leave the values without a mean. So beyond its trend a run
         # may pass the record only by a factor, which is larger the less past there is beside what lies ahead.
@@ -140,7 +149,8 @@ def _walled(setup: Setup, m: int, level: float, numbers: np.ndarray, step: float
 @inner
 def _take(setup: Setup, m: int, level: float, numbers: np.ndarray, levels: np.ndarray, errors: np.ndarray) -> float:
     """Note a level and its error. Returns it as the smoothers should see it: a gap filled, or a lone spike clipped."""
-    count, period = int(numbers[COUNT]), setup.periods[-1]
+    count = int(numbers[COUNT])
+    period = setup.periods[-1]
     numbers[GAPS] = numbers[GAPS] + 1 if np.isnan(level) else 0
     if numbers[GAPS]:
         level = numbers[EXPECTED]
@@ -178,22 +188,21 @@ def _take(setup: Setup, m: int, level: float, numbers: np.ndarray, levels: np.nd
 def _fit_slope(level: float, numbers: np.ndarray, period: int) -> None:
     """Least squares of the level on its age, with older frames fading."""
     fading = 1 - 1 / max(SLOPE_FRAMES, 4 * period)
-    weight, age, square, total, product = (
-        numbers[SUMS],
-        numbers[SUMS + 1],
-        numbers[SUMS + 2],
-        numbers[SUMS + 3],
-        numbers[SUMS + 4],
-    )
-    square, age, weight = fading * (square + 2 * age + weight), fading * (age + weight), fading * weight + 1
-    product, total = fading * (product + total), fading * total + level
-    numbers[SUMS], numbers[SUMS + 1], numbers[SUMS + 2], numbers[SUMS + 3], numbers[SUMS + 4] = (
-        weight,
-        age,
-        square,
-        total,
-        product,
-    )
+    weight = numbers[SUMS]
+    age = numbers[SUMS + 1]
+    square = numbers[SUMS + 2]
+    total = numbers[SUMS + 3]
+    product = numbers[SUMS + 4]
+    square = fading * (square + 2 * age + weight)
+    age = fading * (age + weight)
+    weight = fading * weight + 1
+    product = fading * (product + total)
+    total = fading * total + level
+    numbers[SUMS] = weight
+    numbers[SUMS + 1] = age
+    numbers[SUMS + 2] = square
+    numbers[SUMS + 3] = total
+    numbers[SUMS + 4] = product
     if age:
         # Part of a season looks like a trend, so a young slope is shrunk.
         shrinkage = 1 / (1 + ((period + 2) / numbers[COUNT]) ** 2)
@@ -205,10 +214,13 @@ def _smooth(
     setup: Setup, level: float, numbers: np.ndarray, bank: np.ndarray, seasons: np.ndarray, levels: np.ndarray
 ) -> None:
     """Move every season and smoother on by one level."""
-    t, half = int(numbers[COUNT]) - 1, len(levels) // 2
-    end, cycle_mean = t % half + half + 1, 0.0
+    t = int(numbers[COUNT]) - 1
+    half = len(levels) // 2
+    end = t % half + half + 1
+    cycle_mean = 0.0
     for s in range(len(setup.periods)):
-        period, shape = setup.periods[s], seasons[s]
+        period = setup.periods[s]
+        shape = seasons[s]
         before = shape[t % period]
         is_first_cycle = period > 1 and t == period - 1
         if period > 1 and t >= period - 1:
@@ -221,11 +233,13 @@ def _smooth(
                     shape[phase] = levels[end - period + phase] - cycle_mean
             else:
                 # The classical decomposition: the level half a cycle ago, less the mean of the cycle around it.
-                phase, gain = (t - period // 2) % period, max(setup.season_gains[s], 1 / (t // period + 0.25))
+                phase = (t - period // 2) % period
+                gain = max(setup.season_gains[s], 1 / (t // period + 0.25))
                 shape[phase] += gain * (levels[end - 1 - period // 2] - cycle_mean - shape[phase])
         coming = shape[(t + 1) % period]
         for k in range(N_LEVELS * N_TRENDS):
-            gain, trend = LEVEL_GAINS[k // N_TRENDS], k % N_TRENDS
+            gain = LEVEL_GAINS[k // N_TRENDS]
+            trend = k % N_TRENDS
             error = 0.0 if numbers[GAPS] else level - bank[0, s, k]
             own = bank[0, s, k] - before + max(gain, 1 / (t + 1)) * error
             if t and not numbers[GAPS]:
@@ -240,12 +254,16 @@ def _smooth(
 @inner
 def _predict(setup: Setup, m: int, numbers: np.ndarray, bank: np.ndarray, levels: np.ndarray) -> None:
     """Set the next level's expectation and spread."""
-    count, half, tiny = int(numbers[COUNT]), len(levels) // 2, 1e-6 * setup.least_spread[m]
-    best, n_groups = np.inf, (len(numbers) - GROUPS) // 2
+    count = int(numbers[COUNT])
+    half = len(levels) // 2
+    tiny = 1e-6 * setup.least_spread[m]
+    best = np.inf
+    n_groups = (len(numbers) - GROUPS) // 2
     for s in range(bank.shape[1]):
         for k in range(N_LEVELS * N_TRENDS):
             best = min(best, bank[2, s, k] + tiny)
-    sums, weights = numbers[GROUPS : GROUPS + n_groups], numbers[GROUPS + n_groups :]
+    sums = numbers[GROUPS : GROUPS + n_groups]
+    weights = numbers[GROUPS + n_groups :]
     for i in range(GROUPS, len(numbers)):
         numbers[i] = 0
     for s in range(bank.shape[1]):
@@ -258,7 +276,9 @@ def _predict(setup: Setup, m: int, numbers: np.ndarray, bank: np.ndarray, levels
     numbers[BANK] = _total(sums, 0, N_LEVELS) / _total(weights, 0, N_LEVELS)
     for group in range(n_groups):
         sums[group] = sums[group] / weights[group] if weights[group] > 1e-200 else numbers[BANK]
-    taps, end, total = setup.taps[m % len(setup.taps)], (count - 1) % half + half + 1, 0.0
+    taps = setup.taps[m % len(setup.taps)]
+    end = (count - 1) % half + half + 1
+    total = 0.0
     past = levels[end - len(taps) : end]
     for j in range(len(taps)):
         total += taps[j] * past[j]
@@ -295,16 +315,23 @@ def _squashed(x: float) -> float:
 @inner
 def _cues(setup: Setup, m: int, numbers: np.ndarray, levels: np.ndarray, errors: np.ndarray, out: np.ndarray) -> None:
     """Numbers of about unit size that do not change when a series is scaled."""
-    count, expected, spread, least = int(numbers[COUNT]), numbers[EXPECTED], numbers[SPREAD], setup.least_spread[m]
-    period, half = setup.periods[min(1, len(setup.periods) - 1)], len(levels) // 2
+    count = int(numbers[COUNT])
+    expected = numbers[EXPECTED]
+    spread = numbers[SPREAD]
+    least = setup.least_spread[m]
+    period = setup.periods[min(1, len(setup.periods) - 1)]
+    half = len(levels) // 2
     if setup.is_count:
         # The emission reads this one as its starting rate. Even a past of zeros leaves some chance of a count.
         usual = min(setup.first_spread[m], USUAL_COUNT + numbers[MEAN]) if count else setup.first_spread[m]
         out[0] = np.log(max(expected, 0.25 * numbers[MEAN]) + usual / (count + 1))
     else:
         out[0] = np.arcsinh((expected - setup.zero[m]) / spread) / 2
-    out[1], out[2], out[3] = 2 / np.sqrt(count + 1), count >= period, count >= 2 * period
-    out[4], out[5] = min(numbers[GAPS], 1), np.log1p(min(numbers[GAPS], 100)) / 2
+    out[1] = 2 / np.sqrt(count + 1)
+    out[2] = count >= period
+    out[3] = count >= 2 * period
+    out[4] = min(numbers[GAPS], 1)
+    out[5] = np.log1p(min(numbers[GAPS], 100)) / 2
     for i in range(len(SPREAD_GAINS)):
         out[6 + i] = np.log((numbers[SIZES + i] + least) / spread + 0.1)
     out[9] = np.log(numbers[SWING] / spread + 0.1) / 2
@@ -314,7 +341,8 @@ def _cues(setup: Setup, m: int, numbers: np.ndarray, levels: np.ndarray, errors:
     out[13] = _squashed((numbers[TAPS] - expected) / spread) if setup.trust else 0.0
     for i in range(N_ERROR_LAGS + 1):
         error = _squashed(errors[(count - (i if i else period)) % len(errors)])
-        out[14 + 2 * i], out[15 + 2 * i] = error, abs(error)
+        out[14 + 2 * i] = error
+        out[15 + 2 * i] = abs(error)
     n_groups = (len(numbers) - GROUPS) // 2
     for group in range(n_groups):
         out[N_FIXED_CUES + group] = _squashed((numbers[GROUPS + group] - expected) / spread)

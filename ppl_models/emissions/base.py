@@ -67,7 +67,8 @@ class Emission(nn.Module):
     def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:
         super().__init__()
         self.shape = shape
-        width, past = shape.n_channels, shape.order * shape.n_channels
+        width = shape.n_channels
+        past = shape.order * shape.n_channels
         links: dict[str, Linear] = {"units": DenseLinear(shape.n_hidden[0], width, shape.n_side, generator)}
         if shape.past.by_style:
             links["history"] = styled_linear(past, width, shape, generator)
@@ -179,7 +180,8 @@ class DiscreteEmission(Emission):
         generator: Draws the first weights.
     """
 
-    support, bounds = "count", (0, np.inf)
+    support = "count"
+    bounds = 0, np.inf
     centre: Tensor
 
     def __init__(self, shape: Architecture, generator: Generator | None = None) -> None:

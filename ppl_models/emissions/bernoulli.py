@@ -18,7 +18,8 @@ class Bernoulli(DiscreteEmission, name="bernoulli"):
         generator: Draws the first weights.
     """
 
-    support, bounds = "binary", (0, 1)
+    support = "binary"
+    bounds = 0, 1
 
     def start_from(self, values: Tensor) -> None:
         rate = (values.nansum(0) + 0.5) / ((~values.isnan()).sum(0) + 1)

@@ -31,7 +31,8 @@ class Keyboard(Bernoulli, name="keyboard"):
     """
 
     can_couple, dropout, usual_order = False, 0.7, 8
-    wide_parameters, decayed_parameters = (), ("from_near", "from_below", "second", "keys")
+    wide_parameters = ()
+    decayed_parameters = "from_near", "from_below", "second", "keys"
     span: Tensor
     """The first and the end key that the network runs on. Keys that training never came near have only their bias."""
 
@@ -114,8 +115,10 @@ def _play(
     second: np.ndarray,
     readout: np.ndarray,
 ) -> np.ndarray:
-    logits, notes = biases.copy(), np.empty(biases.shape[1], np.int64)
-    lower, upper = np.empty(WIDTH, biases.dtype), np.empty(WIDTH, biases.dtype)
+    logits = biases.copy()
+    notes = np.empty(biases.shape[1], np.int64)
+    lower = np.empty(WIDTH, biases.dtype)
+    upper = np.empty(WIDTH, biases.dtype)
     for row in range(len(logits)):
         n_notes = 0
         for key in range(logits.shape[1]):
@@ -129,7 +132,8 @@ def _play(
                             lower[j] += from_below[KEYS_BELOW - key + note, j]
                 _hardswish(lower)
                 for i in range(WIDTH):
-                    value, weights = lower[i], second[i + 1]
+                    value = lower[i]
+                    weights = second[i + 1]
                     for j in range(WIDTH):
                         upper[j] += value * weights[j]
                 _hardswish(upper)

@@ -14,7 +14,8 @@ from ppl_models.context import Reading
 from ppl_models.emissions.base import DiscreteEmission
 from ppl_models.weights import Affine, styled_linear
 
-LOG_MEANS, LOG_DISPERSIONS = (-12.0, 25.0), (-7.0, 5.0)
+LOG_MEANS = -12.0, 25.0
+LOG_DISPERSIONS = -7.0, 5.0
 # Up to this mean, adding up the chances of 0, 1, 2 ... is the quickest way to a quantile.
 LARGEST_SUMMED = 300.0
 
@@ -70,7 +71,8 @@ class NegativeBinomial(DiscreteEmission, name="negative_binomial"):
         log_mean = self.location(side, units=units, history=frames.history)
         log_dispersion = self.log_dispersion(side, units=units)
         if frames.expected is not None and frames.spread is not None:
-            log_mean, log_dispersion = log_mean + frames.expected, log_dispersion + frames.spread
+            log_mean = log_mean + frames.expected
+            log_dispersion = log_dispersion + frames.spread
         return log_mean.clamp(*LOG_MEANS), log_dispersion.clamp(*LOG_DISPERSIONS)
 
     def log_prob(self, units: Tensor, frames: Frames, side: Tensor) -> Tensor:
@@ -90,7 +92,8 @@ class NegativeBinomial(DiscreteEmission, name="negative_binomial"):
         ranks = torch.special.ndtr(temperature * torch.special.ndtri(noise.double())).clamp(1e-9, 1 - 1e-9)
         parts = torch.broadcast_tensors(ranks, log_mean.exp(), (-log_dispersion).exp())
         rank, mean, size = (part.double().numpy(force=True).ravel() for part in parts)
-        counts, is_small = np.empty(len(rank)), mean <= LARGEST_SUMMED
+        counts = np.empty(len(rank))
+        is_small = mean <= LARGEST_SUMMED
         counts[is_small] = _quantiles(rank[is_small], mean[is_small], size[is_small])
         if not is_small.all():
             counts[~is_small] = nbinom.ppf(rank[~is_small], size[~is_small], (size / (size + mean))[~is_small])

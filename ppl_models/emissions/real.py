@@ -50,7 +50,8 @@ class RealEmission(Emission):
         values = values.copy()
         added = None
         if self.shape.past.of_rest:
-            values, gaps = np.nan_to_num(values), self._unscored(gaps, starts)
+            values = np.nan_to_num(values)
+            gaps = self._unscored(gaps, starts)
         elif gaps.any():
             added = self.dynamics.fill(values, starts, stops)
         for row, start in zip(values, starts):
@@ -136,14 +137,16 @@ class RealEmission(Emission):
     def log_prob(self, units: Tensor, frames: Frames, side: Tensor) -> Tensor:
         assert frames.spread is not None
         location, log_variance = self.moments(units, frames, side)
-        errors, log_spread = frames.current - location, frames.spread.log()
+        errors = frames.current - location
+        log_spread = frames.spread.log()
         inverse_deviation = torch.exp(-0.5 * log_variance)
         if self.coupling is None:
             cells = self.log_density(errors * inverse_deviation) - 0.5 * log_variance - log_spread
             return (cells if frames.observed is None else cells * frames.observed).sum(-1)
         whitening, mixing = self.matrices()
         standard = times(errors, mixing.mT) * inverse_deviation
-        distance, log_volume = standard.square().sum(-1), 0.5 * log_variance.sum(-1) - whitening.diagonal().log().sum()
+        distance = standard.square().sum(-1)
+        log_volume = 0.5 * log_variance.sum(-1) - whitening.diagonal().log().sum()
         if frames.observed is None:
             return self.coupled_log_prob(distance, self.shape.n_channels) - log_volume - log_spread.sum(-1)
         shorter, narrower = _without_gaps(standard, inverse_deviation, mixing @ whitening, ~frames.observed)
@@ -189,7 +192,8 @@ class RealEmission(Emission):
             RealEmission, "draw", "moments", "to_values", "features", "following"
         ):
             return None
-        dynamics, empty = self.dynamics, flat(self.dynamics.intercept[:0])
+        dynamics = self.dynamics
+        empty = flat(self.dynamics.intercept[:0])
         whitening, mixing = self.matrices()
         colouring = flat(torch.linalg.inv(mixing), torch.linalg.inv(whitening)) if self.shape.coupled else empty
         linear = flat(dynamics.coefficients.T) if dynamics.coefficients.any() else empty
@@ -206,13 +210,15 @@ def _without_gaps(
     standard: Tensor, inverse_deviation: Tensor, transform: Tensor, missing: Tensor
 ) -> tuple[Tensor, Tensor]:
     """What integrating out each frame's missing cells takes from its squared distance, and adds to its log volume."""
-    shorter, narrower = standard.new_zeros(standard.shape[:-1]), standard.new_zeros(standard.shape[:-1])
+    shorter = standard.new_zeros(standard.shape[:-1])
+    narrower = standard.new_zeros(standard.shape[:-1])
     partial = missing.any(-1) & ~missing.all(-1)
     if not partial.any():
         return shorter, narrower
     is_gap, channels = missing[partial].to(standard.dtype).sort(dim=-1, descending=True, stable=True)
     widest = int(is_gap.sum(-1).max())
-    is_gap, channels = is_gap[:, :widest], channels[:, :widest]
+    is_gap = is_gap[:, :widest]
+    channels = channels[:, :widest]
     design = transform.T[channels] * is_gap[..., None]
     design = design * inverse_deviation.expand_as(standard)[..., partial, :].unsqueeze(-2)
     gram = design.double() @ design.double().mT + torch.diag_embed(1 - is_gap)

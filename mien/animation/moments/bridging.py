@@ -34,9 +34,12 @@ def bridged(
 
     With `rng` it is one draw, and otherwise a mean.
     """
-    moments, rate, count = stage.moments, stage.rate, gap.stop - gap.start
+    moments = stage.moments
+    rate = stage.rate
+    count = gap.stop - gap.start
     width = max(2, round(MATCHED * rate))
-    before, after = frames[max(0, gap.start - width - 2) : gap.start], frames[gap.stop : gap.stop + width]
+    before = frames[max(0, gap.start - width - 2) : gap.start]
+    after = frames[gap.stop : gap.stop + width]
     parts = [(moments.frames, moments.standing, moments.keys, moments.stops)]
     if count > min(LONG * rate, moments.lengths.max() / 2) or np.ptp(weights[gap], axis=0).any():
         length = int(count * PACES.max()) + 2 * width
@@ -45,7 +48,8 @@ def bridged(
         parts += _runs(stage, before, wishes, rng or np.random.default_rng(0))
     library, standing, keys, stops = map(np.concatenate, zip(*parts))
     opening = _misses(keys[::-1], stage.keys_of(before)[::-1][:width])[::-1]
-    closing, firsts = _misses(keys, stage.keys_of(after)), np.arange(len(keys))
+    closing = _misses(keys, stage.keys_of(after))
+    firsts = np.arange(len(keys))
     spans = np.unique(np.round((count + 1) * PACES)).astype(int)
     lasts = firsts + spans[:, None]
     costs = opening + closing[lasts.clip(max=len(keys) - 1)] + 1e-12
@@ -56,7 +60,9 @@ def bridged(
     chosen = np.flatnonzero((best == minimum_filter1d(best, width)) & np.isfinite(best))
     chosen = chosen[np.argsort(best[chosen])[:N_AVERAGED]]
     shares = softmax(-best[chosen] / best[chosen[0]] / SHARPNESS)
-    runs, feet, are_moves = [], [], np.zeros(frames.shape[1], bool)
+    runs = []
+    feet = []
+    are_moves = np.zeros(frames.shape[1], bool)
     if stage.gait:
         are_moves[Rig.from_layout(stage.schema.layout).moves] = True
     for first, span in zip(chosen, spans[costs[:, chosen].argmin(0)]):
@@ -75,12 +81,15 @@ def bridged(
 
 def _runs(stage: Stage, before: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> list[tuple]:
     """Free runs from `before`, each as a further clip of the library."""
-    request, stop, found = Request.free(weights), len(stage.moments), []
+    request = Request.free(weights)
+    stop = len(stage.moments)
+    found = []
     covariates = np.full((1, stage.schema.n_covariates), np.nan)
     for _ in range(N_RUNS):
         frames, standing = played(Performer(stage, rng, before if len(before) else None), covariates, 1.0, request)
         assert standing is not None
-        frames, standing = np.r_[before, frames], np.r_[standing[:1].repeat(len(before), 0), standing]
+        frames = np.r_[before, frames]
+        standing = np.r_[standing[:1].repeat(len(before), 0), standing]
         stop += len(frames)
         found.append((frames, standing, stage.keys_of(frames), np.full(len(frames), stop)))
     return found
@@ -88,7 +97,8 @@ def _runs(stage: Stage, before: np.ndarray, weights: np.ndarray, rng: np.random.
 
 def _misses(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """(moment,) how far the keys from each moment on are from the (time, k) ones that are wanted."""
-    rows, total = np.arange(len(keys)), np.zeros(len(keys))
+    rows = np.arange(len(keys))
+    total = np.zeros(len(keys))
     for lag, key in enumerate(wanted):
         total += ((keys - key) ** 2).sum(1)[(rows + lag).clip(max=len(keys) - 1)]
     return total
@@ -99,7 +109,8 @@ def _met(run: np.ndarray, before: np.ndarray, after: np.ndarray, are_moves: np.n
 
     Steps and turns, which `are_moves`, are velocities already.
     """
-    time, filled = np.arange(len(run), dtype=float)[:, None], run.copy()
+    time = np.arange(len(run), dtype=float)[:, None]
+    filled = run.copy()
     ends = [
         (real, own, at) for real, own, at in ((before[::-1], run, time), (after, run[::-1], time[::-1])) if len(real)
     ]

@@ -38,14 +38,17 @@ class Map:
     """What all runs over the same moments share."""
 
     def __init__(self, moments: Moments, n_classes: int, rate: float) -> None:
-        self.moments, self.rate, self.horizon = moments, rate, max(1, round(HORIZON * rate))
+        self.moments = moments
+        self.rate = rate
+        self.horizon = max(1, round(HORIZON * rate))
         self.centres = moments.means(moments.keys, n_classes).astype(np.float32)
         self.keys = moments.keys - self.centres[moments.classes]
         self.sizes = (self.keys**2).sum(1)
         variances = moments.means(self.sizes[:, None], n_classes)[:, 0]
         self.variances = variances + 0.02 * variances.mean() + 1e-20
         self.is_kept = np.isin(np.arange(n_classes), moments.labels)
-        left, whole = moments.stops - 1 - np.arange(len(moments)), moments.stops - moments.starts
+        left = moments.stops - 1 - np.arange(len(moments))
+        whole = moments.stops - moments.starts
         self.dead_ends = DEAD_END * (1 - left / np.minimum(self.horizon, whole / 2)).clip(0) ** 2 + 1e3 * (left < 2)
 
     @cached_property
@@ -93,7 +96,9 @@ class Course:
 
     def advance(self, pace: float, wanted: Wanted) -> float | None:
         """Move on by `pace` frames. After a jump, returns where the run would have been."""
-        moments, rate, now = self.moments, self.map.rate, int(self.at)
+        moments = self.moments
+        rate = self.map.rate
+        now = int(self.at)
         self.at = min(self.at + pace, moments.stops[now] - 1)
         self.wear[max(now + 1 - self.map.horizon, moments.starts[now]) : now + 1] += pace / self.map.horizon
         self.played += 1
@@ -104,8 +109,11 @@ class Course:
         return self._search(wanted)
 
     def _search(self, wanted: Wanted) -> float | None:
-        moments, now, staying = self.moments, round(self.at), np.inf
-        options, near = [], round(SHORTEST * self.map.rate)
+        moments = self.moments
+        now = round(self.at)
+        staying = np.inf
+        options = []
+        near = round(SHORTEST * self.map.rate)
         for label in self.map.leaders(wanted.weights):
             rows = moments.rows[label]
             self.wear[rows] *= np.exp(
@@ -125,11 +133,14 @@ class Course:
         margin = MARGIN * max(-1, 1 - 2 * self.played / (RESTLESS * self.map.rate) * self.rng.random())
         if cost + margin >= staying and now < moments.stops[now] - 1:
             return None
-        left, self.at, self.played = self.at, float(best), 0
+        left = self.at
+        self.at = float(best)
+        self.played = 0
         return left
 
     def _costs(self, label: int, wanted: Wanted) -> np.ndarray:
-        rows, asked = self.moments.rows[label], ~np.isnan(wanted.controls)
+        rows = self.moments.rows[label]
+        asked = ~np.isnan(wanted.controls)
         costs = self.map.dead_ends[rows] + WEAR * self.wear[rows]
         if asked.any():
             misses = MISMATCH * ((self.map.coming_controls[asked, rows] - wanted.controls[asked, None]) ** 2).sum(0)

@@ -10,9 +10,12 @@ WINDOW = 0.6
 
 def detail_for(stage: Stage, keys: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(time, channel) for frames with these (time, k) keys, under (time, class) weights."""
-    moments, half = stage.moments, min(round(WINDOW * stage.rate / 2), (len(keys) - 1) // 2)
-    keys, lags = (keys - weights @ stage.map.centres).astype(np.float32), np.arange(-half, half + 1)
-    total, counts = np.zeros((len(keys), moments.frames.shape[1])), np.zeros((len(keys), 1))
+    moments = stage.moments
+    half = min(round(WINDOW * stage.rate / 2), (len(keys) - 1) // 2)
+    keys = (keys - weights @ stage.map.centres).astype(np.float32)
+    lags = np.arange(-half, half + 1)
+    total = np.zeros((len(keys), moments.frames.shape[1]))
+    counts = np.zeros((len(keys), 1))
     taper = np.hanning(len(lags) + 2)[1:-1, None]
     for time in range(half, len(keys) - half):
         rows = moments.rows[stage.map.leaders(weights[time])[0]]

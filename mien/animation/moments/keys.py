@@ -19,21 +19,26 @@ TWIST = 0.05
 
 def described(schema: Schema, gait: Gait | None, frames: np.ndarray) -> np.ndarray:
     """(time, description) from (time, channel) frames without gaps."""
-    frames, rate = np.asarray(frames, float), schema.layout.frame_rate or 30
+    frames = np.asarray(frames, float)
+    rate = schema.layout.frame_rate or 30
     earlier = (np.arange(len(frames)) - 2).clip(0)
     later = (earlier + 2).clip(max=len(frames) - 1)
     if not gait:
         values = schema.encode(frames)
         return np.c_[values, values[later] - values[earlier]]
     rig = Rig.from_layout(schema.layout)
-    places, route = rig.clip(frames, rate).positions()[:, rig.carrier :], route_of(rig, frames)
-    ground, heights, facing = flat(rig, places), places[..., rig.up], np.exp(-1j * route.headings)[:, None]
+    places = rig.clip(frames, rate).positions()[:, rig.carrier :]
+    route = route_of(rig, frames)
+    ground = flat(rig, places)
+    heights = places[..., rig.up]
+    facing = np.exp(-1j * route.headings)[:, None]
     # Joints count by the length of their bones, so that thirty of the fingers do not outvote the legs.
     bones = np.array([np.linalg.norm(joint.offset) for joint in rig.skeleton])
     bones[: rig.carrier + 1] = 0
     bones[rig.carrier] = bones.max() or 1
     bones[gait.legs.feet] = np.maximum(FEET * bones[gait.legs.feet], bones.max() / FEET)
-    weights, reach = np.sqrt(bones[rig.carrier :] / bones.sum()), AHEAD * rate / 2
+    weights = np.sqrt(bones[rig.carrier :] / bones.sum())
+    reach = AHEAD * rate / 2
     level = np.c_[(ground - route.places[:, None]) * facing, reach * (ground[later] - ground[earlier]) * facing]
     parts = np.c_[level.real, level.imag, heights, reach * (heights[later] - heights[earlier])] * np.tile(weights, 6)
     turning = np.repeat([kind == "rotation" for _, kind in rig.parts], 3)

@@ -28,7 +28,8 @@ class Performer:
         if prime is not None:
             last = np.asarray(prime[-LAST_FRAMES:], float)
             before = last, stage.keys_of(last)[-1]
-        self.player, self.standing = Player(self.stage, rng, before), np.zeros((0, 3))
+        self.player = Player(self.stage, rng, before)
+        self.standing = np.zeros((0, 3))
         if self.gait:
             self.moves = Rig.from_layout(stage.schema.layout).moves
             self.velocities = self.gait.velocities @ [1, 1j]
@@ -42,13 +43,15 @@ class Performer:
         self, weights: np.ndarray, covariates: np.ndarray, speed: float | None, turn: float | None, temperature: float
     ) -> np.ndarray:
         """The next (channel,) frame under (class,) weights. None is the moments' own speed, and straight on."""
-        weights, gait = weights if len(weights) else np.ones(1), self.gait
+        weights = weights if len(weights) else np.ones(1)
+        gait = self.gait
         if not gait:
             return self.player.step(Wish(np.concatenate([[1], weights, covariates]), temperature))
         velocity, lowest, highest, sharpest = self._limits(tuple(weights))
         usual = abs(velocity)
         turn = 0.0 if turn is None and usual else turn
-        asked, is_paced = self._eased(usual if speed is None else speed, usual), speed is not None and usual > 0
+        asked = self._eased(usual if speed is None else speed, usual)
+        is_paced = speed is not None and usual > 0
         paying = 0 if speed is not None else self.lead / (PAYBACK * self.stage.rate)
         # The network is asked only for what its style's clips did.
         known = min(max(asked - paying, SLOWEST * usual, lowest), highest)
@@ -64,7 +67,8 @@ class Performer:
             pace = beyond * min(max((known / (own_speed or known)) ** 0.5, 0.8), 1.25)
             stride = min(1, asked / known / beyond)
         frame = self.player.step(wish, pace)
-        step, turning = pace * complex(*frame[self.moves[:2]]), pace * frame[self.moves[2]]
+        step = pace * complex(*frame[self.moves[:2]])
+        turning = pace * frame[self.moves[2]]
         bearing = velocity / usual if usual else 1
         if is_paced:
             step = stride * (step - (pace * own_speed + self._gain * self.lead) * bearing)
@@ -106,7 +110,8 @@ class Performer:
     def _own(self) -> tuple[float, float]:
         """The slow speed and turn of the moment that is playing, which follow a jump as its frames do."""
         assert self.gait
-        moments, now = self.stage.moments, round(self.player.course.at)
+        moments = self.stage.moments
+        now = round(self.player.course.at)
         label = moments.classes[now]
         found = moments.controls[now, -2:] * self.gait.scales + [abs(self.velocities[label]), 0]
         self.own = found if self.own is None else self.own + 2 * self._gain * (found - self.own)

@@ -23,7 +23,10 @@ class Player:
     """One run. `before` is the (time, channel) frames that it follows, with the (k,) key of the last."""
 
     def __init__(self, stage: Stage, rng: np.random.Generator, before: tuple[np.ndarray, np.ndarray] | None) -> None:
-        self.stage, self.course, self.before, self.has_begun = stage, Course(stage.map, rng), before, False
+        self.stage = stage
+        self.course = Course(stage.map, rng)
+        self.before = before
+        self.has_begun = False
         self.pending = np.zeros((max(2, round(FADING * stage.rate)), stage.moments.frames.shape[1]))
 
     def begin(self, wish: Wish) -> None:
@@ -66,7 +69,9 @@ class Player:
 
         A miss that is already closing goes on at its own pace, since braking it would show as a hitch.
         """
-        miss, velocity, time = misses[1], misses[1] - misses[0], np.arange(len(self.pending))[:, None]
+        miss = misses[1]
+        velocity = misses[1] - misses[0]
+        time = np.arange(len(self.pending))[:, None]
         coasting = np.maximum(-miss * velocity / (velocity**2 + 1e-30), max(0.25, COASTING * self.stage.rate))
         share = time / len(time)
         staying = 1 - share**3 * (10 - 15 * share + 6 * share**2)
@@ -74,5 +79,6 @@ class Player:
 
     def _popped(self) -> np.ndarray:
         now = self.pending[0].copy()
-        self.pending[:-1], self.pending[-1] = self.pending[1:], 0
+        self.pending[:-1] = self.pending[1:]
+        self.pending[-1] = 0
         return now

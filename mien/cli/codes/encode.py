@@ -30,14 +30,18 @@ def encode(
 
     check_output(out, (".npy", ".npz"), model, *code_sources(data, reading))
     with joined(device) as own_device:
-        fitted, team = mien.load(model, own_device), Team.current()
+        fitted = mien.load(model, own_device)
+        team = Team.current()
         found = read_for(fitted, data, reading, split, labelled=False)
         if isinstance(fitted, mien.SpeechClassifier):
             ids = np.repeat(found.ids, [len(frames) if fitted.per_frame_ else 1 for frames in found.frames])
-            width, features = fitted.svm_.n_features_in_, fitted.encoder(found)
+            width = fitted.svm_.n_features_in_
+            features = fitted.encoder(found)
         else:
             coder = getattr(fitted, "coder_", fitted)
-            ids, width, features = np.array(found.ids), coder.n_outputs, coder.encoder(found)
+            ids = np.array(found.ids)
+            width = coder.n_outputs
+            features = coder.encoder(found)
         write_features(out, ids, width, features, team)
         if team.leads:
             print(f"wrote {out}: {len(ids):,} rows of {width:,} features")

@@ -37,7 +37,8 @@ def label(
     from mien.io.alignments import runs, write_textgrid
 
     check_output(out, (*TABLES, ".textgrid"), model, *code_sources(data, reading))
-    fitted, as_grid = classifier(model, device), out.suffix.lower() == ".textgrid"
+    fitted = classifier(model, device)
+    as_grid = out.suffix.lower() == ".textgrid"
     if as_grid and not getattr(fitted, "per_frame_", False):
         raise InputError(f"{out}: a TextGrid needs a model of frame labels; write a table instead")
     found = read_for(fitted, data, reading, split, labelled=False)

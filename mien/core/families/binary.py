@@ -29,9 +29,11 @@ class Binary(Family):
 
     def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
         """Mean field: a cell's logit is the slope of the log-joint in that cell, later frames included."""
-        model, missing = network.pair.model, np.isnan(values)
+        model = network.pair.model
+        missing = np.isnan(values)
         emission = model.emission
-        batch, gaps = batch_of(network, values, side), emission.tensor(missing).bool()[None]
+        batch = batch_of(network, values, side)
+        gaps = emission.tensor(missing).bool()[None]
         guess = torch.where(gaps, getattr(emission, "centre", 0.5), batch.frames.values)
         before = guess.new_zeros(model.shape.order, model.shape.n_channels)
         for _ in range(12):

@@ -24,7 +24,8 @@ class Counts(Family):
     @torch.no_grad()
     def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
         """A missing count is its expected share of the total that the frame's other counts imply."""
-        model, missing = network.pair.model, np.isnan(values)
+        model = network.pair.model
+        missing = np.isnan(values)
         batch = batch_of(network, values, side)
         units = model.lowest(unit_means(network, batch))
         expected = model.emission.mean(units, batch.frames, side, units)[0].double().numpy(force=True)

@@ -37,7 +37,8 @@ WORTH_COUPLING = 0.1
 LEAST_SCALE = 0.3
 PRIOR_ERRORS, USUAL_SIZE = 20, 0.7
 # Few errors cannot show that tails are light, so they get the first of these.
-FREEDOMS, MANY_ERRORS = (5.0, 3.5, 10.0, 30.0), 1000
+FREEDOMS = 5.0, 3.5, 10.0, 30.0
+MANY_ERRORS = 1000
 
 
 class Real(Family):
@@ -87,11 +88,13 @@ class Real(Family):
     @torch.no_grad()
     def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
         """Given the hidden units the model is linear and Gaussian, so smoothing alternates with the guide."""
-        model, missing = network.pair.model, np.isnan(values)
+        model = network.pair.model
+        missing = np.isnan(values)
         emission = model.emission
         assert isinstance(emission, RealEmission)
         whitening, mixing = emission.matrices()
-        scale, filled = emission.dynamics.scale[-1], interpolated(values)
+        scale = emission.dynamics.scale[-1]
+        filled = interpolated(values)
         coefficients = emission.dynamics.coefficients
         if "history" in emission.location.links:
             learned = emission.location.links["history"].matrix(side[0].mean(0))
@@ -101,7 +104,8 @@ class Real(Family):
         trusted = emission.tensor(~missing.any(1))[:, None]
         for last_round in np.arange(N_ROUNDS) == N_ROUNDS - 1:
             batch = batch_of(network, filled, side)
-            units, frames = model.lowest(unit_means(network, batch)), batch.frames
+            units = model.lowest(unit_means(network, batch))
+            frames = batch.frames
             units = trusted * units + (1 - trusted) * (trusted * units).sum(1, keepdim=True) / trusted.sum().clamp(
                 min=1
             )
@@ -139,7 +143,8 @@ def _start_from_errors(shape: Architecture, pieces: list[np.ndarray], orders: li
         emission = model.emission
         assert isinstance(emission, RealEmission)
         _set_dynamics(fit, model)
-        sizes, noise = emission.tensor(np.geomspace(0.4, 2.5, 41))[:, None, None], emission.tensor(errors)
+        sizes = emission.tensor(np.geomspace(0.4, 2.5, 41))[:, None, None]
+        noise = emission.tensor(errors)
 
         def scores(freedom: float) -> Tensor:
             """(size, channel)"""

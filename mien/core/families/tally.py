@@ -17,7 +17,8 @@ class Tally(Family):
 
     @torch.no_grad()
     def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
-        model, batch = network.pair.model, batch_of(network, values, side)
+        model = network.pair.model
+        batch = batch_of(network, values, side)
         units = model.lowest(unit_means(network, batch))
         noise = model.emission.tensor((rng or np.random.default_rng(0)).random(values.shape))
         guess = (model.emission.draw if rng else model.emission.mean)(units, batch.frames, side, noise)

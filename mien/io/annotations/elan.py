@@ -13,7 +13,8 @@ from mien.io.files import atomic, reading
 
 def read(path: Path) -> list[Span]:
     """The tiers that have times of their own. An empty annotation is labelled by its tier."""
-    elan, spans = optional("pympi.Elan", "tracking"), []
+    elan = optional("pympi.Elan", "tracking")
+    spans = []
     # pympi raises a plain Exception for broken XML, and prints a line on versions that it does not know.
     with reading(path, Exception), redirect_stdout(io.StringIO()):
         document = elan.Eaf(str(path))
@@ -21,7 +22,8 @@ def read(path: Path) -> list[Span]:
             for name, (begin, end, value, _) in aligned.items():
                 times = [document.timeslots[slot] for slot in (begin, end)]
                 if None not in times:
-                    label, subject = (value or "").strip() or tier, attributes.get("PARTICIPANT") or ""
+                    label = (value or "").strip() or tier
+                    subject = attributes.get("PARTICIPANT") or ""
                     start, stop = (time / 1000 for time in times)
                     spans.append(Span(f"{path}, annotation {name}", "", start, stop, label, "seconds", subject, tier))
     return spans

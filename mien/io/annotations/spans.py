@@ -38,17 +38,20 @@ def put_on(spans: list[Span], sequences: Sequences, options: Options) -> Sequenc
     """The sequences with a label for each frame. A span without a label marks nothing."""
     spans = _chosen(_chosen([span for span in spans if span.label], "subject", options.subject), "tier", options.tier)
     spans = _told_apart(spans, sequences.ids)
-    (axis, times), marked = time_axis(sequences), dict[int, list[Span]]()
+    axis, times = time_axis(sequences)
+    marked = dict[int, list[Span]]()
     is_by_frame = list(map(name_key, sequences.layout.details.get("roles", {}).get("time", ()))) == [
         name_key("frame_idx")
     ]
     for span, row in zip(spans, _rows_of(spans, sequences.ids)):
-        clock, length = (axis, times[row]) if axis else None, sequences.lengths[row]
+        clock = (axis, times[row]) if axis else None
+        length = sequences.lengths[row]
         start, stop = _frames(span, options.span_unit or span.unit, clock, sequences.layout.frame_rate)
         if is_by_frame and (options.span_unit or span.unit):
             # A track may begin after its video does, and end before it.
             first = int(times[row].values[0])
-            start, stop = max(start - first, 0), min(stop - first, length)
+            start = max(start - first, 0)
+            stop = min(stop - first, length)
             if start >= length or stop < start + (not span.is_point):
                 continue
         if span.is_point:
@@ -71,7 +74,8 @@ def _mark(labels: np.ndarray, spans: list[Span]) -> None:
     lengths = np.zeros(len(labels))
     for span in spans:
         frames = slice(int(span.start), int(span.end))
-        own, is_taken = labels[frames], pd.notna(labels[frames]) & (labels[frames] != span.label)
+        own = labels[frames]
+        is_taken = pd.notna(labels[frames]) & (labels[frames] != span.label)
         if is_taken.sum() <= LOOSE_EDGE * lengths[frames][is_taken].min(initial=len(own)):
             is_taken[:] = False
         for earlier in set(own[is_taken]):
@@ -96,10 +100,12 @@ def _told_apart(spans: list[Span], ids: list[str]) -> list[Span]:
 
     So does a tier's, before a label that several tiers use.
     """
-    subjects, tiers = {span.subject for span in spans}, dict[str, set[str]]()
+    subjects = {span.subject for span in spans}
+    tiers = dict[str, set[str]]()
     for span in spans:
         tiers.setdefault(span.label, set()).add(span.tier)
-    tracks, found = {name_key(own.rpartition("/")[2]) for own in ids}, []
+    tracks = {name_key(own.rpartition("/")[2]) for own in ids}
+    found = []
     for span in spans:
         owner = span.subject if len(subjects) > 1 else span.tier if len(tiers[span.label]) > 1 else ""
         if span.subject and name_key(span.subject) in tracks:
@@ -111,7 +117,8 @@ def _told_apart(spans: list[Span], ids: list[str]) -> list[Span]:
 
 
 def _rows_of(spans: list[Span], ids: list[str]) -> list[int]:
-    rows, found = _rows_by_name(ids), []
+    rows = _rows_by_name(ids)
+    found = []
     is_nameless = ids in (["0"], [""]) or (len(ids) == 1 and all(span.is_observation for span in spans))
     is_only_one = is_nameless and len({name_key(span.name) for span in spans}) == 1
     for span in spans:
@@ -137,7 +144,8 @@ def _rows_by_name(ids: list[str]) -> dict[str, list[int]]:
 def _frames(span: Span, unit: str | None, clock: tuple[TimeAxis, Times] | None, rate: float | None) -> list[int]:
     """The first frame at or after each end of a span."""
     moments = np.array([span.start, span.end])
-    is_date, is_dated = moments.dtype.kind == "M", bool(clock and clock[1].values.dtype.kind == "M")
+    is_date = moments.dtype.kind == "M"
+    is_dated = bool(clock and clock[1].values.dtype.kind == "M")
     if clock and not unit and is_date == is_dated:
         axis, times = clock
         edges = np.r_[times.values, axis.after(times.take(slice(-1, None)), np.arange(1, 3)).values]

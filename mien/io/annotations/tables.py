@@ -33,7 +33,8 @@ def read(path: Path) -> list[Span] | None:
         plain = read_grid(path, Options(header=(header,), first_row=header + 1), as_text=True)
         found = _column(plain, STARTS)
         grid = plain if found and re.search(r"\d", str(plain.cells[found[0]].iloc[0])) else grid
-    start, end = _column(grid, STARTS), _column(grid, ENDS)
+    start = _column(grid, STARTS)
+    end = _column(grid, ENDS)
     events = _events(grid)
     if events is not None or not (start and end):
         return _switches(grid) if events is None else events
@@ -42,7 +43,8 @@ def read(path: Path) -> list[Span] | None:
     label = next(filter(None, map(grid.find, LABELS)), others[0] if len(others) == 1 else None)
     if not label and not (others and start[0].lower().startswith("begin time")):
         raise InputError(f"{path} has spans, but no column called label; it has {listed(list(grid.cells))}")
-    (starts, unit), (ends, _) = _moments(grid, *start), _moments(grid, *end)
+    starts, unit = _moments(grid, *start)
+    ends, _ = _moments(grid, *end)
     if not label:
         # ELAN can give each tier a column of its own.
         return [
@@ -53,7 +55,8 @@ def read(path: Path) -> list[Span] | None:
                 grid.cells.index, _texts(grid, name), starts, ends, _texts(grid, tier)
             )
         ]
-    places, labels = map(grid.place, grid.cells.index), [own or "" for own in cells.labels(grid.cells[label])]
+    places = map(grid.place, grid.cells.index)
+    labels = [own or "" for own in cells.labels(grid.cells[label])]
     units = [own.lower() if own.lower() in ("seconds", "frames") else unit for own in _texts(grid, "unit")]
     are_points = [kind.upper() == "POINT" for kind in _texts(grid, "behavior type")]
     columns = _texts(grid, name), starts, ends, labels, units, _subjects(grid), _texts(grid, "tier"), are_points
@@ -64,16 +67,16 @@ def read(path: Path) -> list[Span] | None:
 def _events(grid: Grid) -> list[Span] | None:
     """BORIS's list of events, with a row for each start, each stop and each point."""
     status = grid.find("status") or grid.find("behavior type")
-    time, label = grid.find("time"), grid.find("behavior")
+    time = grid.find("time")
+    label = grid.find("behavior")
     if not (status and time and label):
         return None
-    spans, begun = [], {}
+    spans = []
+    begun = {}
     texts = _texts(grid, "observation id"), _subjects(grid), _texts(grid, label), _texts(grid, status)
     for row, moment, name, subject, behaviour, state in zip(grid.cells.index, _moments(grid, time, "s")[0], *texts):
-        span, key = (
-            Span(grid.place(row), name, moment, moment, behaviour, subject=subject, is_observation=True),
-            (name, subject, behaviour),
-        )
+        span = Span(grid.place(row), name, moment, moment, behaviour, subject=subject, is_observation=True)
+        key = name, subject, behaviour
         if state.upper() == "POINT":
             spans.append(span._replace(is_point=True))
         elif state.upper() == "START" and key not in begun:

@@ -56,11 +56,16 @@ class Format:
         return importlib.import_module(f"{__name__}.{self.name}")
 
 
-MOTION, TABLE = Kind("motion", "motion", (".asf",)), Kind("table", "tables")
-MUSIC, AUDIO = Kind("music", "formats.midi"), Kind("audio", "formats.audio")
-SERIES, ARRAY, TEXTS = Kind("series", "formats.ts"), Kind("array", "formats.arrays"), Kind("counts", "formats.texts")
+MOTION = Kind("motion", "motion", (".asf",))
+TABLE = Kind("table", "tables")
+MUSIC = Kind("music", "formats.midi")
+AUDIO = Kind("audio", "formats.audio")
+SERIES = Kind("series", "formats.ts")
+ARRAY = Kind("array", "formats.arrays")
+TEXTS = Kind("counts", "formats.texts")
 
-_DELIMITED, _LINES = (".csv", ".tsv", ".txt", ".dat"), ("header", "first_row")
+_DELIMITED = ".csv", ".tsv", ".txt", ".dat"
+_LINES = "header", "first_row"
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 # In a folder with as many files of one kind as of another, the earlier kind is read.
 FORMATS = (

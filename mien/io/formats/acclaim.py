@@ -48,7 +48,8 @@ def read(path: Path) -> Clip:
     for index, joint in enumerate(joints):
         if joint.name not in bones or not (bone := bones[joint.name]).freedoms:
             continue
-        values, turn = np.array([frame[joint.name] for frame in frames]), Rotation.identity()
+        values = np.array([frame[joint.name] for frame in frames])
+        turn = Rotation.identity()
         for freedom, column in zip(bone.freedoms, values.T):
             if freedom[0] == "R":
                 turn = Rotation.from_euler(freedom[1], column[:, None], degrees=degrees) * turn
@@ -109,7 +110,8 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
             records[-1][1][key.lower()] = words
         elif words:
             sections[section].setdefault(key if section == ":hierarchy" else key.lower(), []).extend(words)
-    degrees, root = not "".join(sections[":units"].get("angle", [])).lower().startswith("rad"), sections[":root"]
+    degrees = not "".join(sections[":units"].get("angle", [])).lower().startswith("rad")
+    root = sections[":root"]
     if not root or not records or not sections[":hierarchy"]:
         raise InputError(f"{path} is cut off or is not ASF: it needs :root, :bonedata and :hierarchy")
     axis = root.get("orientation", ["0"] * 3) + root.get("axis", ["XYZ"])
@@ -126,7 +128,8 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
         check_limit("levels of joints", depth, path)
         if name not in bones or any(joint.name == name for joint in joints):
             raise InputError(f"{path}: the hierarchy names {name!r} twice, or it is not a bone")
-        index, bone = len(joints), bones[name]
+        index = len(joints)
+        bone = bones[name]
         moves = parent < 0 or bone.slides or bones[joints[parent].name].stretches
         joints.append(Joint(name, parent, tuple(offset.tolist()), PLACES * moves + TURNS))
         for child in sections[":hierarchy"].get(name, []):

@@ -46,12 +46,17 @@ def load_arrays(path: Path) -> Stored:
 
 def read(path: Path, options: Options, like: Layout | None) -> Sequences:
     """Each 2-D array is a sequence, unless NAME_lengths cuts it into several. A 3-D array is several."""
-    stored, found, labels, notes = load_arrays(path), dict[str, np.ndarray](), list[Any](), list[str]()
+    stored = load_arrays(path)
+    found = dict[str, np.ndarray]()
+    labels = list[Any]()
+    notes = list[str]()
     usable = _usable(stored, path, options.key)
     for name, array in usable.items():
-        given, lengths = stored.get(labels_of(name, stored) or ""), stored.get(f"{name}_lengths", stored.get("lengths"))
+        given = stored.get(labels_of(name, stored) or "")
+        lengths = stored.get(f"{name}_lengths", stored.get("lengths"))
         given = None if given is array else given
-        prefix, rows = f"{name}/" * (len(usable) > 1), options.series_per_row
+        prefix = f"{name}/" * (len(usable) > 1)
+        rows = options.series_per_row
         if (
             array.ndim == 2
             and lengths is None
@@ -175,7 +180,8 @@ def without_fills(found: Sequences, options: Options, like: Layout | None) -> Se
         arrays = [np.where(cells.is_fill(array, fills), np.nan, array) for array in arrays]
     alike = len({array.shape[1] for array in arrays}) == 1
     if alike and found.layout.kind == "array" and sum(array.size for array in arrays) <= MOST_CHECKED_CELLS:
-        values, ends = np.concatenate(arrays, dtype=float), np.cumsum(list(map(len, arrays)))
+        values = np.concatenate(arrays, dtype=float)
+        ends = np.cumsum(list(map(len, arrays)))
         columns = {f"channel {name}": column for name, column in zip(found.columns, values.T)}
         taken: list[str] = []
         columns = {name: doubts.without_fills(column, name, taken) for name, column in columns.items()}
@@ -195,7 +201,8 @@ def content(sequences: Sequences) -> Sequences:
 
 def write(path: PathLike, sequences: Sequences) -> None:
     """A .npy file holds one sequence, or several of one length. A .npz file holds any, with their labels."""
-    frames, stacked = np.concatenate(sequences.arrays), Path(path).suffix.lower() == ".npy"
+    frames = np.concatenate(sequences.arrays)
+    stacked = Path(path).suffix.lower() == ".npy"
     if stacked and np.ptp(sequences.lengths):
         raise InputError(f"{path}: sequences of unequal length need a .npz file")
     arrays = {"frames": frames, "lengths": sequences.lengths, "columns": np.array(sequences.layout.columns, str)}

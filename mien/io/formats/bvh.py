@@ -20,7 +20,8 @@ def read(path: Path, may_rest: bool = False) -> Clip:
     """With `may_rest`, a skeleton without frames gives one frame of its rest pose."""
     lines = numbered_lines(path)
     skeleton = _hierarchy(lines, path)
-    n_frames, frame_time = _setting(lines, "frames", path), _setting(lines, "frame time", path)
+    n_frames = _setting(lines, "frames", path)
+    frame_time = _setting(lines, "frame time", path)
     check_limit("frames in a sequence", n_frames, path)
     width = sum(len(joint.channels) for joint in skeleton)
     rows = [numbers(line.split(), width, place, gaps=True) for place, line in lines]
@@ -43,9 +44,11 @@ def _without_scales(clip: Clip, rows: np.ndarray, path: Path) -> Clip:
     owners = np.array(
         [i if "scale" in name else -1 for i, joint in enumerate(clip.skeleton) for name in joint.channels]
     )
-    sizes, joints = {-1: 1.0}, []
+    sizes = {-1: 1.0}
+    joints = []
     for index, joint in enumerate(clip.skeleton):
-        own, above = rows[:, owners == index], sizes[joint.parent]
+        own = rows[:, owners == index]
+        above = sizes[joint.parent]
         if own.size and np.nanmax(own) - np.nanmin(own) > 1e-3 * np.nanmax(np.abs(own)):
             raise InputError(f"{path}: the scale of {joint.name} changes, or differs by axis; export without scale")
         sizes[index] = above * (float(np.nanmean(own)) if own.size else 1.0)

@@ -25,7 +25,8 @@ from mien.motion.skeleton import Clip, Joint, Skeleton, without_flips
 FAILURES = ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error
 NUMBERS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {name: width for width, name in TYPES.items()}
-TURNS, SLIDES = ("Zrotation", "Xrotation", "Yrotation"), ("Xposition", "Yposition", "Zposition")
+TURNS = "Zrotation", "Xrotation", "Yrotation"
+SLIDES = "Xposition", "Yposition", "Zposition"
 # In metres. Exporters key every joint's place, and most keys only repeat the rest pose.
 STILL = 1e-4
 # The joints in a foot, and the share of the figure's height that it is under.
@@ -89,10 +90,12 @@ class Character:
         clip = replace(Clip.at_rest(self.skeleton, len(times), rate), up=1)
         turns = [Rotation.from_matrix(world[node][1] @ self.rest[node][1].mT) for node in self.nodes]
         for index, (node, joint) in enumerate(zip(self.nodes, self.skeleton)):
-            place, turn = world[node][0][:, :3, 3], turns[index]
+            place = world[node][0][:, :3, 3]
+            turn = turns[index]
             if joint.parent >= 0:
                 back = turns[joint.parent].inv()
-                place, turn = back.apply(place - world[self.nodes[joint.parent]][0][:, :3, 3]), back * turn
+                place = back.apply(place - world[self.nodes[joint.parent]][0][:, :3, 3])
+                turn = back * turn
             clip.rotations[:, index] = turn.as_quat()
             clip.translations[:, index] = place if joint.axes("position") else joint.offset
         return clip
@@ -142,15 +145,11 @@ class Character:
         accessor = self.document.accessors[index]
         if accessor.sparse or accessor.bufferView is None:
             raise InputError(f"{self.path} has sparse keys or weights, which mien cannot read")
-        view, kind, width = (
-            self.document.bufferViews[accessor.bufferView],
-            np.dtype(NUMBERS[accessor.componentType]),
-            WIDTHS[accessor.type],
-        )
-        start, strides = (
-            (view.byteOffset or 0) + (accessor.byteOffset or 0),
-            (view.byteStride or width * kind.itemsize, kind.itemsize),
-        )
+        view = self.document.bufferViews[accessor.bufferView]
+        kind = np.dtype(NUMBERS[accessor.componentType])
+        width = WIDTHS[accessor.type]
+        start = (view.byteOffset or 0) + (accessor.byteOffset or 0)
+        strides = view.byteStride or width * kind.itemsize, kind.itemsize
         values = np.ndarray((accessor.count, width), kind, self.buffers[view.buffer], start, strides).astype(float)
         if not np.isfinite(values).all():
             raise InputError(f"{self.path}, accessor {index}: a value is not finite")
@@ -158,11 +157,13 @@ class Character:
 
     def _keys(self, animation: int) -> dict[tuple[int, str], tuple[np.ndarray, np.ndarray, str]]:
         """Times, values and their interpolation, by node and path. A clip that moves no node gets one key."""
-        own, keys = self.document.animations[animation], {}
+        own = self.document.animations[animation]
+        keys = {}
         for channel in own.channels:
             if channel.target.path in ("translation", "rotation", "scale") and channel.target.node is not None:
                 sampler = own.samplers[channel.sampler]
-                times, values = self._array(sampler.input)[:, 0], self._array(sampler.output)
+                times = self._array(sampler.input)[:, 0]
+                values = self._array(sampler.output)
                 keys[channel.target.node, channel.target.path] = times, values, sampler.interpolation or "LINEAR"
         return keys or {(-1, "scale"): (np.zeros(1), np.ones((1, 3)), "STEP")}
 
@@ -173,7 +174,8 @@ class Character:
     @cached_property
     def _weighted(self) -> set[int]:
         """The joints that move some of a mesh. The others are an animator's handles."""
-        document, found = self.document, set()
+        document = self.document
+        found = set()
         for index, node in enumerate(document.nodes):
             for part in document.meshes[node.mesh].primitives if node.mesh is not None else ():
                 if node.skin is None or part.attributes.JOINTS_0 is None:
@@ -185,7 +187,8 @@ class Character:
 
     def _joints(self) -> list[int]:
         """Depth first: the largest skin's joints that matter, and the ends of their bones."""
-        nodes, skin = self.document.nodes, set(max((skin.joints for skin in self.document.skins), key=len))
+        nodes = self.document.nodes
+        skin = set(max((skin.joints for skin in self.document.skins), key=len))
         used = (skin & self._weighted or skin) | {*self._humanoid}
         ends = {
             child for node in used if not used & {*nodes[node].children} for child in skin & {*nodes[node].children}
@@ -236,7 +239,8 @@ class Character:
         for node in self.nodes:
             above = self.above[node]
             offset = self.rest[node][0][0, :3, 3] - (0 if above is None else self.rest[above][0][0, :3, 3])
-            size, own = np.abs(self.rest[node][0][0, :3, :3]).max(), self._local(node, {}, 1)[0]
+            size = np.abs(self.rest[node][0][0, :3, :3]).max()
+            own = self._local(node, {}, 1)[0]
             moves = (
                 sampled(found[0], "translation", *found) for each in keys if (found := each.get((node, "translation")))
             )
@@ -248,10 +252,8 @@ class Character:
                 and node not in self._weighted
                 and not slides
             )
-            name, parent = (
-                self.document.nodes[node].name or f"node {node}",
-                -1 if above is None else self.nodes.index(above),
-            )
+            name = self.document.nodes[node].name or f"node {node}"
+            parent = -1 if above is None else self.nodes.index(above)
             channels = () if is_end else SLIDES * slides + TURNS
             joints.append(
                 Joint("" if is_end else "_".join(name.split()), parent, tuple(offset.tolist()), channels, is_end)
@@ -284,8 +286,10 @@ class Character:
         if node not in world:
             above, turned = self._world_of(self.parents.get(node), pose, n_frames, world)
             place, quaternion, scale = self._local(node, pose, n_frames)
-            turn, matrix = Rotation.from_quat(quaternion), np.tile(np.eye(4), (n_frames, 1, 1))
-            matrix[:, :3, :3], matrix[:, :3, 3] = turn.as_matrix() * scale[:, None], place
+            turn = Rotation.from_quat(quaternion)
+            matrix = np.tile(np.eye(4), (n_frames, 1, 1))
+            matrix[:, :3, :3] = turn.as_matrix() * scale[:, None]
+            matrix[:, :3, 3] = place
             world[node] = above @ matrix, turned @ turn.as_matrix() * self._mirror(node)
         return world[node]
 

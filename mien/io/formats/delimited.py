@@ -40,7 +40,8 @@ class Record(NamedTuple):
 
 
 def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
-    source, lines = str(path), io.StringIO(text_of(read_unpacked(path)), newline=None)
+    source = str(path)
+    lines = io.StringIO(text_of(read_unpacked(path)), newline=None)
     told = options.over(like.details.get("options", {})) if like else options
     opening = list(islice(lines, OPENING_LINES + max(told.first_row or 0, *told.header, 0)))
     separator = told.separator or _separator(
@@ -56,7 +57,8 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     text = "".join(opening[heading.first_row - 1 : heading.end - 1])
     text += lines.read() if heading.end > len(opening) else ""
     del lines
-    width, keys = len(heading.names), text_columns(told, like)
+    width = len(heading.names)
+    keys = text_columns(told, like)
     parse = partial(
         _parsed,
         text,
@@ -131,7 +133,8 @@ def _check_commas(rows: Rows, heading: Heading, separator: str, source: str) -> 
 def _records(lines: Iterable[str], separator: str, source: str, first: int = 1) -> Iterator[Record]:
     """Rows by the strict rules of CSV, where a quote that opens a cell must close it."""
     spaced = (line.strip().replace("\t", " ") + "\n" for line in lines) if separator == SPACES else lines
-    reader, line = csv.reader(spaced, delimiter=separator, skipinitialspace=True, strict=True), first
+    reader = csv.reader(spaced, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first
     try:
         for cells in reader:
             yield Record(line, first + reader.line_num - 1, cells)
@@ -142,7 +145,8 @@ def _records(lines: Iterable[str], separator: str, source: str, first: int = 1) 
 
 def _opening_rows(opening: list[str], separator: str, source: str) -> Rows:
     """Each line on its own, since a title need not follow the rules of CSV. Marks of comments are dropped."""
-    rows, ends = {}, set()
+    rows = {}
+    ends = set()
     for number, line in enumerate(opening, 1):
         if number in ends:
             continue
@@ -161,9 +165,12 @@ def _checked_lines(
     text: str, separator: str, heading: Heading, source: str, options: Options
 ) -> tuple[np.ndarray, list[int]]:
     """The line of each row, and the lines that hold no frame. pandas alone would pad short rows and merge others."""
-    width, first = len(heading.names), heading.first_row
+    width = len(heading.names)
+    first = heading.first_row
     needed = max((index + 1 for index, name in enumerate(heading.names) if name), default=0)
-    lines, skipped, blank = [], list[int](), list[int]()
+    lines = []
+    skipped = list[int]()
+    blank = list[int]()
     for line, end, cells in _records(io.StringIO(text), separator, source, first):
         lines.append(line)
         if not "".join(cells).strip():
@@ -206,11 +213,13 @@ def patch(path: Path, grid: Grid, changes: dict[str, pd.Series], notes: list[str
         position = grid.cells.columns.get_loc(name)
         for line, value in values.items():
             by_line.setdefault(line, {})[position] = repr(value).replace(".", grid.decimal or ".")
-    text, first = read_text(Path(grid.source)), grid.heading.first_row
+    text = read_text(Path(grid.source))
+    first = grid.heading.first_row
     lines = io.StringIO(text, newline="").readlines()
     for line, end, cells in list(_records(lines[first - 1 :], grid.separator, grid.source, first)):
         if line in by_line:
-            row, ending = io.StringIO(), lines[end - 1][len(lines[end - 1].rstrip("\r\n")) :]
+            row = io.StringIO()
+            ending = lines[end - 1][len(lines[end - 1].rstrip("\r\n")) :]
             cells += [""] * (max(by_line[line]) + 1 - len(cells))
             cells = [by_line[line].get(index, cell) for index, cell in enumerate(cells)]
             csv.writer(row, delimiter=grid.separator).writerow(cells)

@@ -18,7 +18,8 @@ class Builder:
     """A document with one buffer, to which arrays are added."""
 
     def __init__(self, document: gltf.GLTF2, blob: bytes = b"") -> None:
-        self.document, self.blob = document, bytearray(blob + bytes(-len(blob) % 4))
+        self.document = document
+        self.blob = bytearray(blob + bytes(-len(blob) % 4))
 
     def animate(self, animation: gltf.Animation, node: int, path: str, times: int, values: np.ndarray) -> None:
         target = gltf.AnimationChannelTarget(node=node, path=path)
@@ -33,7 +34,8 @@ class Builder:
     def add(self, rows: np.ndarray, target: int | None = None) -> int:
         """Store (n, width) numbers, and give the index of their accessor."""
         is_whole = rows.dtype.kind == "i"
-        rows, document = np.ascontiguousarray(rows, "<u2" if is_whole else "<f4"), self.document
+        rows = np.ascontiguousarray(rows, "<u2" if is_whole else "<f4")
+        document = self.document
         document.bufferViews.append(
             gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=rows.nbytes, target=target)
         )
@@ -52,12 +54,11 @@ class Builder:
 
 
 def write(path: PathLike, clip: Clip) -> None:
-    file, skeleton, unit = (
-        Builder(gltf.GLTF2(asset=gltf.Asset(generator="mien"))),
-        clip.skeleton,
-        clip.metres or metres_per_unit(clip),
-    )
-    document, count = file.document, len(skeleton)
+    file = Builder(gltf.GLTF2(asset=gltf.Asset(generator="mien")))
+    skeleton = clip.skeleton
+    unit = clip.metres or metres_per_unit(clip)
+    document = file.document
+    count = len(skeleton)
     translations = unit * clip.translations
     standing = Rotation.from_euler("x", -90 * (up_of(clip) == 2), degrees=True)
     offsets = unit * np.array([joint.offset for joint in skeleton])
@@ -73,11 +74,13 @@ def write(path: PathLike, clip: Clip) -> None:
         gltf.Node(name="Body", mesh=0, skin=0),
     ]
     binds = np.tile(np.eye(4), (count, 1, 1))
-    binds[:, :3, :3], binds[:, 3, :3] = standing.as_matrix(), -rest[:count]
+    binds[:, :3, :3] = standing.as_matrix()
+    binds[:, 3, :3] = -rest[:count]
     document.skins = [gltf.Skin(inverseBindMatrices=file.add(binds.reshape(count, 16)), joints=list(range(count)))]
     _add_mesh(file, clip, standing.apply(rest), np.ptp(translations, axis=0).max(1))
     _add_animation(file, clip, translations)
-    document.scenes, document.scene = [gltf.Scene(nodes=[count, count + 1])], 0
+    document.scenes = [gltf.Scene(nodes=[count, count + 1])]
+    document.scene = 0
     with atomic(path) as partial:
         partial.write_bytes(file.content())
 
@@ -115,7 +118,8 @@ def _add_mesh(file: Builder, clip: Clip, rest: np.ndarray, travel: np.ndarray) -
 
 
 def _add_animation(file: Builder, clip: Clip, translations: np.ndarray) -> None:
-    times, animation = file.add(np.arange(len(clip))[:, None] / clip.frame_rate), gltf.Animation(name="Motion")
+    times = file.add(np.arange(len(clip))[:, None] / clip.frame_rate)
+    animation = gltf.Animation(name="Motion")
     # Players interpolate between neighbours, so these must lie on one side of the sphere.
     rotations = without_flips(clip.rotations)
     for index, joint in enumerate(clip.skeleton):

@@ -91,7 +91,8 @@ def _on_one_track(data: bytes) -> bytes:
     """A pedal holds all notes of its channel, whichever track they are on. A file that mido rejects stays as it is."""
     mido: Any = optional("mido", "midi")
     try:
-        file, out = mido.MidiFile(file=io.BytesIO(data), clip=True), io.BytesIO()
+        file = mido.MidiFile(file=io.BytesIO(data), clip=True)
+        out = io.BytesIO()
         mido.MidiFile(type=0, ticks_per_beat=file.ticks_per_beat, tracks=[file.merged_track]).save(file=out)
     except (OSError, EOFError, ValueError, LookupError, mido.KeySignatureError):
         return data
@@ -124,7 +125,9 @@ def write(path: PathLike, sequences: Sequences) -> None:
     symusic: Any = optional("symusic", "midi")
     grid = layout.details.get("steps_per_beat", 2)
     edges = np.diff((roll.T > 0.5).astype(int), axis=1, prepend=0, append=0)
-    score, track, ticks = symusic.Score(TICKS), symusic.Track(), TICKS // grid
+    score = symusic.Score(TICKS)
+    track = symusic.Track()
+    ticks = TICKS // grid
     for (key, start), (_, stop) in zip(np.argwhere(edges > 0).tolist(), np.argwhere(edges < 0).tolist()):
         track.notes.append(symusic.Note(start * ticks, (stop - start) * ticks, LOWEST + key, 80))
     score.tempos.append(symusic.Tempo(0, qpm=60 * (layout.frame_rate or 4) / grid))

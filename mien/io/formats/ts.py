@@ -62,11 +62,16 @@ def _series(channels: list[str], place: str) -> np.ndarray:
 
 def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
     check_one_split(files)
-    arrays, ids, labels, notes = list[np.ndarray](), [], list[str | None](), list[str]()
+    arrays = list[np.ndarray]()
+    ids = []
+    labels = list[str | None]()
+    notes = list[str]()
     for name, path in files.items():
         own, words, more = read(path, options, like)
         ids += [f"{name}/" * (len(files) > 1) + str(index) for index in range(len(own))]
-        arrays, labels, notes = arrays + own, labels + words, notes + more
+        arrays = arrays + own
+        labels = labels + words
+        notes = notes + more
     # In a table NA is a gap, but here it is a class like any other.
     names = [word if word == "NA" else label for word, label in zip(labels, cells.labels(pd.Series(labels)))]
     found = Sequences(arrays, ids, names, layout=Layout("array"), notes=tuple(notes))

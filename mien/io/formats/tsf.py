@@ -21,7 +21,10 @@ STEPS = {
 
 def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
     """A long table with the columns id and value, and time if the file has starts and a frequency."""
-    kinds, step, in_data, parts = list[str](), None, False, list[pd.DataFrame]()
+    kinds = list[str]()
+    step = None
+    in_data = False
+    parts = list[pd.DataFrame]()
     for place, line in numbered_lines(path):
         words = line.lower().split()
         if line[0] in "#@":

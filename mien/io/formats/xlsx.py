@@ -176,7 +176,8 @@ def patch(path: Path, grid: Grid, changes: dict[str, pd.Series], notes: list[str
 
 def _numbered_rows(sheet: minidom.Document, letter: Any) -> dict[int, minidom.Element]:
     """The sheet's rows. Some programs leave out the references of rows and cells, so those are added."""
-    rows, number = {}, 0
+    rows = {}
+    number = 0
     for row in sheet.getElementsByTagNameNS("*", "row"):
         number = int(row.getAttribute("r") or number + 1)
         row.setAttribute("r", str(number))
@@ -194,7 +195,8 @@ def _set_cell(sheet: minidom.Document, rows: dict[int, minidom.Element], column:
         rows[row] = sheet.createElement(f"{prefix}row")
         rows[row].setAttribute("r", str(row))
         data.insertBefore(rows[row], rows.get(min((number for number in rows if number > row), default=0)))
-    reference, cells = f"{column}{row}", rows[row].getElementsByTagName(f"{prefix}c")
+    reference = f"{column}{row}"
+    cells = rows[row].getElementsByTagName(f"{prefix}c")
     later = [cell for cell in cells if (len(r := cell.getAttribute("r")), r) >= (len(reference), reference)]
     old = later[0] if later and later[0].getAttribute("r") == reference else None
     if old and old.getElementsByTagName(f"{prefix}f"):

@@ -38,7 +38,8 @@ def read_tables(
 ) -> tuple[Sequences, LongTable | None]:
     """The sequences, and what knows the row of each frame."""
     told = like.details.get("options", {}) if like else {}
-    given, options = options, options.over({name: value for name, value in told.items() if name not in LAYOUT})
+    given = options
+    options = options.over({name: value for name, value in told.items() if name not in LAYOUT})
     notes: list[str] = []
     if options.join and isinstance(files, dict) and len(files) > 1:
         return _side_by_side(files, options, like), None

@@ -39,20 +39,24 @@ def reshaped(grid: Grid, options: Options, notes: list[str]) -> Grid | None:
     times = times_among(names)
     if options.time or options.measurements or not (times or sorted(months.values()) == list(range(1, 13))):
         return None
-    across, others = list(times or months), [name for name in names if name not in (times or months)]
+    across = list(times or months)
+    others = [name for name in names if name not in (times or months)]
     columns = [cells.numbers(grid, name, options) for name in across]
     if words := [name for name, column in zip(across, columns) if column is None]:
         raise InputError(f"{grid.source}, column {words[0]}: expected numbers, found text")
     values = np.array(columns).T
     if times:
-        stamps, taken = np.tile(list(times.values()), (len(values), 1)), []
+        stamps = np.tile(list(times.values()), (len(values), 1))
+        taken = []
     elif taken := [name for name in others if cells.text(grid.cells[name]).str.fullmatch(YEAR.pattern).mean() > 0.5][
         :1
     ]:
         years = cells.text(grid.cells[taken[0]]).str.extract(f"^{YEAR.pattern}$")[0]
         if not (dated := years.notna().to_numpy()).all():
             notes.append(f"left out row(s) without a year: {listed(list(grid.cells.index[~dated]))}")
-            grid, values, years = replace(grid, cells=grid.cells[dated]), values[dated], years[dated]
+            grid = replace(grid, cells=grid.cells[dated])
+            values = values[dated]
+            years = years[dated]
         stamps = np.array([[f"{year}-{month:02}-01" for month in months.values()] for year in years])
     else:
         notes.append(f"took the months {across[0]} to {across[-1]} as channels, since no column has years")

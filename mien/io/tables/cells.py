@@ -110,8 +110,10 @@ def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
     values = np.array([_number(word) for word in (words.str.replace(",", ".") if mark == "," else words)])
     values, wrong = np.where(gaps, np.nan, values * factors)[which], (np.isnan(values) & ~gaps)[which]
     if wrong.any():
-        row, word = column.index[wrong][0], distinct[which[wrong][0]]
-        n_numbers, others = (~np.isnan(values)).sum(), pd.Series(distinct[np.unique(which[wrong])])
+        row = column.index[wrong][0]
+        word = distinct[which[wrong][0]]
+        n_numbers = (~np.isnan(values)).sum()
+        others = pd.Series(distinct[np.unique(which[wrong])])
         has_footnotes = (
             others.str.fullmatch(rf"([-+]?[\d.,]+|:){FOOTNOTE}").all() and not others.str.contains(OF_TIME).any()
         )

@@ -58,7 +58,8 @@ def in_steps(clock: Clock, step: str) -> Clock:
         if clock.times.values.dtype.kind != "M":
             size = pd.Timedelta(step).total_seconds() if re.search("[a-df-z]", step.lower()) else float(step)
             return clock._replace(times=Times(np.floor(clock.times.values / size + 1e-9) * size))
-        local, offset = pd.DatetimeIndex(clock.times.local), pd.tseries.frequencies.to_offset(_spelled(step))
+        local = pd.DatetimeIndex(clock.times.local)
+        offset = pd.tseries.frequencies.to_offset(_spelled(step))
         if isinstance(offset, pd.offsets.Tick | pd.offsets.Day) and offset.n > 0:
             starts = local.floor(offset)
         else:
@@ -86,7 +87,8 @@ def with_step(axis: TimeAxis, step: str) -> TimeAxis:
 
 
 def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | None) -> Clock:
-    column, pattern = grid.cells[names[0]], options.time_format
+    column = grid.cells[names[0]]
+    pattern = options.time_format
     if len(names) == 1 and isinstance(column.dtype, pd.PeriodDtype):
         return Clock(Times(column.dt.start_time.to_numpy()), QUARTER * column.dt.freq.rule_code.startswith("Q"))
     if len(names) == 1 and column.dtype.kind == "m":
@@ -94,7 +96,8 @@ def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | Non
     if len(names) == 1 and column.dtype.kind == "M":
         index = pd.DatetimeIndex(column)
         return Clock(zoned(index), zone=str(index.tz) if str(index.tz) in zoneinfo.available_timezones() else None)
-    plain, pattern = Options(decimal=options.decimal), None if pattern == time_text.SERIAL else pattern
+    plain = Options(decimal=options.decimal)
+    pattern = None if pattern == time_text.SERIAL else pattern
     parts = [None if pattern or _is_spelled(grid.cells[name]) else cells.numbers(grid, name, plain) for name in names]
     numbers = [part for part in parts if part is not None]
     if len(numbers) == len(names) == 1:
@@ -144,7 +147,8 @@ def at_rate(axis: TimeAxis, series: list[Times], rate: float, name: str, source:
         return axis
     named = [SECONDS_IN[word] for word in re.findall(r"[^\W\d_]+", name.casefold()) if word in SECONDS_IN]
     units = (named or [1, 1e-3, 1e-6, 1e-9]) if axis.unit == "number" else [1] * (axis.unit in ("second", "session"))
-    least, most = min(axis.step, steps[steps > 0].min()), max(axis.step, steps.mean())
+    least = min(axis.step, steps[steps > 0].min())
+    most = max(axis.step, steps.mean())
     if fitting := [1 / rate / unit for unit in units if least / 1.25 <= 1 / rate / unit <= 1.25 * most]:
         return axis._replace(step=min(fitting, key=lambda step: abs(np.log(step / axis.step))))
     if axis.unit == "number" and axis.step == 1 and not named and not axis.spelling:

@@ -50,7 +50,8 @@ def about_columns(grid: Grid, columns: dict[str, np.ndarray], are_new: bool, has
 def without_fills(values: np.ndarray, name: str, notes: list[str]) -> np.ndarray:
     """One channel with a gap for each value that loggers use to mark one, such as -9999, if it lies far off."""
     while True:
-        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        low = np.fmin.reduce(values, initial=np.inf)
+        high = np.fmax.reduce(values, initial=-np.inf)
         fills = [value for value in (low, high) if USUAL_FILLS.fullmatch(f"{value:.10g}")]
         fills = [value for value in fills if _is_surely_a_fill(values, value)]
         if not fills:
@@ -75,7 +76,8 @@ def fill_values(columns: dict[str, np.ndarray], place: Callable[[int], str]) -> 
     """A note for each value that looks like a logger's mark for a gap. One too large to compute with is refused."""
     found: dict[float, list[str]] = {}
     for name, values in columns.items():
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        low = np.fmin.reduce(values)
+        high = np.fmax.reduce(values)
         for value in {low, high}:
             if value == value and _stands_apart(values, value):
                 if abs(value) > HUGE:
@@ -92,13 +94,15 @@ def fill_values(columns: dict[str, np.ndarray], place: Callable[[int], str]) -> 
 
 
 def _stands_apart(values: np.ndarray, value: float) -> bool:
-    usual, same = USUAL_FILLS.fullmatch(f"{value:.10g}") is not None, values == value
+    usual = USUAL_FILLS.fullmatch(f"{value:.10g}") is not None
+    same = values == value
     if not usual and abs(value) <= HUGE and (not value or same.sum() < 3):
         return False
     rest = values[~same & ~np.isnan(values)]
     if not len(rest):
         return usual or abs(value) > 1e35
-    distance, spread = np.abs(rest - value).min(), np.ptp(rest)
+    distance = np.abs(rest - value).min()
+    spread = np.ptp(rest)
     if usual or abs(value) > HUGE:
         return bool(distance > spread or value < 0 <= rest.min())
     varied = len(np.unique(rest[:1000])) >= 10
@@ -109,7 +113,8 @@ def _far_rows(columns: dict[str, np.ndarray]) -> int:
     """How many leading rows lie outside what all later rows span, in most channels."""
     values = np.stack([column[:2000] for column in columns.values()], 1)
     for count in range(min(MOST_LEADING_ROWS, len(values) - 3), 0, -1):
-        low, high = np.fmin.reduce(values[count:]), np.fmax.reduce(values[count:])
+        low = np.fmin.reduce(values[count:])
+        high = np.fmax.reduce(values[count:])
         beyond = np.fmax(low - values[:count], values[:count] - high) / np.where(high > low, high - low, np.nan)
         if (beyond > 2).mean(1).min() > 0.5 and (beyond > 10).mean(1).max() > 0.5:
             return count

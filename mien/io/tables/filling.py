@@ -16,8 +16,10 @@ from mien.io.tables.long import LongTable
 
 def write_filled(path: Path, table: LongTable, filled: list[np.ndarray], notes: list[str]) -> int:
     """Write a single file's table with its gaps taken from `filled`, and count them. No row is added."""
-    (grid,), changes = table.grids.values(), table.changes(filled)
-    source, target = format_of(grid.source), format_of(path)
+    (grid,) = table.grids.values()
+    changes = table.changes(filled)
+    source = format_of(grid.source)
+    target = format_of(path)
     if source and source is target and source.module.can_patch(grid, path):
         return source.module.patch(path, grid, changes, notes)
     columns = _typed(grid, table.roles)
@@ -31,7 +33,8 @@ def write_filled(path: Path, table: LongTable, filled: list[np.ndarray], notes: 
 
 def joined_table(filled: Sequences, table: LongTable | None) -> pd.DataFrame:
     """Sequences as one table, with an id, a row for each frame, and any other columns that they came with."""
-    joined, labels = content(filled), frame_labels(filled)
+    joined = content(filled)
+    labels = frame_labels(filled)
     if table:
         rest = _typed(Grid(table.other_columns(), "", Heading([])), table.roles)
         joined = pd.concat([joined, rest.rename(columns={n: f"{n} in the file" for n in rest if n in joined})], axis=1)
@@ -42,7 +45,8 @@ def joined_table(filled: Sequences, table: LongTable | None) -> pd.DataFrame:
 
 def _typed(grid: Grid, roles: Options) -> pd.DataFrame:
     """The cells, with a column of text made numbers where that loses nothing. Ids and times stay as they are."""
-    table, kept = grid.cells.copy(), {grid.find(name) for name in (*roles.id, *roles.time)}
+    table = grid.cells.copy()
+    kept = {grid.find(name) for name in (*roles.id, *roles.time)}
     for name in (name for name in table if name not in kept and pd.api.types.is_string_dtype(table[name].dtype)):
         try:
             values = cells.numbers(grid, name, Options(decimal=roles.decimal))

@@ -17,7 +17,8 @@ from mien.io.tables import read_tables
 
 def read_future(source: Path | pd.DataFrame, past: Sequences, n_steps: int) -> list[np.ndarray]:
     """(step, n) for each sequence. Rows are matched by id and by time, where the table has them."""
-    layout, path = past.layout, source if isinstance(source, Path) else "future_covariates"
+    layout = past.layout
+    path = source if isinstance(source, Path) else "future_covariates"
     if not layout.covariates:
         raise InputError(f"the model has no covariates, so {path} has nothing to give it")
     roles = layout.details["roles"] | {"covariates": [], "label": []}
@@ -25,14 +26,17 @@ def read_future(source: Path | pd.DataFrame, past: Sequences, n_steps: int) -> l
     like = replace(layout, columns=layout.covariates, covariates=(), details=details)
     future = read_tables({source.stem: existing(source)} if isinstance(source, Path) else [source], Options(), like)[0]
     places = {name_key(name): row for row, name in enumerate(future.ids)}
-    (axis, ends), (_, times), found = time_axis(past), time_axis(future), []
+    axis, ends = time_axis(past)
+    _, times = time_axis(future)
+    found = []
     # A plan without ids, such as the weather, holds for all.
     has_ids = bool(future.layout.details["roles"]["id"]) and (bool(roles["id"]) or len(future) > 1)
     for row, name in enumerate(past.ids):
         keys = name_key(name), name_key(name).partition("/")[2]
         if has_ids and not any(key in places for key in keys):
             raise InputError(f"{path} has no rows for the sequence {name}; it has {listed(future.ids)}")
-        own, first = next(places[key] for key in keys if key in places) if has_ids else 0, 0
+        own = next(places[key] for key in keys if key in places) if has_ids else 0
+        first = 0
         if axis and times:
             both = Times.joined([ends[row].take(slice(-1, None)), times[own].take(slice(1))])
             first = 1 - round(axis.positions(both)[1] / axis.step)

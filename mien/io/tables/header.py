@@ -151,7 +151,8 @@ class Shape:
         return len(cells) >= self.used and not any(cells[self.width :]) and filled + (not cells[0]) > self.used / 2
 
     def first_data(self, body: Rows, named: bool) -> int:
-        lines, rows = list(body), list(body.values())
+        lines = list(body)
+        rows = list(body.values())
         if not self.numeric:
             return next((line for line in lines if self._is_full(body[line])), lines[0])
         data = [self._is_data(cells) for cells in rows]

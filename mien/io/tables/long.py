@@ -28,7 +28,10 @@ class LongTable:
     def __init__(
         self, grids: dict[str, Grid], roles: Options, channels: tuple[str, ...], like: Layout | None, notes: list[str]
     ) -> None:
-        self.grids, self.roles, self.channels, self.notes = grids, roles, channels, notes
+        self.grids = grids
+        self.roles = roles
+        self.channels = channels
+        self.notes = notes
         self.known = TimeAxis(*like.details["clock"]) if like and like.details.get("clock") else None
         self.categories = like.details.get("categories", {}) if like else self._categories()
         self.units = dict(like.details.get("units", {})) if like else {}
@@ -51,7 +54,8 @@ class LongTable:
         return in_steps(clock, self.roles.step) if clock and self.roles.step else clock
 
     def _axis(self, clocks: list[Clock]) -> TimeAxis:
-        source, known = self.pieces[0].grid.source, self.known
+        source = self.pieces[0].grid.source
+        known = self.known
         kinds = {(clock.times.values.dtype.kind == "M", clock.times.offsets is None) for clock in clocks}
         if len(kinds) > 1 or (known and (known.unit != "number") != kinds.pop()[0]):
             raise InputError(
@@ -99,12 +103,16 @@ class LongTable:
     def _frames(self) -> list[np.ndarray]:
         if not self.axis:
             return [np.arange(len(piece.rows)) for piece in self.pieces]
-        frames, longest, place, width = [], -1.0, "", len(self.channels) + len(self.roles.covariates)
+        frames = []
+        longest = -1.0
+        place = ""
+        width = len(self.channels) + len(self.roles.covariates)
         for piece in self.pieces:
             assert piece.times
             own = self.axis.frames(piece.times)
             if (pauses := np.diff(own, prepend=0)).max() > longest:
-                longest, place = pauses.max(), piece.grid.place(piece.grid.cells.index[piece.rows[pauses.argmax()]])
+                longest = pauses.max()
+                place = piece.grid.place(piece.grid.cells.index[piece.rows[pauses.argmax()]])
             frames.append(own.astype(np.int32) if own[-1] < 2**31 else own)
         n_rows = sum(map(len, frames))
         n_invented = sum(float(own[-1]) + 1 for own in frames) - n_rows
@@ -167,9 +175,14 @@ class LongTable:
         return ((group[0][0].grid, group) for group in groups.values())
 
     def _sequences(self, frame_rate: float | None, doubting: bool) -> Sequences:
-        arrays, labels, covariates, times, given = [], [], [], [], []
+        arrays = []
+        labels = []
+        covariates = []
+        times = []
+        given = []
         for grid, group in self._by_grid():
-            columns, controls = self._columns(grid, self.channels), self._covariates(grid)
+            columns = self._columns(grid, self.channels)
+            controls = self._covariates(grid)
             self._blank_unlikely(grid, columns)
             measured = set(map(column_key, self.roles.measurements))
             for name in (name for name in columns if column_key(name) not in measured):
@@ -230,7 +243,8 @@ class LongTable:
         assert self.axis and piece.times
         if len(latest) == len(frames):
             return Times(piece.times.local) if piece.local else piece.times
-        times, since = piece.times.take(latest), np.arange(len(latest)) - frames[latest]
+        times = piece.times.take(latest)
+        since = np.arange(len(latest)) - frames[latest]
         if since.any():
             skipped = self.axis.after(times.take(since > 0), since[since > 0])
             times = times._replace(values=times.values.astype(np.result_type(times.values, skipped.values)))
@@ -241,7 +255,8 @@ class LongTable:
 
     def changes(self, filled: list[np.ndarray]) -> dict[str, pd.Series]:
         """For a single file: each channel's new values, by the row of the gap that they fill."""
-        grid, rows = self.pieces[0].grid, np.concatenate([piece.rows for piece in self.pieces])
+        grid = self.pieces[0].grid
+        rows = np.concatenate([piece.rows for piece in self.pieces])
         old, new = (
             np.concatenate([array[frames] for array, frames in zip(arrays, self.frames)])
             for arrays in (self.sequences.arrays, filled)

@@ -68,7 +68,8 @@ def pieces_of(grid: Grid, name: str, prefix: str, roles: Options, clock: Clock |
 
 def check_one_series(piece: Piece, roles: Options) -> None:
     """Refuse rows that take turns between several series, each on a clock of its own."""
-    grid, rows = piece.grid, piece.rows[:MOST_COMPARED]
+    grid = piece.grid
+    rows = piece.rows[:MOST_COMPARED]
     taken = {grid.find(name) for role in (*ROLES, "measurements") for name in getattr(roles, role)}
     times = piece.times.values[: len(rows)] if piece.times else np.arange(len(rows))
     seconds = (times - times[0]) / SECOND if times.dtype.kind == "M" else times - times[0]
@@ -82,7 +83,8 @@ def check_one_series(piece: Piece, roles: Options) -> None:
         if not 1 < len(words) <= len(rows) / 2 or "" in words or words.str.fullmatch(OF_THE_CLOCK).all():
             continue
         own = pd.DataFrame({"step": seconds, "rows": np.arange(len(rows))}).groupby(which).diff()
-        usual, returns = own["step"].groupby(which).transform("median"), own["rows"] > 1
+        usual = own["step"].groupby(which).transform("median")
+        returns = own["rows"] > 1
         is_calendar = times.dtype.kind == "M" and (usual / DAY).round().isin([7, 365, 366]).all()
         if (
             returns.sum() > max(FEWEST_TURNS, len(rows) / 10)
@@ -126,7 +128,8 @@ def _groups(grid: Grid, roles: Options, clock: Clock | None, notes: list[str]) -
     if len(keys) < len(names) and not (clock and _repeats(merged[which], clock.times.values)):
         twins = names[merged == np.bincount(merged).argmax()]
         notes.append(f"took ids that differ only in letter case as one, such as {twins[0]} and {twins[1]}")
-        which, names = merged[which], names[np.unique(merged, return_index=True)[1]]
+        which = merged[which]
+        names = names[np.unique(merged, return_index=True)[1]]
     rows = np.split(np.argsort(which, kind="stable").astype(np.int32), np.bincount(which).cumsum()[:-1])
     return dict(sorted(zip(names.str.normalize("NFC"), rows), key=lambda group: natural_order(group[0])))
 
@@ -136,7 +139,10 @@ def _repeats(*columns: np.ndarray) -> bool:
 
 
 def _in_time_order(piece: Piece, clock: Clock, roles: Options, notes: dict[str, str]) -> Piece:
-    grid, rows, times, local = piece.grid, piece.rows, clock.times.take(as_slice(piece.rows)), False
+    grid = piece.grid
+    rows = piece.rows
+    times = clock.times.take(as_slice(piece.rows))
+    local = False
     if clock.spelling == TIME_OF_DAY:
         times = Times(time_text.past_midnight(times.values))
     values = times.values
@@ -147,7 +153,10 @@ def _in_time_order(piece: Piece, clock: Clock, roles: Options, notes: dict[str, 
     if is_local and (placed := time_text.across_clock_changes(values)):
         place = grid.place(grid.cells.index[rows[repeated][0]])
         notes["change"] = f"{place}: took the repeated local time for a clock change, and kept both rows"
-        times, values, local, repeated = placed, placed.values, True, repeated & False
+        times = placed
+        values = placed.values
+        local = True
+        repeated = repeated & False
     backward = values[1:] < values[:-1]
     if repeated.any():
         if not (note := None if roles.repeats or roles.step else _coarse_clock(piece, values, repeated, roles)):
@@ -166,7 +175,8 @@ def _telling(piece: Piece, values: np.ndarray) -> tuple[str, ...]:
     order = np.argsort(values, kind="stable")
     most = pd.Series(values).value_counts().max()
     order = order[: max(2000, 4 * most)]
-    sample, few = piece.grid.cells.iloc[piece.rows[order]], {}
+    sample = piece.grid.cells.iloc[piece.rows[order]]
+    few = {}
     for name, column in sample.items():
         is_measured = column.dtype.kind == "f" and (column % 1).any()
         if column.nunique() <= min(2 * most, len(sample) / 2) and not is_measured and column.notna().all():
@@ -176,7 +186,8 @@ def _telling(piece: Piece, values: np.ndarray) -> tuple[str, ...]:
 
 
 def _cause(piece: Piece, values: np.ndarray) -> str:
-    lines, later = piece.grid.cells.index[piece.rows], int(pd.Index(values).duplicated().argmax())
+    lines = piece.grid.cells.index[piece.rows]
+    later = int(pd.Index(values).duplicated().argmax())
     return f"{piece.grid.place(lines[later])} repeats the time of row {lines[(values == values[later]).argmax()]}"
 
 
@@ -186,7 +197,8 @@ def _coarse_clock(piece: Piece, values: np.ndarray, repeated: np.ndarray, roles:
     rounded = repeated.mean() >= COARSE_SHARE and not daily and not repeated[1:].all() and not _telling(piece, values)
     # A clock has about as many rows on each of its ticks, which events have not.
     ticks, counts = np.unique(values, return_counts=True)
-    steps, counts = np.diff(ticks).astype(float), counts[1:-1] if len(counts) > 2 else counts
+    steps = np.diff(ticks).astype(float)
+    counts = counts[1:-1] if len(counts) > 2 else counts
     rounded = (
         rounded
         and (steps == steps.min()).mean() > 0.8
@@ -201,7 +213,8 @@ def _coarse_clock(piece: Piece, values: np.ndarray, repeated: np.ndarray, roles:
 def _merged(piece: Piece, roles: Options, notes: dict[str, str]) -> Piece:
     """One frame for each time. Rows that differ are refused, unless they are a handful or an option settles them."""
     assert piece.times
-    grid, is_copy = piece.grid, piece.grid.cells.iloc[piece.rows].astype(str).duplicated().to_numpy()
+    grid = piece.grid
+    is_copy = piece.grid.cells.iloc[piece.rows].astype(str).duplicated().to_numpy()
     most_slips = 0 if roles.step else max(len(is_copy) >= FEWEST_FOR_A_SLIP, len(is_copy) / ROWS_A_SLIP)
     # In a log of sales, two equal rows are two sales.
     if is_copy.any() and roles.repeats != "sum":
@@ -216,7 +229,8 @@ def _merged(piece: Piece, roles: Options, notes: dict[str, str]) -> Piece:
     assert piece.times
     values = piece.times.values
     if (n_repeats := pd.Index(values).duplicated().sum()) and not roles.repeats:
-        cause, telling = _cause(piece, values), _telling(piece, values)
+        cause = _cause(piece, values)
+        telling = _telling(piece, values)
         if telling or n_repeats > most_slips:
             raise InputError(
                 f"{cause} in sequence {piece.name}; name the columns that tell sequences apart, as in "

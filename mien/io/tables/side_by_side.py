@@ -12,7 +12,8 @@ from mien.io.options import option
 
 def joined(parts: dict[str, Sequences]) -> pd.DataFrame:
     """One table with every file's channels. A name that several files have gets the file's in front."""
-    counts, tables = Counter(column for part in parts.values() for column in part.columns), []
+    counts = Counter(column for part in parts.values() for column in part.columns)
+    tables = []
     for name, part in parts.items():
         axis, times = time_axis(part)
         if not axis or len(part) > 1:

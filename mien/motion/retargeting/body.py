@@ -63,8 +63,11 @@ class Body:
 
         `declared` has the standard names of joints, where the file says them. `given` limbs are taken as they are.
         """
-        hips, up, places = find_hips([clip]), up_of(clip), clip[:: 1 + len(clip) // 300].positions()
-        tree, called = _Tree(clip, places), [joint.name for joint in clip.skeleton]
+        hips = find_hips([clip])
+        up = up_of(clip)
+        places = clip[:: 1 + len(clip) // 300].positions()
+        tree = _Tree(clip, places)
+        called = [joint.name for joint in clip.skeleton]
         if declared:
             called = [declared.get(joint, "") for joint in range(len(called))]
         named = tree.named(called, up) if hips >= 0 else []
@@ -127,7 +130,8 @@ class _Tree:
         def is_main(joint: int) -> bool:
             return not names.is_between(self.skeleton[joint].name)
 
-        above, below = ancestors(self.skeleton, middle), self.longest(self.below[middle])
+        above = ancestors(self.skeleton, middle)
+        below = self.longest(self.below[middle])
         declared = [
             joint for joint in descendants(self.skeleton, middle)[1:] if re.search("Hand$|Foot$", called[joint])
         ]
@@ -156,10 +160,12 @@ class _Tree:
         ]
 
     def twins(self, hips: int) -> list[tuple[list[int], list[int]]]:
-        options, offsets = [], np.array([joint.offset for joint in self.skeleton])
+        options = []
+        offsets = np.array([joint.offset for joint in self.skeleton])
         for joint in descendants(self.skeleton, hips):
             for first, second in combinations(filter(None, (self.longest([child]) for child in self.below[joint])), 2):
-                size, counts = self.length(first), [len(descendants(self.skeleton, c[0])) for c in (first, second)]
+                size = self.length(first)
+                counts = [len(descendants(self.skeleton, c[0])) for c in (first, second)]
                 differ = abs(size - self.length(second)) / (size + 1e-12) + np.ptp(counts) / max(counts) / 4
                 if min(len(first), len(second)) > 2 and size and differ < ALIKE:
                     # Among many like legs, a twin is the mirror image.
@@ -167,7 +173,8 @@ class _Tree:
                     lined_up = np.abs(np.sign(offsets[first[0]]) - np.sign(offsets[second[0]])).astype(bool).sum() != 1
                     other_axis = np.sign(offsets[first[0], 0]) == np.sign(offsets[second[0], 0])
                     options.append((differ + 0.1 * mirror + 0.01 * lined_up + 0.001 * other_axis, size, first, second))
-        found, used = [], set[int]()
+        found = []
+        used = set[int]()
         for _, size, first, second in sorted(options):
             if size >= SHORTEST * max(option[1] for option in options) and not used & {first[0], second[0]}:
                 found.append((first, second))
@@ -184,7 +191,8 @@ class _Tree:
             return span, SKIPPING**n_skipped * (span / (along[last] - along[first] + 1e-12)) ** 8
 
         def score(joints: tuple[int, int, int]) -> float:
-            (upper, first), (lower, second) = worth(*joints[:2]), worth(*joints[1:])
+            upper, first = worth(*joints[:2])
+            lower, second = worth(*joints[1:])
             name = self.skeleton[chain[joints[1]]].name
             is_named = any(own.search(names.words(name)) for own in (names.KNEE, names.ELBOW)) and not names.is_between(
                 name
@@ -210,7 +218,8 @@ def _sided(pairs: list[Pair], clip: Clip, places: np.ndarray, up: int) -> list[P
     """Each pair with its left limb first, and pairs on one joint from back to front."""
     across = np.array([places[:, pair.left.middle] - places[:, pair.right.middle] for pair in pairs])
     across += 4 * np.array([places[:, pair.left.top] - places[:, pair.right.top] for pair in pairs])
-    legs, first = [pair for pair in pairs if pair.stands], pairs[0]
+    legs = [pair for pair in pairs if pair.stands]
+    first = pairs[0]
     if len(legs) > 1:
         forward = sum(places[:, a.top] - places[:, b.top] for a, b in zip(legs[-1].limbs, first.limbs))
     else:

@@ -33,7 +33,8 @@ def _along(source: Body, target: Body, theirs: list[int], ours: list[int]) -> Ma
 
 
 def _limb(theirs: Limb, ours: Limb, stands: bool) -> Match:
-    (stub, upper, lower, foot), own = _sections(theirs), _sections(ours)
+    stub, upper, lower, foot = _sections(theirs)
+    own = _sections(ours)
     match = dict(zip(own[0][::-1], stub[:-2:-1]))
     for given, wanted in ((upper, own[1]), (lower, own[2])):
         match |= dict(zip(wanted, given if len(given) == len(wanted) else given[:1]))

@@ -133,21 +133,26 @@ def scale_between(source: Body, target: Body) -> float:
 
 def facing_turn(source: Body, target: Body, upright: Rotation) -> Rotation:
     """The quarter turns about the target's up axis that take the `upright` source's left to the target's, at rest."""
-    up, theirs, ours = np.eye(3)[target.up], upright.apply(_left_at_rest(source)), _left_at_rest(target)
+    up = np.eye(3)[target.up]
+    theirs = upright.apply(_left_at_rest(source))
+    ours = _left_at_rest(target)
     quarters = np.round(np.arctan2(np.cross(theirs, ours) @ up, theirs @ ours) / (np.pi / 2))
     return Rotation.from_rotvec(up * quarters * np.pi / 2)
 
 
 def _left_at_rest(body: Body) -> np.ndarray:
     """Some tools lay all bones along one axis at rest. Their figures have their left towards +X, as is usual."""
-    places, (left, right) = Clip.at_rest(body.clip.skeleton, 1, 30).positions()[0], body.pairs[0].limbs
+    places = Clip.at_rest(body.clip.skeleton, 1, 30).positions()[0]
+    left, right = body.pairs[0].limbs
     stands = _unit(places[left.top] - places[left.end])[body.up] > LEAST_UPRIGHT
     return places[left.top] + places[left.middle] - places[right.top] - places[right.middle] if stands else np.eye(3)[0]
 
 
 def worst_miss(source: Body, target: Body, clip: Clip) -> tuple[float, int]:
     """The most degrees by which a long bone's usual slope in the target's `clip` is off the source's, and its joint."""
-    places, own_places, found = source.clip.positions(), clip.positions(), []
+    places = source.clip.positions()
+    own_places = clip.positions()
+    found = []
     for theirs, ours in zip(source.pairs, target.pairs):
         for given, own in zip(theirs.limbs, ours.limbs):
             for (first, last), (own_first, own_last) in zip(pairwise(given[1:]), pairwise(own[1:])):
@@ -175,7 +180,8 @@ def _corrected(source: Body, target: Body, match: Match) -> Body:
 
 def _directions(body: Body, places: np.ndarray) -> list[tuple[str, list[int], np.ndarray, np.ndarray]]:
     """Each part's name, its joints, and its two (time, 3) directions. A joint belongs to the first part that has it."""
-    up, skeleton = np.broadcast_to(np.eye(3)[body.up], places[:, 0].shape), body.clip.skeleton
+    up = np.broadcast_to(np.eye(3)[body.up], places[:, 0].shape)
+    skeleton = body.clip.skeleton
     lefts = [
         _unit(np.array([1, 0.05]) @ (places[:, list(pair.left[1:3])] - places[:, list(pair.right[1:3])]))
         for pair in body.pairs
@@ -187,7 +193,8 @@ def _directions(body: Body, places: np.ndarray) -> list[tuple[str, list[int], np
     parts += [("trunk", body.spine + body.neck, trunk, lefts[-1]), ("tail", body.tail, up, lefts[0])]
     for number, (pair, left) in enumerate(zip(body.pairs, lefts)):
         for side, (chain, top, middle, end) in enumerate(pair.limbs):
-            upper, lower = _unit(places[:, middle] - places[:, top]), _unit(places[:, end] - places[:, middle])
+            upper = _unit(places[:, middle] - places[:, top])
+            lower = _unit(places[:, end] - places[:, middle])
             forward = np.cross(left, up)
             hinge = left if pair.stands else np.cross(upper, lower) + STRAIGHT * np.cross(upper, forward)
             tip = lower, hinge
@@ -223,14 +230,17 @@ def _legs(body: Body) -> Legs:
 
 
 def _planted(clip: Clip, legs: Legs, floors: np.ndarray, standing: np.ndarray, keeps_route: bool) -> Clip:
-    rig, rate, (places, turns) = Rig.of([clip], clip.up), clip.frame_rate, clip.in_world()
+    rig = Rig.of([clip], clip.up)
+    rate = clip.frame_rate
+    places, turns = clip.in_world()
     legs = legs._replace(hinges=np.array([hinge_of(clip.skeleton, places, turns, *leg[:3]) for leg in legs.joints]))
     features = to_features(rig, clip)
     if not keeps_route:
         # A foot stands when the source's does, though wide hips that roll may have lifted it well off the floor.
         heights = places[:, legs.feet, rig.up]
         route, _ = planting.carried_by_feet(rig, features, legs, heights, rate, standing)
-        start, features = routes.route_of(rig, features).take(0), routes.along(rig, features, route)
+        start = routes.route_of(rig, features).take(0)
+        features = routes.along(rig, features, route)
         features = routes.placed(features, routes.travelled(*routes.moves(rig, features), *start))
     features = planting.planted(rig, features, legs, floors, standing, rate, np.ones(len(clip)), planting.KNOWN)
     return to_clip(rig, features, rate)

@@ -68,13 +68,16 @@ class Usual(NamedTuple):
         level = schema.level
         period = int(level.periods[0]) if level and len(level.periods) else 1
         usual = cls.unknown(pieces[0].shape[1])._replace(slow_spans=slowest * _wanders(pieces, period))
-        watch, margins = Watch.start(usual), np.full(len(SPANS), 1e9)
+        watch = Watch.start(usual)
+        margins = np.full(len(SPANS), 1e9)
         seen = np.array(
             [watch.after(own[:, schema.active], piece, margins)[0].ranges for own, piece in zip(values, pieces)]
         )
-        lows, highs = seen[..., 0].min((0, 2)), seen[..., 1].max((0, 2))
+        lows = seen[..., 0].min((0, 2))
+        highs = seen[..., 1].max((0, 2))
         unseen = UNSEEN * SPANS / sum(map(len, pieces)) * np.where(highs > lows, highs - lows, 0)
-        lows, highs = lows - unseen, highs + unseen
+        lows = lows - unseen
+        highs = highs + unseen
         # The model file must not hold a value of training.
         tick = 2.0 ** np.floor(np.log2(np.where(highs > lows, highs - lows, 1e-6) / 100))
         return usual._replace(ranges=np.stack([np.floor(lows / tick), np.ceil(highs / tick)], -1) * tick[..., None])
@@ -108,7 +111,8 @@ class Watch:
         own = Watch(
             self.slow_spans, self.numbers.copy(), self.signals.copy(), self.ranges.copy(), np.array(values[-1], float)
         )
-        kinds, is_still = np.zeros(levels.shape, np.int8), np.diff(values, axis=0, prepend=[self.last]) == 0
+        kinds = np.zeros(levels.shape, np.int8)
+        is_still = np.diff(values, axis=0, prepend=[self.last]) == 0
         rows = np.ascontiguousarray(levels, float), np.ascontiguousarray(is_still)
         _watch(*rows, margins, own.slow_spans.astype(float), own.numbers, own.signals, own.ranges, kinds)
         return own, kinds
@@ -171,7 +175,9 @@ def _watch(
     kinds: np.ndarray,
 ) -> None:
     for channel in range(rows.shape[1]):
-        own, means, bounds = numbers[channel], signals[channel], ranges[channel]
+        own = numbers[channel]
+        means = signals[channel]
+        bounds = ranges[channel]
         for t in range(len(rows)):
             if np.isnan(rows[t, channel]):
                 continue
@@ -200,7 +206,8 @@ def _follow(level: float, slow_span: float, own: np.ndarray, means: np.ndarray, 
     if slow_span:
         own[SLOW] += (level - own[SLOW]) * max(1 / own[COUNT], 2 / slow_span)
     means[VALUE] = value = level - own[SLOW]
-    low, high = bounds[VALUE, 0], bounds[VALUE, 1]
+    low = bounds[VALUE, 0]
+    high = bounds[VALUE, 1]
     if high > low:
         # A lone spike must not ring on in the running means.
         value = min(max(value, low - CLIPPED * (high - low)), high + CLIPPED * (high - low))
@@ -220,7 +227,8 @@ def _judge(margins: np.ndarray, own: np.ndarray, means: np.ndarray, bounds: np.n
         if own[COUNT] < SPANS[signal]:
             continue
         now = means[signal] if signal < STEPS else np.sqrt(means[signal])
-        low, high = bounds[0, signal, 0], bounds[0, signal, 1]
+        low = bounds[0, signal, 0]
+        high = bounds[0, signal, 1]
         width = high - low if signal < STEPS else max(high - low, high / 2)
         excess = max(low - now, now - high)
         if high >= low and excess > margins[signal] * width:

@@ -40,16 +40,20 @@ class Watcher:
         Returns the watcher after them, and each cell's kind of alarm or 0.
         """
         values, covariates, surprises = rows
-        kinds, watch = np.zeros(values.shape, np.int8), self.watch
+        kinds = np.zeros(values.shape, np.int8)
+        watch = self.watch
         margins = margins_for(false_alarms, len(watch.numbers))
         if len(watch.numbers):
             watch, kinds[:, schema.active] = watch.after(
                 values[:, schema.active], levels_of(schema, values, covariates), margins
             )
-        least, highest, n_seen = threshold(usual_surprise, SURPRISE_SHARE * false_alarms), self.highest, self.n_seen
+        least = threshold(usual_surprise, SURPRISE_SHARE * false_alarms)
+        highest = self.highest
+        n_seen = self.n_seen
         middle = usual_surprise[50] if usual_surprise else 0.0
         for t in np.flatnonzero(~np.isnan(values).all(1)):
-            surprise, n_seen = surprises[t, 0], n_seen + 1
+            surprise = surprises[t, 0]
+            n_seen = n_seen + 1
             # The first frames have no past, and no spread around a level.
             if n_seen <= 2:
                 continue

@@ -41,8 +41,10 @@ def choose_schema(sequences: Sequences, choices: Choices, emission: str) -> Sche
 
 
 def _schema_of(sequences: Sequences, choices: Choices, emission: str) -> Schema:
-    summary, kind = Summary(sequences), sequences.layout.kind
-    is_guess, is_dated = emission == "auto", sequences.is_dated
+    summary = Summary(sequences)
+    kind = sequences.layout.kind
+    is_guess = emission == "auto"
+    is_dated = sequences.is_dated
     named = natural_emission(summary, kind, choices.coupled is True, is_dated) if is_guess else emission
     schema = with_regimes(measure(sequences, summary, named, is_guess), choices.n_regimes)
     corpus = Corpus(sequences, schema)
@@ -76,7 +78,8 @@ def _schema_of(sequences: Sequences, choices: Choices, emission: str) -> Schema:
     if may_follow:
         has_cues = fits_context and corpus.lengths.sum() * schema.active.sum() >= FEWEST_CONTEXT_CELLS
         dated = _with_calendar(schema, corpus, choices, has_cues)
-        sample, handicap = Sample.of(Corpus(sequences, dated)), STYLES_HANDICAP if are_styles else None
+        sample = Sample.of(Corpus(sequences, dated))
+        handicap = STYLES_HANDICAP if are_styles else None
         are_sensors = schema.active.sum() > 1 and not _has_calendar_pace(corpus)
         if steps := levels.around_level(sample, periods, has_cues, handicap, are_sensors, declared):
             return replace(dated, steps=(*opening, *steps), emission="student_t" if emission == "auto" else emission)
@@ -108,7 +111,8 @@ def are_small_counts(summary: Summary, corpus: Corpus) -> bool:
         return False
     offset, unit = grid
     pieces = [interpolated((values - offset) / unit) for values in Sample.of(corpus).values]
-    values, steps = np.concatenate(pieces), np.concatenate([np.diff(piece, axis=0) for piece in pieces])
+    values = np.concatenate(pieces)
+    steps = np.concatenate([np.diff(piece, axis=0) for piece in pieces])
     if not len(steps):
         return False
     # The channels vote, so that one more of them does not change the kind of model.
@@ -119,7 +123,8 @@ def are_small_counts(summary: Summary, corpus: Corpus) -> bool:
 def _with_calendar(schema: Schema, corpus: Corpus, choices: Choices, with_indicators: bool) -> Schema:
     if not (corpus.axis and corpus.is_dated):
         return schema
-    step, has_year = step_in_days(corpus.axis), None
+    step = step_in_days(corpus.axis)
+    has_year = None
     if choices.seasons is not None:
         has_year = any(_is_a_year(corpus, period) for period in choices.seasons)
     elif (

@@ -44,11 +44,13 @@ def fit_effects(sample: Sample, levels: list[np.ndarray], periods: list[int]) ->
 
 def _terms(sample: Sample, width: int) -> tuple[Effects, np.ndarray]:
     """Effects without weights, and each term's prior size."""
-    schema, covariates = sample.schema, np.concatenate(sample.covariates)
+    schema = sample.schema
+    covariates = np.concatenate(sample.covariates)
     changes = np.any([np.ptp(own, axis=0) > 0 for own in sample.covariates], 0)
     terms = []
     for column in np.flatnonzero(changes[: schema.n_given + schema.calendar.n_holiday]):
-        own, is_named = covariates[:, column], column >= schema.n_given + N_AROUND
+        own = covariates[:, column]
+        is_named = column >= schema.n_given + N_AROUND
         terms.append((column, -np.inf, NAMED_HOLIDAY_SIZE if is_named else 1.0))
         count = min(MOST_BENDS, len(own) // FRAMES_A_BEND)
         knots = np.unique(np.quantile(own, np.arange(1, count + 1) / (count + 1), method="lower"))
@@ -71,7 +73,8 @@ def _robust_ridge(
     """(term, channel) weights, and the log size of what they leave. Each piece counts by its own noise."""
     scales = np.concatenate([np.full(len(own), np.abs(own).mean()) for own in targets])
     kept = np.concatenate(seen) & (scales > 0)
-    rows, values = np.concatenate(inputs)[kept], np.concatenate(targets)[kept]
+    rows = np.concatenate(inputs)[kept]
+    values = np.concatenate(targets)[kept]
     if len(rows) < 3:
         return np.zeros((rows.shape[1], values.shape[1])), np.inf
     scales = scales[kept] / np.median(scales[kept])
@@ -89,7 +92,8 @@ def _robust_ridge(
 def _with_year(effects: Effects, sample: Sample, levels: list[np.ndarray], seen: list[np.ndarray]) -> Effects:
     """Harmonics of the year, fitted to what a year's running mean leaves, or under two years what the trend does."""
     first = sample.schema.n_given + sample.schema.calendar.n_holiday
-    columns, sizes = first + np.arange(2 * N_HARMONICS), 1 / np.arange(1, N_HARMONICS + 1).repeat(2)
+    columns = first + np.arange(2 * N_HARMONICS)
+    sizes = 1 / np.arange(1, N_HARMONICS + 1).repeat(2)
     inputs, targets, kept = [], [], []
     for own, covariates, is_seen in zip(levels, sample.covariates, seen):
         angles = np.unwrap(np.arctan2(covariates[:, first], covariates[:, first + 1]))
@@ -97,20 +101,23 @@ def _with_year(effects: Effects, sample: Sample, levels: list[np.ndarray], seen:
         if n_years >= 2 - 1 / YEAR:
             # Means of a fortnight are more nearly independent, which the choice of the penalty needs.
             year = round(len(own) / n_years)
-            step, inner = max(1, year // 26), slice(year // 2, len(own) - year // 2)
+            step = max(1, year // 26)
+            inner = slice(year // 2, len(own) - year // 2)
             left = own - uniform_filter1d(own, year, 0)
             inputs.append(uniform_filter1d(covariates[:, columns] * sizes, step, 0)[inner][::step])
             targets.append(uniform_filter1d(left, step, 0)[inner][::step])
             kept.append(is_seen[inner][::step])
         elif n_years >= 1 - 2 / YEAR:
             year = round(len(own) / n_years)
-            step, left = max(1, year // 26), _without_trend(own, year)
+            step = max(1, year // 26)
+            left = _without_trend(own, year)
             inputs.append(uniform_filter1d(covariates[:, columns] * sizes, step, 0)[step // 2 :: step])
             targets.append(uniform_filter1d(left - left[-year:].mean(0), step, 0)[step // 2 :: step])
             kept.append(is_seen[step // 2 :: step])
     if not inputs:
         return effects
-    weights, ends = _robust_ridge(inputs, targets, kept)[0] * sizes[:, None], np.full(len(columns), np.inf)
+    weights = _robust_ridge(inputs, targets, kept)[0] * sizes[:, None]
+    ends = np.full(len(columns), np.inf)
     return Effects(
         np.r_[effects.columns, columns],
         np.r_[effects.lows, -ends],
@@ -121,10 +128,13 @@ def _with_year(effects: Effects, sample: Sample, levels: list[np.ndarray], seen:
 
 def repeats_yearly(pieces: list[np.ndarray], year: float) -> bool:
     """Whether (time, channel) pieces of one to two years go, in their second, much as they did in their first."""
-    length, step, agreements = round(year), max(1, round(year / 26)), []
+    length = round(year)
+    step = max(1, round(year / 26))
+    agreements = []
     for own in (interpolated(own) for own in pieces if length + FEWEST_FORTNIGHTS * step <= len(own)):
         means = uniform_filter1d(_without_trend(own, length), step, 0)
-        first, second = means[:-length], means[length:]
+        first = means[:-length]
+        second = means[length:]
         agreements.append(1 - (second - first).var(0) / (2 * means.var(0) + 1e-12))
     # The more series agree, the less it can be chance.
     return bool(agreements) and np.mean(agreements) > max(0.7, LEAST_AGREEMENT / np.size(agreements) ** 0.05)

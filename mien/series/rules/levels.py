@@ -13,7 +13,8 @@ from mien.transforms import CountLevel, LocalLevel, Power, Scaling, Transforms
 from mien.transforms.base import Transform
 from mien.transforms.level import LONGEST_PERIOD, MOST_PERIODS
 
-POWERS, POWER_CELLS = (1.0, 0.5, 0.25, 0.0), 20_000
+POWERS = 1.0, 0.5, 0.25, 0.0
+POWER_CELLS = 20_000
 # A power must gain this many nats in all to be preferred to none.
 POWER_COST = 2.0
 # In nats a frame. Prices and weather act by factors, which one step hardly shows and a grown series does.
@@ -25,7 +26,8 @@ TAILS, SETTLED = 5.0, 4
 # In nats a value. A level follows each channel alone, so it blurs tight relations between channels.
 WORTH_LOSING_LEVEL = 0.05
 # With this many frames, the data can show that its spread changes quickly, or that nothing changes at all.
-MANY_FRAMES, QUICK_SPREAD = 1000, np.array([0.25, 0.6, 0.15])
+MANY_FRAMES = 1000
+QUICK_SPREAD = np.array([0.25, 0.6, 0.15])
 SHORTEST_FOR_TAPS, TAP_CELLS = 40, 150_000
 
 
@@ -64,7 +66,8 @@ def around_level(
         is_long = sum(map(len, levels)) >= MANY_FRAMES
         tried = [level, replace(level, spread_shares=QUICK_SPREAD)][: 1 + is_long]
         entropies = list(map(validation.level_entropy, tried))
-        level, entropy = tried[int(np.argmin(entropies))], min(entropies)
+        level = tried[int(np.argmin(entropies))]
+        entropy = min(entropies)
         if handicap and entropy - validation.short_entropy() > np.log(handicap) / 2:
             return []
         if ratio < 1 + validation.chance:
@@ -102,7 +105,8 @@ def _periods(sample: Sample, natural: list[int]) -> list[int]:
 
 def _leading(sample: Sample, powers: np.ndarray, periods: list[int]) -> Transforms:
     """The transforms before the level."""
-    values, steps = np.concatenate(sample.values), list[Transform]()
+    values = np.concatenate(sample.values)
+    steps = list[Transform]()
     if (powers != 1).any():
         steps.append(Power(powers, _knees(values)))
         values = steps[0].apply(values, values)
@@ -137,7 +141,8 @@ def _blank_level(levels: list[np.ndarray], leading: Transforms, periods: list[in
     zero = leading.forward(*nothing, leading.start())[0].frames[0]
     parts = np.zeros((1, 1)), np.array(0.0), np.maximum(np.median(steps, 0), least), least, zero
     level = LocalLevel(np.array(periods, np.int64), *parts, np.array(float(sample.usual_length)), np.array(False))
-    power, scaling = leading.find(Power), leading.find(Scaling)
+    power = leading.find(Power)
+    scaling = leading.find(Scaling)
     return replace(level, curve=np.stack([power.power, scaling.scale])) if power and scaling else level
 
 

@@ -30,7 +30,8 @@ LONG_TAPS_HANDICAP = 0.25
 # Where a straight line explains this share of the usual series' variance, the taps follow it.
 TREND_SHARE = 0.6
 TRUSTS = (0.0, 0.5, 1.0)
-SHORT_ORDERS, MOST_SHORT_INPUTS = (1, 2, 3, 4, 6, 8, 12), 1000
+SHORT_ORDERS = 1, 2, 3, 4, 6, 8, 12
+MOST_SHORT_INPUTS = 1000
 
 
 class Fold(NamedTuple):
@@ -51,7 +52,8 @@ class Truth(NamedTuple):
 
 def normalised(piece: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A piece less its mean and over its spread, and those two."""
-    mean, spread = piece.mean(0), piece.std(0)
+    mean = piece.mean(0)
+    spread = piece.std(0)
     spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)
     return (piece - mean) / spread, mean, spread
 
@@ -62,9 +64,13 @@ class Validation:
     def __init__(self, sample: Sample, leading: Transforms, levels: list[np.ndarray], periods: list[int]) -> None:
         length = sample.usual_length
         rows = [row for row, own in enumerate(levels) if len(own) >= 0.7 * length]
-        self.values, self.covariates = [sample.values[row] for row in rows], [sample.covariates[row] for row in rows]
-        self.seen, self.leading, self.periods = [levels[row] for row in rows], leading, periods
-        self.levels, self.schema = list(map(interpolated, self.seen)), sample.schema
+        self.values = [sample.values[row] for row in rows]
+        self.covariates = [sample.covariates[row] for row in rows]
+        self.seen = [levels[row] for row in rows]
+        self.leading = leading
+        self.periods = periods
+        self.levels = list(map(interpolated, self.seen))
+        self.schema = sample.schema
         left = np.array([detrend(normalised(own)[0], 0).var(0) for own in self.levels])
         self.drifts = bool(np.median(left) < 1 - TREND_SHARE)
         self.is_possible = length >= SHORTEST
@@ -102,7 +108,9 @@ class Validation:
 
     def level_entropy(self, level: LocalLevel) -> float:
         """The nats a value left by the level and a short autoregression of its errors, but for a constant."""
-        frames, log_det, chain = [], 0.0, Transforms((*self.leading.steps, level))
+        frames = []
+        log_det = 0.0
+        chain = Transforms((*self.leading.steps, level))
         for values, covariates in zip(self.values, self.covariates):
             passed, _ = chain.forward(values, covariates, chain.start())
             frames.append(np.nan_to_num(passed.frames.clip(-LARGEST_ERROR, LARGEST_ERROR)))
@@ -111,7 +119,8 @@ class Validation:
 
     def short_entropy(self) -> float:
         """The same after the short autoregression alone."""
-        centre, scale = self.schema.centre[self.schema.active], self.schema.scale[self.schema.active]
+        centre = self.schema.centre[self.schema.active]
+        scale = self.schema.scale[self.schema.active]
         return _log_spread([interpolated((own - centre) / scale) for own in self.values]) + np.log(scale).mean()
 
     def steady(self, level: LocalLevel) -> LocalLevel:
@@ -129,8 +138,10 @@ class Validation:
 
     def short_error(self) -> float:
         """That of the ridge autoregression across channels, which a model without a level starts from."""
-        centre, scale = self.schema.centre[self.schema.active], self.schema.scale[self.schema.active]
-        pieces, guesses = [interpolated((own - centre) / scale) for own in self.values], []
+        centre = self.schema.centre[self.schema.active]
+        scale = self.schema.scale[self.schema.active]
+        pieces = [interpolated((own - centre) / scale) for own in self.values]
+        guesses = []
         for fold in self.folds:
             longest = min(MOST_SHORT_INPUTS // len(scale), *(at // 2 for _, at in fold.origins))
             orders = [order for order in SHORT_ORDERS if order <= max(1, longest)]
@@ -165,7 +176,8 @@ class Validation:
         return [np.pad(taps, ((0, 0), (0, length - taps.shape[1]))) for taps in ridge_taps(pieces, seasons, length)]
 
     def _taps_error(self, each: tuple[np.ndarray, ...]) -> float:
-        guesses, ones = [], np.ones(self.levels[0].shape[1])
+        guesses = []
+        ones = np.ones(self.levels[0].shape[1])
         for taps, fold, lines in zip(each, self.folds, self.lines):
             taps = _averaged([taps], np.array([0]))
             pasts = np.zeros((len(fold.origins), taps.shape[1], len(ones)))
@@ -178,11 +190,17 @@ class Validation:
     def _level_errors(self, each: list[LocalLevel]) -> np.ndarray:
         guesses = []
         for level, fold in zip(each, self.folds):
-            states, last, done, state = list[States](), -1, 0, level.start()
+            states = list[States]()
+            last = -1
+            done = 0
+            state = level.start()
             for row, at in fold.origins:
                 if row != last:
-                    last, done, state = row, 0, level.start()
-                state, done = level.forward(self.seen[row][done:at], self.seen[row], state).state, at
+                    last = row
+                    done = 0
+                    state = level.start()
+                state = level.forward(self.seen[row][done:at], self.seen[row], state).state
+                done = at
                 states.append((state,))
             silence = np.zeros((len(states), self.n_steps, len(level.zero)))
             guesses.append(level.inverse(silence, silence, repeated(states, 1)[0], 0)[0])

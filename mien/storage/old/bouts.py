@@ -15,7 +15,9 @@ class StoredBouts(BoutClassifier):
 
     def __init__(self, arrays: dict[str, np.ndarray], schema: Schema) -> None:
         super().__init__(Signals())
-        self.arrays, self.schema, empty = arrays, schema, np.zeros(0, np.float32)
+        self.arrays = arrays
+        self.schema = schema
+        empty = np.zeros(0, np.float32)
         self.hold(**{name: arrays[name] for name in ("bout", "pools", "centre", "scale", "gains")})
         head = Head(arrays["weights"].T, arrays["bias"], arrays.get("hidden", empty), arrays.get("readout", empty))
         self.take(head, np.ones(len(head.bias), np.int64))
@@ -27,10 +29,12 @@ class StoredBouts(BoutClassifier):
         return ((values - centre) @ projection).astype(np.float32)
 
     def codes(self, signals: np.ndarray) -> np.ndarray:
-        starts, found = np.arange(0, len(signals), self.length), [signals[:: self.length, :0]]
+        starts = np.arange(0, len(signals), self.length)
+        found = [signals[:: self.length, :0]]
         for dilation, filters, offsets in zip(*self._stored("dilations", "filters", "offsets")):
             hop = min(self.length, max(1, dilation // 4))
-            blurred, inner = uniform_filter1d(signals[:, :MOST_CODED], dilation, 0), range(hop // 2, self.length, hop)
+            blurred = uniform_filter1d(signals[:, :MOST_CODED], dilation, 0)
+            inner = range(hop // 2, self.length, hop)
             taps = starts[:, None] + dilation * np.arange(-REACH, REACH + 1)
             each = (self._coded(blurred.take(taps + shift, 0, mode="clip"), filters, offsets) for shift in inner)
             found.append(sum(each, np.zeros(1, np.float32)) / len(inner))

@@ -12,10 +12,12 @@ class FinestCodes(Feature):
 
     def __init__(self, n_channels: int, n_atoms: int) -> None:
         super().__init__(n_channels, n_atoms)
-        self.width, self.book = 2 * n_atoms, Book()
+        self.width = 2 * n_atoms
+        self.book = Book()
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
-        found, views = values.new_zeros(*mask.shape, self.width), self.book.views
+        found = values.new_zeros(*mask.shape, self.width)
+        views = self.book.views
         if views:
             coded = code_cells(unpadded(values, mask), finest := views.finest(self.width // 2), 1)
             # With atoms first, the few that are too many are each view's last.
