@@ -8,12 +8,15 @@ from coding.jit import kernel
 LEAST_RATE = 1e-200
 
 
-def filtered(scores: np.ndarray, log_prior: np.ndarray, rate: float) -> np.ndarray:
+def filtered(scores: np.ndarray, log_prior: np.ndarray, rate: float, first: np.ndarray | None = None) -> np.ndarray:
     """(time + 1, class): row t is p(y_t | scores before t).
 
     `scores` is (time, class) log-likelihoods. Each step redraws the label from the prior with chance `rate`.
+    `first` is the (class,) belief at the start, by default the prior.
     """
-    return _filtered(scores.astype(np.float64), softmax(log_prior.astype(np.float64)), max(rate, LEAST_RATE))
+    prior = softmax(log_prior.astype(np.float64))
+    first = prior if first is None else first.astype(np.float64)
+    return _filtered(scores.astype(np.float64), prior, max(rate, LEAST_RATE), first)
 
 
 def smoothed(scores: np.ndarray, log_prior: np.ndarray, rate: float) -> np.ndarray:
@@ -29,9 +32,9 @@ def path_log_prior(path: np.ndarray, log_prior: np.ndarray, rate: float) -> floa
 
 
 @kernel
-def _filtered(scores: np.ndarray, prior: np.ndarray, rate: float) -> np.ndarray:
+def _filtered(scores: np.ndarray, prior: np.ndarray, rate: float, first: np.ndarray) -> np.ndarray:
     beliefs = np.empty((len(scores) + 1, len(prior)))
-    beliefs[0] = prior
+    beliefs[0] = first
     for t in range(len(scores)):
         joint = np.log(beliefs[t]) + scores[t]
         joint = np.exp(joint - joint.max())
