@@ -167,7 +167,7 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
     filters, steps, thresholds = _in_steps(book)
     size = pooling.patch_size
     count = len(book.filters)
-    sides = np.hstack([filters, -filters][: 1 + book.two_sided])
+    sides = np.hstack([filters, -filters]) if book.two_sided else np.array(filters)
     sides[-1] -= np.tile(thresholds, 1 + book.two_sided)
     # Tensor cores want a multiple of eight values.
     spare, edges = -(count + 1) % 8, pooling.edges(pixels)  # type: ignore[arg-type]

@@ -45,7 +45,9 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     write_table(route, (pd.DataFrame({"x": np.sin(heading), "z": np.cos(heading)}).cumsum() * length / 60).round(3))
     for name in ("walk.bvh", "walk.glb", "walk.gif"):
         writing = Writing(unit=0.01 if name == "walk.glb" else None)
-        options = f"--style stroll --style march@4 --style sneak@8 --path {route}" + " --unit 0.01" * bool(writing.unit)
+        options = f"--style stroll --style march@4 --style sneak@8 --path {route}"
+        if writing.unit:
+            options += " --unit 0.01"
         say(f"$ mien sample {model} {options} --out {out / name}")
         sample(model, out=out / name, style=["stroll", "march@4", "sneak@8"], path=route, seed=0, writing=writing)
     first = clips / "march_1.bvh"

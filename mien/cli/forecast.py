@@ -98,7 +98,8 @@ def forecast(
         from mien.plots.series import fan
 
         save_picture(out, fan, Given(sequences), futures[0], channels=channel)
-        print(f"wrote {out}" + f": sequence {sequences.ids[0]} of {n_sequences}" * (n_sequences > 1))
+        which = f": sequence {sequences.ids[0]} of {n_sequences}" if n_sequences > 1 else ""
+        print(f"wrote {out}{which}")
         return
     ahead = np.arange(1, steps + 1)
     axis, times = time_axis(sequences)

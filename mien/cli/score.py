@@ -27,7 +27,8 @@ def score(
     from mien.diagnostics.baselines import judged
     from mien.diagnostics.unseen import fair_trial
 
-    fitted = load(model, "SequenceModel", *["Labeller"] * (horizon is None), device=device)
+    kinds = ["SequenceModel", "Labeller"] if horizon is None else ["SequenceModel"]
+    fitted = load(model, *kinds, device=device)
     sequences = read(data, reading, fitted)
     trial = fair_trial(fitted, sequences, horizon or 1)
     tested = None if horizon is None else replace(mien.diagnostics.backtest(trial.model, sequences, horizon), note="")

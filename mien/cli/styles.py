@@ -34,7 +34,7 @@ def _entry(text: str, rate: float, known: list[str]) -> "tuple[float, Blend]":
     for column in blend.split(JOIN) if by_column else [blend]:
         parts = [part.rpartition("=") if "=" in part else (part, "", "1") for part in column.split(",")]
         weights = {
-            f"{so_far}{JOIN * bool(so_far)}{name.strip()}": share * number(weight, f"--style {text}")
+            f"{so_far}{JOIN if so_far else ''}{name.strip()}": share * number(weight, f"--style {text}")
             for so_far, share in weights.items()
             for name, _, weight in parts
         }

@@ -48,7 +48,8 @@ def surprise(
         if len(sequences) > 1 and len(found := fitted.alarms(sequences, false_alarms=false_alarms)):
             worst = sequences.ids.index(found["id"].mode()[0])
         common.save_picture(out, mien.plots.surprise, fitted, sequences[[worst]], false_alarms=false_alarms)
-        print(f"wrote {out}" + f": sequence {sequences.ids[worst]}" * (len(sequences) > 1))
+        which = f": sequence {sequences.ids[worst]}" if len(sequences) > 1 else ""
+        print(f"wrote {out}{which}")
     elif spans:
         found = fitted.alarms(sequences, false_alarms=false_alarms)
         save_table(out, found, force)

@@ -164,15 +164,13 @@ class Past:
         """Each frame's log p from its (time, class) ones, and the belief after them."""
         if len(self.belief) == 1:
             return scores[:, 0], self.belief
-        log_p = np.empty(len(scores))
-        belief = self.belief
-        prior = np.exp(self.network.log_prior)
-        rate = max(self.network.tuning.switch_rate, chains.LEAST_RATE)
-        for t, label in enumerate(labels):
-            joint = scores[t] + np.log((belief if label < 0 else np.arange(len(belief)) == label) + 1e-300)
-            log_p[t] = np.logaddexp.reduce(joint)
-            belief = (1 - rate) * np.exp(joint - log_p[t]) + rate * prior
-        return log_p, belief
+        is_known = labels[:, None] >= 0
+        is_label = labels[:, None] == np.arange(len(self.belief))
+        possible = np.where(is_known & ~is_label, -np.inf, scores)
+        first = self.belief + 1e-300
+        beliefs = chains.filtered(possible, self.network.log_prior, self.network.tuning.switch_rate, first)
+        weights = np.where(is_known, 0, np.log(beliefs[:-1]))
+        return np.logaddexp.reduce(possible + weights, 1), beliefs[-1]
 
     def _blamed(self, seen: Seen, hidden: Tensor, batch: Batch) -> np.ndarray:
         """The channel that is furthest from what the past and the frame's other channels suggest."""

@@ -39,7 +39,7 @@ class Layout:
         if lacking := [name for name in names if name not in places and name_key(name) not in places]:
             raise InputError(
                 f"the model has the channel {lacking[0]!r}, which is not among {', '.join(ours[:6])}"
-                f"{', ...' * (len(ours) > 6)}; name the columns as in training, and read files with like=model"
+                f"{', ...' if len(ours) > 6 else ''}; name the columns as in training, and read files with like=model"
             )
         return [places[name if name in places else name_key(name)] for name in names]
 

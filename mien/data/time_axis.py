@@ -181,7 +181,7 @@ class TimeAxis(NamedTuple):
             if unit not in CALENDAR_UNITS and step % 60 == 0:
                 step = step / 60
                 unit = larger
-        return f"{step:.6g} {unit}{'s' * (step != 1)}"
+        return f"1 {unit}" if step == 1 else f"{step:.6g} {unit}s"
 
 
 def zoned(index: pd.DatetimeIndex) -> Times:

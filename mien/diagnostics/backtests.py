@@ -60,7 +60,7 @@ class Backtest:
             f"  {'':22}{'squared error':>14}{'MASE':>8}{'series won by the model':>25}",
         ]
         for name, error in self.errors.items():
-            title = name + f" ({self.season})" * (name == "seasonal naive")
+            title = f"{name} ({self.season})" if name == "seasonal naive" else name
             won = f"{self.won[name]:25.0%}" if name in self.won else ""
             lines.append(f"  {title:22}{error:14.4g}{self.mase.get(name, np.nan):8.3f}{won}")
         lines.append(f"90% intervals hold {self.coverage:.0%} of the values. The pinball loss is {self.pinball:.3f}.")

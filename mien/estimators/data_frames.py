@@ -139,7 +139,7 @@ def checked_quantiles(quantiles: Sequence[float]) -> dict[str, float]:
     levels = np.ravel(quantiles)
     if levels.dtype.kind not in "fi" or not ((levels > 0) & (levels < 1)).all():
         raise InputError(f"quantiles are shares between 0 and 1, such as 0.05 and 0.95, not {quantiles}")
-    return {f"q{'0' * (level < 0.1)}{100 * level:.6g}": level for level in sorted(levels.tolist())}
+    return {f"q{'0' if level < 0.1 else ''}{100 * level:.6g}": level for level in sorted(levels.tolist())}
 
 
 def statistics(draws: np.ndarray, quantiles: dict[str, float]) -> dict[str, np.ndarray]:

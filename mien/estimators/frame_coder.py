@@ -135,7 +135,8 @@ class FrameCoder(TransformerMixin, Stored):
             (code,) names such as atom7+.
         """
         check_is_fitted(self)
-        return np.array([f"atom{a}{side}" for side in "+-"[: 1 + self.two_sided] for a in range(self.n_atoms)], object)
+        sides = "+-" if self.two_sided else "+"
+        return np.array([f"atom{a}{side}" for side in sides for a in range(self.n_atoms)], object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -129,7 +129,9 @@ class ImageClassifier(ClassifierMixin, Stored):
         check_is_fitted(self)
         images = as_pixels(images)
         coder = self.coder_
-        views = [coder.encoder(view) for view in (images, images[:, :, ::-1])[: 1 + self.flips]]
+        views = [coder.encoder(images)]
+        if self.flips:
+            views.append(coder.encoder(images[:, :, ::-1]))
         return np.concatenate(
             [
                 self.svm_.predict_proba(sum(encode(rows) for encode in views) / len(views))

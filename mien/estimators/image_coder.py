@@ -212,7 +212,7 @@ class ImageCoder(TransformerMixin, Stored):
         """
         check_is_fitted(self)
         cells = range(int(np.prod(self._pooling.grid)))
-        sides = "+-"[: 1 + self.two_sided]
+        sides = "+-" if self.two_sided else "+"
         return np.array(
             [f"cell{c}_atom{a}{side}" for c in cells for side in sides for a in range(self.n_atoms)], object
         )

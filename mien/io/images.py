@@ -148,7 +148,8 @@ def _pictures(files: list[Path], shape: tuple[int, int] | None, notes: list[str]
     stacks = []
     for index, file in enumerate(files):
         with _opened(file) as image:
-            stacks += [file.name] * (image.format != "MPO" and getattr(image, "n_frames", 1) > 1)
+            if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:
+                stacks.append(file.name)
             image.draft(None, (2 * max(shape),) * 2)
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith(("I", "F")):

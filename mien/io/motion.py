@@ -150,7 +150,7 @@ def is_same_figure(skeleton: Skeleton, other: Skeleton) -> bool:
 def _outline(joints: Skeleton) -> list[str]:
     """The order of a joint's channels is left out, since features do not depend on it."""
     return [
-        f"{joint.name or 'an end site'}{f' under {joints[joint.parent].name}' * (joint.parent >= 0)} with "
+        f"{joint.name or 'an end site'}{f' under {joints[joint.parent].name}' if joint.parent >= 0 else ''} with "
         f"{len(joint.channels)} channels"
         for joint in joints
     ]

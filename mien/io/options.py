@@ -141,4 +141,5 @@ def option(name: str, value: object = None) -> str:
 
 
 def listed(names: Sequence[object], most: int = 6) -> str:
-    return ", ".join(map(str, [*names[:most], *["..."] * (len(names) > most)]))
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown}, ..." if len(names) > most else shown

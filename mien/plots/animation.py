@@ -137,4 +137,6 @@ def _tiled(tiles: list[Image.Image], most_across: int) -> Image.Image:
 
 def _caption(weights: np.ndarray, classes: np.ndarray) -> str:
     used = np.flatnonzero(weights >= 0.005)
-    return " + ".join(f"{classes[index]}" + f" {weights[index]:.0%}" * (len(used) > 1) for index in used)
+    if len(used) == 1:
+        return str(classes[used[0]])
+    return " + ".join(f"{classes[index]} {weights[index]:.0%}" for index in used)

@@ -34,7 +34,7 @@ def causes(
     chances = model.transform(data)[0]
     moved = np.abs(model.components_).sum(0) / model.fitted_.schema.scale.clip(1e-12)
     shown = np.sort(np.argsort(-moved)[:n_channels])
-    title = f"{model.n_causes_} hidden cause{'s' * (model.n_causes_ != 1)}" if model.n_causes_ else "No cause found"
+    title = {0: "No cause found", 1: "1 hidden cause"}.get(model.n_causes_, f"{model.n_causes_} hidden causes")
     ax = axes(ax, title=title)
     # The data takes the upper two fifths, in units of a band's height.
     height = max(1, model.n_causes_) * 2 / 3 / len(shown)

@@ -28,7 +28,7 @@ def atoms(coder: ImageCoder | FrameCoder | SeriesCoder, ax: Axes | None = None, 
     is_deep = isinstance(coder, ImageCoder) and coder.layers == 2
     whole = coder.first_filters_.T if is_deep else coder.atoms_
     shown = whole[:n_atoms] / np.abs(whole[:n_atoms]).max(1, keepdims=True).clip(1e-12)
-    ax = axes(ax, title=f"{len(shown)} of {len(whole):,} atoms{' of the first layer' * is_deep}")
+    ax = axes(ax, title=f"{len(shown)} of {len(whole):,} atoms{' of the first layer' if is_deep else ''}")
     if isinstance(coder, FrameCoder):
         ax.imshow(shown, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
         return axes(ax, xlabel="input", ylabel="atom")

@@ -92,7 +92,7 @@ def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | N
         *filter(None, [trial.note]),
         *scores["verdict"],
         *([f"{horizon} steps ahead: {tested.verdict}"] if tested else []),
-        f"Its one-step predictions are {'not ' * ('calibration' in checks.failed)}calibrated.",
+        f"Its one-step predictions are {'not ' if 'calibration' in checks.failed else ''}calibrated.",
     ]
     summary += [f"Flagged, {name}: {text}." for name, passed, text in checks.findings if not passed] or [
         "No check was flagged."
@@ -200,7 +200,7 @@ def _codes_page(model: Any, data: Any, title: str) -> Page:
             f"The model gets {right:.1%} of {len(truth):,} labels right, "
             f"which {outcome} always giving the commonest ({common:.1%})."
         )
-        summary.append(f"Its probabilities are {'not ' * (not calibrated.passed)}calibrated: {calibrated.text}.")
+        summary.append(f"Its probabilities are {'' if calibrated.passed else 'not '}calibrated: {calibrated.text}.")
     if isinstance(coder, ImageCoder):
         summary.append(
             f"Its {coder.n_atoms:,} atoms leave a relative error of "

@@ -61,7 +61,9 @@ def _of_series(schema: Schema) -> Iterator[Row]:
     transforms, level = schema.transforms, schema.level
     if level:
         yield "long_memory", True, "each series is followed by its own level, trend and spread"
-        seasons = [f"{period} steps" for period in level.periods] + ["the year"] * ("year" in schema.calendar.parts)
+        seasons = [f"{period} steps" for period in level.periods]
+        if "year" in schema.calendar.parts:
+            seasons.append("the year")
         reason = "from the dates and the values" if schema.layout.details.get("clock") else "from the values"
         yield "seasons", ", ".join(seasons) or "none", reason
     elif schema.support in ("real", "tally") and schema.layout.kind in ("array", "table"):

@@ -36,7 +36,9 @@ SEARCHED_FRAMES, PIECE, TAUGHT_STEPS = 4000, 250, 300
 def as_published(choices: Choices, has_regimes: bool) -> Choices:
     """With what the paper fixes. An argument that asks for an addition is refused."""
     fixed = {"autoregressive": "none" if choices.paper == "hmsbn" else "styled", "coupled": False, "gradient": "nvil"}
-    idle = [name for name in ("holidays", "seasons") if getattr(choices, name)] + ["n_regimes"] * has_regimes
+    idle = [name for name in ("holidays", "seasons") if getattr(choices, name)]
+    if has_regimes:
+        idle.append("n_regimes")
     idle += [name for name, value in fixed.items() if getattr(choices, name) not in ("auto", value)]
     if idle:
         raise InputError(f"{idle[0]} is not part of the papers' {choices.paper}")

@@ -55,7 +55,7 @@ def read(path: Path, options: Options, like: Layout | None) -> Sequences:
         given = stored.get(labels_of(name, stored) or "")
         lengths = stored.get(f"{name}_lengths", stored.get("lengths"))
         given = None if given is array else given
-        prefix = f"{name}/" * (len(usable) > 1)
+        prefix = f"{name}/" if len(usable) > 1 else ""
         rows = options.series_per_row
         if (
             array.ndim == 2
@@ -66,7 +66,8 @@ def read(path: Path, options: Options, like: Layout | None) -> Sequences:
         ):
             rows = rows or doubts.runs_along_rows(array)
             taken = "a series" if rows else f"a frame; if it is a series, give {option('series_per_row', True)}"
-            notes += [f"took each row of {name} as {taken}"] * (not options.series_per_row)
+            if not options.series_per_row:
+                notes.append(f"took each row of {name} as {taken}")
         if lengths is not None and array.ndim == 2:
             if lengths.dtype.kind not in "iu" or lengths.ndim != 1 or lengths.sum() != len(array) or lengths.min() < 1:
                 raise InputError(f"{path}: the lengths do not add up to the {len(array)} frames of {name}")
@@ -85,7 +86,8 @@ def read(path: Path, options: Options, like: Layout | None) -> Sequences:
     arrays = list(found.values())
     if not options.key and (rest := [n for n in stored if n not in usable and stored[n].dtype.kind == "f"]):
         rest = [name for name in rest if name not in ("times", "year", *(labels_of(own, stored) for own in usable))]
-        notes += [f"left out the array(s) {listed(rest)} of {path}"] * bool(rest)
+        if rest:
+            notes.append(f"left out the array(s) {listed(rest)} of {path}")
     names = next((key for key in ("vocab", "columns") if np.shape(stored.get(key, 0)) == arrays[0].shape[1:]), None)
     layout = Layout("counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ())
     times = [
@@ -160,7 +162,7 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
     found = Sequences(
         [array for part in parts.values() for array in part.arrays],
         [
-            name if len(part) == 1 else f"{name}/" * (len(parts) > 1) + own
+            name if len(part) == 1 else f"{name}/{own}" if len(parts) > 1 else own
             for name, part in parts.items()
             for own in part.ids
         ],

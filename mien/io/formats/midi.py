@@ -51,7 +51,8 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
         rolls.append(np.zeros((end.max(), N_KEYS), np.uint8))
         for start, stop, pitch in zip(first - first.min(), end, notes[:, 2].astype(int)):
             rolls[-1][start:stop, pitch - LOWEST] = 1
-    remarks = (f"left out {sum(n_left_out):,} note(s) of drums, or outside a piano's range",) * any(n_left_out)
+    remark = f"left out {sum(n_left_out):,} note(s) of drums, or outside a piano's range"
+    remarks = (remark,) if any(n_left_out) else ()
     return Sequences(rolls, list(files), [None] * len(files), layout=layout, notes=remarks)
 
 

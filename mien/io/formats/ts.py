@@ -68,7 +68,8 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
     notes = list[str]()
     for name, path in files.items():
         own, words, more = read(path, options, like)
-        ids += [f"{name}/" * (len(files) > 1) + str(index) for index in range(len(own))]
+        prefix = f"{name}/" if len(files) > 1 else ""
+        ids += [f"{prefix}{index}" for index in range(len(own))]
         arrays = arrays + own
         labels = labels + words
         notes = notes + more

@@ -28,7 +28,8 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     for place, line in numbered_lines(path):
         words = line.lower().split()
         if line[0] in "#@":
-            kinds += words[2:3] * (words[0] == "@attribute")
+            if words[0] == "@attribute":
+                kinds += words[2:3]
             if words[0] == "@frequency":
                 with reading(place, ValueError):
                     step = STEPS.get(words[-1]) or pd.Timedelta(words[-1].replace("_", " "))

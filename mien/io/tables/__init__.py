@@ -48,7 +48,8 @@ def read_tables(
     else:
         empty = [name for name, file in files.items() if not file.stat().st_size and len(files) > 1]
         grids = {name: read_grid(file, options, like) for name, file in files.items() if name not in empty}
-        notes += [f"left out empty file(s): {listed(empty)}"] * bool(empty)
+        if empty:
+            notes.append(f"left out empty file(s): {listed(empty)}")
     if not grids:
         raise InputError(f"every table is empty: {listed(list(files))}")
     # A model that was fitted to rows as frames goes on reading them so.
@@ -59,7 +60,8 @@ def read_tables(
     if across and all(across.values()):
         notes += next(iter(grids.values())).heading.notes
         return _across({name: grid for name, grid in across.items() if grid}, options, like, notes), None
-    notes = notes[: len(notes) * (not any(across.values()))]
+    # Notes on reshaping do not hold when only some tables could be reshaped, since then none is.
+    notes = [] if any(across.values()) else notes.copy()
     grids = _with_all_columns(grids)
     main = _main_grid(grids, like)
     for name in (name for role in (*ROLES, "measurements") for name in getattr(given, role)):
@@ -91,7 +93,8 @@ def read_tables(
             f"{grids[timed[0]].source} has other channels than {main.source}; to put tables side by side, give "
             f"{option('join', True)}; otherwise name one file, or keep them in separate folders"
         )
-    notes += [f"left out table(s) with other columns: {listed(others)}"] * bool(others)
+    if others:
+        notes.append(f"left out table(s) with other columns: {listed(others)}")
     grids = {name: grid for name, grid in grids.items() if name not in others}
     grids = {name: without_total(grid, roles, notes) for name, grid in grids.items()}
     table = LongTable(grids, roles, channels, like, notes)

@@ -146,7 +146,10 @@ def at_rate(axis: TimeAxis, series: list[Times], rate: float, name: str, source:
     if not steps.any():
         return axis
     named = [SECONDS_IN[word] for word in re.findall(r"[^\W\d_]+", name.casefold()) if word in SECONDS_IN]
-    units = (named or [1, 1e-3, 1e-6, 1e-9]) if axis.unit == "number" else [1] * (axis.unit in ("second", "session"))
+    if axis.unit == "number":
+        units = named or [1, 1e-3, 1e-6, 1e-9]
+    else:
+        units = [1] if axis.unit in ("second", "session") else []
     least = min(axis.step, steps[steps > 0].min())
     most = max(axis.step, steps.mean())
     if fitting := [1 / rate / unit for unit in units if least / 1.25 <= 1 / rate / unit <= 1.25 * most]:

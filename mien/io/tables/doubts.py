@@ -26,11 +26,12 @@ def about_columns(grid: Grid, columns: dict[str, np.ndarray], are_new: bool, has
     rows = grid.cells.index
     notes = fill_values(columns, lambda row: grid.place(rows[row]))
     if count := _far_rows(columns):
+        remedy = option("first_row", int(rows[count]))
+        if count == 1 and not grid.heading.lines:
+            remedy += f", or {option('header', int(rows[0]))}"
         notes.append(
             f"{grid.place(rows[0])}: the first {count} row(s) lie far from all the others; if they are names or "
-            f"settings, give {option('first_row', int(rows[count]))}"
-            + f", or {option('header', int(rows[0]))}"
-            * (not grid.heading.lines and count == 1)
+            f"settings, give {remedy}"
         )
     for name in (name for name in columns if grid.cells[grid.column(name)].dtype.kind not in "fiub"):
         if grid.cells[grid.column(name)].astype(str).str.startswith("<").any():

@@ -40,7 +40,7 @@ class LongTable:
         self.pieces = [
             piece
             for name, grid in grids.items()
-            for piece in pieces_of(grid, name, f"{name}/" * (len(grids) > 1), roles, clocks[name], notes)
+            for piece in pieces_of(grid, name, f"{name}/" if len(grids) > 1 else "", roles, clocks[name], notes)
         ]
         self.axis = self._axis([clock for clock in clocks.values() if clock]) if roles.time else None
         self.frames = self._frames()
@@ -289,5 +289,5 @@ def no_channels(grid: Grid) -> InputError:
     advice = f"; if that is not how it is laid out, give {option('separator')} or {option('header')}"
     return InputError(
         f"{grid.source} has no column of numbers; it has {listed(list(grid.cells.columns), 40)}"
-        + advice * bool(grid.separator)
+        + (advice if grid.separator else "")
     )

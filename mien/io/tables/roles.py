@@ -89,7 +89,7 @@ def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
             found = _time_columns(grid, [name for name in grid.cells if name not in taken], options, notes)
         if found:
             options = replace(options, **{role: tuple(found)})  # type: ignore[arg-type]
-            notes.append(f"took the column{'s' * (len(found) > 1)} {' and '.join(found)} as the {role}")
+            notes.append(f"took the column{'s' if len(found) > 1 else ''} {' and '.join(found)} as the {role}")
     # Without times, nothing says that one sheet or trial goes on from another.
     return replace(options, id=(grid.parts,)) if grid.parts and not options.time and not options.id else options
 
@@ -141,7 +141,8 @@ def find_channels(grid: Grid, options: Options, notes: list[str]) -> tuple[str, 
                 f"left out {name}, since cells such as {cells.text(grid.cells[name].iloc[:1]).iloc[0][:30]!r} are no "
                 f"numbers; if it has a role, give {option('time')}, {option('id')} or {option('label')}"
             )
-        notes += [f"left out other such columns: {listed(mixed[3:], 20)}"] * (len(mixed) > 3)
+        if len(mixed) > 3:
+            notes.append(f"left out other such columns: {listed(mixed[3:], 20)}")
     counting = [
         name
         for name, values in found.items()

@@ -46,7 +46,8 @@ def series_on_rows(grids: dict[str, Grid], roles: Options, frame_rate: float | N
         arrays += [row[: np.flatnonzero(~np.isnan(row))[-1] + 1, None] for row in values]
         parts = [cells.text(grid.cells[grid.column(column)]) for column in roles.id]
         own = map("/".join, zip(*parts)) if parts else map(str, range(len(values)))
-        ids += [f"{name}/" * (len(grids) > 1) + key for key in own]
+        prefix = f"{name}/" if len(grids) > 1 else ""
+        ids += [prefix + key for key in own]
         label = grid.find(roles.label[0]) if roles.label else None
         labels += list(cells.labels(grid.cells[label], roles)) if label else [None] * len(values)
     details = {"roles": roles.stored(ROLES), "options": roles.stored([n for n in REMEMBERED if n in roles.given()])}

@@ -64,7 +64,7 @@ def around_level(
         if not must_stay and ratio < (handicap or (are_sensors and not validation.drifts) * (1 + validation.chance)):
             return []
         is_long = sum(map(len, levels)) >= MANY_FRAMES
-        tried = [level, replace(level, spread_shares=QUICK_SPREAD)][: 1 + is_long]
+        tried = [level, replace(level, spread_shares=QUICK_SPREAD)] if is_long else [level]
         entropies = list(map(validation.level_entropy, tried))
         level = tried[int(np.argmin(entropies))]
         entropy = min(entropies)
