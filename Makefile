@@ -44,7 +44,7 @@ notebooks: install
 # make benchmarks DATA=folder; docs/benchmarks.md says what the folder holds.
 benchmarks: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
-	for name in causes papers prediction labels bouts watching generation world moves images speech speed scaling growth; do \
+	for name in causes papers prediction labels bouts watching generation world moves characters images speech speed scaling growth; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; \
 	done
 	$(PYTHON) -m venv $(VENV)-peers

@@ -60,6 +60,16 @@ def affinity(folder):
         measure(f"200 one-sided, {name}", data, n_atoms=200, **options, **more)
 
 
+def metric(folder):
+    """The codes as they are, and multiplied by the square root of the Nystrom metric."""
+    data = load(folder)
+    for dictionary in ("random", "omp"):
+        for is_used in (False, True):
+            measure(
+                f"200 {dictionary} atoms, metric {is_used}", data, n_atoms=200, dictionary=dictionary, metric=is_used
+            )
+
+
 def ways_to_select(folder):
     """100 atoms from 400, on training images alone: 20,000 to learn and 10,000 to check."""
     data = load(folder)[0][:30_000]
@@ -125,4 +135,4 @@ def kernel(folder):
 
 
 if __name__ == "__main__":
-    command([plain, kept, affinity, ways_to_select, best, largest, quick, precision, few_images, kernel])
+    command([plain, kept, affinity, metric, ways_to_select, best, largest, quick, precision, few_images, kernel])
