@@ -236,9 +236,11 @@ def _planted(clip: Clip, legs: Legs, floors: np.ndarray, standing: np.ndarray, k
     legs = legs._replace(hinges=np.array([hinge_of(clip.skeleton, places, turns, *leg[:3]) for leg in legs.joints]))
     features = to_features(rig, clip)
     if not keeps_route:
-        # A foot stands when the source's does, though wide hips that roll may have lifted it well off the floor.
+        # A foot carries the figure when the source's does, though wide hips that roll may have lifted it off the floor.
         heights = places[:, legs.feet, rig.up]
         route, _ = planting.carried_by_feet(rig, features, legs, heights, rate, standing)
+        # Pulling such a foot down would bend its leg unlike the source's, so only low ones are held.
+        standing = standing * contacts.lowness(rig, places, legs, floors)
         start = routes.route_of(rig, features).take(0)
         features = routes.along(rig, features, route)
         features = routes.placed(features, routes.travelled(*routes.moves(rig, features), *start))
