@@ -1,6 +1,8 @@
 """Takes on game characters, and the characters' own cycles. It writes files and contact sheets to characters/."""
 
+import io
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +22,11 @@ from mien.motion.retargeting.body import Body
 OUT = Path("characters")
 PEOPLE = ("Knight", "Rabbit", "Squire", "Robot")
 N_POSES = 8
+
+
+def quietly(*arguments):
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        main(arguments)
 
 
 def skinned(path, clip, times):
@@ -133,7 +140,7 @@ def own_cycles(folder):
             covered = np.mean(np.min([judge.nearest(judge.poses(frames)) for frames in samples], 0) < 0.5)
             show(style, forwards=travel[2] * RATE, covered=covered, sliding=sliding / real_sliding)
             out = OUT / f"{name}_{style.rpartition('|')[2]}.glb"
-            main(["sample", f"{OUT}/own.mien", "--style", style, "--seconds=2", f"--onto={onto}", f"--out={out}"])
+            quietly("sample", f"{OUT}/own.mien", "--style", style, "--seconds=2", f"--onto={onto}", f"--out={out}")
             rows.append((out, 0.5, 0.7))
     contact_sheet(rows, "own_cycles")
 
@@ -147,7 +154,7 @@ def steered(folder):
         hips = Body.of(Character(onto).at_rest()).spine[0]
         for stem, options in (("loop", "--seconds 3 --loop --in-place"), ("route", f"--path {OUT}/route.csv")):
             out = OUT / f"{name}_{stem}.glb"
-            main(["sample", f"{OUT}/walk.mien", "--seed=0", f"--onto={onto}", f"--out={out}", *options.split()])
+            quietly("sample", f"{OUT}/walk.mien", "--seed=0", f"--onto={onto}", f"--out={out}", *options.split())
             places.append(read_clip(out, out.stem).positions())
         loop, route = places
         drift = np.linalg.norm(loop[-1, hips] - loop[0, hips]) / np.ptp(loop[0, :, 1])

@@ -75,7 +75,13 @@ class Transfer:
         hips[:, self.source.up] -= self.source_floors[:, 0].mean()
         hips = self.scale * self.upright.apply(hips)
         hips[:, target.up] += self.target_floors[:, 0].mean()
-        clip.translations[:, mover(skeleton, target.spine[0])] += hips - self._hips(clip)
+        shift = hips - self._hips(clip)
+        if self.keeps_route:
+            # A route is that of the hips' own joint, which may lie well ahead of the legs.
+            ground = np.arange(3) != target.up
+            wanted = self.scale * self.upright.apply(places[:, self.source.spine[0]])
+            shift[:, ground] = (wanted - clip.positions()[:, target.spine[0]])[:, ground]
+        clip.translations[:, mover(skeleton, target.spine[0])] += shift
         return self._with_toes_up(clip)
 
     def planted(self, clip: Clip) -> Clip:
