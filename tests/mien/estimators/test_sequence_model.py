@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 import mien
 from mien.core import defaults
+from mien.core.jobs import job_of
 from mien.core.trainer import Trainer
 from mien.data.sequences import as_sequences
 from mien.data.windows import Corpus
@@ -197,7 +198,7 @@ def test_a_fit_for_labelling_is_short_unless_more_is_asked_for(model, series):
     def steps(labels, **options):
         corpus = Corpus(as_sequences(series[0][: len(labels)], labels), model.fitted_.schema)
         choices = mien.SequenceModel(**options)._choices()
-        return defaults.training_settings(model.pair_.shape, corpus, choices, 0).max_steps
+        return defaults.training_settings(model.pair_.shape, corpus, job_of(corpus, False), choices, 0).max_steps
 
-    assert [steps(series[1]), steps([None, *series[1][1:]]), steps(["calm", "wild"])] == [600, 300, 4000]
+    assert [steps(series[1]), steps([None, *series[1][1:]]), steps(["calm", "wild"])] == [300, 300, 4000]
     assert steps(series[1], max_steps=2000) == 2000
