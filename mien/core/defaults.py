@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from mien.core.families import family_of
+from mien.core.jobs import Job
 from mien.core.trainer import MAX_SUMMED_CLASSES, Settings
 from mien.data.schema import Schema
 from mien.data.windows import Corpus
 from mien.errors import InputError, check_limit
-from mien.labels.frames import has_bouts
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
 
@@ -18,10 +18,7 @@ MAX_CODED_CHANNELS, WIDE = 256, 1000
 N_UNITS, LABEL_ATOMS = 100, 100
 # A step of this size keeps two cores busy, and this many of them take a minute or two.
 WINDOW, FRAMES_A_STEP, MOST_STEPS = 32, 512, 4000
-# Where a second network does the sampling, the first only corrects a linear prediction that is hard to beat.
-PREDICTOR_STEPS, SAMPLER_STEPS = 300, 1200
-# With several sequences to a class the job is to label them. The closed forms do most of that, so training is short.
-SEQUENCES_A_CLASS, LABELLING_STEPS = 3, 600
+BRIEF_STEPS, SAMPLER_STEPS = 300, 1200
 # Around a local level: the values in a step, and a step for so many values in the data.
 LEVEL_CELLS_A_STEP, CELLS_FOR_A_STEP, FEWEST_LEVEL_STEPS, LEVEL_STEPS = 1536, 6, 15, 1600
 
@@ -93,25 +90,16 @@ def batch_shape(corpus: Corpus) -> tuple[int, int]:
 
 
 def training_settings(
-    shape: Architecture, corpus: Corpus, choices: Choices, seed: int, is_sampler: bool = False
+    shape: Architecture, corpus: Corpus, job: Job, choices: Choices, seed: int, is_sampler: bool = False
 ) -> Settings:
     n_frames = int(corpus.lengths.sum())
     changes: dict[str, Any] = family_of(shape.emission).settings(shape, n_frames)
     if shape.emission == "keyboard":
         changes |= _keyboard_settings(n_frames)
-    # An unlabelled window is run under every class, which makes a step several times as long.
-    for_labels = LABELLING_STEPS // (1 + corpus.has_unknown(corpus.whole()).any().item())
-    if _is_for_labelling(shape, corpus):
-        changes["max_steps"] = for_labels
-    if has_bouts(corpus) and shape.is_real and shape.past.learned:
-        changes["max_steps"] = PREDICTOR_STEPS
-    if corpus.schema.layout.kind == "motion" and choices.autoregressive == "auto" and shape.past.learned:
-        changes["max_steps"] = PREDICTOR_STEPS
-    if shape.clipped or shape.n_cues:
+    if corpus.schema.level:
         changes |= _level_settings(shape, n_frames)
-        # The labels of dated series may only sort them, for a job of forecasting.
-        if _is_for_labelling(shape, corpus) and not corpus.is_dated:
-            changes["max_steps"] = min(changes["max_steps"], for_labels)
+    if job.is_brief and shape.is_real and shape.past.learned:
+        changes["max_steps"] = min(BRIEF_STEPS, changes.get("max_steps", MOST_STEPS))
     if shape.is_real and shape.past.learned and shape.n_channels > WIDE:
         # A step's work grows with the square of the channels, and few frames cannot teach so many weights.
         most = int(np.clip(n_frames * (WIDE / shape.n_channels) ** 2, FEWEST_LEVEL_STEPS, MOST_STEPS))
@@ -144,7 +132,7 @@ def _level_settings(shape: Architecture, n_frames: int) -> dict[str, float]:
     n_steps = int(np.clip(n_cells // CELLS_FOR_A_STEP, FEWEST_LEVEL_STEPS, LEVEL_STEPS))
     if not shape.n_cues:
         batch_size = min(batch_size, 16)
-        n_steps = min(n_steps, PREDICTOR_STEPS)
+        n_steps = min(n_steps, BRIEF_STEPS)
     return {
         "window": window,
         "batch_size": batch_size,
@@ -165,10 +153,3 @@ def _is_pathwise(shape: Architecture, corpus: Corpus, choices: Choices) -> bool:
     draws_labels = shape.n_classes > MAX_SUMMED_CLASSES and corpus.has_unknown(corpus.whole()).any()
     suits = shape.clipped or BY_NAME[shape.emission].support in ("binary", "tally")
     return suits and not choices.discount and not draws_labels
-
-
-def _is_for_labelling(shape: Architecture, corpus: Corpus) -> bool:
-    whole = all(len(labels) == 1 for labels in corpus.labels)
-    return (
-        shape.is_real and shape.past.learned and whole and 0 < SEQUENCES_A_CLASS * shape.n_classes <= len(corpus.labels)
-    )

@@ -132,7 +132,7 @@ def new_trainer(start: Start, choices: Choices, seed: int, team: Team) -> Traine
         return Trainer(
             pair, start.taught, start.spans, start.held_out, published_settings(start.taught, choices, seed), team
         )
-    settings = training_settings(pair.shape, start.taught, choices, seed, start.is_sampler)
+    settings = training_settings(pair.shape, start.taught, start.job, choices, seed, start.is_sampler)
     if not len(start.held_out[1]) and choices.max_steps is None and not start.is_sampler:
         # With too little data to hold any out, nothing would say when to stop.
         settings = replace(settings, max_steps=min(settings.max_steps, FEWEST_LEVEL_STEPS))

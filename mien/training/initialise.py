@@ -10,6 +10,7 @@ from guides import Pair
 from mien.core import classifier, scoring, votes
 from mien.core.defaults import Choices, architecture, label_atoms
 from mien.core.families import family_of
+from mien.core.jobs import Job, job_of
 from mien.core.network import Network, Tuning, check_size
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, even_pieces, frame_budget, hold_out, tiles
 from mien.labels.frames import has_bouts
@@ -27,6 +28,7 @@ class Start:
     """A model before training, and how its data is divided."""
 
     network: Network
+    job: Job
     corpus: Corpus
     """With the labels of any regimes that were found. The closed forms are fitted to it."""
     taught: Corpus
@@ -92,8 +94,9 @@ def initialise(
     if shape.n_classes > 1 and shape.is_real and shape.autoregression == "shared" and not shape.clipped:
         _set_class_errors(pair, corpus, clips, labels)
     learns_labels = not is_sampler and not network.labeller
+    job = job_of(corpus, choices.autoregressive != "auto")
     return Start(
-        network, corpus, taught, spans, held_out, is_split, clips, labels, learns_labels, is_sampler, has_idle_unit
+        network, job, corpus, taught, spans, held_out, is_split, clips, labels, learns_labels, is_sampler, has_idle_unit
     )
 
 

@@ -31,6 +31,7 @@ Row = tuple[str, object, str]
 def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission: str, why_units: str) -> Plan:
     """`starts` has the network, and any sampler. `emission` is as the user gave it."""
     network = starts[0].network
+    job = starts[0].job
     usual = Choices()
     shape, schema = network.pair.shape, network.schema
 
@@ -39,7 +40,8 @@ def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission:
             return name, value, f"as in the papers' {choices.paper}, or as asked"
         return name, value, reason if getattr(choices, name) == getattr(usual, name) else ASKED
 
-    rows: list[Row] = [("emission", shape.emission, WHY_EMISSION[shape.emission] if emission == "auto" else ASKED)]
+    rows: list[Row] = [("job", job.name, job.reason)]
+    rows.append(("emission", shape.emission, WHY_EMISSION[shape.emission] if emission == "auto" else ASKED))
     rows += [row(*own) if hasattr(usual, own[0]) else own for own in _of_series(schema)]
     past = f"{shape.autoregression}, order {shape.order}"
     rows.append(row("autoregressive", past, WHY_AUTOREGRESSION.get(shape.autoregression, ASKED)))

@@ -16,6 +16,7 @@ from mien.causes.recordings import Recordings
 from mien.core import classifier, votes
 from mien.core.defaults import MOST_STEPS, Choices, architecture, batch_shape
 from mien.core.families import family_of, measure
+from mien.core.jobs import Job
 from mien.core.network import Network, Tuning, check_size
 from mien.core.trainer import Settings
 from mien.data.schema import Schema
@@ -81,7 +82,8 @@ def published_start(corpus: Corpus, validation: Corpus | None, choices: Choices,
         _start_from_causes(pair, corpus, seed)
     network = Network(pair.to(choices.device), corpus.schema, Tuning(switch_rate=votes.switch_rate(corpus)))
     held_out = (validation, validation.whole()) if validation else (corpus, spans[:0])
-    return Start(network, corpus, corpus, spans, held_out, False, spans[:0], spans[:0, 0], True, False)
+    job = Job("as published", "as asked")
+    return Start(network, job, corpus, corpus, spans, held_out, False, spans[:0], spans[:0, 0], True, False)
 
 
 def published_settings(corpus: Corpus, choices: Choices, seed: int) -> Settings:

@@ -27,12 +27,11 @@ LEFT_OUT = "100 units added nothing on held-out frames, so one stays idle"
 def why_untried(start: Start, trainer: Trainer, choices: Choices) -> str | None:
     """Why the units need no trial, or None if they get one."""
     shape = start.network.pair.shape
-    schema = start.corpus.schema
     if choices.n_hidden != "auto" or choices.paper:
         return "as asked"
     if start.has_idle_unit:
         return "around its own level a single series has nothing to share, so one stays idle"
-    if schema.layout.kind == "motion" or schema.support == "count" or not shape.past.learned:
+    if start.job.needs_units or not shape.past.learned:
         return "samples are made from them"
     if trainer.settings.max_steps <= trainer.settings.check_every or not len(start.held_out[1]):
         return "the usual, with too little training or data to judge them"
