@@ -35,7 +35,9 @@ class Known(NamedTuple):
         count = int(np.clip(len(rows) // CELLS_A_CENTRE, 1, N_CENTRES))
         with warnings.catch_warnings(action="ignore"):
             means = KMeans(count, n_init=1, random_state=0).fit(rows @ whitening)
-        reach = MARGIN * np.quantile(means.transform(rows @ whitening).min(1), SHARE) + 1e-6
+        # The centres lie closer to their own cells than to new ones, the more so the fewer cases each number has.
+        optimism = np.sqrt(1 + means.cluster_centers_.size * CELLS_A_CASE / len(features))
+        reach = MARGIN * optimism * np.quantile(means.transform(rows @ whitening).min(1), SHARE) + 1e-6
         return cls(columns, (whitening / reach).astype(np.float32), (means.cluster_centers_ / reach).astype(np.float32))
 
     def strangeness(self, features: np.ndarray) -> np.ndarray:
