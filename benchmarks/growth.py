@@ -81,6 +81,19 @@ def first_fit(folder):
     show("a small table", first_s=first, second_s=second)
 
 
+def many_ids(folder):
+    """Thirteen weeks ahead for 3,000 series of two years."""
+    rng = np.random.default_rng(0)
+    weeks = pd.date_range("2023-01-01", periods=104, freq="W")
+    wanders = 0.05 * rng.normal(size=(3000, 104)).cumsum(1) + 0.1 * rng.normal(size=(3000, 104))
+    sales = rng.lognormal(3, 1, (3000, 1)) * (1 + 0.2 * np.sin(np.arange(104) * np.pi / 26)) * np.exp(wanders)
+    ids = np.arange(3000).repeat(104).astype(str)
+    table = pd.DataFrame({"id": ids, "date": np.tile(weeks, 3000), "y": sales.ravel()})
+    model = mien.SequenceModel(max_steps=60, random_state=0, progress=False).fit(table[: 200 * 104])
+    model.forecast(table[:208], 13, as_frame=True)
+    show("3,000 ids", seconds=timed(lambda: model.forecast(table, 13, as_frame=True))[1])
+
+
 def surprise(folder):
     waves = np.sin(np.arange(22_000)[:, None] / np.arange(3, 8))
     for name, noise in (("Gaussian", RNG.normal(size=waves.shape)), ("spiky", RNG.standard_t(3, waves.shape))):
@@ -92,4 +105,4 @@ def surprise(folder):
 
 
 if __name__ == "__main__":
-    command([columns, channels, rows, widest, first_fit, surprise])
+    command([columns, channels, rows, widest, first_fit, many_ids, surprise])
