@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.spatial.transform import Rotation
 
 from mien.data.sequences import Layout, Sequences
 from mien.motion.features import Rig
@@ -68,10 +69,19 @@ def with_cycles_repeated(sequences: Sequences) -> Sequences:
     arrays = list(sequences.arrays)
     wanted = CYCLE_SECONDS * (sequences.layout.frame_rate or 30)
     for row, (frames, label) in enumerate(zip(sequences, sequences.labels)):
-        if 3 < len(frames) < wanted and np.ndim(label) == 0:
-            seam = np.linalg.norm(frames[-1] - frames[0])
-            steps = np.linalg.norm(np.diff(frames, axis=0), axis=1)
+        if 3 < len(frames) < wanted and np.ndim(label) == 0 and not np.isnan(frames).any():
+            poses = _without_windings(frames, sequences.layout)
+            seam = np.linalg.norm(poses[-1] - poses[0])
+            steps = np.linalg.norm(np.diff(poses, axis=0), axis=1)
             if seam < CLOSED * steps.mean():
                 cycle = np.asarray(frames[int(seam < steps.mean() / 2) :])
                 arrays[row] = np.tile(cycle, (int(np.ceil(wanted / len(frames))), 1))
     return replace(sequences, arrays=arrays)
+
+
+def _without_windings(features: np.ndarray, layout: Layout) -> np.ndarray:
+    """(time, value) with about the features' distances, in which a joint that has spun a full turn is back again."""
+    is_rotation = np.array([kind == "rotation" for _, kind in Rig.from_layout(layout).parts])
+    parts = np.asarray(features, float).reshape(len(features), -1, 3)
+    turns = Rotation.from_rotvec(parts[:, is_rotation].reshape(-1, 3)).as_matrix() / np.sqrt(2)
+    return np.c_[parts[:, ~is_rotation].reshape(len(parts), -1), turns.reshape(len(parts), -1)]

@@ -157,6 +157,14 @@ def test_a_cycle_is_repeated_whether_or_not_its_last_frame_is_its_first(n_frames
     np.testing.assert_allclose(found, wave[n_frames - 20 :][: len(found)], atol=1e-9)
 
 
+def test_a_cycle_in_which_a_joint_spins_once_is_still_a_cycle(walks):
+    cycle = np.zeros((20, walks.n_channels))
+    cycle[:, -1] = 2 * np.pi * np.arange(20) / 20
+    assert "rotation" in walks.columns[-1]
+    assert len(with_cycles_repeated(replace(walks[:1], arrays=[cycle]))[0]) == 240
+    assert len(with_cycles_repeated(replace(walks[:1], arrays=[cycle / 2]))[0]) == 20
+
+
 def test_a_stream_gives_the_pose_that_retargeting_gives(walk, walks):
     figure = character(walk, lambda *_: None)
     stream = mien.SequenceModel(n_hidden=4, max_steps=0, random_state=0, progress=False).fit(walks[:1]).stream()
