@@ -130,6 +130,8 @@ def _music(folder, name, **options):
     show(
         f"{name} {options or 'defaults'}",
         score=model.score(test),
+        by_filter=model.score_samples(test, bound="filter").sum() / len(frames),
+        units=model.plan_["n_hidden"],
         validation=model.score(validation),
         independent_notes=independent,
         seconds=seconds,
@@ -152,9 +154,9 @@ def keyboard(folder):
     show("240 steps, a minute at four a second", seconds=timed(lambda: model.sample(240), 3)[1])
 
 
-def one_unit(folder):
+def hundred_units(folder):
     """What the hidden units add to the keyboard."""
-    _music(folder, "jsb_chorales", n_hidden=1)
+    _music(folder, "jsb_chorales", n_hidden=100)
 
 
 def heavy_tails(folder):
@@ -215,5 +217,18 @@ def balls(folder):
 
 if __name__ == "__main__":
     command(
-        [mit, ten_styles, parts, places, chorales, gradients, keyboard, one_unit, music, heavy_tails, addresses, balls]
+        [
+            mit,
+            ten_styles,
+            parts,
+            places,
+            chorales,
+            gradients,
+            keyboard,
+            hundred_units,
+            music,
+            heavy_tails,
+            addresses,
+            balls,
+        ]
     )

@@ -18,6 +18,7 @@ from tests.stored import (
     make_v5_labels,
     make_v5_tables,
     make_v6,
+    make_v6_defaults,
 )
 from tests.stored.make import FOLDER
 
@@ -112,10 +113,12 @@ def test_a_stored_sampler_without_frames_primes_fills_and_streams_as_it_did(name
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", make_v6.KINDS)
-def test_a_stored_model_of_version_6_gives_its_answers(name, tmp_path):
-    found = make_v6.outputs(name, saved_again(make_v6.FOLDER / f"{name}.mien", tmp_path))
-    np.testing.assert_allclose(found, np.load(make_v6.FOLDER / "outputs.npz")[name], rtol=1e-3, atol=1e-2)
+@pytest.mark.parametrize(
+    ("made", "name"), [(made, name) for made in (make_v6, make_v6_defaults) for name in made.KINDS]
+)
+def test_a_stored_model_of_version_6_gives_its_answers(made, name, tmp_path):
+    found = made.outputs(name, saved_again(made.FOLDER / f"{name}.mien", tmp_path))
+    np.testing.assert_allclose(found, np.load(made.FOLDER / "outputs.npz")[name], rtol=1e-3, atol=1e-2)
 
 
 def test_a_stored_series_coder_gives_its_codes():
