@@ -98,6 +98,9 @@ def training_settings(
         changes |= _keyboard_settings(n_frames)
     if corpus.schema.level:
         changes |= _level_settings(shape, n_frames)
+        if shape.is_real and shape.n_units == 1 and not (shape.n_cues or shape.n_classes or corpus.schema.n_given):
+            # With no units, context, labels or covariates, training could only refit the closed forms to noise.
+            changes["max_steps"] = 0
     if job.is_brief and shape.is_real and shape.past.learned:
         changes["max_steps"] = min(BRIEF_STEPS, changes.get("max_steps", MOST_STEPS))
     if shape.is_real and shape.past.learned and shape.n_channels > WIDE:

@@ -48,6 +48,14 @@ def test_a_fit_without_units_resumes_to_the_same_model(plain, tmp_path, monkeypa
     assert default().fit(plain, checkpoint=tmp_path / "run", resume=True).score(plain) == whole.score(plain)
 
 
+def test_one_short_series_is_forecast_by_its_closed_forms():
+    table = hourly_table(300)[["load"]]
+    usual, untrained = (mien.SequenceModel(max_steps=steps, random_state=0).fit(table) for steps in (None, 0))
+    np.testing.assert_array_equal(
+        usual.forecast(table, 5, random_state=0), untrained.forecast(table, 5, random_state=0)
+    )
+
+
 def test_a_forecast_without_the_filter_is_that_of_a_stream():
     table = hourly_table(1100)[["load"]]
     model = mien.SequenceModel(max_steps=20, random_state=0, progress=False).fit(table)
