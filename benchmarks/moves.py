@@ -4,7 +4,6 @@ Feet are found here by their names, and not as the library finds them.
 """
 
 import re
-import tempfile
 import time
 import warnings
 
@@ -174,32 +173,6 @@ def live(folder):
     report("live", rows)
 
 
-def knight(folder):
-    """Degrees between the limbs' directions, and sliding in units of a leg."""
-    limbs = {
-        "mocap10/137_29.bvh": ("{}femur {}tibia {}foot", "{}humerus {}radius {}hand", "lr"),
-        "moves/dance.bvh": ("UpperLeg_{} LowerLeg_{} Foot_{}", "UpperArm_{} LowerArm_{} Hand_{}", "LR"),
-    }
-    own = "upperleg.{} lowerleg.{} foot.{}", "upperarm.{} lowerarm.{} wrist.{}", "lr"
-
-    def measured(clips, leg, arm, sides):
-        judge, names = Judge(clips[0], clips.layout), [joint["name"] for joint in clips.layout.details["skeleton"]]
-        joints = [[names.index(name.format(side)) for name in limb.split()] for limb in (leg, arm) for side in sides]
-        bones = np.diff(as_clip(clips[0], clips.layout).positions()[:, joints], axis=2)
-        lengths = np.linalg.norm(bones, axis=3, keepdims=True)
-        return bones / lengths, judge.real[0] / lengths[0, 0].sum()
-
-    for name, joints in limbs.items():
-        with tempfile.TemporaryDirectory() as out:
-            mien.retarget(folder / name, folder / "characters" / "Knight.glb", f"{out}/new.glb")
-            made, sliding = measured(mien.read_sequences(f"{out}/new.glb", clips="new"), *own)
-        real, real_sliding = measured(mien.read_sequences(folder / name), *joints)
-        degrees = np.degrees(np.arccos((made * real).sum(3).clip(-1, 1))).mean(0)
-        show(
-            name, legs=degrees[:2].mean(), arms=degrees[2:].mean(), worst=degrees.max(), sliding=sliding / real_sliding
-        )
-
-
 def single_walks(folder):
     """Five minutes from one clip. `farthest` is from the nearest real pose, in the clip's spreads."""
     walks, rows = mien.read_sequences(folder / "mocap10"), []
@@ -217,4 +190,4 @@ def single_walks(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    command([dance, dogs, fights, single_walks, gaps, live, knight])
+    command([dance, dogs, fights, single_walks, gaps, live])
