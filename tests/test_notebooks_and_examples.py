@@ -76,4 +76,4 @@ def test_on_dask_a_series_answer_does_not_depend_on_the_partitions(tmp_path, mon
     assert len(whole["forecast"]) == 6 * 7 and whole["watch"]["id"].nunique() == 6
     assert (whole["label"]["label"] == "busy").sum() >= 6 * 4
     for name, table in whole.items():
-        pd.testing.assert_frame_equal(table, parts[name], check_dtype=False, rtol=1e-4)
+        pd.testing.assert_frame_equal(table, parts[name], rtol=1e-4)
