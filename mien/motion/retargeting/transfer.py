@@ -75,12 +75,13 @@ class Transfer:
         hips[:, self.source.up] -= self.source_floors[:, 0].mean()
         hips = self.scale * self.upright.apply(hips)
         hips[:, target.up] += self.target_floors[:, 0].mean()
-        shift = hips - self._hips(clip)
+        own_places = clip.positions()
+        shift = hips - self._hips(own_places)
         if self.keeps_route:
             # A route is that of the hips' own joint, which may lie well ahead of the legs.
             ground = np.arange(3) != target.up
             wanted = self.scale * self.upright.apply(places[:, self.source.spine[0]])
-            shift[:, ground] = (wanted - clip.positions()[:, target.spine[0]])[:, ground]
+            shift[:, ground] = (wanted - own_places[:, target.spine[0]])[:, ground]
         clip.translations[:, mover(skeleton, target.spine[0])] += shift
         return self._with_toes_up(clip)
 
@@ -90,7 +91,7 @@ class Transfer:
         rig = Rig.of([take], self.source.up)
         features = rig.features(take)
         standing = contacts.standing_in(rig, features, self.source_legs, self.source_floors, clip.frame_rate)
-        reach = np.ptp(np.delete(self._hips(clip), self.target.up, 1), axis=0).max()
+        reach = np.ptp(np.delete(self._hips(clip.positions()), self.target.up, 1), axis=0).max()
         is_in_place = self.keeps_route and reach < IN_PLACE * self.leg_length
         if is_in_place or contacts.treadmill(rig, features, clip.frame_rate):
             standing = np.zeros_like(standing)
@@ -111,9 +112,9 @@ class Transfer:
             clip.rotations[:, ankle] = (turns[clip.skeleton[ankle].parent].inv() * levelled).as_quat()
         return clip
 
-    def _hips(self, clip: Clip) -> np.ndarray:
-        """(time, 3) the middle of the tops of the target's legs."""
-        return clip.positions()[:, self.target_legs.joints[:, 0]].mean(1)
+    def _hips(self, places: np.ndarray) -> np.ndarray:
+        """(time, 3) the middle of the tops of the target's legs, from its (time, joint, 3) places."""
+        return places[:, self.target_legs.joints[:, 0]].mean(1)
 
 
 def _turns_between(source: Body, target: Body, match: Match) -> dict[int, Rotation]:
