@@ -12,11 +12,9 @@ from datasets import command, show, timed
 
 import mien
 from coding.team import Team
-from mien.core.families import measure
 from mien.data.sequences import as_sequences
 from mien.data.windows import Corpus
-from mien.training.fit import new_trainer
-from mien.training.initialise import initialise
+from mien.training.planning import job_for
 from mien.training.processes import joined
 
 RNG = np.random.default_rng(0)
@@ -40,7 +38,8 @@ def _step(device, labelled=True, **options):
     """Milliseconds for a training step on ten styles of 69 channels, and for exchanging its gradients."""
     data = as_sequences(RNG.standard_normal((20, 300, 69)), [*range(10), *(range(10) if labelled else [None] * 10)])
     choices = mien.SequenceModel(order=6, autoregressive=False, device=device, **options)._choices()
-    trainer = new_trainer(initialise(Corpus(data, measure(data, None)), None, choices, 0), choices, 0, Team.current())
+    job = job_for(data, choices)
+    trainer = job.starts(Corpus(data, job.schema), None, 0)[0].trainer(0, Team.current())
     gradients = torch.zeros(sum(parameter.numel() for parameter in trainer.parameters))
     with pyro.validation_enabled(False):
         seconds = np.median([timed(trainer.step)[1] for _ in range(60)])

@@ -33,6 +33,12 @@ class Network:
     """The period of a season, in steps. Repeat for several."""
     holidays: str | None = None
     """A country such as US, or a region such as DE-BY, whose holidays matter."""
+    calendar: list[Literal["year", "hour", "weekday", "month", "none"]] | None = None
+    """A part of the date that is side information. Repeat for several."""
+    power: float | None = None
+    """What series are raised to, from 1 (as they are) to 0 (the logarithm)."""
+    long_memory: bool = False
+    """Follow each series by its own level, trend and seasons, even where a short autoregression serves as well."""
     no_long_memory: bool = False
     """Do not follow each series by its own level, trend and seasons."""
     allow_negative: bool = False
@@ -44,7 +50,9 @@ class Network:
 
     def arguments(self) -> dict[str, Any]:
         """Those of `SequenceModel` that were given."""
-        named = {
+        if self.long_memory and self.no_long_memory:
+            raise InputError("give either --long-memory or --no-long-memory")
+        named: dict[str, Any] = {
             "n_hidden": self.hidden and tuple(self.hidden),
             "n_factors": self.factors,
             "order": self.order,
@@ -52,7 +60,9 @@ class Network:
             "coupled": self.coupled and self.coupled == "yes",
             "seasons": self.season,
             "holidays": self.holidays,
-            "long_memory": False if self.no_long_memory else None,
+            "long_memory": "always" if self.long_memory else False if self.no_long_memory else None,
+            "power": self.power,
+            "calendar": self.calendar and [part for part in self.calendar if part != "none"],
             "nonnegative": False if self.allow_negative else None,
             "gradient": self.gradient,
             "label_features": self.label_features,

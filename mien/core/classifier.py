@@ -20,6 +20,7 @@ from ppl_models import Architecture
 
 # The dictionary is learned from a sample of whole sequences, where no sequence gives more than half of it.
 MOST_SERIES, MOST_CELLS = 500, 4_000_000
+MOST_CLIPS, PRIOR_FRAMES = 64, 10
 
 
 def clips_of(corpus: Corpus, spans: Spans) -> tuple[Spans, np.ndarray]:
@@ -89,3 +90,17 @@ def class_moments(corpus: Corpus, clips: Spans, labels: np.ndarray, n_classes: i
     pooled = scatter.sum(0) / sizes.sum()
     spread = (scatter + width * pooled) / (sizes + width)[:, None, None] + 0.02 * np.eye(width)
     return means.astype(np.float32), spread.astype(np.float32)
+
+
+@torch.no_grad()
+def set_class_errors(pair: Pair, corpus: Corpus, clips: Spans, labels: np.ndarray) -> None:
+    """All classes share one linear prediction. Start each at the mean and the size of its own errors from it."""
+    location, log_variance = map(pair.model.emission.get_parameter, ("location.bias", "log_variance.bias"))
+    for label in np.unique(labels[labels >= 0]):
+        batch = corpus.batch(pair.model, clips[labels == label][:MOST_CLIPS])
+        errors = batch.frames.current[:, 1:][batch.mask[:, 1:]].clamp(-4, 4)
+        location[1 + label] = errors.sum(0) / (len(errors) + PRIOR_FRAMES)
+        errors = errors - location[1 + label]
+        own = ((errors**2).sum(0) + PRIOR_FRAMES).log() - np.log(len(errors) + PRIOR_FRAMES)
+        # Half of what sets a channel apart from the class's others may be chance.
+        log_variance[1 + label] = (own + own.mean()) / 2

@@ -5,6 +5,7 @@ import torch
 from torch import Generator, Tensor
 
 from mien.core.generation import side_of
+from mien.data.windows import Corpus, even_pieces
 from ppl_models import TSBN, generate
 from ppl_models.layers import pushed
 from ppl_models.site import uniform
@@ -14,15 +15,15 @@ DAMPINGS = (1.0, 0.995, 0.99, 0.98, 0.96, 0.93, 0.9, 0.85, 0.8, 0.7, 0.6, 0.4, 0
 
 
 @torch.no_grad()
-def find_damping(model: TSBN, peak: float) -> float:
+def find_damping(model: TSBN, corpus: Corpus) -> float:
     """The least damping under which the autoregression is stable and free runs keep the data's size.
 
-    Hidden units and variances are bounded, so a stable autoregression cannot diverge. `peak` is the
-    largest standardised value in the data.
+    Hidden units and variances are bounded, so a stable autoregression cannot diverge.
     """
     shape = model.shape
-    if not shape.is_real or not shape.past.learned or shape.clipped:
+    if not shape.is_real or not shape.past.learned:
         return 1.0
+    peak = max(float(np.abs(np.nan_to_num(piece)).max()) for piece in even_pieces(corpus, corpus.whole()))
     labels = np.eye(shape.n_classes)[:: 1 + shape.n_classes // 16] if shape.n_classes else np.zeros((1, 0))
     side = side_of(model, labels[:, None], np.zeros(shape.n_covariates))
     # A frame's work grows with the square of the channels, so the widest models get shorter trials.

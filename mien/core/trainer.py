@@ -30,6 +30,8 @@ SLOW_GAIN = 0.1
 TYING = 0.1
 # Some windows lose their dates, so that the model also serves arrays and samples that have none.
 UNDATED_ONE_IN = 10
+# A step of this size keeps two cores busy, and this many of them take a minute or two.
+WINDOW, FRAMES_A_STEP, MOST_STEPS = 32, 512, 4000
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Settings:
     seed: int
     batch_size: int = 16
     window: int = 64
+    held_out_window: int = 0
+    """Held-out frames are scored in pieces of four windows, or of this many frames if that is more."""
+    shares_generator: bool = False
+    """Whether a step's windows get their noise from one generator, which is quicker where they are short."""
     learning_rate: float = 3e-3
     weight_decay: float = 0.0
     unit_gain: float = 1.0
@@ -82,7 +88,7 @@ class Trainer:
         self.labelled = np.concatenate([spans[~unknown], known_runs])
         self.held_out = (
             held_out[0],
-            tiles(held_out[1], 4 * max(settings.window, 32 * pair.shape.clipped), HELD_OUT_FRAMES),
+            tiles(held_out[1], max(4 * settings.window, settings.held_out_window), HELD_OUT_FRAMES),
         )
         self.objective = NVIL(pair.guide.baseline, settings.discount, total=team.total)
         self.parameters = list(pair.parameters())
@@ -175,8 +181,7 @@ class Trainer:
         label_noise = rng.random((N_SAMPLED_CLASSES, count))[:, share]
         batch = self.corpus.batch(self.pair.model, windows)
         size = (batch.mask.shape[1], shape.n_units)
-        if shape.n_cues:
-            # The windows are so short that a generator for each would take longer than its numbers.
+        if self.settings.shares_generator:
             noise = rng.random((count, self.settings.window, size[1]), np.float32)[share, : size[0]]
         else:
             noise = np.stack([np.random.default_rng(seed).random(size, np.float32) for seed in seeds])
@@ -304,3 +309,9 @@ def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:
         {"params": members, "peak": gain * settings.learning_rate, "weight_decay": decay}
         for (gain, decay), members in groups.items()
     ]
+
+
+def batch_shape(corpus: Corpus) -> tuple[int, int]:
+    """The windows in a step, and the frames in a window."""
+    window = int(min(WINDOW, corpus.lengths.max()))
+    return int(np.clip(FRAMES_A_STEP / np.minimum(corpus.lengths, window).mean(), 16, 64)) // 4 * 4, window

@@ -22,7 +22,7 @@ from mien.core.families import measure
 from mien.core.free_runs import FreeRuns
 from mien.core.generation import side_of
 from mien.core.network import Network, Tuning
-from mien.core.plan import Plan
+from mien.core.plan import WHY_EMISSION, Plan
 from mien.core.surprise import percentiles
 from mien.data.randomness import Seed
 from mien.data.schema import Schema
@@ -41,7 +41,6 @@ from mien.io.inference_data import inference_data
 from mien.series.rules import are_small_counts
 from mien.storage import networks as storage
 from mien.storage.model_file import Arrays
-from mien.training.planning import WHY_EMISSION
 from ppl_models import Batch, generate
 
 EMISSIONS = ("auto", "student_t", "bernoulli", "negative_binomial")

@@ -1,8 +1,9 @@
 """The estimator for sequences."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from datetime import datetime
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,9 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mien.core import posterior, scoring, votes
-from mien.core.defaults import Choices
+from mien.core.plan import Choices
 from mien.core.surprise import log_densities, surprise
+from mien.data.calendar import WIDTHS
 from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
@@ -45,6 +47,7 @@ from ppl_models import Batch
 from ppl_models.emissions import BY_NAME
 
 
+@dataclass(repr=False, eq=False)
 class SequenceModel(Watching, Stored):
     """A temporal sigmoid belief network whose weights depend on a style or on covariates.
 
@@ -77,11 +80,14 @@ class SequenceModel(Watching, Stored):
         n_regimes: Find this many persistent styles in the unlabelled frames. "auto" chooses how many.
         long_memory: Whether each series may be followed by its own level, trend, seasons and spread, which a
             context then reads. It applies to real values and counts while `autoregressive` is "auto".
+            "always" keeps it where a short autoregression serves as well.
         holidays: A country such as "US", or a region such as "DE-BY", whose holidays are side information.
         nonnegative: Whether a channel that was never negative stays so, and stays whole if it always was.
         gradient: How the guide learns: "nvil", as in the papers, or "pathwise". "auto" depends on the emission.
         seasons: Their periods in steps, such as [7, 365.25]. Left out, they are found from the dates and the values.
         paper: "tsbn", "ctsbn", "fctsbn" or "hmsbn" for just that published model; see `mien.papers`.
+        power: What series are raised to, from 1 (as they are) to 0 (the logarithm). Left out, each gets its own.
+        calendar: Which of "year", "hour", "weekday" and "month" are side information. Left out, the dates decide.
 
     Attributes:
         classes_: (class,) labels.
@@ -94,48 +100,28 @@ class SequenceModel(Watching, Stored):
 
     _kind = "sequence"
 
-    def __init__(
-        self,
-        n_hidden: int | tuple[int, ...] | str = "auto",
-        n_factors: int | None = 50,
-        order: int | str = "auto",
-        emission: str = "auto",
-        autoregressive: bool | str = "auto",
-        coupled: bool | str = "auto",
-        max_steps: int | None = None,
-        random_state: Seed = None,
-        device: str = "cpu",
-        progress: bool = True,
-        *,
-        discount: float = 0.0,
-        label_features: str = "auto",
-        n_regimes: int | str = 0,
-        long_memory: bool = True,
-        holidays: str | None = None,
-        nonnegative: bool = True,
-        gradient: str = "auto",
-        seasons: Sequence[float] | None = None,
-        paper: str | None = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.n_factors = n_factors
-        self.order = order
-        self.emission = emission
-        self.autoregressive = autoregressive
-        self.coupled = coupled
-        self.max_steps = max_steps
-        self.random_state = random_state
-        self.device = device
-        self.progress = progress
-        self.discount = discount
-        self.label_features = label_features
-        self.n_regimes = n_regimes
-        self.long_memory = long_memory
-        self.holidays = holidays
-        self.nonnegative = nonnegative
-        self.gradient = gradient
-        self.seasons = seasons
-        self.paper = paper
+    n_hidden: int | tuple[int, ...] | str = "auto"
+    n_factors: int | None = 50
+    order: int | str = "auto"
+    emission: str = "auto"
+    autoregressive: bool | str = "auto"
+    coupled: bool | str = "auto"
+    max_steps: int | None = None
+    random_state: Seed = None
+    device: str = "cpu"
+    progress: bool = True
+    _: KW_ONLY
+    discount: float = 0.0
+    label_features: str = "auto"
+    n_regimes: int | str = 0
+    long_memory: bool | str = True
+    holidays: str | None = None
+    nonnegative: bool = True
+    gradient: str = "auto"
+    seasons: Sequence[float] | None = None
+    paper: str | None = None
+    power: float | None = None
+    calendar: Sequence[str] | None = None
 
     def fit(
         self,
@@ -168,7 +154,7 @@ class SequenceModel(Watching, Stored):
             choices = replace(choices, n_regimes=choose_regimes(without_still_ends(data), self.emission))
         parts = validation if isinstance(validation, tuple) else (validation,)
         held_out = None if validation is None else lambda layout: as_read_by(layout, *parts)
-        self._adopt(fit(data, held_out, choices, Run(self.emission, self.random_state, self.progress, path, resume)))
+        self._adopt(fit(data, held_out, choices, Run(self.random_state, self.progress, path, resume)))
         return self
 
     def predict_next(
@@ -604,11 +590,18 @@ class SequenceModel(Watching, Stored):
         for name, automatic, least in (("order", "auto", 1), ("n_factors", None, 1), ("max_steps", None, 0)):
             if getattr(self, name) != automatic:
                 check_count(name, getattr(self, name), least)
-        if not 0 <= self.discount <= 1:
-            raise InputError(f"discount must be between 0 and 1, not {self.discount}")
+        check_choice("long_memory", self.long_memory, (True, False, "always"))
+        for name, share in (("discount", self.discount), ("power", self.power or 0)):
+            if not isinstance(share, Real) or not 0 <= float(share) <= 1:
+                raise InputError(f"{name} must be between 0 and 1, not {share!r}")
         check_device(self.device)
         chosen = {field.name: getattr(self, field.name) for field in fields(Choices)}
         chosen["seasons"] = None if self.seasons is None else check_seasons(self.seasons)
+        if self.calendar is not None:
+            parts = [self.calendar] if isinstance(self.calendar, str) else self.calendar
+            for part in parts:
+                check_choice("a part of the calendar", part, WIDTHS)
+            chosen["calendar"] = tuple(part for part in WIDTHS if part in parts)
         chosen["n_regimes"] = 0 if self.n_regimes == "auto" else check_count("n_regimes", self.n_regimes or 0, 0)
         check_choice("paper", self.paper, (None, *PAPERS))
         return as_published(Choices(**chosen), bool(self.n_regimes)) if self.paper else Choices(**chosen)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mien.core.defaults import Choices
+from mien.core.plan import Choices
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences
 from mien.fitted import Fitted

@@ -1,81 +1,78 @@
-"""The plan of a network's fit: what its schema, its shape and its settings came to, each with the reason."""
+"""The plan of a network's fit. The job is chosen here, and every later stage asks the job."""
 
-from collections.abc import Iterator
-
-from mien.core.defaults import Choices
-from mien.core.plan import Plan
+from mien.animation.jobs import MotionJob
+from mien.core.jobs import Job, Start
+from mien.core.plan import ASKED, WHY_EMISSION, Choices, Plan, Row
 from mien.core.trainer import Settings
-from mien.data.schema import Schema
+from mien.data.sequences import Sequences
+from mien.data.windows import Corpus
 from mien.io.options import listed
-from mien.training.initialise import Start
-from mien.transforms import Bounds, Power
+from mien.labels.frames import has_bouts
+from mien.series.jobs import LevelJob
+from mien.series.rules import choose_schema
+from mien.training.published import PaperJob, published_schema
 
-ASKED = "as asked"
-WHY_EMISSION = {
-    "gaussian": "the values are real numbers",
-    "glitchy_gaussian": "the values are real numbers, and a recording can have glitches",
-    "student_t": "real series can have spikes",
-    "negative_binomial": "the values are small counts",
-    "bernoulli": "the values are on or off",
-    "keyboard": "the columns are a piano's keys",
-    "count": "the rows are word counts, of which only the shares matter",
-}
+# With so many sequences to a class, the job is to label them.
+SEQUENCES_A_CLASS = 3
 WHY_AUTOREGRESSION = {
     "shared": "one linear prediction serves all styles",
     "styled": "past frames act by style, as in the papers",
     "none": "the units carry the past",
 }
-Row = tuple[str, object, str]
 
 
-def plan_of(starts: list[Start], settings: Settings, choices: Choices, emission: str, why_units: str) -> Plan:
-    """`starts` has the network, and any sampler. `emission` is as the user gave it."""
-    network = starts[0].network
-    job = starts[0].job
-    usual = Choices()
-    shape, schema = network.pair.shape, network.schema
+def job_for(data: Sequences, choices: Choices) -> Job:
+    """What the data is, and so whose rules fit it."""
+    if choices.paper:
+        row = "job", choices.paper, "as published"
+        return PaperJob(choices, published_schema(data, choices), (row,), needs_units=True)
+    schema, rows = choose_schema(data, choices)
+    corpus = Corpus(data, schema)
 
-    def row(name: str, value: object, reason: str) -> Row:
-        if choices.paper:
-            return name, value, f"as in the papers' {choices.paper}, or as asked"
-        return name, value, reason if getattr(choices, name) == getattr(usual, name) else ASKED
+    def job(kind: type[Job], name: str, reason: str, **rules: bool) -> Job:
+        return kind(choices, schema, (("job", name, reason), *rows), **rules)
 
-    rows: list[Row] = [("job", job.name, job.reason)]
-    rows.append(("emission", shape.emission, WHY_EMISSION[shape.emission] if emission == "auto" else ASKED))
-    rows += [row(*own) if hasattr(usual, own[0]) else own for own in _of_series(schema)]
-    past = f"{shape.autoregression}, order {shape.order}"
-    rows.append(row("autoregressive", past, WHY_AUTOREGRESSION.get(shape.autoregression, ASKED)))
+    if schema.layout.kind == "motion":
+        has_sampler = choices.autoregressive == "auto"
+        source = "the clips' own moments" if has_sampler else "free runs"
+        reason = f"the frames are poses of a skeleton; samples come from {source}"
+        return job(MotionJob, "motion", reason, is_brief=has_sampler, needs_units=True)
+    if schema.support == "count":
+        return job(Job, "topics", "the rows are word counts", needs_units=True)
+    has_level = schema.level is not None
+    has_labels = choices.n_regimes or has_bouts(corpus) or 0 < SEQUENCES_A_CLASS * len(schema.classes) <= len(data)
+    # The labels of dated series only sort them.
+    if has_labels and not (has_level and corpus.is_dated):
+        reason = "frames have labels, or each label has several sequences"
+        return job(LevelJob if has_level else Job, "labels", reason, is_brief=True)
+    if has_level:
+        return job(LevelJob, "series", "each channel goes on from its own past")
+    return job(Job, "sequences", "frames are predicted and generated, by style where there are labels")
+
+
+def plan_of(start: Start, settings: Settings, why_units: str) -> Plan:
+    """The job's rows, and what its start and its settings came to."""
+    job, shape, classes = start.job, start.network.pair.shape, start.job.schema.classes
+    rows: list[Row] = list(job.rows)
+    if classes:
+        reason = "by the frame, from a labeller" if start.network.labeller else "one for each sequence"
+        rows.insert(1, ("labels", listed(classes), reason))
+    rows.insert(1 + bool(classes), ("emission", shape.emission, WHY_EMISSION.get(shape.emission, ASKED)))
+    rows.append(("autoregressive", shape.autoregression, WHY_AUTOREGRESSION[shape.autoregression]))
+    is_validated = shape.is_real and shape.past.learned
+    rows.append(("order", shape.order, "the best by cross-validation" if is_validated else "usual for such values"))
     if shape.n_channels > 1:
-        rows.append(row("coupled", shape.coupled, "channels err together" if shape.coupled else "little to gain"))
-    units = " + ".join(map(str, shape.n_hidden))
-    rows.append(row("n_hidden", units, why_units))
-    rows.append(row("max_steps", settings.max_steps, "from the data's size; held-out frames may stop it sooner"))
-    rows.append(row("gradient", "pathwise" if settings.is_pathwise else "nvil", "it learns this kind of data best"))
-    if schema.classes:
-        reason = "by the frame, from a labeller" if network.labeller else "one for each sequence, from a classifier"
-        rows.append(("labels", listed(schema.classes), reason))
-    if len(starts) > 1:
-        rows.append(("generator", "the clips' own moments", "a free run of motion drifts"))
-    return Plan.of(rows)
+        rows.append(("coupled", shape.coupled, "channels err together" if shape.coupled else "little to gain"))
+    rows.append(("n_hidden", " + ".join(map(str, shape.n_hidden)), why_units))
+    rows.append(("max_steps", settings.max_steps, "from the data's size; held-out frames may stop it sooner"))
+    rows.append(("gradient", "pathwise" if settings.is_pathwise else "nvil", "it learns this kind of data best"))
+    return Plan.of((name, value, _credited(job.choices, name, reason)) for name, value, reason in rows)
 
 
-def _of_series(schema: Schema) -> Iterator[Row]:
-    transforms, level = schema.transforms, schema.level
-    if level:
-        yield "long_memory", True, "each series is followed by its own level, trend and spread"
-        seasons = [f"{period} steps" for period in level.periods]
-        if "year" in schema.calendar.parts:
-            seasons.append("the year")
-        reason = "from the dates and the values" if schema.layout.details.get("clock") else "from the values"
-        yield "seasons", ", ".join(seasons) or "none", reason
-    elif schema.support in ("real", "tally") and schema.layout.kind in ("array", "table"):
-        yield "long_memory", False, "these are styles or sensors, which a short autoregression serves as well"
-    if transforms.find(Bounds):
-        yield "nonnegative", True, "some channels never fell below zero"
-    if power := transforms.find(Power):
-        powers = [f"{own:g}" if own else "log" for own in sorted(set(power.power))]
-        yield "power", ", ".join(powers), "the spread grows with the level"
-    if schema.calendar.parts:
-        yield "calendar", ", ".join(schema.calendar.parts), "the dates go through these often enough"
-    if schema.calendar.country:
-        yield "holidays", schema.calendar.country, ASKED
+def _credited(choices: Choices, name: str, reason: str) -> str:
+    """The rule's own reason, unless the user or a paper settled the entry."""
+    if not hasattr(choices, name):
+        return reason
+    if choices.paper:
+        return f"as in the papers' {choices.paper}, or as asked"
+    return reason if getattr(choices, name) == getattr(Choices(), name) else ASKED

@@ -1,5 +1,6 @@
 """A fit of one of the papers' models, with none of our additions."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -14,17 +15,17 @@ from mien.causes.posterior import warmed
 from mien.causes.real import Additive
 from mien.causes.recordings import Recordings
 from mien.core import classifier, votes
-from mien.core.defaults import MOST_STEPS, Choices, architecture, batch_shape
-from mien.core.families import family_of, measure
-from mien.core.jobs import Job
+from mien.core.families import measure
+from mien.core.jobs import Job, Start
 from mien.core.network import Network, Tuning, check_size
-from mien.core.trainer import Settings
+from mien.core.plan import Choices
+from mien.core.surprise import with_usual_surprise
+from mien.core.trainer import MOST_STEPS, Settings, Trainer, batch_shape
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences
 from mien.data.summary import Summary, natural_emission
 from mien.data.windows import Corpus, even_pieces, tiles
 from mien.errors import InputError
-from mien.training.initialise import Start
 
 PAPERS = ("tsbn", "ctsbn", "fctsbn", "hmsbn")
 # What the papers have for each kind of value.
@@ -37,7 +38,9 @@ SEARCHED_FRAMES, PIECE, TAUGHT_STEPS = 4000, 250, 300
 def as_published(choices: Choices, has_regimes: bool) -> Choices:
     """With what the paper fixes. An argument that asks for an addition is refused."""
     fixed = {"autoregressive": "none" if choices.paper == "hmsbn" else "styled", "coupled": False, "gradient": "nvil"}
-    idle = [name for name in ("holidays", "seasons") if getattr(choices, name)]
+    idle = [name for name in ("holidays", "seasons", "calendar") if getattr(choices, name)]
+    if choices.power not in (None, 1) or choices.long_memory == "always":
+        idle.append("long_memory" if choices.power is None else "power")
     if has_regimes:
         idle.append("n_regimes")
     idle += [name for name, value in fixed.items() if getattr(choices, name) not in ("auto", value)]
@@ -48,11 +51,12 @@ def as_published(choices: Choices, has_regimes: bool) -> Choices:
     return replace(choices, **fixed, n_factors=n_factors, order=order, long_memory=False, nonnegative=False)  # type: ignore[arg-type]
 
 
-def published_schema(data: Sequences, choices: Choices, emission: str) -> Schema:
+def published_schema(data: Sequences, choices: Choices) -> Schema:
     """Real values are only standardised."""
     if choices.paper == "tsbn" and data.covariates:
         raise InputError("a tsbn reads no side information; fit a ctsbn or an fctsbn, or leave the covariates out")
     summary = Summary(data)
+    emission = choices.emission
     if emission == "auto":
         emission = natural_emission(summary, data.layout.kind)
         emission = EMISSIONS.get(emission, emission)
@@ -60,35 +64,35 @@ def published_schema(data: Sequences, choices: Choices, emission: str) -> Schema
     return replace(schema, classes=[]) if choices.paper == "tsbn" else schema
 
 
-def published_start(corpus: Corpus, validation: Corpus | None, choices: Choices, seed: int) -> Start:
-    """Small random weights, and biases at the data's means. Nothing is held out, unless the user gave it."""
-    shape = architecture(corpus, choices)[0]
-    spans = corpus.whole()
-    check_size(shape, 0)
-    pair = Pair(shape, torch.Generator().manual_seed(seed))
-    if not shape.is_real:
-        family_of(shape.emission).start(shape, even_pieces(corpus, spans), [shape.order], seed)[1](pair.model)
-    if shape.n_classes:
-        pair.classifier = Classifier(shape, features=["window"])
-        classifier.set_label_prior(pair, corpus, spans)
-    is_small = shape.n_units <= MOST_SEARCHED_UNITS and shape.n_channels <= MOST_SEARCHED_CHANNELS
-    if (
-        is_small
-        and shape.is_real
-        and len(shape.n_hidden) == 1
-        and corpus.lengths.sum() >= PIECE
-        and choices.max_steps != 0
-    ):
-        _start_from_causes(pair, corpus, seed)
-    network = Network(pair.to(choices.device), corpus.schema, Tuning(switch_rate=votes.switch_rate(corpus)))
-    held_out = (validation, validation.whole()) if validation else (corpus, spans[:0])
-    job = Job("as published", "as asked")
-    return Start(network, job, corpus, corpus, spans, held_out, False, spans[:0], spans[:0, 0], True, False)
+class PaperJob(Job):
+    def starts(self, corpus: Corpus, validation: Corpus | None, seed: int) -> list[Start]:
+        """Small random weights, and biases at the data's means. Nothing is held out, unless the user gave it."""
+        shape = self.architecture(corpus)[0]
+        spans = corpus.whole()
+        check_size(shape, 0)
+        pair = Pair(shape, torch.Generator().manual_seed(seed))
+        if not shape.is_real:
+            self.family.start(shape, even_pieces(corpus, spans), [shape.order], seed)[1](pair.model)
+        if shape.n_classes:
+            pair.classifier = Classifier(shape, features=["window"])
+            classifier.set_label_prior(pair, corpus, spans)
+        is_small = shape.n_units <= MOST_SEARCHED_UNITS and shape.n_channels <= MOST_SEARCHED_CHANNELS
+        can_search = shape.is_real and len(shape.n_hidden) == 1 and corpus.lengths.sum() >= PIECE
+        if is_small and can_search and self.choices.max_steps != 0:
+            _start_from_causes(pair, corpus, seed)
+        network = Network(pair.to(self.choices.device), corpus.schema, Tuning(switch_rate=votes.switch_rate(corpus)))
+        held_out = (validation, validation.whole()) if validation else (corpus, spans[:0])
+        return [Start(self, network, corpus, corpus, spans, held_out)]
 
+    def settings(self, start: Start, seed: int) -> Settings:
+        n_steps = MOST_STEPS if self.choices.max_steps is None else self.choices.max_steps
+        settings = Settings(n_steps, seed, *batch_shape(start.taught), discount=self.choices.discount)
+        return replace(settings, patience=n_steps, is_published=True)
 
-def published_settings(corpus: Corpus, choices: Choices, seed: int) -> Settings:
-    n_steps = MOST_STEPS if choices.max_steps is None else choices.max_steps
-    return Settings(n_steps, seed, *batch_shape(corpus), discount=choices.discount, patience=n_steps, is_published=True)
+    def finalise(self, start: Start, trainer: Trainer) -> Network:
+        """The weights stay as training left them."""
+        network = replace(start.network, pair=copy.deepcopy(trainer.best), history=trainer.progress.history)
+        return replace(network, tuning=with_usual_surprise(network, *start.held_out))
 
 
 def _start_from_causes(pair: Pair, corpus: Corpus, seed: int) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from guides import Pair
-from mien.core.defaults import Choices
+from mien.core.jobs import Start, silence
+from mien.core.plan import ASKED
 from mien.core.scoring import without_units
 from mien.core.surprise import held_out_surprises
 from mien.core.trainer import Trainer
 from mien.data.windows import tiles
-from mien.training.initialise import Start, silence
 
 # In nats a frame: what the units must add for each channel, and what is enough for any number of channels.
 GAIN_A_CHANNEL = 0.002
@@ -24,11 +24,11 @@ KEPT = "held-out frames are likelier with them"
 LEFT_OUT = "100 units added nothing on held-out frames, so one stays idle"
 
 
-def why_untried(start: Start, trainer: Trainer, choices: Choices) -> str | None:
+def why_untried(start: Start, trainer: Trainer) -> str | None:
     """Why the units need no trial, or None if they get one."""
     shape = start.network.pair.shape
-    if choices.n_hidden != "auto" or choices.paper:
-        return "as asked"
+    if start.job.choices.n_hidden != "auto":
+        return ASKED
     if start.has_idle_unit:
         return "around its own level a single series has nothing to share, so one stays idle"
     if start.job.needs_units or not shape.past.learned:

@@ -25,7 +25,19 @@ class Binary(Family):
         return [min(half_length(corpus), usual)]
 
     def settings(self, shape: Architecture, n_frames: int) -> dict[str, float]:
-        return {"learning_rate": 1e-2, "weight_decay": min(0.02, 300 / n_frames), "patience": 8}
+        settings = {
+            "learning_rate": 1e-2,
+            "weight_decay": min(0.02, 300 / n_frames),
+            "patience": 8,
+            "is_pathwise": True,
+        }
+        if shape.emission == "keyboard":
+            # Its dense map learns pieces by heart unless held back. About 50 passes, or ten minutes, are enough.
+            settings["weight_decay"] = min(0.5, 5000 / n_frames)
+            settings["max_steps"] = int(np.clip(n_frames // 10, 600, 3000))
+            # With few frames the units have little to add, and at the full rate the noise of their gradients costs.
+            settings["unit_gain"] = 0.1 if n_frames < MANY_FRAMES else 1.0
+        return settings
 
     def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:
         """Mean field: a cell's logit is the slope of the log-joint in that cell, later frames included."""

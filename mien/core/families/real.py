@@ -13,10 +13,9 @@ from mien.data.gaps import interpolated
 from mien.data.summary import Summary
 from mien.data.windows import Corpus, even_pieces
 from mien.linear.ridge import Autoregression, fit_nothing, fit_ridge
-from mien.linear.smoothing import history_of, smooth
+from mien.linear.smoothing import smooth
 from ppl_models import TSBN, Architecture
-from ppl_models.emissions import BY_NAME, RealEmission, StudentT
-from ppl_models.emissions.real import LARGEST_REMEMBERED
+from ppl_models.emissions import BY_NAME, RealEmission
 
 ORDERS = (1, 2, 3, 4, 6, 8, 12)
 MAX_RIDGE_INPUTS = 1000
@@ -33,12 +32,6 @@ OWN_LEVEL = 5
 TAILS = 3
 # Nats a frame and channel. With less to gain from correlation, heavy tails are better left to each channel.
 WORTH_COUPLING = 0.1
-# In spreads. A series without noise still gets some, since it is that which its spread is measured from.
-LEAST_SCALE = 0.3
-PRIOR_ERRORS, USUAL_SIZE = 20, 0.7
-# Few errors cannot show that tails are light, so they get the first of these.
-FREEDOMS = 5.0, 3.5, 10.0, 30.0
-MANY_ERRORS = 1000
 
 
 class Real(Family):
@@ -60,10 +53,13 @@ class Real(Family):
             return False
         if not BY_NAME[shape.emission].coupling_ties_tails:
             return True
-        pieces = even_pieces(corpus, corpus.whole())
-        pieces = [piece.clip(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) for piece in pieces] if shape.clipped else pieces
+        pieces = self.remembered(even_pieces(corpus, corpus.whole()))
         whitening = fit_ridge(pieces, [1], np.random.default_rng(0)).whitening
         return bool(np.log(whitening.diagonal()).mean() > WORTH_COUPLING)
+
+    def remembered(self, pieces: list[np.ndarray]) -> list[np.ndarray]:
+        """(time, channel) pieces as a regression on their past reads them."""
+        return pieces
 
     def settings(self, shape: Architecture, n_frames: int) -> dict[str, float]:
         if shape.past.learned:
@@ -73,16 +69,14 @@ class Real(Family):
         return {"patience": 10}
 
     def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
-        if shape.clipped:
-            return _start_from_errors(shape, pieces, orders, seed)
         if shape.past.learned:
             fit = fit_ridge(pieces, orders, np.random.default_rng(seed))
         else:
             fit = fit_nothing(pieces, orders[0])
-        return replace(shape, order=fit.order), partial(_set_dynamics, fit)
+        return replace(shape, order=fit.order), partial(set_dynamics, fit)
 
     def refit(self, model: TSBN, pieces: list[np.ndarray], seed: int) -> None:
-        if model.shape.past.learned and not model.shape.clipped:
+        if model.shape.past.learned:
             self.start(model.shape, pieces, [model.shape.order], seed)[1](model)
 
     @torch.no_grad()
@@ -123,43 +117,7 @@ class Real(Family):
         return filled
 
 
-def _start_from_errors(shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
-    """The errors of a local level have heavy tails, so the ridge sees them clipped, and the noise's size is fitted."""
-    pieces = [piece[len(piece) > 1 :] for piece in pieces]
-    clipped = [piece.clip(-LARGEST_REMEMBERED, LARGEST_REMEMBERED) for piece in pieces]
-    fit = fit_ridge(clipped, orders, np.random.default_rng(seed))
-    # A few errors say little, so they hardly move the local level's own expectation and spread.
-    trust = 1 - np.exp(-((sum(map(len, pieces)) / PRIOR_ERRORS) ** 2))
-    fit = fit._replace(coefficients=trust * fit.coefficients, scale=fit.scale**trust)
-    # A bias in one step would add up over a forecast.
-    fit = fit._replace(intercept=0 * fit.intercept, scale=fit.scale.clip(LEAST_SCALE))
-    errors = np.concatenate(
-        [piece - history_of(np.nan_to_num(own), fit.order) @ fit.coefficients for piece, own in zip(pieces, clipped)]
-    )
-    errors = (errors / fit.scale[-1])[:: 1 + errors.size // 50_000].clip(-20, 20)
-
-    @torch.no_grad()
-    def set_start(model: TSBN) -> None:
-        emission = model.emission
-        assert isinstance(emission, RealEmission)
-        _set_dynamics(fit, model)
-        sizes = emission.tensor(np.geomspace(0.4, 2.5, 41))[:, None, None]
-        noise = emission.tensor(errors)
-
-        def scores(freedom: float) -> Tensor:
-            """(size, channel)"""
-            if isinstance(emission, StudentT):
-                emission.set_freedom(freedom)
-            return (emission.log_density(noise / sizes) - sizes.log()).nansum(1)
-
-        tried = FREEDOMS if len(noise) >= MANY_ERRORS else FREEDOMS[:1]
-        best = scores(max(tried, key=lambda freedom: float(scores(freedom).amax(0).sum())))
-        emission.log_variance.bias[0] = 2 * (USUAL_SIZE * (sizes.flatten()[best.argmax(0)] / USUAL_SIZE) ** trust).log()
-
-    return replace(shape, order=fit.order), set_start
-
-
-def _set_dynamics(fit: Autoregression, model: TSBN) -> None:
+def set_dynamics(fit: Autoregression, model: TSBN) -> None:
     assert isinstance(model.emission, RealEmission)
     model.emission.dynamics.load_state_dict({name: torch.as_tensor(array) for name, array in fit._asdict().items()})
 

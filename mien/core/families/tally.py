@@ -13,7 +13,7 @@ class Tally(Family):
     autoregression = "shared"
 
     def settings(self, shape: Architecture, n_frames: int) -> dict[str, float]:
-        return {"weight_decay": min(1.0, 5000 / n_frames), "patience": 3}
+        return {"weight_decay": min(1.0, 5000 / n_frames), "patience": 3, "is_pathwise": True}
 
     @torch.no_grad()
     def fill(self, network: Network, values: np.ndarray, side: Tensor, rng: np.random.Generator | None) -> np.ndarray:

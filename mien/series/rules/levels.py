@@ -1,6 +1,7 @@
 """Fitting a local level: its power, its seasons, and the say of long taps."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,29 +32,36 @@ QUICK_SPREAD = np.array([0.25, 0.6, 0.15])
 SHORTEST_FOR_TAPS, TAP_CELLS = 40, 150_000
 
 
+class Wish(NamedTuple):
+    """What the user settled."""
+
+    periods: list[int] | None
+    power: float | None
+    must_stay: bool
+
+
 def around_level(
-    sample: Sample,
-    natural: list[int],
-    has_cues: bool,
-    handicap: float | None,
-    are_sensors: bool,
-    declared: list[int] | None,
+    sample: Sample, natural: list[int], has_cues: bool, handicap: float | None, are_sensors: bool, wish: Wish
 ) -> list[Transform]:
     """The transforms from `Power` on, or none where a short autoregression across the channels is clearly better.
 
     Given a `handicap`, the level must forecast better by that factor, and not lose by it on the next frame. Among the
     sensors of one machine a drift is an event that `surprise` should go on showing, so there it must be better by
-    more than chance. `declared` periods are the user's, and with any the level stays.
+    more than chance.
     """
-    must_stay = bool(declared) or (declared is not None and "year" in sample.schema.calendar.parts)
+    must_stay = wish.must_stay
     if must_stay:
         handicap, are_sensors = None, False
     if handicap and sample.usual_length < 2 * SHORTEST_FOR_TAPS:
         return []
-    periods = _periods(sample, natural) if declared is None else declared
+    periods = _periods(sample, natural) if wish.periods is None else wish.periods
     if handicap and not periods:
         return []
-    leading = _leading(sample, _powers(sample.thinned(POWER_CELLS), periods), periods)
+    if wish.power is None:
+        powers = _powers(sample.thinned(POWER_CELLS), periods)
+    else:
+        powers = np.full(sample.values[0].shape[1], float(wish.power))
+    leading = _leading(sample, powers, periods)
     levels = _levels(sample, leading)
     level = _blank_level(levels, leading, periods, sample)
     validation = Validation(sample, leading, levels, periods)

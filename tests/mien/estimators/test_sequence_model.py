@@ -7,11 +7,11 @@ import torch
 from sklearn.base import clone
 
 import mien
-from mien.core import defaults
-from mien.core.jobs import job_of
+from mien.core import jobs
 from mien.core.trainer import Trainer
 from mien.data.sequences import as_sequences
 from mien.data.windows import Corpus
+from mien.training.planning import job_for
 from tests.simulated import autoregression, quick, styled_series
 
 
@@ -130,7 +130,7 @@ def test_a_memory_map_is_not_copied(tmp_path):
 
 
 def test_training_stops_on_held_out_data_and_keeps_the_best(monkeypatch):
-    monkeypatch.setattr(defaults, "Settings", partial(defaults.Settings, check_every=30))
+    monkeypatch.setattr(jobs, "Settings", partial(jobs.Settings, check_every=30))
     noise = np.random.default_rng(0).normal(size=(4, 12, 6))
     model = quick(max_steps=3000, autoregressive=False).fit(noise[:1], validation=noise[1:])
     scores = [row["held_out"] for row in model.history_]
@@ -154,7 +154,7 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_weights(series, monkeypat
 
 
 def test_resuming_ends_with_the_same_weights(walks, tmp_path, monkeypatch):
-    monkeypatch.setattr(defaults, "Settings", partial(defaults.Settings, check_every=20))
+    monkeypatch.setattr(jobs, "Settings", partial(jobs.Settings, check_every=20))
     unbroken, step = quick(max_steps=30).fit(walks), Trainer.step
 
     def interrupted(trainer):
@@ -194,11 +194,11 @@ def test_bad_input_names_its_cause(model, call, message):
         call(model)
 
 
-def test_a_fit_for_labelling_is_short_unless_more_is_asked_for(model, series):
+def test_a_fit_for_labelling_is_short_unless_more_is_asked_for(series):
     def steps(labels, **options):
-        corpus = Corpus(as_sequences(series[0][: len(labels)], labels), model.fitted_.schema)
-        choices = mien.SequenceModel(**options)._choices()
-        return defaults.training_settings(model.pair_.shape, corpus, job_of(corpus, False), choices, 0).max_steps
+        data = as_sequences(series[0][: len(labels)], labels)
+        job = job_for(data, mien.SequenceModel(long_memory=False, **options)._choices())
+        return job.settings(job.starts(Corpus(data, job.schema), None, 0)[0], 0).max_steps
 
     assert [steps(series[1]), steps([None, *series[1][1:]]), steps(["calm", "wild"])] == [300, 300, 4000]
     assert steps(series[1], max_steps=2000) == 2000

@@ -1,38 +1,64 @@
-"""Motion gets a second network, since the one that predicts best runs free badly. It keeps the clips' frames."""
+"""The fit of motion. It gets a second network, since the one that predicts best runs free badly."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from mien.animation.controls import controlled
+from mien.animation.figure import Figure
 from mien.animation.moments.keys import described, principal_axes
 from mien.animation.moments.library import STEADYING, Moments
+from mien.animation.moments.runs import MomentRuns
 from mien.core import scoring
-from mien.core.defaults import Choices
+from mien.core.jobs import Job, Start
 from mien.core.network import Network
 from mien.data.gaps import interpolated
 from mien.data.windows import LONGEST_PIECE, SAMPLE_FRAMES, Corpus, Spans, label_runs, tiles_by_label
 from mien.motion.contacts import standing_in, with_travel
 from mien.motion.features import Rig
 from mien.motion.gait import Gait, measure_gait
-from mien.training.initialise import Start, initialise
 
 # A live frame searches the moments of one class, and a model file holds them all.
 MOST_MOMENTS, MOST_CELLS, LONGEST_CLIP = 40_000, 8_000_000, 4096
+SAMPLER_STEPS = 1200
 
 
-def motion_starts(predictor: Start, choices: Choices, seed: int) -> tuple[Gait | None, list[Start]]:
-    """A figure's gait. Motion also gets a sampler, unless the user chose an autoregression."""
-    schema = predictor.corpus.schema
-    if schema.layout.kind != "motion" or schema.support != "real":
-        return None, []
-    corpus = scoring.with_likely_labels(predictor.network, predictor.corpus)
-    gait = _gait_of(corpus)
-    if choices.autoregressive != "auto":
-        return gait, []
-    choices = replace(choices, autoregressive="none", coupled=False, n_regimes=0, label_features="levels")
-    return gait, [initialise(controlled(corpus, gait) if gait else corpus, None, choices, seed, is_sampler=True)]
+@dataclass(frozen=True)
+class MotionJob(Job):
+    gait: Gait | None = None
+    """It is measured with the starts, for a figure that can travel."""
+
+    def starts(self, corpus: Corpus, validation: Corpus | None, seed: int) -> list[Start]:
+        """The second is the sampler's, unless the user chose an autoregression."""
+        (predictor,) = super().starts(corpus, validation, seed)
+        if self.schema.support != "real":
+            return [predictor]
+        corpus = scoring.with_likely_labels(predictor.network, predictor.corpus)
+        gait = _gait_of(corpus)
+        predictor.job = replace(self, gait=gait)
+        if self.choices.autoregressive != "auto":
+            return [predictor]
+        corpus = controlled(corpus, gait) if gait else corpus
+        choices = replace(self.choices, autoregressive="none", coupled=False, label_features="levels")
+        return [predictor, *SamplerJob(choices, corpus.schema).starts(corpus, None, seed)]
+
+    def generator(self, networks: list[Network], starts: list[Start], seed: int) -> Figure:
+        if len(networks) == 1:
+            return Figure(networks[0], None, self.gait)
+        return MomentRuns(networks[0], networks[1], self.gait, kept_moments(networks[1], starts[1].taught, self.gait))
+
+
+class SamplerJob(Job):
+    """A sampler only ever emits from the units of its training frames, which the first network has labelled."""
+
+    answers = False
+
+    def own_settings(self, start: Start) -> dict[str, Any]:
+        # With one style the network only has to follow the controls.
+        n_steps = SAMPLER_STEPS if len(self.schema.classes) > 1 else SAMPLER_STEPS // 3
+        return super().own_settings(start) | {"max_steps": n_steps, "learning_rate": 4e-3, "is_pathwise": True}
 
 
 def _gait_of(corpus: Corpus) -> Gait | None:
