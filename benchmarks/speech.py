@@ -10,7 +10,7 @@ from datasets import command, show, timed
 import mien
 from coding import nystrom
 from coding.streaming import fit_streaming
-from mien.estimators.labels import class_indices
+from mien.estimators.codes.labels import class_indices
 
 
 def load(folder):

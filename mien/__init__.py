@@ -12,17 +12,17 @@ if TYPE_CHECKING:
     from mien.data.sequences import Sequences as Sequences
     from mien.errors import InputError as InputError
     from mien.estimators.cause_model import CauseModel as CauseModel
-    from mien.estimators.frame_coder import FrameCoder as FrameCoder
-    from mien.estimators.image_classifier import ImageClassifier as ImageClassifier
-    from mien.estimators.image_coder import ImageCoder as ImageCoder
+    from mien.estimators.codes.frame_coder import FrameCoder as FrameCoder
+    from mien.estimators.codes.image_classifier import ImageClassifier as ImageClassifier
+    from mien.estimators.codes.image_coder import ImageCoder as ImageCoder
+    from mien.estimators.codes.linear_svm import LinearSVM as LinearSVM
+    from mien.estimators.codes.series_classifier import SeriesClassifier as SeriesClassifier
+    from mien.estimators.codes.series_coder import SeriesCoder as SeriesCoder
+    from mien.estimators.codes.speech_classifier import SpeechClassifier as SpeechClassifier
     from mien.estimators.labeller import Labeller as Labeller
-    from mien.estimators.linear_svm import LinearSVM as LinearSVM
     from mien.estimators.loading import load as load
     from mien.estimators.sequence_model import SequenceModel as SequenceModel
-    from mien.estimators.series_classifier import SeriesClassifier as SeriesClassifier
-    from mien.estimators.series_coder import SeriesCoder as SeriesCoder
-    from mien.estimators.speech_classifier import SpeechClassifier as SpeechClassifier
-    from mien.estimators.stream import Stream as Stream
+    from mien.estimators.streams.stream import Stream as Stream
     from mien.io.images import Images as Images
     from mien.io.images import read_images as read_images
     from mien.io.reading import read_sequences as read_sequences
@@ -36,21 +36,21 @@ __version__ = "0.6.0"
 
 _HOMES = {
     "CauseModel": "estimators.cause_model",
-    "FrameCoder": "estimators.frame_coder",
-    "ImageClassifier": "estimators.image_classifier",
-    "SpeechClassifier": "estimators.speech_classifier",
+    "FrameCoder": "estimators.codes.frame_coder",
+    "ImageClassifier": "estimators.codes.image_classifier",
+    "SpeechClassifier": "estimators.codes.speech_classifier",
     "read_speech": "io.speech",
-    "ImageCoder": "estimators.image_coder",
+    "ImageCoder": "estimators.codes.image_coder",
     "Images": "io.images",
     "Speech": "io.speech",
     "InputError": "errors",
     "Labeller": "estimators.labeller",
-    "LinearSVM": "estimators.linear_svm",
+    "LinearSVM": "estimators.codes.linear_svm",
     "SequenceModel": "estimators.sequence_model",
-    "SeriesClassifier": "estimators.series_classifier",
-    "SeriesCoder": "estimators.series_coder",
+    "SeriesClassifier": "estimators.codes.series_classifier",
+    "SeriesCoder": "estimators.codes.series_coder",
     "Sequences": "data.sequences",
-    "Stream": "estimators.stream",
+    "Stream": "estimators.streams.stream",
     "bouncing_balls": "data.balls",
     "pumps": "data.pumps",
     "load": "estimators.loading",

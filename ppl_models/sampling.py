@@ -1,6 +1,5 @@
 """Ancestral sampling: the model running free on its own output."""
 
-import copy
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -42,7 +41,6 @@ def generate(
     generator: Generator | None = None,
     compiled: bool = True,
     mirrored: bool = False,
-    linear: bool = False,
     follower: Follower | None = None,
     noise: Tensor | None = None,
 ) -> Tensor:
@@ -59,7 +57,6 @@ def generate(
         generator: The source of noise. Without it, torch's global one.
         compiled: False runs the plain torch loop.
         mirrored: Each second chain gets the opposite noise of the one before, which steadies their mean.
-        linear: For real values, run only the linear prediction and its noise, without the network.
         follower: For a model with a context, what keeps the chains' cues up to date.
         noise: Uniform (chain, time, unit + channel) numbers to use in place of the generator's.
 
@@ -69,7 +66,7 @@ def generate(
     shape = model.shape
     n_chains, n_frames, _ = side.shape
     past = Past.blank(model, n_chains) if past is None else past
-    chains = start_chains(without_corrections(model) if linear else model, past, temperature, compiled, follower)
+    chains = start_chains(model, past, temperature, compiled, follower)
     fade = fading(model, damping)
     width = shape.n_units + shape.n_channels
     step = max(1, NOISE_CELLS // (n_chains * width))
@@ -90,15 +87,6 @@ def start_chains(
     if compiled and not follower and past.frames.device.type == "cpu" and model.emission.compiled():
         return CompiledChains(model, pasts, temperature)
     return PlainChains(model, pasts, temperature, follower)
-
-
-def without_corrections(model: TSBN) -> TSBN:
-    """A copy whose emission is only the linear prediction and its noise."""
-    plain = copy.deepcopy(model)
-    for name, parameter in plain.emission.named_parameters():
-        if name.startswith(("location.", "log_variance.", "coupling")):
-            parameter.data.zero_()
-    return plain
 
 
 def fading(model: TSBN, damping: float) -> Tensor:

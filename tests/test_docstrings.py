@@ -5,6 +5,8 @@ import pkgutil
 import re
 from pathlib import Path
 
+from sklearn.base import BaseEstimator
+
 from mien.cli import app
 
 # Torch calls these, and documents them.
@@ -14,7 +16,8 @@ HOOKS = ("forward",)
 def lacking(value):
     """What a class's or a function's docstring leaves out."""
     text, signature = inspect.getdoc(value) or "", inspect.signature(value)
-    if inspect.isclass(value) and hasattr(value, "__annotations__") and "__init__" not in inspect.getsource(value):
+    is_record = inspect.isclass(value) and not issubclass(value, BaseEstimator)
+    if is_record and hasattr(value, "__annotations__") and "__init__" not in inspect.getsource(value):
         return [] if value.__doc__ and not value.__doc__.startswith(f"{value.__name__}(") else ["a docstring"]
     found = [
         name

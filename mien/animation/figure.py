@@ -1,6 +1,6 @@
 """The generator of motion from a network's free runs. `moments` has the one that keeps the clips' frames."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -8,15 +8,12 @@ import numpy as np
 
 from mien.animation import running
 from mien.animation.animator import Animator
-from mien.animation.bridging import run_across
 from mien.animation.controls import controlled
-from mien.animation.helm import SteeredRun
 from mien.animation.mending import LONG_GAP, Gap, mend
 from mien.animation.requests import Made, Request, Steering, with_a_class
+from mien.animation.running import SteeredRun
 from mien.core.free_runs import FreeRuns, Occasion
-from mien.core.generation import Origin, side_of
-from mien.core.live import LiveRun
-from mien.core.network import Network
+from mien.core.generation import Origin
 from mien.core.scoring import with_likely_labels
 from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
@@ -26,32 +23,13 @@ from mien.motion.gait import Gait
 
 @dataclass(frozen=True)
 class Figure(FreeRuns):
-    second: Network | None
-    """A network that does the sampling, since the one that predicts best runs free badly."""
     gait: Gait | None
     """For a figure that can travel. It is then steered, and its feet are planted."""
-
-    @property
-    def sampler(self) -> Network:
-        return self.second or self.network
 
     @cached_property
     def animator(self) -> Animator:
         assert self.gait
         return Animator(self.network.schema, self.gait)
-
-    def sample(self, weights: np.ndarray, occasion: Occasion) -> np.ndarray:
-        """Unsteered. A second network goes straight on, at each style's usual speed."""
-        if not self.second:
-            return super().sample(weights, occasion)
-        n_lacking = self.second.pair.shape.n_covariates - occasion.covariates.shape[1]
-        side = side_of(self.second.pair.model, weights, np.pad(occasion.covariates, ((0, 0), (0, n_lacking))))
-        if not (prime := occasion.prime):
-            return self._from_scratch(side, occasion)
-        frames = running.onward(
-            self.second, prime, (0, prime.lengths[0]), side, occasion.temperature, occasion.generator
-        )
-        return self.second.schema.decode(frames)
 
     def steered(self, weights: np.ndarray, occasion: Occasion, steering: Steering) -> np.ndarray:
         """(time, channel) motion under (time, class) weights. It knows its route."""
@@ -59,14 +37,7 @@ class Figure(FreeRuns):
         return self.animator.animate(make, with_a_class(weights), steering, occasion.rng, occasion.prime_frames)
 
     def live(self, weights: np.ndarray, occasion: Occasion, origin: Origin, recent: Sequences | None) -> Any:
-        if recent and self.second:
-            clip = self._as_read(Corpus(recent, self.network.schema))
-            side = side_of(self.second.pair.model, weights, clip.covariates[0][None, -1:])
-            history = running.history_at(self.second.pair, clip, (0, clip.lengths[0]), side, occasion.generator)
-            origin = origin._replace(history=history)
-        # A second network has no transforms of its own.
-        network = replace(self.sampler, schema=self.network.schema)
-        run = LiveRun(network, origin if recent else None, weights, occasion.covariates[0], occasion.generator)
+        run = super().live(weights, occasion, origin, recent)
         return SteeredRun(run, self.animator) if self.gait else run
 
     def bridge(
@@ -102,6 +73,5 @@ class Figure(FreeRuns):
         return running.paced(self.animator, run, request)
 
     def _across(self, gap: Gap) -> Made | None:
-        if not self.second or not gap.travels:
-            return None
-        return Made(run_across(self.animator, self.second, self._as_read, gap))
+        """Movement for a long gap. A free run has none that is better than smoothing."""
+        return None

@@ -46,8 +46,8 @@ class MotionJob(Job):
 
     def generator(self, networks: list[Network], starts: list[Start], seed: int) -> Figure:
         if len(networks) == 1:
-            return Figure(networks[0], None, self.gait)
-        return MomentRuns(networks[0], networks[1], self.gait, kept_moments(networks[1], starts[1].taught, self.gait))
+            return Figure(networks[0], self.gait)
+        return MomentRuns(networks[0], self.gait, networks[1], kept_moments(networks[1], starts[1].taught, self.gait))
 
 
 class SamplerJob(Job):

@@ -1,22 +1,15 @@
-"""Steering a network's free run, and going on from a real clip."""
+"""Steering a network's free run: as a whole, or one frame at a time."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
-import torch
 from scipy.interpolate import CubicSpline
-from torch import Generator, Tensor
 
-from guides import Pair
 from mien.animation.animator import Animator
-from mien.animation.requests import Made, Request
-from mien.core import generation
-from mien.core.network import Network
-from mien.data.windows import Corpus
+from mien.animation.requests import EASING, Made, Request, Steering
+from mien.core.live import LiveRun
 from mien.motion import routes
-from ppl_models.sampling import Past
-from ppl_models.site import uniform
+from mien.motion.routes import SLOW
 
 # Told the very same turn all the time, the network keeps to the few real moments that had it, and moves too little.
 # So in an unsteered run its turn wavers by this share of the clips' own, which is then taken out of the root.
@@ -46,19 +39,44 @@ def paced(animator: Animator, run: Run, request: Request) -> Made:
     return Made(routes.with_moves(rig, frames, steps, own + turns - pace * asked))
 
 
-def onward(
-    sampler: Network, corpus: Corpus, end: tuple[int, int], side: Tensor, temperature: float, generator: Generator
-) -> np.ndarray:
-    """Encoded (chain, time, channel) frames that follow a clip's first frames; `end` has its row and their number."""
-    history = history_at(sampler.pair, corpus, end, side, generator)
-    return generation.frames_after(sampler, history, side, temperature, generator)
+class SteeredRun:
+    """Steering by feedback: the errors in heading and in distance so far are paid back over the next frames."""
 
+    def __init__(self, run: LiveRun, animator: Animator) -> None:
+        self.run = run
+        self.gait = animator.gait
+        self.easing = min(1, 1 / (EASING * animator.rate))
+        self.gain = min(0.5, 1 / (SLOW * animator.rate))
+        self.steps = animator.rig.moves[:2]
+        self.turns = animator.rig.moves[2]
+        # For the step and for the turn: what is wanted, the error so far, and the network's lasting bias.
+        self.wanted, self.error, self.bias = np.zeros((3, 2), complex)
 
-@torch.no_grad()
-def history_at(pair: Pair, corpus: Corpus, end: tuple[int, int], side: Tensor, generator: Generator) -> Past:
-    """Where chains stand after those frames. Unknown labels are those that `side` starts with."""
-    row, length = end
-    batch = corpus.batch(pair.model, np.array([[row, max(0, length - generation.TAIL), length]]))
-    batch = replace(batch, side=pair.under(batch, side[:, :1, 1 : 1 + pair.shape.n_classes]))
-    hidden = pair.guide.draw(batch, uniform((*batch.shape, pair.shape.n_units), side, generator))[:, 0]
-    return generation.history_after(pair.model, batch.frames, hidden, length == 1)
+    @property
+    def weights(self) -> np.ndarray:
+        return self.run.weights
+
+    def step(
+        self, weights: np.ndarray | None, covariates: np.ndarray, temperature: float, steering: Steering | None = None
+    ) -> np.ndarray:
+        """The next (channel,) frame. The style eases towards the (class,) weights."""
+        eased = self.weights if weights is None else self.weights + (weights - self.weights) * self.easing
+        controls = self._controls(eased, steering or Steering())
+        return self._corrected(self.run.step(eased, np.r_[covariates, controls], temperature))
+
+    def _controls(self, weights: np.ndarray, steering: Steering) -> np.ndarray:
+        weights = weights if len(weights) else np.ones(1)
+        velocity = complex(self.gait.velocity(weights))
+        usual = abs(velocity)
+        speed = usual if steering.speed is None else steering.speed[0]
+        turn = 0.0 if steering.turn is None else steering.turn[0]
+        self.wanted = np.array([speed * (velocity / usual if usual else 1), turn])
+        return self.gait.controls(weights, *self.gait.within_reach(weights, speed, turn))
+
+    def _corrected(self, frame: np.ndarray) -> np.ndarray:
+        made = np.array([complex(*frame[self.steps]), frame[self.turns]]) - self.bias - self.gain * self.error
+        self.error += made - self.wanted
+        self.bias += self.gain**2 / 4 * self.error
+        frame[self.steps] = made[0].real, made[0].imag
+        frame[self.turns] = made[1].real
+        return frame

@@ -44,7 +44,7 @@ def _from_each_start(bouts: "pd.DataFrame", sequences: "mien.Sequences") -> "pd.
     """On the data's own time axis, as seconds from each recording's first frame."""
     import pandas as pd
 
-    from mien.estimators.data_frames import Given
+    from mien.io.data_frames import Given
 
     data = Given(sequences)
     rate = sequences.layout.frame_rate

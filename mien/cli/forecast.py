@@ -64,9 +64,9 @@ def forecast(
 
     from mien.data.sequences import row_of, time_axis
     from mien.data.time_axis import Times
-    from mien.estimators.data_frames import QUANTILES, Given, checked_quantiles, statistics
-    from mien.estimators.totals import past_totals
+    from mien.io.data_frames import QUANTILES, Given, checked_quantiles, statistics
     from mien.io.tables.future import read_future
+    from mien.series.totals import past_totals
 
     check_output(out, (*TABLES, *PICTURES), model, future, *sources(data, reading))
     is_picture = out.suffix.lower() in PICTURES
@@ -115,8 +115,8 @@ def forecast(
 
 
 def _groups(source: "Source", column: str) -> list[str]:
-    from mien.estimators.data_frames import Given
-    from mien.estimators.totals import groups_of, one_each
+    from mien.io.data_frames import Given
+    from mien.series.totals import groups_of, one_each
 
     if not source.table:
         return groups_of(Given(source.sequences), column)

@@ -7,7 +7,7 @@ import mien
 from mien.errors import InputError
 
 if TYPE_CHECKING:
-    from mien.estimators.styles import Blend
+    from mien.data.styles import Blend
 
 
 def schedule(texts: list[str] | None, model: "mien.SequenceModel") -> "list[tuple[float, Blend]] | None":

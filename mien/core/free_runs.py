@@ -14,8 +14,8 @@ from mien.core.live import LiveRun
 from mien.core.network import Network
 from mien.core.origins import pasts_at
 from mien.data.sequences import Sequences
+from mien.data.transforms import repeated
 from mien.data.windows import Corpus
-from mien.transforms.chain import repeated
 from ppl_models import TSBN
 from ppl_models.layers import pushed
 

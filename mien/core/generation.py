@@ -7,7 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from mien.core.network import Network
-from mien.transforms.chain import States, repeated
+from mien.data.transforms import States, repeated
 from ppl_models import TSBN, generate
 from ppl_models.batch import Frames
 from ppl_models.context import Follower
@@ -59,14 +59,11 @@ def run_on(
     """(chain, time, channel) values in the user's units. `mirrored` chains are forecasts."""
     transforms = network.schema.transforms
     covariates = covariates_in(network, side)
-    level = network.schema.level
-    follower = level.follower(origin.states[-1]) if level else None
-    if follower:
-        follower.levels = []
+    undone: list[np.ndarray] = []
+    follower = transforms.last.follower(origin.states[-1], undone)
     frames = frames_after(network, origin.history, side, temperature, generator, mirrored, follower, noise)
-    if follower and follower.levels:
-        # The follower has undone the level already.
-        return transforms.leading.inverse(np.concatenate(follower.levels, 1), covariates, origin.states[:-1])[0]
+    if undone:
+        return transforms.leading.inverse(np.concatenate(undone, 1), covariates, origin.states[:-1])[0]
     return transforms.inverse(frames, covariates, origin.states)[0]
 
 
@@ -81,16 +78,16 @@ def frames_after(
     noise: Tensor | None = None,
 ) -> np.ndarray:
     """The same as the network's frames."""
+    model, widening = network.tuning.after_a_past(network.pair.model, mirrored)
     frames = generate(
-        network.pair.model,
+        model,
         side,
         history,
-        temperature=temperature * network.tuning.widening,
+        temperature=temperature * widening,
         damping=network.tuning.damping,
         grace=UNDAMPED_STEPS,
         generator=generator,
         mirrored=mirrored,
-        linear=mirrored and network.tuning.linear_forecasts,
         follower=follower,
         noise=noise,
     )

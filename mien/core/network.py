@@ -9,7 +9,7 @@ from guides import Pair
 from mien.data.schema import Schema
 from mien.errors import check_limit
 from mien.labels.frame_labeller import FrameLabeller
-from ppl_models import Architecture
+from ppl_models import TSBN, Architecture
 
 
 @dataclass
@@ -25,10 +25,6 @@ class Tuning:
     """The chance that the label changes from one frame to the next."""
     temperature: float = 1.0
     """What scales the noise of samples, unless the user says."""
-    linear_forecasts: bool = False
-    """Whether forecasts leave the trained network out."""
-    widening: float = 1.0
-    """What the noise after a past is multiplied by."""
     usual_surprise: list[float] = field(default_factory=list)
     """The surprise of held-out frames at 101 evenly spaced ranks."""
     usual_sizes: list[list[float]] = field(default_factory=list)
@@ -36,8 +32,15 @@ class Tuning:
     n_particles: int = 32
     block: int = 4
     """The filter's particles for each label, and the frames between its resamplings."""
-    robust_gaps: bool = True
-    """Whether gaps are filled with heavy tails and around the clip's own level."""
+
+    def after_a_past(self, model: TSBN, is_forecast: bool) -> tuple[TSBN, float]:
+        """The model that runs on from real frames, and a factor on its noise."""
+        return model, 1.0
+
+    @property
+    def gap_priors(self) -> tuple[float, float]:
+        """The degrees of freedom of errors around a gap, and the frames that show a clip's own level."""
+        return 3, 5
 
 
 @dataclass

@@ -31,9 +31,9 @@ def pasts_at(network: Network, corpus: Corpus, origins: Sequence[tuple[int, int]
     shape = network.pair.shape
     is_open = corpus.has_unknown(corpus.whole())
     chances = label_chances(network, corpus) if is_open.any() else []
-    n_filtered = SHORTEST_BLOCK if shape.clipped or shape.n_cues else 4 * SHORTEST_BLOCK if shape.past.learned else TAIL
-    if network.schema.level and not chances and not network.reads_units:
-        n_filtered = 0
+    n_filtered = 4 * SHORTEST_BLOCK if shape.past.learned else TAIL
+    if network.schema.transforms.last.holds_the_past:
+        n_filtered = SHORTEST_BLOCK if chances or network.reads_units else 0
     for row, own in groupby(origins, lambda origin: origin[0]):
         values = corpus.arrays[row]
         span = row, 0, corpus.lengths[row]

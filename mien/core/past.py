@@ -13,8 +13,8 @@ from torch import Generator, Tensor
 from mien.core.generation import Origin, history_after, side_of
 from mien.core.network import Network
 from mien.core.reading import Reader, Seen
+from mien.data.transforms import repeated
 from mien.linear import chains
-from mien.transforms.chain import repeated
 from ppl_models import Batch, sampling
 from ppl_models.emissions import RealEmission
 from ppl_models.layers import CENTRE

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.core.network import Network
-from mien.transforms.chain import States
+from mien.data.transforms import States
 from ppl_models.batch import Frames
 
 # Standard errors from the linear prediction. A cell further off may be a spike.

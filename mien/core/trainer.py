@@ -4,7 +4,7 @@ import copy
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -248,45 +248,6 @@ class Trainer:
             total += float(terms.clamp(min=terms.median() - max(200, 10 * pair.shape.n_channels)).sum())
         score = float(self.team.total(np.array([total]))[0] / span_lengths(spans).sum())
         return score if math.isfinite(score) else -1e30
-
-    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        """Everything that `restore` needs to go on as if training had not stopped."""
-        tensors = {
-            f"{role}.{name}": tensor
-            for role in ("pair", "averaged", "best")
-            for name, tensor in getattr(self, role).state_dict().items()
-        }
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"adam.{index}.{name}": tensor for name, tensor in moments.items()}
-        return tensors, asdict(self.progress)
-
-    def can_restore(self, tensors: dict[str, Tensor]) -> bool:
-        """Whether the tensors are those of this network, around the same linear start. The classifier may differ."""
-        own = {f"pair.{name}": tensor.cpu() for name, tensor in self.pair.state_dict().items()}
-        if any(_shapes(own, part) != _shapes(tensors, part) for part in ("pair.model.", "pair.guide.")):
-            return False
-        return all(own[name].allclose(tensors[name], 0.05, 0.01) for name in own if name.endswith("dynamics.scale"))
-
-    def restore(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
-        def under(prefix: str) -> dict[str, Tensor]:
-            return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-
-        # An earlier release's classifier reads other features. The new one, at its closed-form start, takes its place.
-        own = {f"pair.{name}": tensor for name, tensor in self.pair.state_dict().items()}
-        is_other = _shapes(own, "pair.classifier.") != _shapes(tensors, "pair.classifier.")
-        for role in ("pair", "averaged", "best"):
-            for name, part in getattr(self, role).named_children():
-                if not (is_other and name == "classifier"):
-                    part.load_state_dict(under(f"{role}.{name}."))
-        fresh = set(self.pair.classifier.parameters()) if is_other and self.pair.classifier else set()
-        ordered = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
-        moments = {index: under(f"adam.{index}.") for index, own in enumerate(ordered) if own not in fresh}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
-        self.progress = Progress(**progress)
-
-
-def _shapes(tensors: dict[str, Tensor], prefix: str) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 def _parameter_groups(pair: Pair, settings: Settings) -> list[dict[str, Any]]:

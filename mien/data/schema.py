@@ -8,11 +8,11 @@ import numpy as np
 
 from mien.data.calendar import Calendar
 from mien.data.names import name_key
+from mien.data.scalings import Constants, Counting, Scaling
 from mien.data.sequences import Label, Layout, Sequences, blocks
 from mien.data.time_axis import TimeAxis, Times
+from mien.data.transforms import Transform, Transforms
 from mien.errors import InputError, check_limit
-from mien.transforms import Constants, Counting, LocalLevel, Scaling, Transforms
-from mien.transforms.base import Transform
 from ppl_models.emissions import BY_NAME
 
 
@@ -73,11 +73,6 @@ class Schema:
     def transforms(self) -> Transforms:
         """From the user's values to the network's frames."""
         return Transforms(self.steps or self.plain_steps)
-
-    @property
-    def level(self) -> LocalLevel | None:
-        """What follows each series, if anything does."""
-        return self.transforms.find(LocalLevel)
 
     @cached_property
     def category_sizes(self) -> np.ndarray:

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from mien.transforms import Transforms
-from mien.transforms.base import Passed
-from mien.transforms.chain import States
+from mien.data.transforms import Passed, States, Transforms
 
 PIECE_CELLS = 2**16
 # With its cues, a cell takes some 350 bytes.

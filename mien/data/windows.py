@@ -11,7 +11,7 @@ from mien.data.gaps import interpolated
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences, time_axis
 from mien.data.transformed import Transformed
-from mien.transforms.chain import repeated
+from mien.data.transforms import repeated
 from ppl_models import TSBN, Batch
 from ppl_models.context import Follower
 

@@ -10,18 +10,17 @@ from mien.core.network import Network
 from mien.core.origins import pasts_at
 from mien.data.calendar import natural_periods
 from mien.data.local_clock import on_wall_clock, wall_places
+from mien.data.novelty import warn_of_novelty
 from mien.data.sequences import Covariates, Labels, SequenceData, Sequences
 from mien.data.windows import Corpus
 from mien.diagnostics import forecasters
 from mien.diagnostics.baselines import carried_forward, with_total
 from mien.diagnostics.unseen import fair_trial
 from mien.diagnostics.verdicts import verdict
-from mien.errors import InputError, check_limit
-from mien.estimators.checks import check_count
-from mien.estimators.data_frames import as_read_by
-from mien.estimators.novelty import warn_of_novelty
+from mien.errors import InputError, check_count, check_limit
 from mien.estimators.sampling import generators
 from mien.estimators.sequence_model import SequenceModel
+from mien.io.data_frames import as_read_by
 from mien.series import forecasting
 from mien.series.unknown_year import with_unknown_year
 

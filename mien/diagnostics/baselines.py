@@ -13,9 +13,9 @@ from mien.diagnostics.labellers import judge_labels
 from mien.diagnostics.unseen import Trial, fair_trial
 from mien.diagnostics.verdicts import verdict
 from mien.errors import InputError
-from mien.estimators.data_frames import as_read_by
 from mien.estimators.labeller import Labeller
 from mien.estimators.sequence_model import SequenceModel
+from mien.io.data_frames import as_read_by
 from mien.linear.smoothing import history_of
 
 N_FOLDS = 5

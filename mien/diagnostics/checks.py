@@ -15,8 +15,8 @@ from mien.diagnostics.baselines import new_scores, with_total
 from mien.diagnostics.motion import MotionChecks, check_motion
 from mien.diagnostics.unseen import FEWEST_NEW, Trial, fair_trial, first_new
 from mien.errors import InputError
-from mien.estimators.data_frames import as_read_by
 from mien.estimators.sequence_model import SequenceModel
+from mien.io.data_frames import as_read_by
 from mien.io.inference_data import pareto_k
 
 MAX_SEQUENCES, MAX_FRAMES, MAX_CELLS = 40, 3000, 500_000

@@ -13,12 +13,12 @@ from coding.gp import GPClassifier
 from mien.data.randomness import Seed, numpy_generator
 from mien.data.sequences import Sequences
 from mien.errors import InputError
-from mien.estimators.image_classifier import ImageClassifier
-from mien.estimators.image_coder import ImageCoder, kernel_sample
-from mien.estimators.labels import held_out_rows
-from mien.estimators.series_classifier import SeriesClassifier
-from mien.estimators.series_coder import SeriesCoder
-from mien.estimators.speech_classifier import SpeechClassifier
+from mien.estimators.codes.image_classifier import ImageClassifier
+from mien.estimators.codes.image_coder import ImageCoder, kernel_sample
+from mien.estimators.codes.labels import held_out_rows
+from mien.estimators.codes.series_classifier import SeriesClassifier
+from mien.estimators.codes.series_coder import SeriesCoder
+from mien.estimators.codes.speech_classifier import SpeechClassifier
 from mien.io.images import Images
 from mien.io.inference_data import inference_data
 from mien.io.speech import Speech

@@ -1,6 +1,6 @@
 """The estimator for hidden on/off causes."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,19 +24,19 @@ from mien.core.generation import side_of
 from mien.core.network import Network, Tuning
 from mien.core.plan import WHY_EMISSION, Plan
 from mien.core.surprise import percentiles
+from mien.data.frames import encoded_controls
 from mien.data.randomness import Seed
 from mien.data.schema import Schema
 from mien.data.sequences import Covariates, Label, Labels, SequenceData, Sequences
 from mien.data.summary import Summary
 from mien.data.windows import Corpus
-from mien.errors import InputError, check_limit
-from mien.estimators.cause_stream import CauseStream
-from mien.estimators.checks import check_choice, check_count
-from mien.estimators.data_frames import Given, Tables, as_read_by, given
-from mien.estimators.sampling import encoded_controls, generators
+from mien.errors import InputError, check_choice, check_count, check_limit
+from mien.estimators.sampling import generators
 from mien.estimators.stored import Stored, label_array, stored_parameters
+from mien.estimators.streams.causes import CauseStream
 from mien.estimators.watched import Watching
 from mien.fitted import Fitted
+from mien.io.data_frames import Given, Tables, as_read_by, given
 from mien.io.inference_data import inference_data
 from mien.series.rules import are_small_counts
 from mien.storage import networks as storage
@@ -47,6 +47,7 @@ EMISSIONS = ("auto", "student_t", "bernoulli", "negative_binomial")
 FEWEST_FRAMES, MOST_CHANNELS, BURN_IN = 30, 1000, 200
 
 
+@dataclass(repr=False, eq=False)
 class CauseModel(Watching, Stored):
     """Explains sequences by hidden causes that are on or off, such as pumps behind pressures.
 
@@ -79,13 +80,11 @@ class CauseModel(Watching, Stored):
 
     _kind = "causes"
 
-    def __init__(
-        self, n_causes: int | str = "auto", random_state: Seed = None, progress: bool = True, *, emission: str = "auto"
-    ) -> None:
-        self.n_causes = n_causes
-        self.random_state = random_state
-        self.progress = progress
-        self.emission = emission
+    n_causes: int | str = "auto"
+    random_state: Seed = None
+    progress: bool = True
+    _: KW_ONLY
+    emission: str = "auto"
 
     def fit(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> Self:
         """Search for the causes.

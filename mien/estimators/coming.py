@@ -8,17 +8,19 @@ import pandas as pd
 
 from mien.core.network import Network
 from mien.core.origins import pasts_at
+from mien.data.frames import given_controls
 from mien.data.local_clock import on_wall_clock, steps_ahead
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences, as_pandas, time_axis
 from mien.data.windows import Corpus
 from mien.errors import InputError
-from mien.estimators.data_frames import Given
-from mien.estimators.sampling import Noise, given_controls
-from mien.estimators.stand_in import outgrown, stand_in
+from mien.estimators.sampling import Noise
+from mien.estimators.stand_in import stand_in
+from mien.io.data_frames import Given
 from mien.io.options import listed
 from mien.series import forecasting
 from mien.series.joint import N_CHANGES, JointNoise
+from mien.series.outgrown import outgrown
 from mien.series.unknown_year import with_unknown_year
 
 ADVICE = "--future (future_covariates=)"
@@ -45,12 +47,6 @@ def check_steady(schema: Schema, changes: np.ndarray, place: str, option: str) -
     if changes.any():
         names = np.array(schema.covariate_names)[changes].tolist()
         raise InputError(f"{place}: the covariate(s) {listed(names)} change, so give their coming values as {option}")
-
-
-def has_ids(network: Network, sequences: Sequences) -> bool:
-    """Whether the sequences are series of a panel, whose forecasts may be added up. One of them alone still is."""
-    is_panel = len(sequences) > 1 or bool(sequences.layout.details.get("roles", {}).get("id"))
-    return is_panel and network.schema.level is not None
 
 
 def forecasts(

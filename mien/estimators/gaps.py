@@ -9,11 +9,12 @@ from mien.data.local_clock import by_wall_clock
 from mien.data.schema import Schema
 from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
-from mien.estimators.stand_in import RECENT, outgrown, stand_in
+from mien.estimators.stand_in import stand_in
 from mien.fitted import Fitted
 from mien.motion import routes
 from mien.motion.features import Rig
 from mien.series.imputation import fill_gaps
+from mien.series.outgrown import outgrown_at_gaps
 
 Filler = Callable[[np.random.Generator | None], list[np.ndarray]]
 """Gives (time, channel) values for each sequence: the mean, or one draw from a generator."""
@@ -56,7 +57,7 @@ def joined(fitted: Fitted, corpus: Corpus, n_frames: int) -> np.ndarray:
 def gap_filler(fitted: Fitted, data: Sequences) -> Filler:
     others = {}
     for row, values in enumerate(data):
-        if (channels := _outgrown_at_gaps(fitted.schema, values)).any():
+        if (channels := outgrown_at_gaps(fitted.schema, values)).any():
             others[row] = channels, *stand_in(fitted.schema, data[[row]], channels)
 
     def fill(rng: np.random.Generator | None) -> list[np.ndarray]:
@@ -69,13 +70,3 @@ def gap_filler(fitted: Fitted, data: Sequences) -> Filler:
         return found
 
     return fill
-
-
-def _outgrown_at_gaps(schema: Schema, values: np.ndarray) -> np.ndarray:
-    """(channel,) whether the values up to some gap, or just after it, are of another kind."""
-    gaps = np.isnan(values)
-    found = np.zeros(values.shape[1], bool)
-    half = RECENT // 2
-    for start in np.unique(np.flatnonzero(gaps.any(1)) // half) * half:
-        found |= outgrown(schema, values[: start + RECENT]) & gaps[start : start + half].any(0)
-    return found

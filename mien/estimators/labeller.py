@@ -1,6 +1,6 @@
 """The estimator for labels by the frame, and for regimes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +18,11 @@ from mien.data.schema import Schema
 from mien.data.sequences import Label, Labels, SequenceData, frame_labels
 from mien.data.summary import Summary, natural_emission
 from mien.data.windows import Corpus
-from mien.errors import InputError
-from mien.estimators import segments
-from mien.estimators.checks import check_count
-from mien.estimators.data_frames import Given, Tables, as_read_by, given
+from mien.errors import InputError, check_count
 from mien.estimators.stored import Stored, label_array, stored_parameters
+from mien.io.data_frames import Given, Tables, as_read_by, given
 from mien.io.options import listed
+from mien.labels import segments
 from mien.labels.arena import share_an_arena, with_distances, without_distances
 from mien.labels.found import Found
 from mien.labels.frame_labeller import FrameLabeller, place_of_other
@@ -34,6 +33,7 @@ from mien.storage.model_file import Arrays, prefixed, under
 from mien.storage.schemas import pack_schema, unpack_schema
 
 
+@dataclass(repr=False, eq=False)
 class Labeller(Stored):
     """Labels each frame of long recordings, from a few marked bouts or from none.
 
@@ -54,10 +54,9 @@ class Labeller(Stored):
 
     _kind = "labeller"
 
-    def __init__(self, n_regimes: int | str = 0, random_state: Seed = None, progress: bool = True) -> None:
-        self.n_regimes = n_regimes
-        self.random_state = random_state
-        self.progress = progress
+    n_regimes: int | str = 0
+    random_state: Seed = None
+    progress: bool = True
 
     def fit(self, sequences: SequenceData, labels: Labels = None) -> Self:
         """Learn from the marks, and from the time around them.

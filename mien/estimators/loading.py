@@ -5,16 +5,16 @@ from typing import Any
 from mien.errors import InputError
 from mien.estimators.cause_model import CauseModel
 from mien.estimators.checks import check_device
-from mien.estimators.frame_coder import FrameCoder
-from mien.estimators.image_classifier import ImageClassifier
-from mien.estimators.image_coder import ImageCoder
+from mien.estimators.codes.frame_coder import FrameCoder
+from mien.estimators.codes.image_classifier import ImageClassifier
+from mien.estimators.codes.image_coder import ImageCoder
+from mien.estimators.codes.linear_svm import LinearSVM
+from mien.estimators.codes.series_classifier import SeriesClassifier
+from mien.estimators.codes.series_coder import SeriesCoder
+from mien.estimators.codes.speech_classifier import SpeechClassifier
 from mien.estimators.labeller import Labeller
-from mien.estimators.linear_svm import LinearSVM
 from mien.estimators.sequence_model import SequenceModel
-from mien.estimators.series_classifier import SeriesClassifier
-from mien.estimators.series_coder import SeriesCoder
-from mien.estimators.speech_classifier import SpeechClassifier
-from mien.estimators.stream import Stream
+from mien.estimators.streams.stream import Stream
 from mien.io.files import PathLike
 from mien.storage.model_file import read_model, unpacking
 

@@ -2,13 +2,11 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import ArrayLike
 
 from coding.team import Team
 from mien.animation.figure import Figure
@@ -16,18 +14,16 @@ from mien.animation.requests import Steering, with_a_class
 from mien.core import generation
 from mien.core.free_runs import Occasion
 from mien.core.origins import label_chances
-from mien.data.categories import coded
+from mien.data.frames import encoded_controls
 from mien.data.local_clock import on_wall_clock
 from mien.data.randomness import Seed
-from mien.data.schema import Schema
-from mien.data.sequences import Sequences, as_covariates
+from mien.data.sequences import Sequences
+from mien.data.styles import Style, style_weights
 from mien.data.windows import Corpus
-from mien.errors import InputError, check_limit
-from mien.estimators.checks import check_count
-from mien.estimators.data_frames import as_read_by
-from mien.estimators.stream_clock import as_stamp
-from mien.estimators.styles import Style, style_weights
+from mien.errors import InputError, check_count, check_limit
+from mien.estimators.streams.clock import as_stamp
 from mien.fitted import Fitted
+from mien.io.data_frames import as_read_by
 from mien.motion import routes
 from mien.motion.cleaning import without_still_ends
 from mien.series.imputation import fill_gaps
@@ -44,36 +40,6 @@ def local_time(time: Any) -> np.ndarray:
 def generators(random_state: Seed) -> Noise:
     seed = Team().seed(random_state)
     return np.random.default_rng(seed), torch.Generator().manual_seed(seed)
-
-
-def encoded_controls(schema: Schema, covariates: ArrayLike | None, n_frames: int | None) -> np.ndarray:
-    """(time or 1, n) covariates for a free run. Without any, their training mean. None is any length."""
-    if covariates is None:
-        return np.zeros((1, schema.n_covariates))
-    return schema.encode_covariates(given_controls(schema, covariates, n_frames))
-
-
-def given_controls(schema: Schema, covariates: Any, n_frames: int | None, are_coming: bool = True) -> np.ndarray:
-    """The user's covariates as checked (time or 1, n) numbers. Coming ones must be near those of training."""
-    if schema.layout.covariates and hasattr(covariates, "keys"):
-        names = tuple(map(str, covariates.keys()))
-        if not all(name.isdigit() for name in names):
-            places = replace(schema.layout, columns=names).places_of(schema.layout.covariates)
-            columns = [covariates[list(covariates.keys())[at]] for at in places]
-            covariates = np.stack(list(map(partial(coded, schema.layout), schema.layout.covariates, columns)), -1)
-    if len(schema.covariate_centre) == 1:
-        covariates = np.reshape(covariates, (-1, 1))
-    n_frames = n_frames or len(np.atleast_2d(np.asarray(covariates, object)))
-    found = as_covariates(covariates, "the controls", n_frames)
-    if are_coming and found.shape[1] == len(schema.covariate_centre):
-        low, high = schema.covariate_reach
-        for step, column in np.argwhere(((found < low) | (found > high)) & (schema.category_sizes == 0))[:1]:
-            raise InputError(
-                f"the covariate {schema.covariate_names[column]} is to be {found[step, column]:g}, but training "
-                f"only shows its effect from {schema.covariate_range[0, column]:g} to "
-                f"{schema.covariate_range[1, column]:g}; check its units, or fit on data that has such values"
-            )
-    return found
 
 
 def checked_temperature(fitted: Fitted, temperature: float | None) -> float:

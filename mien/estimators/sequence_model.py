@@ -12,32 +12,35 @@ from numpy.typing import ArrayLike
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
+from mien.animation.requests import steering_of
 from mien.core import posterior, scoring, votes
 from mien.core.plan import Choices
 from mien.core.surprise import log_densities, surprise
 from mien.data.calendar import WIDTHS
 from mien.data.local_clock import on_wall_clock
+from mien.data.novelty import warn_of_novelty
 from mien.data.randomness import Seed
 from mien.data.sequences import Covariates, Labels, Layout, SequenceData, Sequences
+from mien.data.styles import Style, style_weights
 from mien.data.windows import Corpus
-from mien.errors import InputError, check_limit
-from mien.estimators import coming, sampling, segments, totals
-from mien.estimators.checks import check_choice, check_count, check_device, check_seasons
-from mien.estimators.data_frames import QUANTILES, Given, Tables, as_read_by, checked_quantiles, given
+from mien.errors import InputError, check_choice, check_count, check_limit
+from mien.estimators import coming, sampling
+from mien.estimators.checks import check_device, check_seasons
 from mien.estimators.gaps import by_frame, filled, gap_filler, joined
-from mien.estimators.novelty import warn_of_novelty
 from mien.estimators.splitting import can_stratify
-from mien.estimators.steering import steering_of
 from mien.estimators.stored import Stored, label_array, stored_parameters
-from mien.estimators.stream import Stream
-from mien.estimators.styles import Style, style_weights
+from mien.estimators.streams.stream import Stream
 from mien.estimators.watched import Watching
 from mien.fitted import Fitted
+from mien.io.data_frames import QUANTILES, Given, Tables, as_read_by, checked_quantiles, given
 from mien.io.files import PathLike, check_writable
 from mien.io.inference_data import inference_data
+from mien.labels import segments
 from mien.labels.found import Found
 from mien.motion.cleaning import without_still_ends
+from mien.series import totals
 from mien.series.alarms.ranges import FALSE_ALARMS
+from mien.series.joint import has_ids
 from mien.series.rules import choose_regimes
 from mien.storage import networks as storage
 from mien.storage.model_file import Arrays
@@ -215,7 +218,7 @@ class SequenceModel(Watching, Stored):
         check_limit("generated values", np.prod(shape[1:], dtype=float) * (len(set(groups)) if groups else n_rows))
         futures = coming.coming_covariates(fitted.schema, data, future_covariates, n_steps)
         noise = sampling.generators(random_state)
-        is_joint = bool(groups) or coming.has_ids(fitted.network, data.data)
+        is_joint = bool(groups) or has_ids(fitted.network, data.data)
         found = coming.forecasts(fitted.network, data.data, futures, n_draws, noise, is_joint)
         if groups:
             return totals.summed(data, groups, found, checked_quantiles(quantiles) if as_frame else None)
@@ -486,7 +489,7 @@ class SequenceModel(Watching, Stored):
         """
         check_is_fitted(self)
         count = check_count("n_chains", 1 if n_chains is None else n_chains)
-        steering = steering_of(self.fitted_, speed, turn, path, loop, in_place, plant)
+        steering = steering_of(self.layout_, self.fitted_.gait, speed, turn, path, loop, in_place, plant)
         if loop and (count > 1 or prime is not None):
             raise InputError("a loop finds its own length and start, so it goes with neither n_chains nor prime")
         occasion = sampling.occasion_of(self.fitted_, prime, covariates, n_frames, temperature, random_state, start)

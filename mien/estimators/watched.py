@@ -5,8 +5,8 @@ import pandas as pd
 
 from mien.data.sequences import Covariates, Labels, SequenceData
 from mien.data.windows import Corpus
-from mien.estimators.data_frames import Given, Tables
 from mien.fitted import Fitted
+from mien.io.data_frames import Given, Tables
 from mien.series.alarms.ranges import FALSE_ALARMS, KINDS, episodes
 from mien.series.alarms.watching import Watcher
 

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image, ImageColor
 
 from mien.data.sequences import HasLayout
+from mien.data.styles import Style, style_weights
 from mien.errors import InputError, check_limit, optional
 from mien.estimators.sequence_model import SequenceModel
-from mien.estimators.styles import Style, style_weights
 from mien.io.ffmpeg import find_ffmpeg
 from mien.io.files import PathLike, atomic
 from mien.io.motion import as_clip

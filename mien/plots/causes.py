@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from mien.data.sequences import SequenceData
 from mien.estimators.cause_model import CauseModel
-from mien.estimators.data_frames import Given, as_read_by
+from mien.io.data_frames import Given, as_read_by
 from mien.plots.canvas import DATA, axes, plain
 
 MOST_NAMED_CHANNELS, N_CYCLES = 16, 30

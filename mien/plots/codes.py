@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 
 from coding.nystrom import diagonal_share
 from coding.series import TAPS
-from mien.estimators.frame_coder import FrameCoder
-from mien.estimators.image_coder import ImageCoder
-from mien.estimators.series_coder import SeriesCoder
+from mien.estimators.codes.frame_coder import FrameCoder
+from mien.estimators.codes.image_coder import ImageCoder
+from mien.estimators.codes.series_coder import SeriesCoder
 from mien.plots.canvas import DATA, MODEL, axes
 
 

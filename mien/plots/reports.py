@@ -18,10 +18,10 @@ from mien.diagnostics.motion import MotionChecks, check_motion
 from mien.diagnostics.unseen import fair_trial
 from mien.diagnostics.verdicts import LEVEL
 from mien.errors import InputError
-from mien.estimators.data_frames import as_read_by
-from mien.estimators.image_coder import ImageCoder
+from mien.estimators.codes.image_coder import ImageCoder
 from mien.estimators.labeller import Labeller
 from mien.estimators.sequence_model import SequenceModel
+from mien.io.data_frames import as_read_by
 from mien.io.files import PathLike, atomic, check_writable
 from mien.io.images import Images
 from mien.io.speech import Speech, flat_labels

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from mien.data.label_parts import OTHER
 from mien.data.sequences import SequenceData
 from mien.diagnostics import top_words
-from mien.estimators.data_frames import as_read_by
 from mien.estimators.labeller import Labeller
 from mien.estimators.sequence_model import SequenceModel
+from mien.io.data_frames import as_read_by
 from mien.io.formats.midi import KEYS
 from mien.labels.tracks import parts_of
 from mien.plots.canvas import DATA, GUIDE, axes, plain

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from mien.data.sequences import Covariates, Layout, SequenceData, row_of
 from mien.diagnostics import Backtest
-from mien.estimators.data_frames import Given, given
 from mien.estimators.sequence_model import SequenceModel
+from mien.io.data_frames import Given, given
 from mien.plots.canvas import DATA, GUIDE, MODEL, axes, plain
 from mien.series.alarms.ranges import FALSE_ALARMS
 

@@ -10,7 +10,7 @@ from mien.core import generation
 from mien.core.generation import Origin
 from mien.core.network import Network
 from mien.core.past import Past
-from mien.transforms.chain import shapes_of
+from mien.data.transforms import shapes_of
 
 PIECE_CELLS = 2**23
 

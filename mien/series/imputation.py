@@ -14,8 +14,9 @@ from mien.inference import sweep
 from mien.linear.ridge import Autoregression, fit_ridge
 from mien.linear.smoothing import history_of
 from mien.series.long_smoothing import smooth_long
-from mien.transforms import Bounds, CountLevel, LocalLevel
-from mien.transforms.memory import Memory
+from mien.series.transforms.bounds import Bounds
+from mien.series.transforms.level import CountLevel, LocalLevel, level_of
+from mien.series.transforms.memory import Memory
 
 STRETCH = 1024
 MARGIN = 128
@@ -84,7 +85,7 @@ def _around_level(network: Network, corpus: Corpus, rng: np.random.Generator | N
 
     How the errors change with a filled value is told by linear taps that all channels share.
     """
-    level = network.schema.level
+    level = level_of(network.schema)
     leading = network.schema.transforms.leading
     covariates = corpus.covariates[0]
     assert level
@@ -93,7 +94,7 @@ def _around_level(network: Network, corpus: Corpus, rng: np.random.Generator | N
     missing = np.isnan(passed.frames)
     # With a tiny scale, the first frames' errors are not capped at the variance of standardised data.
     width = levels.shape[1]
-    memory = Memory(level.linear_taps().mean(0)[None], np.zeros(width), np.full(width, TINY), np.array(np.inf))
+    memory = Memory(level.linear_taps().mean(0)[None], np.zeros(width), np.full(width, TINY))
     is_judged = ~missing.any(1) & (np.arange(len(levels)) >= min(level.period + 1, len(levels) // 2))
     guess = interpolated(levels)
     for is_last in (False, True):

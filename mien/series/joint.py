@@ -10,6 +10,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
+from mien.core.network import Network
+from mien.data.sequences import Sequences
+from mien.series.transforms.level import level_of
+
 N_CHANGES, FEWEST_CHANGES, MOST_WEIGHTS = 48, 4, 30_000_000
 LARGEST_UNIFORM = 1 - 2**-24
 
@@ -53,3 +57,9 @@ class JointNoise:
         return np.where(
             (counts >= min(FEWEST_CHANGES, n_changes)) & (lengths > 1e-6), scores / lengths.clip(1e-6), 0
         ).astype(np.float32)
+
+
+def has_ids(network: Network, sequences: Sequences) -> bool:
+    """Whether the sequences are series of a panel, whose forecasts may be added up. One of them alone still is."""
+    is_panel = len(sequences) > 1 or bool(sequences.layout.details.get("roles", {}).get("id"))
+    return is_panel and level_of(network.schema) is not None

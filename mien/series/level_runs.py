@@ -14,8 +14,8 @@ from mien.core.generation import Origin
 from mien.core.live import LiveRun
 from mien.data.sequences import Sequences
 from mien.data.time_axis import Times
+from mien.data.transforms import States, repeated
 from mien.data.windows import Corpus
-from mien.transforms.chain import States, repeated
 from ppl_models.sampling import Past
 
 

@@ -5,7 +5,7 @@ from scipy import fft
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from mien.linear.ridge import Autoregression
-from mien.transforms.memory import Memory
+from mien.series.transforms.memory import Memory
 
 MOST_ITERATIONS = 1500
 

@@ -5,7 +5,7 @@ import numpy as np
 from mien.data.gaps import interpolated
 from mien.data.time_axis import Times
 from mien.data.windows import Corpus, Spans, label_runs, span_lengths
-from mien.transforms import LocalLevel
+from mien.series.transforms.level import LocalLevel, level_of
 
 N_OPENINGS, SHORTEST, MOST_CELLS = 8, 64, 500_000
 # Only the seasons' phase of an opening's date matters, so it is moved to about this one.
@@ -16,7 +16,7 @@ def simulated_openings(corpus: Corpus, rng: np.random.Generator) -> tuple[np.nda
     """Openings and their ends: like the start of each class's longest stretch, or of some sequences."""
     schema = corpus.schema
     spans = _examples(corpus)
-    level = schema.level
+    level = level_of(schema)
     leading = schema.transforms.leading
     width = len(schema.scale)
     assert level

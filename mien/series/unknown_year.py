@@ -10,7 +10,8 @@ from scipy.special import ndtri
 
 from mien.data.calendar import YEAR, step_in_days
 from mien.data.windows import Corpus
-from mien.transforms import Bounds
+from mien.series.transforms.bounds import Bounds
+from mien.series.transforms.level import level_of
 
 # In days. Nothing is added within the first fortnight, and the past is read as means of fortnights.
 FORTNIGHT = 14
@@ -21,10 +22,11 @@ PRIOR_SIZE = 2.0
 def with_unknown_year(draws: np.ndarray, corpus: Corpus, row: int, stop: int) -> np.ndarray:
     """The (draw, step, channel) forecasts that follow a sequence's first `stop` frames, widened where that is due."""
     schema = corpus.schema
-    if not (schema.level and corpus.axis and corpus.is_dated) or {"year", "month"} & {*schema.calendar.parts}:
+    level = level_of(schema)
+    if not (level and corpus.axis and corpus.is_dated) or {"year", "month"} & {*schema.calendar.parts}:
         return draws
     step = step_in_days(corpus.axis)
-    if step * draws.shape[1] <= FORTNIGHT or step * stop >= 2 * YEAR or step * max(4, schema.level.period + 2) > YEAR:
+    if step * draws.shape[1] <= FORTNIGHT or step * stop >= 2 * YEAR or step * max(4, level.period + 2) > YEAR:
         return draws
     past = np.asarray(corpus.arrays[row][:stop], float)
     middles = uniform_filter1d(np.median(draws, 0), max(1, round(FORTNIGHT / step)), axis=0)

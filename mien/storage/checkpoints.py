@@ -2,15 +2,19 @@
 
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from mien.core.trainer import Trainer
+from mien.core.trainer import (
+    Progress,
+    Trainer,
+)
 from mien.data.sequences import blocks
 from mien.data.windows import Corpus
 from mien.errors import InputError
@@ -30,7 +34,7 @@ class Checkpoint:
     settings: dict[str, Any]
 
     def save(self, trainers: list[Trainer]) -> None:
-        states = [trainer.state() for trainer in trainers]
+        states = list(map(_state, trainers))
         arrays = dict[str, np.ndarray]()
         for index, (tensors, _) in enumerate(states):
             arrays |= {f"{index}.{name}": tensor.numpy(force=True) for name, tensor in tensors.items()}
@@ -71,3 +75,42 @@ class Checkpoint:
                 for _, block in blocks(array):
                     total = zlib.crc32(np.ascontiguousarray(block).data, total)
         return total
+
+
+def _state(trainer: Trainer) -> State:
+    """Everything that `restore` needs to go on as if training had not stopped."""
+    tensors = {
+        f"{role}.{name}": tensor
+        for role in ("pair", "averaged", "best")
+        for name, tensor in getattr(trainer, role).state_dict().items()
+    }
+    for index, moments in trainer.optimiser.state_dict()["state"].items():
+        tensors |= {f"adam.{index}.{name}": tensor for name, tensor in moments.items()}
+    return tensors, asdict(trainer.progress)
+
+
+def can_restore(trainer: Trainer, tensors: dict[str, Tensor]) -> bool:
+    """Whether the tensors are those of this network, around the same linear start. The classifier may differ."""
+    own = {f"pair.{name}": tensor.cpu() for name, tensor in trainer.pair.state_dict().items()}
+    if any(_shapes(own, part) != _shapes(tensors, part) for part in ("pair.model.", "pair.guide.")):
+        return False
+    return all(own[name].allclose(tensors[name], 0.05, 0.01) for name in own if name.endswith("dynamics.scale"))
+
+
+def restore(trainer: Trainer, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
+    # An earlier release's classifier reads other features. The new one, at its closed-form start, takes its place.
+    own = {f"pair.{name}": tensor for name, tensor in trainer.pair.state_dict().items()}
+    is_other = _shapes(own, "pair.classifier.") != _shapes(tensors, "pair.classifier.")
+    for role in ("pair", "averaged", "best"):
+        for name, part in getattr(trainer, role).named_children():
+            if not (is_other and name == "classifier"):
+                part.load_state_dict(under(f"{role}.{name}.", tensors))
+    fresh = set(trainer.pair.classifier.parameters()) if is_other and trainer.pair.classifier else set()
+    ordered = [parameter for group in trainer.optimiser.param_groups for parameter in group["params"]]
+    moments = {index: under(f"adam.{index}.", tensors) for index, own in enumerate(ordered) if own not in fresh}
+    trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": moments})
+    trainer.progress = Progress(**progress)
+
+
+def _shapes(tensors: dict[str, Tensor], prefix: str) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items() if name.startswith(prefix)}

@@ -10,7 +10,7 @@ from mien.animation.figure import Figure
 from mien.animation.moments.library import Moments
 from mien.animation.moments.runs import MomentRuns
 from mien.core.free_runs import FreeRuns
-from mien.core.network import Network, Tuning, check_size
+from mien.core.network import Network, check_size
 from mien.core.plan import Plan
 from mien.data.row_record import RowRecord
 from mien.errors import InputError
@@ -20,6 +20,8 @@ from mien.series.alarms.ranges import Usual
 from mien.series.level_runs import LevelRuns
 from mien.storage import labellers
 from mien.storage.model_file import Arrays, prefixed, under
+from mien.storage.old.samplers import StoredSampler
+from mien.storage.old.tuning import StoredTuning
 from mien.storage.schemas import pack_schema, unpack_schema
 from ppl_models import Architecture
 from ppl_models.emissions import BY_NAME
@@ -59,14 +61,12 @@ def _unpack_generator(network: Network, document: dict[str, Any], arrays: Arrays
         openings = starts["values"].reshape(len(starts["values"]), -1, len(network.schema.scale))
         return LevelRuns(network, openings, starts["ends"].astype("datetime64[us]"))
     gait = Gait(**parts) if (parts := under("gait.", arrays)) else None
-    sampler = None
-    if "sampler" in document:
-        sampler = _unpack_network(document["sampler"], under("sampler.", arrays), device)
+    if "sampler" not in document:
+        return Figure(network, gait) if network.schema.layout.kind == "motion" else FreeRuns(network)
+    sampler = _unpack_network(document["sampler"], under("sampler.", arrays), device)
     if moments := under("sampler.moments.", arrays):
-        return MomentRuns(network, sampler, gait, Moments(**moments))
-    if sampler or network.schema.layout.kind == "motion":
-        return Figure(network, sampler, gait)
-    return FreeRuns(network)
+        return MomentRuns(network, gait, sampler, Moments(**moments))
+    return StoredSampler(network, gait, sampler)
 
 
 def _pack_network(network: Network) -> tuple[dict[str, Any], Arrays]:
@@ -95,7 +95,7 @@ def _unpack_network(document: dict[str, Any], arrays: Arrays, device: str) -> Ne
         raise InputError(f"it needs the emission {sizes['emission']!r}; import the module that defines it first")
     shape = Architecture(**sizes | {"n_hidden": tuple(sizes["n_hidden"])})
     schema = unpack_schema(document, arrays, shape.emission)
-    tuning = Tuning(**document["tuning"])
+    tuning = StoredTuning(**document["tuning"])
     found = schema.transforms.check(len(schema.scale)), len(schema.classes), schema.transforms.last.n_cues
     if found != (shape.n_channels, shape.n_classes, shape.n_cues) or schema.active.sum() != shape.n_channels:
         raise ValueError("its channels or labels do not match its weights")

@@ -3,16 +3,30 @@
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from mien import transforms
 from mien.data.calendar import Calendar
+from mien.data.scalings import Constants, Counting, Scaling
 from mien.data.schema import Schema
 from mien.data.sequences import Layout
+from mien.series.transforms.bounds import Bounds
+from mien.series.transforms.effects import Effects
+from mien.series.transforms.level import CountLevel, LocalLevel
+from mien.series.transforms.power import Power
 from mien.storage.model_file import Arrays, under
 from mien.storage.old.memory import StoredMemory
 
 LAYOUT = ("kind", "columns", "covariates", "frame_rate", "details")
 SCALING = ("centre", "scale", "covariate_centre", "covariate_scale", "covariate_range", "extremes")
-TRANSFORMS: dict[str, Any] = transforms.BY_NAME | {"stored_memory": StoredMemory}
+TRANSFORMS: dict[str, Any] = {
+    "bounds": Bounds,
+    "constants": Constants,
+    "counting": Counting,
+    "power": Power,
+    "scaling": Scaling,
+    "effects": Effects,
+    "local_level": LocalLevel,
+    "count_level": CountLevel,
+    "stored_memory": StoredMemory,
+}
 
 
 def layout_record(layout: Layout) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from mien.data.windows import Corpus
 from mien.fitted import Fitted
 from mien.motion.cleaning import with_cycles_repeated, without_still_ends
 from mien.series.alarms.ranges import Usual
-from mien.storage.checkpoints import Checkpoint, State
+from mien.storage.checkpoints import Checkpoint, State, can_restore, restore
 from mien.training import units
 from mien.training.planning import job_for, plan_of
 
@@ -68,7 +68,7 @@ def _train(job: Job, corpus: Corpus, validation: Corpus | None, run: Run) -> Fit
     trainers = [start.trainer(seed, team) for start in starts]
     why_units = units.why_untried(starts[0], trainers[0])
     # A checkpoint that has the units is past their trial.
-    if not why_units and not (states and trainers[0].can_restore(states[0][0])):
+    if not why_units and not (states and can_restore(trainers[0], states[0][0])):
         chosen = units.after_trial(starts[0], trainers[0])
         if chosen is not starts[0]:
             starts[0] = chosen
@@ -76,8 +76,8 @@ def _train(job: Job, corpus: Corpus, validation: Corpus | None, run: Run) -> Fit
             why_units = units.LEFT_OUT
     plan = plan_of(starts[0], trainers[0].settings, why_units or units.KEPT)
     for trainer, state in zip(trainers, states):
-        if trainer.can_restore(state[0]):
-            trainer.restore(*state)
+        if can_restore(trainer, state[0]):
+            restore(trainer, *state)
         else:
             message = f"part of {run.checkpoint} is from an earlier release's other network, and is trained afresh"
             warnings.warn(message, UserWarning, stacklevel=3)

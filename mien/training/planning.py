@@ -10,6 +10,7 @@ from mien.io.options import listed
 from mien.labels.frames import has_bouts
 from mien.series.jobs import LevelJob
 from mien.series.rules import choose_schema
+from mien.series.transforms.level import level_of
 from mien.training.published import PaperJob, published_schema
 
 # With so many sequences to a class, the job is to label them.
@@ -39,7 +40,7 @@ def job_for(data: Sequences, choices: Choices) -> Job:
         return job(MotionJob, "motion", reason, is_brief=has_sampler, needs_units=True)
     if schema.support == "count":
         return job(Job, "topics", "the rows are word counts", needs_units=True)
-    has_level = schema.level is not None
+    has_level = level_of(schema) is not None
     has_labels = choices.n_regimes or has_bouts(corpus) or 0 < SEQUENCES_A_CLASS * len(schema.classes) <= len(data)
     # The labels of dated series only sort them.
     if has_labels and not (has_level and corpus.is_dated):

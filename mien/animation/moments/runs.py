@@ -17,6 +17,7 @@ from mien.animation.moments.stage import Stage
 from mien.animation.requests import Made, Request
 from mien.core.free_runs import Occasion
 from mien.core.generation import Origin, side_of
+from mien.core.network import Network
 from mien.data.gaps import interpolated
 from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
@@ -24,7 +25,13 @@ from mien.data.windows import Corpus
 
 @dataclass(frozen=True)
 class MomentRuns(Figure):
+    second: Network
+    """It does the sampling, since the network that predicts best runs free badly."""
     moments: Moments
+
+    @property
+    def sampler(self) -> Network:
+        return self.second
 
     @cached_property
     def stage(self) -> Stage:

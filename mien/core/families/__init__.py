@@ -3,10 +3,8 @@
 from dataclasses import replace
 
 from mien.core.families.base import Family
-from mien.core.families.binary import Binary
-from mien.core.families.count import Counts
+from mien.core.families.discrete import Binary, Counts, Tally
 from mien.core.families.real import Real
-from mien.core.families.tally import Tally
 from mien.data.schema import Schema, round_range
 from mien.data.sequences import Sequences
 from mien.data.summary import Summary

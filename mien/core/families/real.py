@@ -26,10 +26,6 @@ N_ROUNDS = 2
 STILL_SCALE = 1e-5
 # A class's frames are far from independent, so their spread counts as a weak belief about each one.
 ANCHOR_WEIGHT = 0.04
-# A clip's own level counts as much as its class's once a channel has been seen in this many frames.
-OWN_LEVEL = 5
-# The last round of smoothing weighs errors as Student's t does, so that a jolt in one channel stays out of the gaps.
-TAILS = 3
 # Nats a frame and channel. With less to gain from correlation, heavy tails are better left to each channel.
 WORTH_COUPLING = 0.1
 
@@ -110,9 +106,11 @@ class Real(Family):
             weights = torch.exp(-0.5 * log_variance.mean(-1, keepdim=True)).expand_as(location)
             weights = weights * (scale / frames.spread).median(-1, keepdim=True).values
             arrays = [tensor.double().numpy(force=True) for tensor in (coefficients, offsets[0], transform, weights[0])]
-            if last_round and network.tuning.robust_gaps:
+            if last_round:
+                # Errors are weighed as Student's t does, so that a jolt in one channel stays out of the gaps.
+                tails = network.tuning.gap_priors[0]
                 errors = ((frames.values - frames.history @ coefficients - offsets) @ transform.T * weights)[0]
-                arrays[3] = arrays[3] * np.sqrt((TAILS + 1) / (TAILS + errors.numpy(force=True) ** 2))
+                arrays[3] = arrays[3] * np.sqrt((1 + 1 / tails) / (1 + errors.double().numpy(force=True) ** 2 / tails))
             filled = smooth(values, missing, *arrays, _anchors(network, side, values), rng if last_round else None)  # type: ignore[call-arg, arg-type]
         return filled
 
@@ -129,5 +127,5 @@ def _anchors(network: Network, side: Tensor, values: np.ndarray) -> tuple[np.nda
     weights = side[0, :, 1 : 1 + n_classes].numpy(force=True) if n_classes else np.ones((1, 1))
     covariance = np.tensordot(weights.mean(0), network.spread.astype(np.float64), 1)
     means = np.broadcast_to(weights @ network.means, values.shape)
-    own_level = np.nansum(values - means, 0) / (np.isfinite(values).sum(0) + OWN_LEVEL)
-    return means + network.tuning.robust_gaps * own_level, ANCHOR_WEIGHT * np.linalg.inv(covariance)
+    own_level = np.nansum(values - means, 0) / (np.isfinite(values).sum(0) + network.tuning.gap_priors[1])
+    return means + own_level, ANCHOR_WEIGHT * np.linalg.inv(covariance)

@@ -15,6 +15,7 @@ from mien.data.gaps import interpolated
 from mien.data.schema import Schema
 from mien.data.windows import Corpus, tiles
 from mien.errors import InputError
+from mien.series.transforms.level import level_of
 
 FALSE_ALARMS = 0.001
 # The signals: the value, its running means, the roots of its running mean steps, and for how long it has stood still.
@@ -65,7 +66,7 @@ class Usual(NamedTuple):
         values = [np.asarray(corpus.arrays[row][start:stop]) for row, start, stop in spans]
         pieces = [levels_of(schema, own, corpus.frame_covariates(*span)) for own, span in zip(values, spans)]
         slowest = np.clip(np.median(list(map(len, pieces))) // 4, 2, SLOWEST)
-        level = schema.level
+        level = level_of(schema)
         period = int(level.periods[0]) if level and len(level.periods) else 1
         usual = cls.unknown(pieces[0].shape[1])._replace(slow_spans=slowest * _wanders(pieces, period))
         watch = Watch.start(usual)
@@ -120,7 +121,7 @@ class Watch:
 
 def levels_of(schema: Schema, values: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     """(time, channel that varied): the values after every transform that has no past."""
-    transforms = schema.transforms.leading if schema.level else schema.transforms
+    transforms = schema.transforms.leading if level_of(schema) else schema.transforms
     return transforms.forward(np.asarray(values, float), covariates, transforms.start())[0].frames
 
 

@@ -19,8 +19,9 @@ from mien.labels.regimes import count_regimes, with_regimes
 from mien.series.rules import levels
 from mien.series.rules.effects import fit_effects, repeats_yearly
 from mien.series.rules.sample import Sample
-from mien.transforms import Bounds, Power
-from mien.transforms.level import LONGEST_PERIOD, MOST_PERIODS
+from mien.series.transforms.bounds import Bounds
+from mien.series.transforms.level import LONGEST_PERIOD, MOST_PERIODS, level_of
+from mien.series.transforms.power import Power
 
 MOST_CHANNELS = 1000
 # The context needs this many values to learn from. Its work grows with the channels.
@@ -51,7 +52,7 @@ def choose_schema(sequences: Sequences, choices: Choices) -> tuple[Schema, list[
             schema = _with_calendar(schema, corpus, choices, are_events)
     else:
         schema, why_no_level = _of_numbers(sequences, summary, corpus, choices)
-    if _insists(choices) and not schema.level:
+    if _insists(choices) and not level_of(schema):
         reason = why_no_level or "it is for tables and arrays of real values or counts"
         raise InputError(f"a long memory was asked for, or a power, which needs one; but {reason}")
     if is_guess and schema.emission == "gaussian" and choices.autoregressive == "auto":
@@ -135,7 +136,7 @@ def _why_no_level(corpus: Corpus, choices: Choices) -> str:
 
 
 def _rows(schema: Schema, why_no_level: str) -> Iterator[Row]:
-    if level := schema.level:
+    if level := level_of(schema):
         yield "long_memory", True, "each series is followed by its own level, trend and spread"
         seasons = [f"{period} steps" for period in level.periods]
         if "year" in schema.calendar.parts:

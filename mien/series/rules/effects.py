@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeCV
 from mien.data.calendar import N_AROUND, N_HARMONICS, YEAR
 from mien.data.gaps import interpolated
 from mien.series.rules.sample import Sample
-from mien.transforms import Effects
+from mien.series.transforms.effects import Effects
 
 # The level that effects are measured from follows the series by one of these shares of each error.
 GAINS = (0.03, 0.15, 0.5, 1.0)

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.data.gaps import interpolated
+from mien.data.scalings import Scaling
+from mien.data.transforms import Transform, Transforms
 from mien.series.rules.effects import fit_effects
 from mien.series.rules.sample import Sample
 from mien.series.rules.validation import Validation, normalised
 from mien.series.taps import LONGEST, find_seasons
-from mien.transforms import CountLevel, LocalLevel, Power, Scaling, Transforms
-from mien.transforms.base import Transform
-from mien.transforms.level import LONGEST_PERIOD, MOST_PERIODS
+from mien.series.transforms.level import LONGEST_PERIOD, MOST_PERIODS, CountLevel, LocalLevel
+from mien.series.transforms.power import Power
 
 POWERS = 1.0, 0.5, 0.25, 0.0
 POWER_CELLS = 20_000

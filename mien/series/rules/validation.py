@@ -8,12 +8,12 @@ import numpy as np
 from scipy.signal import detrend
 
 from mien.data.gaps import interpolated
+from mien.data.transforms import States, Transforms, repeated
 from mien.linear.ridge import fit_ridge
 from mien.series.rules.sample import Sample
 from mien.series.taps import ridge_taps
-from mien.transforms import LocalLevel, Transforms
-from mien.transforms.chain import States, repeated
-from mien.transforms.memory import Memory
+from mien.series.transforms.level import LocalLevel
+from mien.series.transforms.memory import Memory
 
 # Each fold is fitted up to one of these shares of the data, and forecasts from there to the next.
 CUTS = (0.6, 0.8, 1.0)
@@ -184,7 +184,7 @@ class Validation:
             for past, (row, at) in zip(pasts, fold.origins):
                 past[-at:] = self.levels[row][:at][-len(past) :] - lines[row][:at][-len(past) :]
             coming = np.array([lines[row][at : at + self.n_steps] for row, at in fold.origins])
-            guesses.append(Memory(taps, 0 * ones, ones, np.array(np.inf)).run(pasts, 0 * coming) + coming)
+            guesses.append(Memory(taps, 0 * ones, ones).run(pasts, 0 * coming) + coming)
         return float(self.true_levels.errors(np.concatenate(guesses)).mean())
 
     def _level_errors(self, each: list[LocalLevel]) -> np.ndarray:

@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from mien.core.network import Network
+from mien.data.transforms import Passed, State, Transform, require
 from mien.data.windows import Corpus
 from mien.errors import LIMITS
 from mien.linear.ridge import Autoregression
 from mien.series.imputation import FILLS, smoothed_gaps
-from mien.transforms.base import Passed, State, Transform, require
-from mien.transforms.memory import Memory
+from mien.series.transforms.memory import Memory, steady_taps
+
+# In a settled run, residuals with a mean of 1 shift the level by at most this much. Theirs is never quite 0.
+LARGEST_GAIN = 10.0
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,9 @@ class StoredMemory(Transform):
     taps: np.ndarray
     slope: np.ndarray
     scale: np.ndarray
-    reach: np.ndarray
     """As in `Memory`."""
+    reach: np.ndarray
+    """The steps for which a run follows trends. After them it returns to the training data's range."""
     warp: np.ndarray
     """(4, channel) offset, knee, centre and spread of (asinh((value + offset) / knee) - centre) / spread.
 
@@ -33,7 +37,14 @@ class StoredMemory(Transform):
 
     @cached_property
     def memory(self) -> Memory:
-        return Memory(self.taps, self.slope, self.scale, self.reach)
+        return Memory(self.taps, self.slope, self.scale)
+
+    @cached_property
+    def settled(self) -> Memory:
+        """The memory damped until its free runs vary no more than the data."""
+        scales = self.scale if len(self.taps) > 1 else [np.median(self.scale)]
+        taps = [steady_taps(row, 1.2 / scale**2, scale / LARGEST_GAIN)[0] for row, scale in zip(self.taps, scales)]
+        return Memory(np.array(taps), 0 * self.slope, self.scale)
 
     def to_levels(self, values: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         offset, knee, centre, spread = self.warp
@@ -66,7 +77,11 @@ class StoredMemory(Transform):
     def inverse(
         self, frames: np.ndarray, covariates: np.ndarray, state: State, done: float
     ) -> tuple[np.ndarray, State]:
-        levels = self.memory.run(state[0], frames, done)
+        turn = int(np.clip(self.reach - done, 0, frames.shape[1]))
+        levels = self.memory.run(state[0], frames[:, :turn])
+        if turn < frames.shape[1]:
+            later = self.settled.run(np.concatenate([state[0], levels], 1), frames[:, turn:])
+            levels = np.concatenate([levels, later], 1)
         latest = np.concatenate([state[0], levels], 1)[:, -self.memory.length :]
         return self.to_values(levels, covariates), (latest, np.zeros_like(latest))
 

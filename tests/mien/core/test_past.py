@@ -16,7 +16,7 @@ from mien.data.sequences import Layout
 from mien.linear.ridge import Autoregression
 from mien.series.alarms.watching import threshold
 from mien.series.long_smoothing import smooth_long
-from mien.transforms.memory import Memory
+from mien.series.transforms.memory import Memory
 from tests.exact import VARIANTS, enumerate_terms, tiny_pair, tiny_values
 
 
@@ -39,7 +39,7 @@ def test_the_filter_matches_enumeration(variant, label):
 
 
 def memory_of(taps):
-    return Memory(np.array([taps]), np.zeros(1), np.array([0.5]), np.array(np.inf))
+    return Memory(np.array([taps]), np.zeros(1), np.array([0.5]))
 
 
 def covariance(memory, n_frames):

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mien
 from coding import svm
-from mien.estimators import image_classifier
+from mien.estimators.codes import image_classifier
 from tests.simulated import digits
 
 IMAGES, LABELS = digits(900)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mien
-from mien.estimators.styles import style_weights
+from mien.data.styles import style_weights
 from tests.simulated import quick
 
 

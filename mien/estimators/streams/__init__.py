@@ -1,0 +1,1 @@
+"""Fitted models taken one frame at a time."""
