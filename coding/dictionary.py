@@ -38,11 +38,10 @@ def learn_atoms(
     team = team or Team()
     rows = np.ascontiguousarray(rows, np.float32)
     shape = n_atoms, rows.shape[1]
-    start = (
-        rng.standard_normal(shape)
-        if method == "omp"
-        else rows[rng.choice(len(rows), n_atoms, replace=n_atoms > len(rows))]
-    )
+    if method == "omp":
+        start = rng.standard_normal(shape)
+    else:
+        start = rows[rng.choice(len(rows), n_atoms, replace=n_atoms > len(rows))]
     atoms = _unit(start, rng)
     mine = rows[team.share(len(rows))]
     held = None if device == "cpu" else torch.tensor(mine, device=device)

@@ -78,9 +78,8 @@ def code_plain(rows: Tensor, book: Codebook) -> Tensor:
     filters, offsets = book.filters, book.offsets
     if book.rounded and book.levels is not None:
         rows = (rows - rows.new_tensor(book.levels[0])) / rows.new_tensor(book.levels[1])
-        sizes = torch.maximum(rows.square().mean(-1).sqrt(), rows.abs().amax(-1) * GAIN / 127).clamp(min=1e-20)[
-            ..., None
-        ]
+        least = rows.abs().amax(-1) * GAIN / 127
+        sizes = torch.maximum(rows.square().mean(-1).sqrt(), least).clamp(min=1e-20)[..., None]
         rows = (GAIN * rows / sizes).round() * sizes
         filters = book.rounded.weights * book.rounded.steps
         offsets = offsets + book.levels[0] @ book.filters
@@ -142,11 +141,8 @@ def _in_steps(book: Codebook) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     own = book.rounded
     ones = np.ones(len(book.offsets), np.float32)
     parts = (own.weights, own.offsets, own.steps, own.thresholds) if own else (*book[:2], ones, book.threshold * ones)
-    return (
-        np.vstack(parts[:2], dtype=np.float32),
-        np.tile(parts[2], (1 + book.two_sided, 1)),
-        parts[3].astype(np.float32),
-    )
+    both_sides = np.tile(parts[2], (1 + book.two_sided, 1))
+    return np.vstack(parts[:2], dtype=np.float32), both_sides, parts[3].astype(np.float32)
 
 
 def _tiles(filters: np.ndarray) -> np.ndarray:
@@ -187,9 +183,8 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
         codes = (functional.pad(patches.to(kind), (0, 1 + spare), value=1) @ matrix).relu_()
         if pooling.maximum:
             bands = [band.amax(1) for band in codes.split(np.diff(edges[0]).tolist(), 1)]
-            found.append(
-                torch.stack([cell.amax(1) for band in bands for cell in band.split(np.diff(edges[1]).tolist(), 1)], 1)
-            )
+            maxima = [cell.amax(1) for band in bands for cell in band.split(np.diff(edges[1]).tolist(), 1)]
+            found.append(torch.stack(maxima, 1))
         else:
             found.append((across @ (down @ codes.flatten(2)).unflatten(2, codes.shape[2:])).flatten(1, 2))
     return torch.cat(found).float()

@@ -115,13 +115,8 @@ def evidence(rows: np.ndarray, labels: np.ndarray, book: Codebook | None = None)
     ratio = float(np.exp(minimize_scalar(cost, bounds=(-12, 8), method="bounded").x) * values.mean())
     variance = float((energy / (values + ratio)).mean())
     with _own_parameters():
-        model = gp.models.GPRegression(
-            points,
-            targets.T,
-            CodeKernel(points.shape[1], book, variance),
-            points.new_tensor(variance * ratio),
-            jitter=0.0,
-        )
+        code_kernel = CodeKernel(points.shape[1], book, variance)
+        model = gp.models.GPRegression(points, targets.T, code_kernel, points.new_tensor(variance * ratio), jitter=0.0)
         return float(pyro.poutine.trace(model.model).get_trace().log_prob_sum()) / len(points)
 
 
@@ -163,16 +158,8 @@ class GPClassifier:
             kernel.variance = 30 / kernel(points, diag=True).detach().mean()
             likelihood = gp.likelihoods.MultiClass(n_classes)
             landmarks = points[: self.n_landmarks].clone()
-            self.model_ = gp.models.VariationalSparseGP(
-                points,
-                targets,
-                kernel,
-                landmarks,
-                likelihood,
-                latent_shape=torch.Size([n_classes]),
-                whiten=True,
-                jitter=1e-4,
-            )
+            settings: dict[str, Any] = {"latent_shape": torch.Size([n_classes]), "whiten": True, "jitter": 1e-4}
+            self.model_ = gp.models.VariationalSparseGP(points, targets, kernel, landmarks, likelihood, **settings)
             self.model_.Xu.requires_grad_(False)
             optimiser = torch.optim.Adam([p for p in self.model_.parameters() if p.requires_grad], lr=0.03)
             for _ in range(self.n_steps):

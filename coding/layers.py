@@ -40,9 +40,8 @@ class FirstLayer(NamedTuple):
         few = images[: 1 + 4 * N_PATCHES // (images.shape[1] * images.shape[2])]
         codes = _roots(few, Codebook(filters, offsets, threshold), size, "cpu", gain).flatten(0, 2).numpy()
         spectrum, basis = np.linalg.eigh(np.cov(codes.T))
-        basis = basis[:, -N_COMPONENTS:] * np.sqrt(
-            CONTRAST * CONTRAST_FLOOR / (spectrum[-N_COMPONENTS:].mean() + 1e-12)
-        )
+        mean_variance = spectrum[-N_COMPONENTS:].mean() + 1e-12
+        basis = basis[:, -N_COMPONENTS:] * np.sqrt(CONTRAST * CONTRAST_FLOOR / mean_variance)
         return cls(filters, offsets, np.vstack([basis, -codes.mean(0) @ basis], dtype=np.float32))
 
     def maps(self, images: np.ndarray, book: Codebook, size: int, device: str, gain: float) -> Tensor:

@@ -30,22 +30,16 @@ class Moments(NamedTuple):
         totals: list = [0.0] * 5
         for pooled, labels in batches:
             rows = pooled.reshape(-1, pooled.shape[-1])
-            parts = (
-                np.array([len(pooled)]),
-                pooled.sum(0),
-                rows.T @ rows,
-                labels.sum(0),
-                labels.T @ pooled.reshape(len(pooled), -1),
-            )
+            by_class = labels.T @ pooled.reshape(len(pooled), -1)
+            parts = np.array([len(pooled)]), pooled.sum(0), rows.T @ rows, labels.sum(0), by_class
             totals = [total + part.astype(np.float64) for total, part in zip(totals, parts)]
         count, sums, squares, sizes, class_sums = map((team or Team()).total, totals)
         means = sums / count
         covariance = (squares / count - means.T @ means) / len(means)
         deviation = np.sqrt(covariance.diagonal().clip(1e-10))
         cross = (class_sums.reshape(len(sizes), *means.shape) - sizes[:, None, None] * means) / count
-        return cls(
-            covariance / np.outer(deviation, deviation), (cross / deviation).reshape(-1, len(deviation)).T, deviation
-        )
+        correlation = covariance / np.outer(deviation, deviation)
+        return cls(correlation, (cross / deviation).reshape(-1, len(deviation)).T, deviation)
 
 
 def select(moments: Moments, n_atoms: int, n_kept: int, method: str) -> np.ndarray:
@@ -54,9 +48,8 @@ def select(moments: Moments, n_atoms: int, n_kept: int, method: str) -> np.ndarr
         sides = len(moments.correlation) // n_atoms
         blocks = moments.correlation.reshape(sides, n_atoms, sides, n_atoms)
         # An atom and its negative give the same two outputs, swapped.
-        return by_affinity(
-            np.maximum(np.einsum("sisj->ij", blocks), np.einsum("sisj->ij", blocks[::-1])) / sides, n_kept
-        )
+        alike = np.maximum(np.einsum("sisj->ij", blocks), np.einsum("sisj->ij", blocks[::-1]))
+        return by_affinity(alike / sides, n_kept)
     return greedy(moments.correlation, n_atoms, n_kept, moments.with_labels if method == "supervised" else None)
 
 
@@ -96,11 +89,10 @@ def by_affinity(correlation: np.ndarray, n_kept: int) -> np.ndarray:
     for _ in range(10):
         middle = (low + high) / 2
         with warnings.catch_warnings(action="ignore"):
-            found = list(
-                affinity_propagation(similarity, preference=-np.exp(middle), damping=0.7, max_iter=100, random_state=0)[
-                    0
-                ]
+            centres, _ = affinity_propagation(
+                similarity, preference=-np.exp(middle), damping=0.7, max_iter=100, random_state=0
             )
+            found = list(centres)
         if found and abs(len(found) - n_kept) < abs(len(kept) - n_kept):
             kept = found
         if abs(len(kept) - n_kept) <= 0.03 * n_kept:

@@ -32,9 +32,8 @@ def to_floats(matrix: Tensor) -> Tensor:
 
 
 def _compiled(matrix: Tensor, columns: Tensor) -> bool:
-    return (
-        matrix.dtype != torch.float64 and matrix.is_cpu and matrix.is_contiguous() and columns.shape[1] <= MOST_COLUMNS
-    )
+    is_plain = matrix.dtype != torch.float64 and matrix.is_cpu and matrix.is_contiguous()
+    return is_plain and columns.shape[1] <= MOST_COLUMNS
 
 
 def _step(matrix: Tensor) -> float:
@@ -86,9 +85,8 @@ def _loaded(code: Vectors, kind: Any, address: ir.Value, index: ir.Value) -> ir.
 
 
 def _add_product(code: Vectors, total: ir.Value, first: ir.Value, second: ir.Value) -> None:
-    code.builder.store(
-        code.call(f"llvm.fmuladd.v{LANES}f32", code.floats, first, second, code.builder.load(total)), total
-    )
+    added = code.call(f"llvm.fmuladd.v{LANES}f32", code.floats, first, second, code.builder.load(total))
+    code.builder.store(added, total)
 
 
 @intrinsic
@@ -110,11 +108,8 @@ def _dots(typing: Any, matrix: Any, rows: Any, row_stride: Any, columns: Any, st
             )
             for i, k in np.ndindex(ROWS, COLUMNS):
                 _add_product(code, totals[i][k], left[i], right[k])
-        sums = [
-            code.call(f"llvm.vector.reduce.fadd.v{LANES}f32", FLOAT, FLOAT(0), builder.load(t))
-            for own in totals
-            for t in own
-        ]
+        add_lanes = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        sums = [code.call(add_lanes, FLOAT, FLOAT(0), builder.load(total)) for row in totals for total in row]
         for call in sums:
             call.fastmath.add("reassoc")
         return context.make_tuple(builder, result, sums)

@@ -46,11 +46,8 @@ def fit_streaming(
     conditioner = Conditioner(encode(mine(sample)), RANK, team)
     # Adam works on whitened weights: the true ones are conditioned(white).
     white = conditioner.mean.new_zeros(width + 1, n_classes)
-    white[-1] = (
-        white.new_tensor(np.log(np.bincount(labels[training], minlength=n_classes) + 1.0))
-        if softmax
-        else -1 + 2 / n_classes
-    )
+    class_sizes = np.bincount(labels[training], minlength=n_classes) + 1.0
+    white[-1] = white.new_tensor(np.log(class_sizes)) if softmax else -1 + 2 / n_classes
     optimiser = torch.optim.Adam([white], betas=(MOMENTUM, 0.99), fused=True)
 
     def conditioned(matrix: Tensor) -> Tensor:
@@ -75,11 +72,8 @@ def fit_streaming(
         gradient = team.total(torch.cat([features.T @ pulls, pulls.sum(0, keepdim=True)]))
         gradient[:-1] = conditioned(gradient[:-1] - conditioner.mean[:, None] * gradient[-1] + 2 * penalty * weights)
         white.grad = gradient
-        peak = (
-            LEARNING_RATE
-            * (1 if softmax else 0.2)
-            * min(1, (2000 / width) ** 0.5, (1000 / (n_passes * n_batches)) ** 0.5)
-        )
+        slowing = min(1, (2000 / width) ** 0.5, (1000 / (n_passes * n_batches)) ** 0.5)
+        peak = LEARNING_RATE * (1 if softmax else 0.2) * slowing
         optimiser.param_groups[0]["lr"] = peak * min((step + 1) / 10, 1 - step / (n_passes * n_batches))
         optimiser.step()
         advance(size)
@@ -87,7 +81,6 @@ def fit_streaming(
     sharpness = 1.0 if softmax else 3.0
     if len(spare) >= team.size:
         rows = mine(rng.permutation(spare)[: len(sample)])
-        sharpness = calibrate(
-            encode(rows) @ weights + bias, torch.as_tensor(labels[rows], device=bias.device).long(), team
-        )[1]
+        truth = torch.as_tensor(labels[rows], device=bias.device).long()
+        _, sharpness = calibrate(encode(rows) @ weights + bias, truth, team)
     return Linear(weights.numpy(force=True), bias.numpy(force=True), penalty, sharpness)

@@ -51,9 +51,8 @@ class Solver:
         objectives = [objective]
         for _ in range(max_iterations):
             direction = -self._curved(gradient, pairs, penalty)
-            moved = skinny.times(self.features, direction[:-1]) + (
-                direction[-1] - self.conditioner.mean @ direction[:-1]
-            )
+            shift = direction[-1] - self.conditioner.mean @ direction[:-1]
+            moved = skinny.times(self.features, direction[:-1]) + shift
             step = self._line_search(direction, moved, penalty, shares)
             self.weights += step * direction
             self.scores += step * moved
@@ -69,9 +68,8 @@ class Solver:
         slack = (1 - self.signs * self.scores).relu_()
         pulls = -2 * shares * self.signs * slack
         loss = (shares * slack**2).sum(0, keepdim=True)
-        totals = self.team.total(
-            torch.cat([skinny.transposed_times(self.features, pulls), pulls.sum(0, keepdim=True), loss])
-        )
+        by_feature = skinny.transposed_times(self.features, pulls)
+        totals = self.team.total(torch.cat([by_feature, pulls.sum(0, keepdim=True), loss]))
         gradient = totals[:-1]
         weights = self.weights[:-1]
         gradient[:-1] += 2 * penalty * weights - self.conditioner.mean[:, None] * gradient[-1]
@@ -124,11 +122,8 @@ def fit_svm(
     solver = Solver(features, labels, n_classes, team)
     sharpness = 3.0
     # For standardised features the best penalty is within a few steps below this.
-    start = (
-        float(solver.conditioner.spectrum.sum() / features.shape[1])
-        * 8000
-        / float(team.total(held_out.new_tensor(len(labels), dtype=torch.long)))
-    )
+    n_rows = float(team.total(held_out.new_tensor(len(labels), dtype=torch.long)))
+    start = float(solver.conditioner.spectrum.sum() / features.shape[1]) * 8000 / n_rows
     # A large dictionary says much the same many times over, which weakens a given penalty.
     start *= 3.0 ** np.ceil(np.log(max(1, features.shape[1] / 8000)) / np.log(3))
     chosen = penalty or start / 30 or 1.0

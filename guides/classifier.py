@@ -63,9 +63,8 @@ class Classifier(nn.Module):
         self.n_atoms = n_atoms
         self.series: SeriesVote | None = None
         width = signals.width if signals else shape.n_channels
-        self.parts = cast(
-            dict[str, Feature], nn.ModuleDict({name: FEATURES[name](width, n_atoms) for name in features})
-        )
+        parts = nn.ModuleDict({name: FEATURES[name](width, n_atoms) for name in features})
+        self.parts = cast(dict[str, Feature], parts)
         n_features = sum(part.width for part in self.parts.values())
         self.register_buffer("centre", torch.zeros(n_features))
         self.register_buffer("projection", torch.zeros(n_features, shape.n_classes))

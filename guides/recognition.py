@@ -88,11 +88,8 @@ class Recognition(nn.Module):
         if not len(self.centres):
             return drive
         centre = batch.side @ self.centres
-        return (
-            drive
-            - layer.links["below"](centre[..., :width], batch.side)
-            - layer.links["below_past"](centre[..., width:], batch.side)
-        )
+        drive = drive - layer.links["below"](centre[..., :width], batch.side)
+        return drive - layer.links["below_past"](centre[..., width:], batch.side)
 
     @torch.no_grad()
     def draw(self, batch: Batch, noise: Tensor, drive: Tensor | None = None) -> Tensor:

@@ -39,13 +39,9 @@ class Frames:
     def between(self, start: int, stop: int | None = None) -> "Frames":
         """These times of the frames."""
         parts = {name: part for name, part in vars(self).items() if part is not None}
-        return replace(
-            self,
-            **{
-                name: part[..., start:stop, :, :] if name == "cues" else part[..., start:stop, :]
-                for name, part in parts.items()
-            },
-        )
+        for name, part in parts.items():
+            parts[name] = part[..., start:stop, :, :] if name == "cues" else part[..., start:stop, :]
+        return replace(self, **parts)
 
 
 class Surroundings(NamedTuple):

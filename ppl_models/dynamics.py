@@ -37,10 +37,8 @@ class LinearDynamics(nn.Module):
         Only rows `starts` to `stops` of each sequence are real. Returns, for every cell, the
         variance that guessed history adds to its prediction.
         """
-        coefficients, intercept, scale, whitening = (
-            buffer.double().numpy(force=True)
-            for buffer in (self.coefficients, self.intercept, self.scale[-1], self.whitening)
-        )
+        buffers = self.coefficients, self.intercept, self.scale[-1], self.whitening
+        coefficients, intercept, scale, whitening = (buffer.double().numpy(force=True) for buffer in buffers)
         precision = whitening.T @ whitening / np.outer(scale, scale)
         added = np.zeros_like(frames)
         for row, start, stop, out in zip(frames, starts, stops, added):

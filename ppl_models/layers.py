@@ -104,9 +104,8 @@ class Prior(nn.Module):
 
         Or `step(t, units)` prepares frame t, having drawn the frame before from the lowest layer's `units`.
         """
-        pasts = [
-            before.expand(*shape[:-1], -1, -1).flatten(-2).unsqueeze(-2) for before in units_before(batch, self.shape)
-        ]
+        befores = units_before(batch, self.shape)
+        pasts = [before.expand(*shape[:-1], -1, -1).flatten(-2).unsqueeze(-2) for before in befores]
         side = batch.side.expand(*shape, -1)
         steps = []
         drawn = pasts
@@ -114,9 +113,8 @@ class Prior(nn.Module):
             noise = torch.rand(*shape[:-1], 1, self.shape.n_units).to(side)
             frames, now = (step(t, drawn[0]), slice(None)) if step else (batch.frames, slice(t, t + 1))
             context = None if frames.context is None else frames.context[..., now, :]
-            drawn = self.draw_given(
-                [frames.history[..., now, :], *pasts], side[..., t : t + 1, :], noise, False, context
-            )
+            histories = [frames.history[..., now, :], *pasts]
+            drawn = self.draw_given(histories, side[..., t : t + 1, :], noise, context=context)
             pasts = [pushed(past, now) for past, now in zip(pasts, drawn)]
             steps.append(torch.cat(drawn, -1) + CENTRE)
         return torch.cat(steps, -2)

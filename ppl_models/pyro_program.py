@@ -70,9 +70,8 @@ class Run:
         return self.prior.log_prob(hidden, replace(self.batch, frames=self._frames(self.values)))
 
     def _score_values(self, values: Tensor) -> Tensor:
-        return self.emission.log_prob(
-            self.model.emitting(self.hidden, self.batch), self._frames(values), self.batch.side
-        )
+        units = self.model.emitting(self.hidden, self.batch)
+        return self.emission.log_prob(units, self._frames(values), self.batch.side)
 
     def _draw_hidden(self, shape: torch.Size) -> Tensor:
         if not self.is_free:
@@ -104,9 +103,8 @@ class Run:
 def _svi_knows_no_parameter() -> bool:
     """An ELBO that guesses its plates first runs the model blocked, where SVI sees nothing."""
     is_blocked = any(isinstance(handler, BlockMessenger) for handler in _PYRO_STACK)
-    return not is_blocked and any(
-        isinstance(h, TraceMessenger) and h.param_only and not h.trace.nodes for h in _PYRO_STACK
-    )
+    recorders = (handler for handler in _PYRO_STACK if isinstance(handler, TraceMessenger) and handler.param_only)
+    return not is_blocked and any(not recorder.trace.nodes for recorder in recorders)
 
 
 class _Walk:

@@ -99,9 +99,8 @@ def multiply(typing: Any, which: Any, rows: Any, tile: Any, out: Any, stride: An
         code = Vectors(builder, kernel.lanes)
         for register, responses in enumerate(_responses(code, kernel, rows, *cgutils.unpack_tuple(builder, tile))):
             for row, response in enumerate(responses):
-                code.store(
-                    response, builder.add(out, builder.mul(stride, stride.type(row))), 4 * kernel.lanes * register
-                )
+                row_start = builder.add(out, builder.mul(stride, stride.type(row)))
+                code.store(response, row_start, 4 * kernel.lanes * register)
 
     return types.void(which, types.intp, tile, types.intp, types.intp), generate
 
@@ -140,10 +139,8 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
                     kept = code.extreme(sign, response, total if keeps_largest else bound)
                     total = kept if keeps_largest else builder.add(total, kept)
                 builder.store(total, totals[start, sign])
-        n_rows, n_blank = (
-            code.spread(builder.trunc(n, WORD))
-            for n in (count, builder.and_(builder.neg(count), whole(kernel.rows - 1)))
-        )
+        n_rows = code.spread(builder.trunc(count, WORD))
+        n_blank = code.spread(builder.trunc(builder.and_(builder.neg(count), whole(kernel.rows - 1)), WORD))
         for start, sign in places:
             surplus = limit(start, sign)
             line = out if sign == ">" else builder.add(out, stride)
@@ -153,11 +150,10 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
             pair = builder.load(totals[start, sign]), surplus
             found = builder.sitofp(builder.sub(*pair[:: 1 if sign == ">" else -1]), code.floats)
             old = code.load(line, start, code.floats)
-            new = (
-                builder.select(builder.fcmp_ordered(">", found, old), found, old)
-                if keeps_largest
-                else builder.fadd(found, old)
-            )
+            if keeps_largest:
+                new = builder.select(builder.fcmp_ordered(">", found, old), found, old)
+            else:
+                new = builder.fadd(found, old)
             code.store(new, line, start)
 
     return types.void(which, maximum, types.intp, types.intp, tile, types.intp, types.intp), generate

@@ -31,9 +31,8 @@ def best_kernel() -> str | None:
     rng = np.random.default_rng(0)
     rows = rng.integers(-GAIN, GAIN, (BLOCK, 150))
     atoms = Rounded.of(rng.standard_normal((150, 70)))
-    return next(
-        (name for name in available() if np.array_equal(products(rows, atoms, name), rows @ atoms.weights)), None
-    )
+    exact = (name for name in available() if np.array_equal(products(rows, atoms, name), rows @ atoms.weights))
+    return next(exact, None)
 
 
 def products(rows: np.ndarray, atoms: Rounded, name: str) -> np.ndarray:

@@ -96,9 +96,8 @@ class Animator:
             if is_free and steering.plant and len(self.gait.joints):
                 steps, own = routes.moves(self.rig, frames)
                 unwinding = planting.turned_by_feet(self.rig, frames, self.gait.legs, standing, self.rate)
-                frames = routes.with_moves(
-                    self.rig, frames, steps, own + freedom * (1 - self.travelling(weights)) * unwinding
-                )
+                staying = freedom * (1 - self.travelling(weights))
+                frames = routes.with_moves(self.rig, frames, steps, own + staying * unwinding)
             wanted = self._at_own_speed(frames, weights, asked, is_free and not steering.roams)
         seconds = routes.SLOW if steering.path is None else ON_PATH
         frames = self.finished(Made(frames, standing), weights, wanted, freedom, steering.plant, seconds)
@@ -221,9 +220,8 @@ class Animator:
         if steering.in_place:
             frames = loops.on_the_spot(self.rig, frames, wanted)
         route = routes.route_of(self.rig, frames).take(slice(lead, lead + len(loop)))
-        return routes.placed(
-            np.asarray(frames)[lead : lead + len(loop)], route._replace(places=route.places - route.places[0])
-        )
+        from_origin = route._replace(places=route.places - route.places[0])
+        return routes.placed(np.asarray(frames)[lead : lead + len(loop)], from_origin)
 
     def _warn(self, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray, steering: Steering) -> None:
         used = np.abs(weights).max(0) > 0.05
@@ -233,12 +231,10 @@ class Animator:
         sharpest = np.degrees(self.gait.turns[used, 1].max() * self.rate)
         if steering.speed is not None and (asked.max() > FAR * highest or asked.min() < lowest / FAR):
             worst = asked.max() if asked.max() > FAR * highest else asked.min()
-            _say(
-                f"a speed of {worst:.3g} is far outside this style's clips, which go from {lowest:.3g} to {highest:.3g}"
-            )
-        if not steering.roams and (turn := np.degrees(np.abs(turns).max() * self.rate)) > max(
-            FAR * sharpest, sharpest + 30
-        ):
+            reach = f"which go from {lowest:.3g} to {highest:.3g}"
+            _say(f"a speed of {worst:.3g} is far outside this style's clips, {reach}")
+        turn = np.degrees(np.abs(turns).max() * self.rate)
+        if not steering.roams and turn > max(FAR * sharpest, sharpest + 30):
             _say(f"a turn of {turn:.0f} degrees a second is far outside this style's clips, which reach {sharpest:.0f}")
 
 

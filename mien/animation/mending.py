@@ -77,9 +77,8 @@ def mend(
     if known:
         first = int(np.argmin(unplaced))
         turned = known.headings[first] - route.headings[first]
-        route = Route(
-            known.places[first] + (route.places - route.places[first]) * np.exp(1j * turned), route.headings + turned
-        )
+        places = known.places[first] + (route.places - route.places[first]) * np.exp(1j * turned)
+        route = Route(places, route.headings + turned)
     return routes.placed(frames, route if known else None)
 
 

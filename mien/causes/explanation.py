@@ -91,9 +91,8 @@ class Fitter:
         n_draws = n_causes + n_rounds * (n_causes if causes is None else 2 * len(causes))
         self.work += n_draws * (1 + draft.emission.order / 2 + len(draft.emission.intercept) / 40)
         terms = self.sampler(draft).bound()
-        return Explanation(
-            *draft, float(terms.sum()) - self.cost(draft.emission), float(terms[self.data.is_held].sum())
-        )
+        score = float(terms.sum()) - self.cost(draft.emission)
+        return Explanation(*draft, score, float(terms[self.data.is_held].sum()))
 
     def _learned(self, emission: Emission) -> Emission:
         self.work += 1 + (1 + emission.order) * sum(emission.signatures.shape) / 6

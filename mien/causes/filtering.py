@@ -60,9 +60,8 @@ class Beam:
         joint, which = np.unique(paths & bits.sum(), return_inverse=True)
         masses = np.bincount(which, np.exp(terms - terms.max()))
         kept = np.argsort(-masses)[: min(WIDTH, np.count_nonzero(masses))]
-        beam = Beam(
-            self.weights, 1.0 * (joint[kept, None] & bits > 0), np.log(masses[kept] / masses[kept].sum()), value
-        )
+        kept_states = 1.0 * (joint[kept, None] & bits > 0)
+        beam = Beam(self.weights, kept_states, np.log(masses[kept] / masses[kept].sum()), value)
         return beam, 0.0 if np.isnan(value).all() else float(terms.max() + np.log(masses.sum()))
 
     def blamed(self, before: "Beam") -> int:

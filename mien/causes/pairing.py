@@ -30,13 +30,9 @@ def as_pair(weights: Weights, n_classes: int) -> Pair:
     n_causes, width = emission.signatures.shape
     is_real = isinstance(emission, Additive)
     n_covariates = len(switching.bias) - 1 - n_classes
-    name = (
-        "student_t"
-        if isinstance(emission, Additive)
-        else "bernoulli"
-        if emission.sizes is None
-        else "negative_binomial"
-    )
+    name = "student_t"
+    if not isinstance(emission, Additive):
+        name = "bernoulli" if emission.sizes is None else "negative_binomial"
     past = "residual" if emission.order else "none"
     shape = Architecture(width, (max(1, n_causes),), n_classes, n_covariates, None, 1, name, past, is_real)
     pair = Pair(shape, torch.Generator().manual_seed(0))
@@ -116,9 +112,8 @@ def teach_guide(pair: Pair, data: Recordings, states: np.ndarray) -> None:
     def loss_and_slope(flat: np.ndarray) -> tuple[float, np.ndarray]:
         logits = inputs @ flat.reshape(-1, n_causes).astype(np.float32)
         losses = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))) - targets * logits
-        return losses.sum(dtype=float) + RIDGE * flat @ flat / 2, (
-            inputs.T @ (expit(logits) - targets)
-        ).ravel() + RIDGE * flat
+        slopes = (inputs.T @ (expit(logits) - targets)).ravel() + RIDGE * flat
+        return losses.sum(dtype=float) + RIDGE * flat @ flat / 2, slopes
 
     start = np.zeros(inputs.shape[1] * n_causes)
     found = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x

@@ -162,9 +162,8 @@ class Additive:
         """Generalised least squares by conjugate gradients, from the (lag, lag, n, n) moments of values and states."""
         width = len(self.intercept)
         filters = self.filters @ self.whitening.T
-        among = moments[:, :, width:, width:] + 1e-3 * np.eye(self.order + 1)[..., None, None] * np.eye(
-            len(self.signatures)
-        )
+        penalty = 1e-3 * np.eye(self.order + 1)[..., None, None] * np.eye(len(self.signatures))
+        among = moments[:, :, width:, width:] + penalty
         if not self.order:
             return np.linalg.solve(among[0, 0], moments[0, 0, width:, :width])
         metric = filters[None] @ filters[:, None].swapaxes(2, 3)
@@ -204,9 +203,8 @@ def _best_memory(rest: np.ndarray, across: bool) -> np.ndarray:
     width = rest.shape[-1]
     if across and order:
         past = rest[1:, 1:].swapaxes(1, 2).reshape(order * width, -1)
-        return np.linalg.solve(past + 1e-3 * np.eye(len(past)), rest[1:, 0].reshape(-1, width)).reshape(
-            order, width, width
-        )
+        solved = np.linalg.solve(past + 1e-3 * np.eye(len(past)), rest[1:, 0].reshape(-1, width))
+        return solved.reshape(order, width, width)
     own = np.moveaxis(rest.diagonal(axis1=2, axis2=3), -1, 0)
     taps = np.linalg.solve(own[:, 1:, 1:] + 1e-6 * np.eye(order), own[:, 1:, :1])[..., 0]
     return taps.T[:, None] * np.eye(width)
@@ -270,9 +268,8 @@ class AdditiveEvidence:
         emission = self.emission
         distances = self._distances()
         place = np.abs(np.array(FREEDOMS) - emission.freedom).argmin()
-        freedom = max(
-            FREEDOMS[max(0, place - 1) : place + 2], key=lambda own: self._log_prob(distances, own) @ ~data.is_held
-        )
+        neighbours = FREEDOMS[max(0, place - 1) : place + 2]
+        freedom = max(neighbours, key=lambda tried: self._log_prob(distances, tried) @ ~data.is_held)
         return replace(emission.fitted(emission.moments(data, self.states, self.trust())), freedom=freedom)
 
     def pulls(self) -> tuple[np.ndarray, np.ndarray]:

@@ -31,11 +31,12 @@ class Recordings:
         """From a (time, ...) array for each sequence."""
         age = np.concatenate([np.arange(len(own)) for own in values])
         joined = np.concatenate(marks) if marks else np.zeros((len(age), 0))
+        is_held = np.zeros(len(age), bool)
         return cls(
             np.concatenate(values, dtype=float),
             np.concatenate(sides, dtype=float),
             age,
-            np.zeros(len(age), bool),
+            is_held,
             joined.astype(np.int8),
         )
 

@@ -77,10 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"mien: {error}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
-        print(
-            "mien: out of memory; ask for fewer steps or draws, or give less data",
-            file=sys.stderr,
-        )
+        print("mien: out of memory; ask for fewer steps or draws, or give less data", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -24,15 +24,12 @@ def save_bouts(
     if not audacity and out.suffix.lower() != ".eaf":
         save_table(out, bouts, force)
         return
-    bouts = (
-        bouts[bouts["label"] != OTHER]
-        if "unit" in bouts
-        else _from_each_start(bouts[bouts["label"] != OTHER], sequences)
-    )
+    bouts = bouts[bouts["label"] != OTHER]
+    if "unit" not in bouts:
+        bouts = _from_each_start(bouts, sequences)
     names = {name: name.replace("/", "_").replace("\\", "_") for name in sequences.ids}
-    paths = {
-        name: out if len(names) == 1 else out.with_suffix("") / f"{own}{out.suffix}" for name, own in names.items()
-    }
+    folder = out.with_suffix("")
+    paths = {name: out if len(names) == 1 else folder / f"{stem}{out.suffix}" for name, stem in names.items()}
     for path in (path for path in paths.values() if path.exists() and not force):
         raise InputError(f"{path} exists, and may hold spans that you edited; choose another name, or give --force")
     for name, path in paths.items():

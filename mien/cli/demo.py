@@ -33,9 +33,8 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     walks = mien.walking_figures()
     for name, frames in zip(walks.ids, walks):
         mien.write_sequence(clips / f"{name}.bvh", frames, walks)
-    write_table(
-        clips / "labels.csv", pd.DataFrame({"file": [f"{name}.bvh" for name in walks.ids], "style": walks.labels})
-    )
+    styles = pd.DataFrame({"file": [f"{name}.bvh" for name in walks.ids], "style": walks.labels})
+    write_table(clips / "labels.csv", styles)
     say(f"$ mien fit {clips} --out {model} --max-steps {max_steps}")
     fit(clips, out=model, max_steps=max_steps)
     # A gently S-shaped path, as long as one of these walks.
@@ -60,14 +59,11 @@ def demo(*, out: Path = Path("mien-demo"), max_steps: int = 700) -> None:
     digits = load_digits()
     images = digits.images / 16
     labels = digits.target
-    classifier = mien.ImageClassifier(mien.ImageCoder(100, patch_size=4, random_state=0)).fit(
-        images[:1300], labels[:1300]
-    )
+    coder = mien.ImageCoder(100, patch_size=4, random_state=0)
+    classifier = mien.ImageClassifier(coder).fit(images[:1300], labels[:1300])
     save_picture(out / "atoms.png", mien.plots.atoms, classifier.coder_)
-    print(
-        f"wrote {out / 'atoms.png'}: "
-        f"these atoms get {classifier.score(images[1300:], labels[1300:]):.1%} of unseen digits right"
-    )
+    accuracy = classifier.score(images[1300:], labels[1300:])
+    print(f"wrote {out / 'atoms.png'}: these atoms get {accuracy:.1%} of unseen digits right")
     print(f"Open {out / 'walk.gif'} to watch, or {out / 'walk.glb'} in Blender.")
 
 
@@ -79,9 +75,8 @@ def _forecast_shops(out: Path, max_steps: int) -> None:
     rng = np.random.default_rng(0)
     days = pd.date_range("2025-01-06", periods=140)
     rates = np.geomspace(2, 20, 20)[:, None] * (1 + 0.8 * (days.day_of_week > 4))
-    table = pd.DataFrame(
-        {"id": np.arange(20).repeat(140), "date": np.tile(days, 20), "units": rng.poisson(rates).ravel()}
-    )
+    units = rng.poisson(rates).ravel()
+    table = pd.DataFrame({"id": np.arange(20).repeat(140), "date": np.tile(days, 20), "units": units})
     shops = mien.read_sequences(table, id="id", time="date")
     model = mien.SequenceModel(max_steps=min(max_steps, 100), random_state=0, progress=False).fit(shops)
     save_picture(out / "forecast.png", mien.plots.forecast, model, shops[-1:], 21)

@@ -1,24 +1,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mien.cli.common import (
-    PICTURES,
-    TABLES,
-    Data,
-    Device,
-    Force,
-    Model,
-    Reading,
-    Seed,
-    check_output,
-    check_rows,
-    known_to,
-    read_source,
-    save_picture,
-    save_table,
-    sequence_model,
-    sources,
-)
+from mien.cli import common
+from mien.cli.common import PICTURES, TABLES, Data, Device, Force, Model, Reading, Seed
 from mien.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,27 +52,24 @@ def forecast(
     from mien.io.tables.future import read_future
     from mien.series.totals import past_totals
 
-    check_output(out, (*TABLES, *PICTURES), model, future, *sources(data, reading))
+    common.check_output(out, (*TABLES, *PICTURES), model, future, *common.sources(data, reading))
     is_picture = out.suffix.lower() in PICTURES
     quantiles = checked_quantiles(quantile or QUANTILES)
     if (channel or series) and not is_picture:
         raise InputError("--channel and --series choose what a picture shows; a table has every one")
     if quantile and is_picture:
         raise InputError("--quantile chooses a table's columns; a picture shows the 50% and 90% intervals")
-    fitted = sequence_model(model, device)
-    source = read_source(data, reading, fitted)
-    sequences = known_to(fitted, source.sequences)
+    fitted = common.sequence_model(model, device)
+    source = common.read_source(data, reading, fitted)
+    sequences = common.known_to(fitted, source.sequences)
     groups = _groups(source, total_by) if total_by else ["total"] * len(sequences) * total
     if is_picture and not groups:
         sequences = sequences[[row_of(sequences, series)]]
     n_sequences = len(set(groups)) or len(source.sequences)
-    check_rows(out, (len(set(groups)) or len(sequences)) * steps * sequences.n_channels)
+    common.check_rows(out, (len(set(groups)) or len(sequences)) * steps * sequences.n_channels)
     known = future and read_future(future, sequences, steps)
-    futures = np.asarray(
-        fitted.forecast(
-            sequences, steps, None, draws, future_covariates=known, random_state=seed, total=groups or False
-        )
-    )
+    options = {"future_covariates": known, "random_state": seed, "total": groups or False}
+    futures = np.asarray(fitted.forecast(sequences, steps, None, draws, **options))  # type: ignore[arg-type]
     if groups:
         sequences = past_totals(sequences, groups)
         rows = [row_of(sequences, series)] if is_picture else list(range(len(sequences)))
@@ -97,7 +78,7 @@ def forecast(
     if is_picture:
         from mien.plots.series import fan
 
-        save_picture(out, fan, Given(sequences), futures[0], channels=channel)
+        common.save_picture(out, fan, Given(sequences), futures[0], channels=channel)
         which = f": sequence {sequences.ids[0]} of {n_sequences}" if n_sequences > 1 else ""
         print(f"wrote {out}{which}")
         return
@@ -110,7 +91,7 @@ def forecast(
         coming = Times.joined([axis.after(own.take(slice(-1, None)), ahead) for own in times])
         table.insert(2, "time", axis.written(coming).repeat(sequences.n_channels))
     found = [statistics(own, quantiles) for own in futures]
-    save_table(out, table.assign(**{name: np.ravel([own[name] for own in found]) for name in found[0]}), force)
+    common.save_table(out, table.assign(**{name: np.ravel([own[name] for own in found]) for name in found[0]}), force)
     print(f"wrote {out}: {len(table):,} rows")
 
 

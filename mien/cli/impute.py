@@ -3,19 +3,7 @@ from pathlib import Path
 
 import mien
 from mien.cli import common
-from mien.cli.common import (
-    MOTIONS,
-    PICTURES,
-    TABLES,
-    Data,
-    Device,
-    Force,
-    Model,
-    Reading,
-    check_outside,
-    check_table_output,
-    save_table,
-)
+from mien.cli.common import MOTIONS, PICTURES, TABLES, Data, Device, Force, Model, Reading
 from mien.cli.motion import Writing, read_take
 from mien.errors import InputError
 from mien.io import formats
@@ -47,7 +35,7 @@ def impute(
     kinds = formats.writable(formats.TABLE, formats.ARRAY, formats.MOTION)
     suffix = out.suffix.lower()
     common.check_output(out, (*kinds, *PICTURES), model, *common.sources(data, reading))
-    check_outside(out, data, force)
+    common.check_outside(out, data, force)
     if joint and not gap:
         raise InputError("--joint limits a gap, so it needs --gap A:B")
     writing = writing or Writing()
@@ -106,9 +94,9 @@ def _fill(fitted: "mien.SequenceModel", data: Path, reading: Reading | None, out
     elif source.table and data.is_file():
         (grid,) = source.table.grids.values()
         if first_row(out) != first_row(data):
-            check_table_output(out, grid.cells.columns, force)
+            common.check_table_output(out, grid.cells.columns, force)
         count = write_filled(out, source.table, filled.arrays, notes)
     else:
-        save_table(out, joined_table(filled, source.table), force)
+        common.save_table(out, joined_table(filled, source.table), force)
     common.say_notes(notes)
     print(f"wrote {out}: {count:,} cells filled")

@@ -35,9 +35,8 @@ def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
     gaps = (lengths.sum() - summary.count).astype(int)
     columns = sequences.columns
     rate = f", {layout.frame_rate:g} frames a second" if layout.frame_rate else ""
-    print(
-        f"kind       {layout.kind}, {natural_emission(summary, layout.kind, is_dated=sequences.is_dated)} values{rate}"
-    )
+    emission = natural_emission(summary, layout.kind, is_dated=sequences.is_dated)
+    print(f"kind       {layout.kind}, {emission} values{rate}")
     print(f"sequences  {len(sequences):,}: {listed(sequences.ids)}")
     print(f"frames     {lengths.sum():,}, from {lengths.min():,} to {lengths.max():,} a sequence")
     axis, times = time_axis(sequences)

@@ -2,23 +2,9 @@ from pathlib import Path
 from typing import Any
 
 import mien
+from mien.cli import common
 from mien.cli.bouts import save_bouts
-from mien.cli.common import (
-    PICTURES,
-    TABLES,
-    Data,
-    Device,
-    Force,
-    Model,
-    Reading,
-    check_output,
-    check_rows,
-    load,
-    read_source,
-    save_picture,
-    save_table,
-    sources,
-)
+from mien.cli.common import PICTURES, TABLES, Data, Device, Force, Model, Reading
 from mien.errors import InputError
 
 
@@ -51,18 +37,14 @@ def label(
 
     from mien.data.sequences import frame_index
 
-    check_output(out, (*TABLES, *PICTURES, ".eaf"), model, *sources(data, reading))
-    fitted = load(model, "Labeller", "SequenceModel", device=device)
-    sequences = read_source(data, reading, fitted).sequences
+    common.check_output(out, (*TABLES, *PICTURES, ".eaf"), model, *common.sources(data, reading))
+    fitted = common.load(model, "Labeller", "SequenceModel", device=device)
+    sequences = common.read_source(data, reading, fitted).sequences
     if spans and per_frame:
         raise InputError("give either --spans or --per-frame")
     if out.suffix.lower() in PICTURES:
-        save_picture(
-            out,
-            mien.plots.ethogram if len(sequences) > 1 or sequences.classes else mien.plots.regimes,
-            fitted,
-            sequences,
-        )
+        draw = mien.plots.ethogram if len(sequences) > 1 or sequences.classes else mien.plots.regimes
+        common.save_picture(out, draw, fitted, sequences)
         print(f"wrote {out}")
         return
     if spans or audacity or out.suffix.lower() == ".eaf":
@@ -70,7 +52,7 @@ def label(
         save_bouts(out, found, sequences, force, audacity)
         print(f"wrote {out}: {len(found):,} bouts", _summary(found), sep="\n")
         return
-    check_rows(out, sequences.lengths.sum() if per_frame else len(sequences))
+    common.check_rows(out, sequences.lengths.sum() if per_frame else len(sequences))
     if per_frame:
         table = frame_index(sequences).assign(label=np.concatenate(fitted.segment(sequences)))
         chances = np.concatenate(fitted.segment_proba(sequences))
@@ -82,7 +64,7 @@ def label(
         chances = fitted.predict_proba(sequences)
         table = pd.DataFrame({"id": sequences.ids, "label": fitted.classes_[chances.argmax(1)]})
         table["probability"] = chances.max(1).round(4)
-    save_table(out, table, force)
+    common.save_table(out, table, force)
     print(f"wrote {out}: {len(table):,} rows")
 
 

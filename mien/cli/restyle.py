@@ -3,16 +3,7 @@ from pathlib import Path
 
 import mien
 from mien.cli import common
-from mien.cli.common import (
-    MOTIONS,
-    Data,
-    Device,
-    Force,
-    Model,
-    Reading,
-    check_outside,
-    save_table,
-)
+from mien.cli.common import MOTIONS, Data, Device, Force, Model, Reading
 from mien.cli.motion import DRAWINGS, Writing, read_take
 from mien.cli.styles import schedule
 from mien.io import formats
@@ -48,7 +39,7 @@ def restyle(
 
     kinds = formats.writable(formats.MOTION, formats.TABLE, formats.ARRAY)
     common.check_output(out, (*kinds, *DRAWINGS), model, *common.sources(data, reading))
-    check_outside(out, data, force)
+    common.check_outside(out, data, force)
     fitted = common.sequence_model(model, device)
     suffix = out.suffix.lower()
     writing = writing or Writing()
@@ -62,7 +53,7 @@ def restyle(
     elif take:
         writing.write(out, take.replaced(found[0]), not no_plant)
     elif suffix in common.TABLES:
-        save_table(out, content(replace(sequences, arrays=found)), force)
+        common.save_table(out, content(replace(sequences, arrays=found)), force)
     else:
         write_all(out, replace(sequences, arrays=found))
     print(f"wrote {out}")

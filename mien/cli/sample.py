@@ -4,19 +4,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import mien
-from mien.cli.common import (
-    MOTIONS,
-    PICTURES,
-    Device,
-    Force,
-    Model,
-    check_output,
-    check_table_output,
-    read,
-    save_picture,
-    sequence_model,
-    sources,
-)
+from mien.cli import common
+from mien.cli.common import MOTIONS, PICTURES, Device, Force, Model
 from mien.cli.motion import Writing, read_take
 from mien.cli.styles import number, schedule
 from mien.errors import InputError
@@ -76,14 +65,13 @@ def sample(
     from mien.io.tables.points import read_points
     from mien.io.takes import Take
 
-    check_output(
-        out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, *(sources(prime, None) if prime else ())
-    )
-    fitted = sequence_model(model, device)
+    primes = common.sources(prime, None) if prime else []
+    common.check_output(out, (*formats.writable(), *ANIMATIONS, *PICTURES), model, path, *primes)
+    fitted = common.sequence_model(model, device)
     suffix = out.suffix.lower()
     writing = writing or Writing()
     writing.check(out)
-    check_table_output(out, fitted.fitted_.schema.columns, force)
+    common.check_table_output(out, fitted.fitted_.schema.columns, force)
     styles = schedule(style, fitted)
     is_motion = fitted.layout_.kind == "motion"
     take = Take(prime, fitted.layout_) if prime and is_motion and suffix in MOTIONS and prime.is_file() else None
@@ -96,7 +84,7 @@ def sample(
     values = fitted.sample(
         _length(seconds, frames, path is not None, fitted.layout_.frame_rate),
         styles,
-        read_take(take, None, fitted, to_the_end=True) if take else prime and read(prime, None, fitted),
+        read_take(take, None, fitted, to_the_end=True) if take else prime and common.read(prime, None, fitted),
         seed,
         temperature=temperature,
         covariates=_controls(control, fitted),
@@ -119,7 +107,7 @@ def sample(
     elif suffix in ANIMATIONS:
         mien.plots.animate(values, fitted, styles=[styles], size=480).save(out)
     elif suffix in PICTURES:
-        save_picture(out, *(mien.plots.paths, values, fitted) if path else (mien.plots.piano_roll, values))
+        common.save_picture(out, *(mien.plots.paths, values, fitted) if path else (mien.plots.piano_roll, values))
     else:
         mien.write_sequence(out, values, fitted)
     print(f"wrote {out}: {count:,} frames")

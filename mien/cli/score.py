@@ -35,18 +35,10 @@ def score(
     result = judged(trial, sequences)
     if json:
         if tested:
-            result["backtest"] = {
-                name: value for name, value in vars(tested).items() if name not in ("by_step", "note")
-            }
-        print(
-            dumps(
-                {
-                    key: None if isinstance(own, float) and not math.isfinite(own) else own
-                    for key, own in result.items()
-                },
-                indent=2,
-            )
-        )
+            figures = vars(tested).items()
+            result["backtest"] = {name: value for name, value in figures if name not in ("by_step", "note")}
+        lacking = [key for key, value in result.items() if isinstance(value, float) and not math.isfinite(value)]
+        print(dumps(result | dict.fromkeys(lacking), indent=2))
         return
     print(f"{result['sequences']:,} sequences, {result['frames']:,} frames")
     if "score" in result:

@@ -1,20 +1,9 @@
 from pathlib import Path
 
 import mien
+from mien.cli import common
 from mien.cli.bouts import save_bouts
-from mien.cli.common import (
-    TABLES,
-    Data,
-    Device,
-    Force,
-    Model,
-    Reading,
-    check_output,
-    load,
-    read,
-    read_source,
-    sources,
-)
+from mien.cli.common import TABLES, Data, Device, Force, Model, Reading
 
 
 def suggest(
@@ -37,13 +26,11 @@ def suggest(
         count: How many stretches.
     """
 
-    check_output(out, TABLES, model, *sources(data, reading))
-    fitted = load(model, "Labeller", "SequenceModel", device=device)
-    sequences = (
-        read_source(data, reading, fitted).sequences
-        if isinstance(fitted, mien.Labeller) or fitted.fitted_.labeller
-        else read(data, reading, fitted)
-    )
+    common.check_output(out, TABLES, model, *common.sources(data, reading))
+    fitted = common.load(model, "Labeller", "SequenceModel", device=device)
+    sequences = common.read_source(data, reading, fitted).sequences
+    if not isinstance(fitted, mien.Labeller) and not fitted.fitted_.labeller:
+        sequences = common.known_to(fitted, sequences)
     table = fitted.suggest(sequences, count)
     save_bouts(out, table, sequences, force)
     print(f"wrote {out}: {len(table):,} stretches")

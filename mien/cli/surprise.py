@@ -2,16 +2,7 @@ from pathlib import Path
 
 import mien
 from mien.cli import common
-from mien.cli.common import (
-    PICTURES,
-    TABLES,
-    Data,
-    Device,
-    Force,
-    Model,
-    Reading,
-    save_table,
-)
+from mien.cli.common import PICTURES, TABLES, Data, Device, Force, Model, Reading
 
 
 def surprise(
@@ -52,7 +43,7 @@ def surprise(
         print(f"wrote {out}{which}")
     elif spans:
         found = fitted.alarms(sequences, false_alarms=false_alarms)
-        save_table(out, found, force)
+        common.save_table(out, found, force)
         print(f"wrote {out}: {len(found):,} alarms")
     else:
         common.check_rows(out, sequences.lengths.sum())
@@ -61,5 +52,5 @@ def surprise(
         is_seen = np.concatenate([~np.isnan(array).all(1) for array in sequences])
         times = index.get("time", index["frame"])
         table = table.assign(channel=table["channel"].where(is_seen))
-        save_table(out, pd.concat([index["id"], times.rename("time"), table], axis=1), force)
+        common.save_table(out, pd.concat([index["id"], times.rename("time"), table], axis=1), force)
         print(f"wrote {out}: {table['flagged'].sum():,} of {len(table):,} frames are flagged")

@@ -1,20 +1,8 @@
 from pathlib import Path
 
 import mien
-from mien.cli.common import (
-    PICTURES,
-    TABLES,
-    Data,
-    Force,
-    Model,
-    Reading,
-    check_output,
-    read,
-    save_picture,
-    save_table,
-    sequence_model,
-    sources,
-)
+from mien.cli import common
+from mien.cli.common import PICTURES, TABLES, Data, Force, Model, Reading
 
 
 def topics(model: Model, data: Data, /, *, out: Path, force: Force = False, reading: Reading | None = None) -> None:
@@ -30,16 +18,18 @@ def topics(model: Model, data: Data, /, *, out: Path, force: Force = False, read
 
     from mien.data.sequences import frame_index
 
-    check_output(out, (*TABLES, *PICTURES), model, *sources(data, reading))
-    fitted = sequence_model(model)
-    sequences = read(data, reading, fitted)
+    common.check_output(out, (*TABLES, *PICTURES), model, *common.sources(data, reading))
+    fitted = common.sequence_model(model)
+    sequences = common.read(data, reading, fitted)
     words = mien.diagnostics.top_words(fitted)
     if out.suffix.lower() in TABLES:
         use = np.concatenate(fitted.transform(sequences))[:, : len(words)].round(3)
         table = pd.DataFrame(use, columns=[f"{unit}: {' '.join(row[:4])}" for unit, row in words.iterrows()])
         index = frame_index(sequences)
-        save_table(out, pd.concat([index.id, index.get("time", index.frame).rename("time"), table], axis=1), force)
+        common.save_table(
+            out, pd.concat([index.id, index.get("time", index.frame).rename("time"), table], axis=1), force
+        )
     else:
-        save_picture(out, mien.plots.topics, fitted, sequences)
+        common.save_picture(out, mien.plots.topics, fitted, sequences)
     for unit, row in words.iterrows():
         print(f"{unit:3}  {' '.join(row)}")

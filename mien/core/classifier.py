@@ -6,15 +6,7 @@ import torch
 from guides import Pair
 from guides.classifier import Classifier
 from mien.core.discriminant import fit_discriminant
-from mien.data.windows import (
-    Corpus,
-    Spans,
-    frame_budget,
-    label_runs,
-    span_lengths,
-    tiles,
-    tiles_by_label,
-)
+from mien.data.windows import Corpus, Spans, frame_budget, label_runs, span_lengths, tiles, tiles_by_label
 from mien.labels.codes import filled, has_points, learn_signals
 from ppl_models import Architecture
 

@@ -35,9 +35,8 @@ class Discriminant(NamedTuple):
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
         centred = rows - self.centre
-        return (
-            centred @ self.projection + 0.5 * (np.tensordot(centred, self.directions, (1, 2)) ** 2).sum(-1) + self.bias
-        )
+        along = np.tensordot(centred, self.directions, (1, 2))
+        return centred @ self.projection + 0.5 * (along**2).sum(-1) + self.bias
 
 
 class Covariance:

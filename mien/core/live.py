@@ -38,9 +38,8 @@ class LiveRun:
         if weights is not None:
             self.weights = weights
         self.chains.temperature = temperature
-        values, self.states = self.transforms.inverse(
-            self._advance(covariates), covariates[None], self.states, self.n_steps
-        )
+        frame = self._advance(covariates)
+        values, self.states = self.transforms.inverse(frame, covariates[None], self.states, self.n_steps)
         self.n_steps += 1
         return values[0, 0]
 

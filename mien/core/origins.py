@@ -21,9 +21,8 @@ def label_chances(network: Network, corpus: Corpus) -> list[np.ndarray]:
     if not corpus.has_unknown(corpus.whole()).any():
         return [own.astype(float) for own in known]
     found = sweep.sweep(network.pair, corpus, sweep.evidence, 2)
-    return [
-        np.where(own.any(1, keepdims=True), own, beliefs(network, terms)[1:]) for own, (terms,) in zip(known, found)
-    ]
+    guessed = (beliefs(network, terms)[1:] for (terms,) in found)
+    return [np.where(given.any(1, keepdims=True), given, guess) for given, guess in zip(known, guessed)]
 
 
 def pasts_at(network: Network, corpus: Corpus, origins: Sequence[tuple[int, int]]) -> Iterator[tuple[Past, int]]:

@@ -51,12 +51,10 @@ class Past:
         shape, tuning = network.pair.shape, network.tuning
         n_particles, block = (n_particles, SHORTEST_BLOCK) if n_particles else (tuning.n_particles, tuning.block)
         belief = np.exp(network.log_prior) if by_class and shape.n_classes else np.ones(1)
-        hidden = network.pair.model.label_log_prior.new_full(
-            (n_particles, len(belief), 1, shape.order, shape.n_units), CENTRE
-        )
-        return cls(
-            Reader.start(network, skips_spikes), hidden, np.full(hidden.shape[:2], -np.log(n_particles)), belief, block
-        )
+        size = n_particles, len(belief), 1, shape.order, shape.n_units
+        hidden = network.pair.model.label_log_prior.new_full(size, CENTRE)
+        log_weights = np.full(hidden.shape[:2], -np.log(n_particles))
+        return cls(Reader.start(network, skips_spikes), hidden, log_weights, belief, block)
 
     @property
     def network(self) -> Network:

@@ -49,17 +49,12 @@ def draws(generator: FreeRuns, corpus: Corpus, n_draws: int) -> list[dict[str, n
         totals = terms.sum(-1, dtype=np.float64) + scoring.log_prior(network, terms.shape[1])
         shares = softmax(totals.mean(0))
         picked = chosen[:, 0]
-        found.append(
-            {
-                "hidden": hidden[each[:, None], chosen, time],
-                "label": labels,
-                "values": corpus.transformed.undone(row, frames[each[:, None], ahead, time]),
-                "free_running": generator.sample(weights.astype(float), occasion),
-                "log_weight": totals[each, picked]
-                - np.log(shares[picked].clip(1e-300))
-                + corpus.transformed.log_det(row),
-            }
-        )
+        drawn = {"hidden": hidden[each[:, None], chosen, time], "label": labels}
+        drawn["values"] = corpus.transformed.undone(row, frames[each[:, None], ahead, time])
+        drawn["free_running"] = generator.sample(weights.astype(float), occasion)
+        log_share = np.log(shares[picked].clip(1e-300))
+        drawn["log_weight"] = totals[each, picked] - log_share + corpus.transformed.log_det(row)
+        found.append(drawn)
     return found
 
 

@@ -77,10 +77,8 @@ def next_values(network: Network, corpus: Corpus) -> list[np.ndarray]:
 
 def unit_means(network: Network, corpus: Corpus) -> list[np.ndarray]:
     """Each hidden unit's posterior mean."""
-    return [
-        np.einsum("tc,ctj->tj", class_posterior(network, evidence), means[0])
-        for means, evidence in sweep.sweep(network.pair, corpus, sweep.unit_means, N_DRAWS)
-    ]
+    swept = sweep.sweep(network.pair, corpus, sweep.unit_means, N_DRAWS)
+    return [np.einsum("tc,ctj->tj", class_posterior(network, evidence), means[0]) for means, evidence in swept]
 
 
 def class_posterior(network: Network, evidence: np.ndarray) -> np.ndarray:

@@ -86,10 +86,8 @@ class Trainer:
         unknown = corpus.has_unknown(spans)
         known_runs, self.unlabelled = label_runs(corpus, spans[unknown])
         self.labelled = np.concatenate([spans[~unknown], known_runs])
-        self.held_out = (
-            held_out[0],
-            tiles(held_out[1], max(4 * settings.window, settings.held_out_window), HELD_OUT_FRAMES),
-        )
+        piece = max(4 * settings.window, settings.held_out_window)
+        self.held_out = held_out[0], tiles(held_out[1], piece, HELD_OUT_FRAMES)
         self.objective = NVIL(pair.guide.baseline, settings.discount, total=team.total)
         self.parameters = list(pair.parameters())
         for parameter in self.parameters:
@@ -134,9 +132,8 @@ class Trainer:
                 n_frames += int(batch.mask.sum())
         gradients: list[Any] = [parameter.grad for parameter in self.parameters]
         if self.team.size > 1:
-            flat = self.team.total(
-                torch.cat([g.flatten() for g in gradients] + [gradients[0].new_tensor([loss, n_frames])])
-            )
+            counts = gradients[0].new_tensor([loss, n_frames])
+            flat = self.team.total(torch.cat([*map(torch.flatten, gradients), counts]))
             for gradient, summed in zip(gradients, flat[:-2].split([g.numel() for g in gradients])):
                 gradient.copy_(summed.view_as(gradient))
             loss, n_frames = flat[-2:].tolist()
@@ -212,9 +209,8 @@ class Trainer:
         progress.finished = progress.step - progress.best_step >= max(
             settings.patience * settings.check_every, progress.best_step // 4
         )
-        earlier = [
-            entry["held_out"] for entry in progress.history[: max(0, len(progress.history) + 1 - settings.patience)]
-        ]
+        n_earlier = max(0, len(progress.history) + 1 - settings.patience)
+        earlier = [entry["held_out"] for entry in progress.history[:n_earlier]]
         if earlier and settings.least_gain and progress.best_score is not None:
             gained = progress.best_score - earlier[0]
             lately = progress.best_score - max(earlier)

@@ -40,9 +40,8 @@ def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, ran
     for frame in range(n_frames):
         squares = (grid - places[..., None].astype(np.float32)) ** 2 / RADIUS**2
         distances = squares[:, :, 0, :, None] + squares[:, :, 1, None, :]
-        videos[:, frame] = (
-            np.exp(-np.square(np.square(distances.clip(max=2.5)))).sum(1).clip(max=1).reshape(n_videos, -1)
-        )
+        brightness = np.exp(-np.square(np.square(distances.clip(max=2.5)))).sum(1)
+        videos[:, frame] = brightness.clip(max=1).reshape(n_videos, -1)
         for _ in range(SUBSTEPS):
             places += speeds / SUBSTEPS
             speeds = np.where(places < RADIUS, np.abs(speeds), np.where(places > BOX - RADIUS, -np.abs(speeds), speeds))

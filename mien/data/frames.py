@@ -44,11 +44,9 @@ def frame_controls(schema: Schema, frame: Frame, covariates: Frame | None) -> np
     names = schema.layout.covariates
     if covariates is None and names and isinstance(frame, Mapping | pd.Series) and {*names} <= {*frame.keys()}:
         covariates = {name: frame[name] for name in names}
-    return (
-        None
-        if covariates is None
-        else schema.encode_covariates(given_controls(schema, covariates, 1, are_coming=False))
-    )
+    if covariates is None:
+        return None
+    return schema.encode_covariates(given_controls(schema, covariates, 1, are_coming=False))
 
 
 def encoded_controls(schema: Schema, covariates: ArrayLike | None, n_frames: int | None) -> np.ndarray:

@@ -162,9 +162,8 @@ Covariates = Sequence[ArrayLike] | np.ndarray | None
 
 def frame_labels(sequences: Sequences) -> np.ndarray:
     """The label of every frame, or None, one sequence after another."""
-    return np.concatenate(
-        [np.broadcast_to(np.array(e, object), n) for e, n in zip(sequences.labels, sequences.lengths)]
-    )
+    entries = zip(sequences.labels, sequences.lengths)
+    return np.concatenate([np.broadcast_to(np.array(labels, object), length) for labels, length in entries])
 
 
 def row_of(sequences: Sequences, name: str | int | None) -> int:
@@ -228,10 +227,8 @@ def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> 
     covariates = sequences.covariates if covariates is None else _one_each("covariates", covariates, sequences)
     places = [(f"sequence {name}", len(array)) for name, array in zip(sequences.ids, sequences)]
     if covariates is not None:
-        if (
-            all(np.shape(entry) == (n_frames,) for entry, (_, n_frames) in zip(covariates, places))
-            and sequences.lengths.max() > 1
-        ):
+        has_one_a_frame = all(np.shape(entry) == (n_frames,) for entry, (_, n_frames) in zip(covariates, places))
+        if has_one_a_frame and sequences.lengths.max() > 1:
             covariates = [np.reshape(entry, (-1, 1)) for entry in covariates]
         covariates = [as_covariates(entry, *place) for entry, place in zip(covariates, places)]
         if len({entry.shape[1] for entry in covariates}) > 1:

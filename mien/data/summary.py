@@ -54,9 +54,8 @@ class Summary:
 
     def grid(self) -> tuple[float, float] | None:
         """The offset and the unit of values that are counts in any units: value = offset + unit * count."""
-        is_near_whole = len(self.distinct) <= MOST_DISTINCT and np.allclose(
-            self.distinct, self.distinct.round(), 0, 0.01
-        )
+        are_few = len(self.distinct) <= MOST_DISTINCT
+        is_near_whole = are_few and np.allclose(self.distinct, self.distinct.round(), 0, 0.01)
         is_whole = self.is_whole.all() or (is_near_whole and self.distinct[-1] > 0.5)
         plain = (0.0, 1.0) if is_whole and self.low.min() > -0.01 else None
         if not 1 < len(self.distinct) <= MOST_DISTINCT:

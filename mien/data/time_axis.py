@@ -100,9 +100,8 @@ class TimeAxis(NamedTuple):
 
     def _session_step(self, local: np.ndarray, counts: np.ndarray) -> np.ndarray:
         dates = local.astype("datetime64[D]")
-        days, steps = np.divmod(
-            np.round(((local - dates) / SECOND - self.session[0]) / self.step + counts), self.session[1]
-        )
+        since_opening = np.round(((local - dates) / SECOND - self.session[0]) / self.step + counts)
+        days, steps = np.divmod(since_opening, self.session[1])
         return np.busday_offset(dates, days.astype(np.int64), "backward", self._week) + _duration(
             self.session[0] + steps * self.step
         )
@@ -222,10 +221,8 @@ def _session(series: list[Times], step: float) -> tuple[float, ...]:
     if not is_kept or not 2 * step <= length <= 0.7 * DAY or length % step:
         return ()
     every = [times.local for times in series]
-    if any(
-        (np.abs((own - own.astype("datetime64[D]")) / SECOND - opens.min() - length / 2) > length / 2).any()
-        for own in every
-    ):
+    times_of_day = ((times - times.astype("datetime64[D]")) / SECOND for times in every)
+    if any((np.abs(seconds - opens.min() - length / 2) > length / 2).any() for seconds in times_of_day):
         return ()
     n_days = 5 if all(np.is_busday(own.astype("datetime64[D]")).all() for own in every) else 7
     return float(opens.min()), float(length // step + 1), n_days

@@ -56,12 +56,8 @@ def from_numbers(numbers: np.ndarray, packed: bool) -> tuple[Times, str]:
     low = numbers.min()
     high = numbers.max()
     pattern = PACKED.get(len(f"{low:.0f}"))
-    if (
-        packed
-        and pattern
-        and 1850 <= int(f"{low:.0f}"[:4]) <= int(f"{high:.0f}"[:4]) <= 2100
-        and not (numbers % 1).any()
-    ):
+    starts_with_year = packed and pattern and 1850 <= int(f"{low:.0f}"[:4]) <= int(f"{high:.0f}"[:4]) <= 2100
+    if pattern and starts_with_year and not (numbers % 1).any():
         n_parts = pattern.count("%")
         dates = from_parts([numbers // 100**k % (100 if k < n_parts - 1 else 10_000) for k in range(n_parts)][::-1])
         if not np.isnat(dates.values).any():

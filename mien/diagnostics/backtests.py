@@ -144,9 +144,8 @@ def backtest(
     mase = dict(zip(names, (by_method.sum(1) / total).tolist()))
     best = min(mase, key=lambda name: mase[name])
     said = f"{'The model' if best == 'model' else best.capitalize()} has the least error. "
-    said += verdict(
-        "forecasting", {n: np.bincount(cases, own) for n, own in zip(names, by_method)}, "separate stretches"
-    )
+    by_case = {name: np.bincount(cases, errors) for name, errors in zip(names, by_method)}
+    said += verdict("forecasting", by_case, "separate stretches")
     by_series = np.array([np.bincount(rows, own)[np.unique(rows)] for own in by_method])
     by_step = np.sum(squares, 0) / np.sum(counts, 0).clip(1)
     return Backtest(

@@ -69,9 +69,8 @@ def judged(trial: Trial, data: Sequences) -> dict[str, Any]:
     if isinstance(model, Labeller):
         if not trial.new_part(data).classes:
             raise InputError("a labeller is scored on marks that it has not seen, and these frames have none")
-        return _with_labels(
-            result, trial, data, [carried_forward(own, model.schema_.centre[: own.shape[1]]) for own in arrays]
-        )
+        filled = [carried_forward(array, model.schema_.centre[: array.shape[1]]) for array in arrays]
+        return _with_labels(result, trial, data, filled)
     schema = model.fitted_.schema
     predictions = model.predict_next(data)
     if model.pair_.model.emission.has_fixed_total:
@@ -149,8 +148,7 @@ def _ridge(filled: list[np.ndarray], arrays: list[np.ndarray], order: int) -> li
     for fold in np.unique(folds):
         rows = np.flatnonzero(usable & (folds != fold))
         rows = rows[:: 1 + len(rows) // MAX_FRAMES] if len(rows) > 1 else np.arange(len(values))
-        ridge = RidgeCV(alphas=np.logspace(-2, 4, 7), alpha_per_target=True).fit(
-            inputs[rows].astype(float), targets[rows]
-        )
+        ridge = RidgeCV(alphas=np.logspace(-2, 4, 7), alpha_per_target=True)
+        ridge.fit(inputs[rows].astype(float), targets[rows])
         guesses[folds == fold] = ridge.predict(inputs[folds == fold]).reshape(-1, width)
     return np.split(guesses * scale + centre, np.cumsum([len(array) for array in filled])[:-1])

@@ -77,13 +77,10 @@ def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) 
     real = [schema.encode(np.asarray(array, dtype=float)) for array in data]
     if network.pair.model.emission.has_fixed_total:
         real = [np.floor(array + rng.random(array.shape)) for array in with_total(real, draws[0]["values"][0, 0].sum())]
-    ranks = np.concatenate(
-        [predictive.pit(schema.encode(part["values"]), array, rng) for part, array in zip(draws, real)]
-    )
-    rows = [
-        (scoring.elbo(w), scoring.importance_bound(w), pareto_k(w[:, 0]))
-        for w in scoring.log_weights(network, corpus, N_WEIGHTS)
-    ]
+    predicted = (schema.encode(part["values"]) for part in draws)
+    ranks = np.concatenate([predictive.pit(guesses, array, rng) for guesses, array in zip(predicted, real)])
+    log_weights = scoring.log_weights(network, corpus, N_WEIGHTS)
+    rows = [(scoring.elbo(w), scoring.importance_bound(w), pareto_k(w[:, 0])) for w in log_weights]
     weights = pd.DataFrame(rows, data.ids, ["elbo", "importance", "pareto_k"]).assign(length=data.lengths)
     free = _free_running(real, [schema.encode(run) for part in draws for run in part["free_running"][:4]])
     units = np.concatenate(scoring.unit_means(network, corpus))
@@ -111,10 +108,8 @@ def _part(data: Sequences) -> Sequences:
 def _short_gap(network: Network, corpus: Corpus) -> float:
     """Importance weights degenerate with length under any guide, so a guide is judged on short stretches."""
     short = corpus.cut(tiles(corpus.whole(), SHORT, 30 * SHORT))
-    return (
-        sum(scoring.importance_bound(w) - scoring.elbo(w) for w in scoring.log_weights(network, short, 2 * N_WEIGHTS))
-        / short.lengths.sum()
-    )
+    log_weights = scoring.log_weights(network, short, 2 * N_WEIGHTS)
+    return sum(scoring.importance_bound(w) - scoring.elbo(w) for w in log_weights) / short.lengths.sum()
 
 
 def _free_running(real: list[np.ndarray], runs: list[np.ndarray]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -158,10 +153,8 @@ def compare(models: dict[str, SequenceModel], sequences: SequenceData, labels: L
         Then come the totals under ArviZ's names: "rank", "elpd", "se", "elpd_diff" and "dse". They are of held-out
         frames, and not of leaving one out. `mien.plots.comparison` draws them.
     """
-    if (
-        len({(model.pair_.model.emission.support, model.fitted_.schema.active.tobytes()) for model in models.values()})
-        != 1
-    ):
+    kinds = {(model.fitted_.schema.support, model.fitted_.schema.active.tobytes()) for model in models.values()}
+    if len(kinds) != 1:
         raise InputError("scores compare only between models of one kind of value and the same varying channels")
     data = {name: as_read_by(model.layout_, sequences, labels) for name, model in models.items()}
     trials = {name: fair_trial(model, data[name]) for name, model in models.items()}

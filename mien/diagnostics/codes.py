@@ -55,11 +55,8 @@ def accuracy_curve(
     if model is None and isinstance(data, Sequences):
         model = SeriesClassifier(SeriesCoder(random_state=random_state))
     elif model is None:
-        model = (
-            SpeechClassifier(random_state=random_state)
-            if isinstance(data, Speech)
-            else ImageClassifier(ImageCoder(random_state=random_state))
-        )
+        for_images = ImageClassifier(ImageCoder(random_state=random_state))
+        model = SpeechClassifier(random_state=random_state) if isinstance(data, Speech) else for_images
     name = "n_atoms" if isinstance(data, Speech) else "coder__n_atoms"
     training = data[~held_out]
     test = data[held_out]

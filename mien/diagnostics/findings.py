@@ -25,12 +25,8 @@ def guide(gap: float, pareto_k: np.ndarray) -> Finding:
         f"on short stretches the importance bound is {gap:.2f} nats a frame above the ELBO, and "
         f"{(pareto_k > 0.7).sum()} of {len(pareto_k)} whole sequences have Pareto k over 0.7"
     )
-    return finding(
-        "guide",
-        gap < 1.5,
-        text,
-        "the guide is far from the posterior, so scores are loose: train longer or use fewer units",
-    )
+    advice = "the guide is far from the posterior, so scores are loose: train longer or use fewer units"
+    return finding("guide", gap < 1.5, text, advice)
 
 
 def calibration(ranks: np.ndarray) -> Finding:
@@ -45,25 +41,13 @@ def free_running(free: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Finding
     memory = np.abs(np.subtract(*free["autocorrelation"]))[:6].max()
     real, sampled = (power + 1e-3 * free["spectrum"][0].mean() + 1e-30 for power in free["spectrum"])
     factor = np.exp(np.abs(np.log(sampled / real)).mean())
+    of_spread = f"free runs vary {spread:.2f} times as much as the data"
+    of_memory = f"over the first lags, free runs differ from the data by up to {memory:.2f}"
+    of_power = f"free runs differ from the data's power by a typical factor of {factor:.1f}"
     return [
-        finding(
-            "marginals",
-            0.6 < spread < 1.5,
-            f"free runs vary {spread:.2f} times as much as the data",
-            "try more steps",
-        ),
-        finding(
-            "autocorrelation",
-            memory < 0.2,
-            f"over the first lags, free runs differ from the data by up to {memory:.2f}",
-            "check the order of the frames, or raise order",
-        ),
-        finding(
-            "spectrum",
-            factor < 2.5,
-            f"free runs differ from the data's power by a typical factor of {factor:.1f}",
-            "try another order, or a lower temperature when sampling",
-        ),
+        finding("marginals", 0.6 < spread < 1.5, of_spread, "try more steps"),
+        finding("autocorrelation", memory < 0.2, of_memory, "check the order of the frames, or raise order"),
+        finding("spectrum", factor < 2.5, of_power, "try another order, or a lower temperature when sampling"),
     ]
 
 
@@ -72,9 +56,8 @@ def units(means: np.ndarray) -> Finding:
     n_still = int((means.std(0) < LEAST_MOVING).sum())
     n_units = means.shape[1]
     text = f"{n_still} of {n_units} hidden units do not move"
-    return finding(
-        "units", n_still <= n_units / 2 or n_units == 1, text, "use fewer, or look for causes with CauseModel"
-    )
+    passed = n_still <= n_units / 2 or n_units == 1
+    return finding("units", passed, text, "use fewer, or look for causes with CauseModel")
 
 
 def labels(chances: np.ndarray, truth: np.ndarray) -> Finding:

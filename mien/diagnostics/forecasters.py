@@ -18,12 +18,8 @@ def season(pasts: list[np.ndarray]) -> int:
     """The lag from 2 on at which the series repeat best, among those that do better than the lags beside them."""
     pasts = [past[-20 * LONGEST_SEASON :, :: 1 + past.shape[1] // 20] for past in pasts[:20]]
     lags = np.arange(1, min(LONGEST_SEASON, max(map(len, pasts)) // 2) + 2)
-    errors = np.array(
-        [
-            np.mean([np.mean((past[lag:] - past[:-lag]) ** 2) for past in pasts if len(past) > lag] or [np.inf])
-            for lag in lags
-        ]
-    )
+    by_lag = ([np.mean((past[lag:] - past[:-lag]) ** 2) for past in pasts if len(past) > lag] for lag in lags)
+    errors = np.array([np.mean(by_series) if by_series else np.inf for by_series in by_lag])
     dips = 1 + np.flatnonzero((errors[1:-1] < errors[:-2]) & (errors[1:-1] <= errors[2:]))
     # A multiple of the season repeats as well as the season does.
     return int(lags[dips[(errors[dips] <= 1.1 * errors[dips].min()).argmax()]]) if len(dips) else 1

@@ -63,23 +63,17 @@ def judge_labels(model: SequenceModel, data: Sequences, filled: list[np.ndarray]
     if len(set(truth[known & (folds > 0)])) > 1:
         guesses |= _fitted(filled, owners, np.where(known, truth, -1), folds, per_frame)
         if per_frame:
-            guesses["boosting"] = _boosted(
-                filled, np.where(known, truth, -1)[owners], folds[owners], np.bincount(owners)[known]
-            )
+            by_frame = np.where(known, truth, -1)[owners]
+            guesses["boosting"] = _boosted(filled, by_frame, folds[owners], np.bincount(owners)[known])
     sizes = np.bincount(owners)
     known &= np.bincount(owners, is_new) > 0
     errors = {name: (np.bincount(owners, guess != truth[owners]) / sizes)[known] for name, guess in guesses.items()}
     titles = {truth[case]: str(names[edges[case]]) for case in np.flatnonzero(known)}
     counted = np.flatnonzero(known[owners]) if per_frame else edges[known]
-    f1 = {
-        name: dict(
-            zip(
-                titles.values(),
-                f1_score(truth[owners[counted]], guess[counted], labels=[*titles], average=None).tolist(),
-            )
-        )
-        for name, guess in guesses.items()
-    }
+    f1 = {}
+    for name, guess in guesses.items():
+        by_class = f1_score(truth[owners[counted]], guess[counted], labels=[*titles], average=None)
+        f1[name] = dict(zip(titles.values(), by_class.tolist()))
     bouts = {}
     for name, guess in {"truth": truth[owners], "model": guesses["model"]}.items() if per_frame else ():
         guess = np.where(known[owners], guess, -1)

@@ -29,14 +29,8 @@ def autocorrelation(sequences: list[np.ndarray], n_lags: int) -> np.ndarray:
 
 def spectrum(sequences: list[np.ndarray], length: int) -> np.ndarray:
     """Power at each of `np.fft.rfftfreq(length)`, averaged over channels and the sequences that are long enough."""
-    return np.mean(
-        [
-            signal.welch(interpolated(a), nperseg=length, detrend=False, axis=0)[1].mean(1)
-            for a in sequences
-            if len(a) >= length
-        ],
-        0,
-    )
+    long_enough = [interpolated(array) for array in sequences if len(array) >= length]
+    return np.mean([signal.welch(array, nperseg=length, detrend=False, axis=0)[1].mean(1) for array in long_enough], 0)
 
 
 def calibration_error(chances: np.ndarray, truth: np.ndarray) -> float:

@@ -158,10 +158,8 @@ class Labeller(Stored):
         data = as_read_by(self.layout_, sequences, labels)
         truth = frame_labels(data)
         is_marked = pd.notna(truth)
-        true, found = (
-            pd.Series(own[is_marked]).astype(str).str.get_dummies("+")
-            for own in (truth, np.concatenate(self.segment(data)))
-        )
+        true = pd.Series(truth[is_marked]).astype(str).str.get_dummies("+")
+        found = pd.Series(np.concatenate(self.segment(data))[is_marked]).astype(str).str.get_dummies("+")
         names = true.columns.intersection([str(own) for own in self.classes_ if place_of_other([own]) is None])
         if names.empty:
             raise InputError(f"no frame is marked with one of the labels {listed(list(self.classes_))}")

@@ -553,9 +553,8 @@ class SequenceModel(Watching, Stored):
             Hidden states, labels, predictive draws and importance weights, as the installed ArviZ holds them.
         """
         data, corpus = self._read(sequences, labels, covariates)
-        return inference_data(
-            *posterior.export(self.fitted_.generator, corpus, data.data.ids, check_count("n_draws", n_draws))
-        )
+        n_draws = check_count("n_draws", n_draws)
+        return inference_data(*posterior.export(self.fitted_.generator, corpus, data.data.ids, n_draws))
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         document, arrays = storage.pack(self.fitted_)

@@ -28,9 +28,8 @@ class Stored(BaseEstimator):
         write_model(path, self._kind, *self._pack())
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
-        parameters = {
-            name: value for name, value in self.get_params(deep=False).items() if not isinstance(value, Stored)
-        }
+        arguments = self.get_params(deep=False)
+        parameters = {name: value for name, value in arguments.items() if not isinstance(value, Stored)}
         document = {"parameters": parameters} | {name: getattr(self, f"{name}_") for name in self._values}
         if hasattr(self, "feature_names_in_"):
             document["feature_names_in"] = self.feature_names_in_.tolist()

@@ -99,9 +99,8 @@ def _episodes(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_al
     found = []
     for span, values, own in zip(corpus.whole(), corpus.arrays, surprises):
         rows = values, corpus.frame_covariates(*span), own
-        kinds = Watcher.start(fitted.usual).after(
-            fitted.schema, fitted.network.tuning.usual_surprise, rows, false_alarms
-        )[1]
+        usual = fitted.network.tuning.usual_surprise
+        _, kinds = Watcher.start(fitted.usual).after(fitted.schema, usual, rows, false_alarms)
         frames, channels = np.nonzero(kinds)
         found.append(episodes(frames, channels, kinds[frames, channels]))
     return found

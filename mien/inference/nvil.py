@@ -43,17 +43,15 @@ class NVIL(TraceGraph_ELBO):
         credit = self._credit(score)
         with torch.no_grad():
             weight = (site["mask"] * site["scale"]).to(score.dtype).expand_as(score)
-            joint = sum(
-                detach_provenance(model_trace.nodes[name]["unscaled_log_prob"]) for name in ("hidden", "values")
-            )
+            terms = (model_trace.nodes[name]["unscaled_log_prob"] for name in ("hidden", "values"))
+            joint = sum(map(detach_provenance, terms))
             residual = torch.where(weight > 0, joint - score - value.view_as(score) / weight, 0)
             shift = self._update_statistics(residual, weight, credit)
         site["infer"] = {"baseline": {"baseline_value": value + (shift * weight).view_as(value)}}
         # Summing discounted later costs for each score equals summing discounted earlier scores for each cost.
         score = score if credit is None else score @ credit
-        site["score_parts"] = site["score_parts"]._replace(
-            score_function=score / self.baseline.variance.sqrt().clamp(min=1)
-        )
+        deviation = self.baseline.variance.sqrt().clamp(min=1)
+        site["score_parts"] = site["score_parts"]._replace(score_function=score / deviation)
         return super()._loss_and_surrogate_loss_particle(model_trace, guide_trace)
 
     def _credit(self, score: Tensor) -> Tensor | None:

@@ -65,10 +65,8 @@ def wsj_files(root: Path, files: list[Path], split: str) -> list[Path] | None:
     holds_out = WSJ_INDICES["dev"] not in indices and split != "test"
     if (index := WSJ_INDICES["train" if holds_out else split]) not in indices:
         raise InputError(f"{root} has no index file {index} for the {split} split")
-    by_name = {
-        "/".join([*file.parts[-3:-1], file.stem]).lower(): file
-        for file in sorted(files, key=lambda file: file.suffix.lower() != ".wv1")
-    }
+    in_order = sorted(files, key=lambda file: file.suffix.lower() != ".wv1")
+    by_name = {"/".join([*file.parts[-3:-1], file.stem]).lower(): file for file in in_order}
     chosen = []
     for place, line in numbered_lines(indices[index]):
         name = "/".join(line.lower().removesuffix(".wv1").split("/")[-3:])

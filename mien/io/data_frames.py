@@ -53,9 +53,8 @@ class Given:
         """One table of coming covariates, for each sequence. Without ids or times, its rows are the steps."""
         roles = self.data.layout.details.get("roles", {})
         keys = {name_key(name) for name in (*roles.get("id", ()), *roles.get("time", ()))}
-        is_keyed = keys & set(map(name_key, [*table.columns, *table.index.names])) or (
-            _has_dates(table) and self.data.times
-        )
+        has_keys = keys & set(map(name_key, [*table.columns, *table.index.names]))
+        is_keyed = has_keys or (_has_dates(table) and self.data.times)
         if not (roles and self.data.layout.covariates and is_keyed):
             return [table] * len(self.data)
         return read_future(table, self.data, n_steps)
@@ -90,10 +89,8 @@ class Given:
         if isinstance(given, pd.PeriodIndex):
             return pd.period_range(given[self.places[row].rows].max(), periods=n_steps + 1, name=given.name)[1:]
         if isinstance(given, pd.DatetimeIndex | pd.TimedeltaIndex) and given.freq is not None and given.freq.n > 0:
-            return pd.Index(
-                [given[self.places[row].rows[-1] if self.tables else -1] + given.freq * step for step in ahead],
-                name=given.name,
-            )
+            last = given[self.places[row].rows[-1] if self.tables else -1]
+            return pd.Index([last + given.freq * step for step in ahead], name=given.name)
         if isinstance(given, pd.TimedeltaIndex) and axis:
             return pd.to_timedelta(axis.after(times[row].take(slice(-1, None)), ahead).values, "s").rename(given.name)
         if not axis and isinstance(index, pd.DatetimeIndex):
@@ -108,9 +105,8 @@ class Given:
 
     def spans(self, spans: np.ndarray) -> pd.DataFrame:
         """(n, 3) rows of sequence, first frame and end frame as id, start and end."""
-        table = pd.DataFrame(
-            {"id": np.array(self.data.ids, object)[spans[:, 0]], "start": spans[:, 1], "end": spans[:, 2]}
-        )
+        ids = np.array(self.data.ids, object)[spans[:, 0]]
+        table = pd.DataFrame({"id": ids, "start": spans[:, 1], "end": spans[:, 2]})
         axis, times = self.clock
         if not axis or not len(spans):
             return table
@@ -118,9 +114,8 @@ class Given:
             [part for own in times for part in (own, axis.after(own.take(slice(-1, None)), np.ones(1)))]
         )
         firsts = np.cumsum([0, *self.data.lengths + 1])[spans[:, 0]]
-        return table.assign(
-            **{name: axis.written(edges.take(firsts + table[name].to_numpy())) for name in ("start", "end")}
-        )
+        ends = {name: axis.written(edges.take(firsts + table[name].to_numpy())) for name in ("start", "end")}
+        return table.assign(**ends)
 
     def forecasts(self, draws: Iterable[np.ndarray], columns: Sequence[object], quantiles: dict[str, float]) -> Tables:
         """Each sequence's (draw, step, channel) values as a mean and quantiles, under (statistic, channel)."""

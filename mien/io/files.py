@@ -135,9 +135,8 @@ def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
 
 
 def is_about_the_data(file: Path) -> bool:
-    return (
-        file.stem.lower() in ("readme", "license", "licence", "copying", "thumbs", "desktop") or file.suffix == ".mien"
-    )
+    is_notice = file.stem.lower() in ("readme", "license", "licence", "copying", "thumbs", "desktop")
+    return is_notice or file.suffix == ".mien"
 
 
 def left_out(root: Path, files: Iterable[Path], used: Iterable[Path], what: str) -> list[str]:

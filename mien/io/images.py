@@ -91,12 +91,8 @@ def read_images(
             f"{root} holds no images: expected {' '.join(SUFFIXES)}, .npz, .npy or CIFAR-10 or STL-10 .bin files"
         )
     ids = list(map(str, range(len(images))))
-    return Images(
-        resized(images, shape) if shape else images,
-        labels_for(root, ids, labels, notes) if labels else found,
-        ids,
-        tuple(notes),
-    )
+    image_labels = labels_for(root, ids, labels, notes) if labels else found
+    return Images(resized(images, shape) if shape else images, image_labels, ids, tuple(notes))
 
 
 def _without_closed_heic(root: Path, files: list[Path], notes: list[str]) -> list[Path]:
@@ -223,11 +219,9 @@ def _stl(path: Path, shape: tuple[int, int] | None) -> tuple[np.ndarray, list[An
         _records(path, STL_RECORD, "an STL-10 file").reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1), shape or (32, 32)
     )
     label_file = path.with_name(path.stem[:-1] + "y.bin")
-    labels = (
-        _records(label_file, 1, "a label file")[:, 0].astype(int) - 1
-        if label_file.exists()
-        else np.full(len(images), -1)
-    )
+    labels = np.full(len(images), -1)
+    if label_file.exists():
+        labels = _records(label_file, 1, "a label file")[:, 0].astype(int) - 1
     if len(labels) != len(images):
         raise InputError(f"{label_file} has {len(labels)} labels for {len(images)} images")
     return images, _named(labels.tolist(), _class_names(path.with_name("class_names.txt")))

@@ -104,11 +104,8 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
         reference = reference or (clip.skeleton, str(path))
         clip = clip.in_order_of(reference[0])
         check_same(clip.skeleton, path, *reference)
-        if any(
-            max(abs(a - b) for a, b in zip(x.offset, y.offset)) > 1e-2
-            for x, y in zip(clip.skeleton[1:], reference[0][1:])
-            if not x.axes("position")
-        ):
+        bones = [pair for pair in zip(clip.skeleton[1:], reference[0][1:]) if not pair[0].axes("position")]
+        if any(np.abs(np.subtract(ours.offset, theirs.offset)).max() > 1e-2 for ours, theirs in bones):
             resized.append(name)
         if path.suffix.lower() not in CHARACTERS and starts_with_t_pose(clip):
             clip = clip[1:]

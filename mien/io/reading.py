@@ -176,11 +176,8 @@ def _data_files(root: Path, labels: PathLike | None) -> list[Path]:
     if not root.is_dir():
         return [root]
     given = existing(labels) if labels else None
-    files = (
-        file
-        for file in files_in(root)
-        if not is_label_file(file) and not is_about_the_data(file) and not is_result(file)
-    )
+    others = is_label_file, is_about_the_data, is_result
+    files = (file for file in files_in(root) if not any(is_other(file) for is_other in others))
     return [file for file in files if not (given and _is_among(file, given, root))]
 
 

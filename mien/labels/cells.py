@@ -33,9 +33,8 @@ def statistics(signals: np.ndarray, length: int, pools: list[int]) -> list[np.nd
     for pool in pools:
         mean = uniform_filter1d(means, pool, 0)
         spread = np.log((uniform_filter1d(squares, pool, 0) - mean**2).clip(0) + FLOOR) / 2
-        before, after = (
-            (np.arange(len(starts)) + side * max(1, pool // 2)).clip(0, len(starts) - 1) for side in (-1, 1)
-        )
+        reach = max(1, pool // 2)
+        before, after = ((np.arange(len(starts)) + shift).clip(0, len(starts) - 1) for shift in (-reach, reach))
         change = mean[after] - mean[before]
         parts += [
             mean,

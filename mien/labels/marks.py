@@ -67,9 +67,8 @@ class Marks(NamedTuple):
         again = AGAIN * (self.phases[:, None] > 1)
         onward = np.eye(n_states := self.phases.sum(), k=1)
         onward[lasts] = 0
-        onward[np.ix_(lasts, lasts + 1 - self.phases)] = (1 - again) * others / others.sum(1)[:, None].clip(
-            1e-12
-        ) + again * same
+        to_others = (1 - again) * others / others.sum(1)[:, None].clip(1e-12)
+        onward[np.ix_(lasts, lasts + 1 - self.phases)] = to_others + again * same
         moving = np.minimum(0.5, leaving * self.phases).repeat(self.phases)
         leap = LEAP if n_states > len(leaving) else 0
         return (1 - leap) * (np.diag(1 - moving) + moving[:, None] * onward) + leap / n_states

@@ -137,9 +137,8 @@ def _is_better(corpus: Corpus, recurring: Recurring, clustered: list[np.ndarray]
     if _switch_often(_pieces(corpus, _sample(corpus)), found):
         return False
     n_bouts = count_switches(clustered) + len(clustered)
-    return n_bouts >= VISITS * _count(clustered) and recurring.explained(found) < MISSED * recurring.explained(
-        clustered
-    )
+    come_back = n_bouts >= VISITS * _count(clustered)
+    return come_back and recurring.explained(found) < MISSED * recurring.explained(clustered)
 
 
 def _sampled(found: list[np.ndarray], spans: Spans) -> list[np.ndarray]:
@@ -176,11 +175,8 @@ def _sample(corpus: Corpus) -> Spans:
 
 
 def _blocks(corpus: Corpus, coding: Coding) -> Blocks | None:
-    if (
-        not coding.book
-        or coding.signals.has_points
-        or corpus.lengths.sum() * len(corpus.schema.scale) > MOST_BLOCKED_CELLS
-    ):
+    n_cells = corpus.lengths.sum() * len(corpus.schema.scale)
+    if not coding.book or coding.signals.has_points or n_cells > MOST_BLOCKED_CELLS:
         return None
     return Blocks.of(list(map(coding.signals, filled(corpus, corpus.whole()))), coding.book)
 

@@ -19,12 +19,8 @@ def suggestions(labeller: FrameLabeller, corpus: Corpus, count: int) -> tuple[Sp
     """
     unknown = label_runs(corpus, corpus.whole())[1]
     classifier = labeller.classifier
-    chances = {
-        row: labeller.chances(
-            corpus.scaled(row, 0, corpus.lengths[row]), corpus.frame_labels(row, 0, corpus.lengths[row])
-        )
-        for row in np.unique(unknown[:, 0])
-    }
+    with_unknown = corpus.whole()[np.unique(unknown[:, 0])]
+    chances = {span[0]: labeller.chances(corpus.scaled(*span), corpus.frame_labels(*span)) for span in with_unknown}
     # A usual bout, unless that would leave too few stretches to choose among.
     usual = min(float(classifier.array("bout")), span_lengths(unknown).sum() / (4 * count))
     length = max(classifier.length, round(usual))

@@ -56,13 +56,10 @@ def fit_nothing(pieces: list[np.ndarray], order: int) -> Autoregression:
 
 
 def _draw_gaps(piece: np.ndarray, fit: Autoregression, rng: np.random.Generator) -> np.ndarray:
-    weights = (
-        np.ones(piece.shape)
-        * np.median(fit.scale[-1] / fit.scale, axis=1)[np.minimum(np.arange(len(piece)), fit.order), None]
-    )
-    return smooth(
-        piece, np.isnan(piece), fit.coefficients, fit.intercept, fit.whitening / fit.scale[-1], weights, rng=rng
-    )
+    by_history = np.median(fit.scale[-1] / fit.scale, axis=1)
+    weights = np.ones(piece.shape) * by_history[np.minimum(np.arange(len(piece)), fit.order), None]
+    transform = fit.whitening / fit.scale[-1]
+    return smooth(piece, np.isnan(piece), fit.coefficients, fit.intercept, transform, weights, rng=rng)
 
 
 def _trust(piece: np.ndarray, pilot: Autoregression) -> np.ndarray:

@@ -29,9 +29,9 @@ def to_features(rig: Rig, clip: Clip) -> np.ndarray:
 
 def to_clip(rig: Rig, features: np.ndarray, rate: float) -> Clip:
     route = known_route(features)
-    return (
-        rig.clip(features, rate, solid(rig, route.places[0]), route.headings[0]) if route else rig.clip(features, rate)
-    )
+    if not route:
+        return rig.clip(features, rate)
+    return rig.clip(features, rate, solid(rig, route.places[0]), route.headings[0])
 
 
 def spliced(rig: Rig, original: Clip, made: Clip, changed: np.ndarray) -> Clip:

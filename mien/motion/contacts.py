@@ -77,10 +77,8 @@ def treadmill(rig: Rig, features: np.ndarray, rate: float) -> complex:
     route = route_of(rig, np.asarray(features))
     heights = places[..., rig.up]
     size = np.median(heights[:, rig.carrier] - heights[:, descendants(rig.skeleton, rig.carrier)].min(1))
-    if (
-        not (tips := _without_hands(rig, places, low_tips(rig, places)))
-        or np.abs(route.places - route.places.mean()).max() > size
-    ):
+    tips = _without_hands(rig, places, low_tips(rig, places))
+    if not tips or np.abs(route.places - route.places.mean()).max() > size:
         return 0j
     if abs(heights[0, rig.carrier] - heights[-1, rig.carrier]) > size / 3:
         # The feet of a figure that falls or gets up slide too.

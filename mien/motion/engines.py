@@ -18,9 +18,8 @@ def closed(clip: Clip) -> Clip:
         clip.translations[:, joint] += share * miss * (np.arange(3) == rig.up if joint in trunk else 1)
         if joint not in trunk:
             turns = clip.rotation(joint)
-            clip.rotations[:, joint] = (
-                turns * Rotation.from_rotvec(share * (turns[-1].inv() * turns[0]).as_rotvec())
-            ).as_quat()
+            closing = Rotation.from_rotvec(share * (turns[-1].inv() * turns[0]).as_rotvec())
+            clip.rotations[:, joint] = (turns * closing).as_quat()
     return clip
 
 

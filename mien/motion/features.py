@@ -52,12 +52,8 @@ class Rig:
         half_turns = np.where(shares[:, 3] < 0.2, shares.argmax(1), NO_TURN)
         if carrier >= 0:
             half_turns[carrier] = 0 if shares[carrier, [up, 3]].sum() < 0.2 else NO_TURN
-        followers = [
-            joint
-            for joint in rig._loose
-            if joint != carrier
-            and any(np.ptp(sample.translations[:, joint], axis=0).max() > STILL for sample in samples)
-        ]
+        reach = np.max([np.ptp(sample.translations, axis=0).max(1) for sample in samples], 0)
+        followers = [joint for joint in rig._loose if joint != carrier and reach[joint] > STILL]
         return replace(rig, up=up, half_turns=tuple(half_turns.tolist()), followers=tuple(followers))
 
     @classmethod

@@ -47,9 +47,8 @@ class Gait(NamedTuple):
         lowest, highest = (weights @ self.speeds).T
         usual = np.abs(self.velocity(weights))
         sharpest = np.abs(weights) @ self.turns[:, 1]
-        return np.clip(speeds, np.minimum(lowest, usual), np.maximum(highest, usual)), np.clip(
-            turns, -sharpest, sharpest
-        )
+        speeds = np.clip(speeds, np.minimum(lowest, usual), np.maximum(highest, usual))
+        return speeds, np.clip(turns, -sharpest, sharpest)
 
     def controls(self, weights: np.ndarray, speeds: np.ndarray, turns: np.ndarray) -> np.ndarray:
         """(time, 2) side information: how much faster than the style's usual speed, and the turn."""
@@ -85,9 +84,8 @@ def measure_gait(rig: Rig, clips: list[np.ndarray], labels: np.ndarray, n_classe
     for label in np.unique(labels) if len(legs.joints) else ():
         feet = [rig.clip(clip, rate).positions()[:, legs.feet] for clip, its in zip(clips, labels) if its == label]
         floors[label] = np.percentile(np.concatenate(feet)[..., rig.up], FLOOR_RANK, axis=0)
-    speed_scale = max(
-        np.mean(spreads), SPEED_SCALE * np.linalg.norm(velocities, axis=1).mean(), TRAVEL * bones / rate, 1e-9
-    )
+    mean_speed = np.linalg.norm(velocities, axis=1).mean()
+    speed_scale = max(np.mean(spreads), SPEED_SCALE * mean_speed, TRAVEL * bones / rate, 1e-9)
     return Gait(
         velocities, speeds, turns, floors, np.array([speed_scale, max(turns[:, 0].mean(), TURN_SCALE / rate)]), *legs
     )

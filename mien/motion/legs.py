@@ -46,11 +46,8 @@ def find_legs(rig: Rig, clips: list[Clip]) -> Legs:
     standing = (speeds < STANDING * speeds[:, [rig.carrier]].clip(LEAST_SPEED * height / clips[0].frame_rate)).mean(0)
     for tip in low_tips(rig, places):
         limb = _limb(rig, places, tip)
-        swings = {
-            a: _swing(places, turns, a, b, skeleton[a].parent)
-            for a, b in pairwise(limb)
-            if skeleton[a].axes("rotation")
-        }
+        bones = [(top, end) for top, end in pairwise(limb) if skeleton[top].axes("rotation")]
+        swings = {top: _swing(places, turns, top, end, skeleton[top].parent) for top, end in bones}
         # In a bow or an idle, no joint of a leg may swing much.
         least = min(LEAST_SWING, 0.2 * max(swings.values(), default=0))
         bends = [joint for joint, swing in swings.items() if swing > least]

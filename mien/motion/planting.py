@@ -44,9 +44,8 @@ def steadied(features: np.ndarray, rate: float) -> np.ndarray:
 def twist(points: np.ndarray, moves: np.ndarray, weights: np.ndarray, length: float) -> np.ndarray:
     """(...) radians that best explain the complex (..., n) moves of weighted points. One foot alone explains little."""
     arms = points - (weights * points).sum(-1, keepdims=True) / (weights.sum(-1, keepdims=True) + 1e-9)
-    return (weights * (arms.conj() * moves).imag).sum(-1) / (
-        (weights * np.abs(arms) ** 2).sum(-1) + (0.05 * length) ** 2
-    )
+    inertia = (weights * np.abs(arms) ** 2).sum(-1) + (0.05 * length) ** 2
+    return (weights * (arms.conj() * moves).imag).sum(-1) / inertia
 
 
 def turned_by_feet(rig: Rig, features: np.ndarray, legs: Legs, standing: np.ndarray, rate: float) -> np.ndarray:

@@ -25,9 +25,8 @@ def product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def turned(quaternions: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return (_bilinear(quaternions, quaternions, MATRIX).reshape(*quaternions.shape[:-1], 3, 3) @ vectors[..., None])[
-        ..., 0
-    ]
+    matrices = _bilinear(quaternions, quaternions, MATRIX).reshape(*quaternions.shape[:-1], 3, 3)
+    return (matrices @ vectors[..., None])[..., 0]
 
 
 def from_vectors(vectors: np.ndarray) -> np.ndarray:

@@ -31,9 +31,8 @@ def reach(
     bent = Rotation.from_rotvec(gaussian_filter1d(change, clip.frame_rate / 45, mode="nearest")[:, None] * axis)
     leg = thigh + bent.apply(shin)
     normal = np.cross(leg, wanted)
-    swung = Rotation.from_quat(
-        np.c_[normal, np.sqrt(_dot(leg, leg) * _dot(wanted, wanted)) + _dot(leg, wanted) + 1e-12]
-    )
+    real_part = np.sqrt(_dot(leg, leg) * _dot(wanted, wanted)) + _dot(leg, wanted) + 1e-12
+    swung = Rotation.from_quat(np.c_[normal, real_part])
     for joint, above, own in ((hip, None, swung), (knee, swung, swung * bent), (ankle, swung * bent, None)):
         if clip.skeleton[joint].axes("rotation"):
             parent = turns[clip.skeleton[joint].parent]

@@ -56,12 +56,8 @@ class Clip:
     @classmethod
     def at_rest(cls, skeleton: Skeleton, n_frames: int, frame_rate: float) -> "Clip":
         offsets = np.array([joint.offset for joint in skeleton], dtype=float)
-        return cls(
-            skeleton,
-            np.tile(offsets, (n_frames, 1, 1)),
-            np.tile([0.0, 0, 0, 1], (n_frames, len(skeleton), 1)),
-            frame_rate,
-        )
+        unturned = np.tile([0.0, 0, 0, 1], (n_frames, len(skeleton), 1))
+        return cls(skeleton, np.tile(offsets, (n_frames, 1, 1)), unturned, frame_rate)
 
     def __len__(self) -> int:
         return len(self.rotations)
@@ -82,12 +78,9 @@ class Clip:
         order = list(map(own.index, wanted))
         skeleton = tuple(replace(self.skeleton[at], parent=joint.parent) for at, joint in zip(order, other))
         gaps = None if self.gaps is None else self.gaps[:, order]
+        translations = self.translations[:, order]
         return replace(
-            self,
-            skeleton=skeleton,
-            translations=self.translations[:, order],
-            rotations=self.rotations[:, order],
-            gaps=gaps,
+            self, skeleton=skeleton, translations=translations, rotations=self.rotations[:, order], gaps=gaps
         )
 
     def rotation(self, joint: int) -> Rotation:

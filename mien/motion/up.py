@@ -21,9 +21,8 @@ def up_axis(clips: list[Clip]) -> int:
     size = extent.max() + 1e-12
     lowest = [own.min(1) for own in places]
     wobble = np.mean([np.ptp(np.percentile(own, [10, 60], axis=0), axis=0) for own in lowest], 0)
-    touching = np.mean(
-        [(own[:, tips] < own.min(1, keepdims=True) + TOUCHING * size).sum(1).mean(0) for own in places], 0
-    )
+    are_low = (clip_places[:, tips] < clip_places.min(1, keepdims=True) + TOUCHING * size for clip_places in places)
+    touching = np.mean([is_low.sum(1).mean(0) for is_low in are_low], 0)
     at_zero = np.mean([np.abs(np.median(own, 0)) < AT_ZERO * size for own in lowest], 0)
     score = np.sqrt(touching.clip(1)) * extent / (wobble + TOUCHING * size) * ZERO_ODDS**at_zero
     return 2 if score[2] > Y_ODDS * score[1] else 1

@@ -70,12 +70,8 @@ def pit(checks: Checks, ax: Axes | None = None) -> Axes:
     Returns:
         The axes.
     """
-    ax = axes(
-        ax,
-        title="One-step calibration (flat is right)",
-        xlabel="rank of the value among its predictions",
-        ylabel="density",
-    )
+    ax = axes(ax, title="One-step calibration (flat is right)")
+    ax.set(xlabel="rank of the value among its predictions", ylabel="density")
     ax.hist(checks.pit, 20, range=(0, 1), density=True, color=MODEL)
     ax.axhline(1, color=DATA, linestyle="--")
     return ax
@@ -161,23 +157,13 @@ def label_calibration(chances: np.ndarray, truth: np.ndarray, ax: Axes | None = 
     Returns:
         The axes.
     """
-    ax = axes(
-        ax,
-        title="Label calibration",
-        xlabel="probability given",
-        ylabel="share right",
-        xlim=(0, 1.05),
-        ylim=(-0.05, 1.08),
-    )
+    ax = axes(ax, title="Label calibration", xlabel="probability given", ylabel="share right")
+    ax.set(xlim=(0, 1.05), ylim=(-0.05, 1.08))
     confidence = chances.max(1)
     _, bins, counts = np.unique((10 * confidence).astype(int).clip(max=9), return_inverse=True, return_counts=True)
     ax.plot([0, 1], [0, 1], color=GUIDE, linestyle="--")
-    ax.scatter(
-        np.bincount(bins, confidence) / counts,
-        np.bincount(bins, chances.argmax(1) == truth) / counts,
-        15 + 200 * counts / counts.sum(),
-        MODEL,
-    )
+    right = np.bincount(bins, chances.argmax(1) == truth) / counts
+    ax.scatter(np.bincount(bins, confidence) / counts, right, 15 + 200 * counts / counts.sum(), MODEL)
     return ax
 
 

@@ -36,11 +36,8 @@ def atoms(coder: ImageCoder | FrameCoder | SeriesCoder, ax: Axes | None = None, 
     across = int(np.ceil(np.sqrt(1.6 * len(shown))))
     tiles = shown.reshape(len(shown), size, size, -1)[..., : 3 if coder.image_shape_[2] >= 3 else 1] / 2 + 0.5
     tiles = np.pad(tiles, ((0, -len(shown) % across), (0, 1), (0, 1), (0, 0)), constant_values=1)
-    ax.imshow(
-        np.vstack([np.hstack(list(row)) for row in np.split(tiles, len(tiles) // across)]),
-        cmap="gray",
-        interpolation="nearest",
-    )
+    sheet = np.vstack([np.hstack(list(row)) for row in np.split(tiles, len(tiles) // across)])
+    ax.imshow(sheet, cmap="gray", interpolation="nearest")
     ax.set_axis_off()
     return ax
 

@@ -36,9 +36,8 @@ class Page:
         self.parts.append(f"<h2>{escape(heading)}</h2><p>{escape(text)}</p>")
 
     def table(self, table: pd.DataFrame) -> None:
-        self.parts.append(
-            table.to_html(border=0, escape=True, na_rep="", float_format="{:.4g}".format, index_names=False)
-        )
+        html = table.to_html(border=0, escape=True, na_rep="", float_format="{:.4g}".format, index_names=False)
+        self.parts.append(html)
 
     def figure(self, draw: Callable[[Axes], object], wide: bool = False) -> None:
         figure = drawn(draw, (9, 5) if wide else SIZE)

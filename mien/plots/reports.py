@@ -104,11 +104,8 @@ def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | N
         f"{scores['score']:.2f} nats a frame, of which the hidden units add {scores['units_add']:.2f}. "
         "Baselines are cross-validated on this data.",
     )
-    page.table(
-        pd.DataFrame(
-            {name.replace("_", " "): scores[name] for name in ("prediction_error", "label_accuracy") if name in scores}
-        )
-    )
+    shown = [name for name in ("prediction_error", "label_accuracy") if name in scores]
+    page.table(pd.DataFrame({name.replace("_", " "): scores[name] for name in shown}))
     if tested:
         _forecast_section(page, model, data, tested)
     if checks.motion and checks.motion.real:
@@ -190,11 +187,8 @@ def _codes_page(model: Any, data: Any, title: str) -> Page:
     if len(truth):
         right = np.mean(chances.argmax(1) == truth)
         common = np.bincount(truth).max() / len(truth)
-        outcome = (
-            "beats"
-            if stats.binomtest(round(right * len(truth)), len(truth), common, "greater").pvalue < LEVEL
-            else "does not beat"
-        )
+        chance = stats.binomtest(round(right * len(truth)), len(truth), common, "greater").pvalue
+        outcome = "beats" if chance < LEVEL else "does not beat"
         calibrated = findings.labels(chances, truth)
         summary.append(
             f"The model gets {right:.1%} of {len(truth):,} labels right, "
@@ -202,10 +196,8 @@ def _codes_page(model: Any, data: Any, title: str) -> Page:
         )
         summary.append(f"Its probabilities are {'' if calibrated.passed else 'not '}calibrated: {calibrated.text}.")
     if isinstance(coder, ImageCoder):
-        summary.append(
-            f"Its {coder.n_atoms:,} atoms leave a relative error of "
-            f"{diagnostics.kernel_error(coder, data).kernel:.1%} in the patch kernel."
-        )
+        error = diagnostics.kernel_error(coder, data).kernel
+        summary.append(f"Its {coder.n_atoms:,} atoms leave a relative error of {error:.1%} in the patch kernel.")
     page = Page(title, [*summary, "To see what more atoms would buy, run mien codes curve on the training data."])
     if len(truth):
         _label_section(page, chances, truth, model.classes_)

@@ -122,9 +122,8 @@ def ethogram(
             label = model.classes_[place]
             floor = -row - (lane + 1) * height
             name = None if row else plain(label)
-            ax.fill_between(
-                times, floor, floor + height * chances[::step, place], color=_colour(label, lane), lw=0, label=name
-            )
+            top = floor + height * chances[::step, place]
+            ax.fill_between(times, floor, top, color=_colour(label, lane), lw=0, label=name)
             is_marked = [own is not None and label in parts_of(own) for own in marks]
             ax.plot(times, np.where(is_marked, floor, np.nan), color="black", lw=1.5, solid_capstyle="butt")
     ax.set_yticks(-np.arange(len(data)) - 0.4, map(plain, data.ids), fontsize=7)

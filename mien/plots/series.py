@@ -156,9 +156,8 @@ def errors_by_step(result: Backtest, ax: Axes | None = None) -> Axes:
 def _chosen(data: Given, names: Sequence[str] | None, merits: np.ndarray, most: int = MOST_CHANNELS) -> list[int]:
     if names is None:
         return sorted(np.argsort(-merits, kind="stable")[:most])
-    return Layout(columns=tuple(data.data.columns)).places_of(
-        [names] if isinstance(names, str) else list(map(str, names))
-    )
+    wanted = [names] if isinstance(names, str) else list(map(str, names))
+    return Layout(columns=tuple(data.data.columns)).places_of(wanted)
 
 
 def _times(index: pd.Index) -> np.ndarray:

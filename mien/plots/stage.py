@@ -27,10 +27,8 @@ class Stage:
         self.points = (positions - [0, np.percentile(positions[:, first:, 1].min(1), 20), 0]) / height
         self.target = gaussian_filter1d(self.points[:, first:].mean(1), clip.frame_rate / 5, axis=0, mode="nearest")
         # The camera stays to one side of where the figure is going, and turns slowly.
-        travel = (
-            gaussian_filter1d(np.diff(self.target, axis=0, prepend=self.target[:1]), 1.5 * clip.frame_rate, axis=0)
-            + 1e-4
-        )
+        steps = np.diff(self.target, axis=0, prepend=self.target[:1])
+        travel = gaussian_filter1d(steps, 1.5 * clip.frame_rate, axis=0) + 1e-4
         bearing = gaussian_filter1d(np.unwrap(np.arctan2(travel[:, 0], travel[:, 2])), clip.frame_rate, mode="nearest")
         self.cameras = Rotation.from_euler("yx", np.c_[1.05 - bearing, np.full(len(clip), 0.25)]).as_matrix()
         self.target[:, 1] = 0.5

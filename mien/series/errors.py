@@ -7,10 +7,7 @@ import torch
 from torch import Tensor
 
 from mien.core.families.base import Start
-from mien.core.families.real import (
-    Real,
-    set_dynamics,
-)
+from mien.core.families.real import Real, set_dynamics
 from mien.linear.ridge import fit_ridge
 from mien.linear.smoothing import history_of
 from ppl_models import TSBN, Architecture
@@ -43,12 +40,8 @@ class Errors(Real):
         fit = fit._replace(coefficients=trust * fit.coefficients, scale=fit.scale**trust)
         # A bias in one step would add up over a forecast.
         fit = fit._replace(intercept=0 * fit.intercept, scale=fit.scale.clip(LEAST_SCALE))
-        errors = np.concatenate(
-            [
-                piece - history_of(np.nan_to_num(own), fit.order) @ fit.coefficients
-                for piece, own in zip(pieces, clipped)
-            ]
-        )
+        histories = (history_of(np.nan_to_num(piece), fit.order) for piece in clipped)
+        errors = np.concatenate([piece - history @ fit.coefficients for piece, history in zip(pieces, histories)])
         errors = (errors / fit.scale[-1])[:: 1 + errors.size // 50_000].clip(-20, 20)
 
         @torch.no_grad()
@@ -67,8 +60,7 @@ class Errors(Real):
 
             tried = FREEDOMS if len(noise) >= MANY_ERRORS else FREEDOMS[:1]
             best = scores(max(tried, key=lambda freedom: float(scores(freedom).amax(0).sum())))
-            emission.log_variance.bias[0] = (
-                2 * (USUAL_SIZE * (sizes.flatten()[best.argmax(0)] / USUAL_SIZE) ** trust).log()
-            )
+            size = USUAL_SIZE * (sizes.flatten()[best.argmax(0)] / USUAL_SIZE) ** trust
+            emission.log_variance.bias[0] = 2 * size.log()
 
         return replace(shape, order=fit.order), set_start

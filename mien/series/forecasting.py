@@ -59,9 +59,8 @@ def forecasts(
         most = max(2, int(PIECE_CELLS // cells) // 2 * 2)
         for first in range(0, n_draws, most):
             origin, classes = past.origin(min(most, n_draws - first), own_rng)
-            weights = (classes if label < 0 else np.full(len(classes), label))[:, None, None] == np.arange(
-                shape.n_classes
-            )
+            classes = classes if label < 0 else np.full(len(classes), label)
+            weights = classes[:, None, None] == np.arange(shape.n_classes)
             is_full = sum(len(side) for _, side in waiting) + len(classes) > most
             if waiting and (is_full or shapes_of(waiting[0][0].states) != shapes_of(origin.states)):
                 yield from run_waiting()

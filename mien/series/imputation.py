@@ -148,9 +148,8 @@ def smoothed_gaps(
     while (gaps := np.flatnonzero(np.isnan(levels).any(1))).size:
         start = gaps[0]
         stop = gaps[gaps < gaps[0] + LONG_STRETCH][-1] + 1
-        part = slice(
-            max(0, start - memory.length - len(short.coefficients) // levels.shape[1]), stop + memory.length + MARGIN
-        )
+        reach = memory.length + len(short.coefficients) // levels.shape[1]
+        part = slice(max(0, start - reach), stop + memory.length + MARGIN)
         smooth = smooth_long(levels[part], memory, short, rng, None if errors is None else errors[part])
         levels[start:stop] = smooth[start - part.start : stop - part.start]
     return levels

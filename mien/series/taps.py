@@ -58,9 +58,8 @@ def ridge_taps(pieces: list[np.ndarray], seasons: list[int], length: int) -> Ite
 def _solved(gram: np.ndarray, penalties: np.ndarray, follows: bool) -> np.ndarray:
     """Taps that sum to 1 `follow` a moving level. The penalty is in units of the variance of a step."""
     step = gram[0, 0] - 2 * gram[0, 1] + gram[1, 1] + 1e-9
-    factor = linalg.cho_factor(
-        gram[1:-1, 1:-1] + np.diag(penalties * step / max(gram[-1, -1], 1) + 1e-9 * (1 + gram[0, 0]))
-    )
+    ridge = np.diag(penalties * step / max(gram[-1, -1], 1) + 1e-9 * (1 + gram[0, 0]))
+    factor = linalg.cho_factor(gram[1:-1, 1:-1] + ridge)
     taps, along = linalg.cho_solve(factor, np.c_[gram[1:-1, 0], np.ones(len(penalties))]).T
     return taps + follows * along * (1 - taps.sum()) / along.sum()
 

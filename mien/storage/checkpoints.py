@@ -11,10 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mien.core.trainer import (
-    Progress,
-    Trainer,
-)
+from mien.core.trainer import Progress, Trainer
 from mien.data.sequences import blocks
 from mien.data.windows import Corpus
 from mien.errors import InputError

@@ -68,9 +68,8 @@ def _series_codes(arrays: Arrays, prefix: str) -> None:
 def _network(document: Document, arrays: Arrays, prefix: str, is_guess: bool) -> None:
     sizes = document["architecture"]
     tuning = document["tuning"]
-    document["gives_way"] = (
-        is_guess and document["layout"]["kind"] in ("array", "table") and sizes["emission"] != "count"
-    )
+    is_table = document["layout"]["kind"] in ("array", "table")
+    document["gives_way"] = is_guess and is_table and sizes["emission"] != "count"
     document.setdefault("calendar", {})
     tuning.setdefault("robust_gaps", False)
     if sizes["autoregression"] == "damped":

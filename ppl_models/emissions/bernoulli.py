@@ -64,9 +64,8 @@ class Bernoulli(DiscreteEmission, name="bernoulli"):
         if not self.keeps(Bernoulli, "draw", "features"):
             return None
         empty = flat(self.centre[:0])
-        return Compiled(
-            flat(self.centre), empty, empty, empty if self.coupling is None else flat(self.coupling.tril(-1).T)
-        )
+        coupling = empty if self.coupling is None else flat(self.coupling.tril(-1).T)
+        return Compiled(flat(self.centre), empty, empty, coupling)
 
     def _chain(self, logits: Tensor, thresholds: Tensor) -> Tensor:
         """Draw channel by channel, and return the logit that each was drawn from."""

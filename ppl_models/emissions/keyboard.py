@@ -81,11 +81,8 @@ class Keyboard(Bernoulli, name="keyboard"):
         """For each of the last frames, (..., time, key, 49): the notes around each key."""
         first, end = self.span.tolist()
         past = frames.history.unflatten(-1, (self.shape.order, -1))[..., self.shape.order - self.n_near :, :]
-        return list(
-            functional.pad(past + self.centre, (REACH, REACH))
-            .unfold(-1, 2 * REACH + 1, 1)[..., first:end, :]
-            .unbind(-3)
-        )
+        padded = functional.pad(past + self.centre, (REACH, REACH))
+        return list(padded.unfold(-1, 2 * REACH + 1, 1)[..., first:end, :].unbind(-3))
 
     def _context(self, units: Tensor, frames: Frames, side: Tensor) -> Tensor:
         history = frames.history if frames.dropout is None else frames.history * frames.dropout

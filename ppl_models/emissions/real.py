@@ -188,9 +188,8 @@ class RealEmission(Emission):
         return [p for link in links for p in link.parameters()] + ([] if self.coupling is None else [self.coupling])
 
     def compiled(self) -> Compiled | None:
-        if self.shape.past.of_rest or not self.keeps(
-            RealEmission, "draw", "moments", "to_values", "features", "following"
-        ):
+        is_standard = self.keeps(RealEmission, "draw", "moments", "to_values", "features", "following")
+        if self.shape.past.of_rest or not is_standard:
             return None
         dynamics = self.dynamics
         empty = flat(self.dynamics.intercept[:0])
@@ -223,9 +222,8 @@ def _without_gaps(
     design = design * inverse_deviation.expand_as(standard)[..., partial, :].unsqueeze(-2)
     gram = design.double() @ design.double().mT + torch.diag_embed(1 - is_gap)
     factor = torch.linalg.cholesky_ex(gram).L
-    pull = torch.linalg.solve_triangular(
-        factor, (design @ standard[..., partial, :].unsqueeze(-1)).double(), upper=False
-    )
+    projected = (design @ standard[..., partial, :].unsqueeze(-1)).double()
+    pull = torch.linalg.solve_triangular(factor, projected, upper=False)
     shorter[..., partial] = (pull**2).sum((-2, -1)).to(standard.dtype)
     narrower[..., partial] = factor.diagonal(dim1=-2, dim2=-1).log().sum(-1).to(standard.dtype)
     return shorter, narrower

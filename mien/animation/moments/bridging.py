@@ -111,9 +111,8 @@ def _met(run: np.ndarray, before: np.ndarray, after: np.ndarray, are_moves: np.n
     """
     time = np.arange(len(run), dtype=float)[:, None]
     filled = run.copy()
-    ends = [
-        (real, own, at) for real, own, at in ((before[::-1], run, time), (after, run[::-1], time[::-1])) if len(real)
-    ]
+    sides = (before[::-1], run, time), (after, run[::-1], time[::-1])
+    ends = [side for side in sides if len(side[0])]
     for real, own, at in ends:
         share = 1 - at / (len(run) - 1)
         coasting = np.exp(-at / (COASTING * rate)) * share**2

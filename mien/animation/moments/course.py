@@ -116,17 +116,15 @@ class Course:
         near = round(SHORTEST * self.map.rate)
         for label in self.map.leaders(wanted.weights):
             rows = moments.rows[label]
-            self.wear[rows] *= np.exp(
-                -self.unsearched / max(FORGETTING * (rows.stop - rows.start), SHORTEST_MEMORY * self.map.rate)
-            )
+            memory = max(FORGETTING * (rows.stop - rows.start), SHORTEST_MEMORY * self.map.rate)
+            self.wear[rows] *= np.exp(-self.unsearched / memory)
             costs = self._costs(label, wanted) + self.map.distances(self.map.keys[now], label)
             if label == moments.classes[now]:
                 own = now - rows.start
                 staying = costs[own]
                 # A little way on or back is always alike, and would only stutter.
-                costs[
-                    max(own - near, moments.starts[now] - rows.start) : min(own + near, moments.stops[now] - rows.start)
-                ] += 10
+                nearby = np.clip([now - near, now + near], moments.starts[now], moments.stops[now]) - rows.start
+                costs[slice(*nearby)] += 10
             options.append((costs.min(), rows.start + costs.argmin()))
         self.unsearched = 0
         cost, best = min(options)

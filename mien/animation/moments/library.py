@@ -56,9 +56,8 @@ class Moments:
     @cached_property
     def rows(self) -> dict[int, slice]:
         """The moments of each class that has any."""
-        return {
-            int(label): slice(*np.searchsorted(self.classes, [label, label + 1])) for label in np.unique(self.labels)
-        }
+        labels = np.unique(self.labels).tolist()
+        return {label: slice(*np.searchsorted(self.classes, [label, label + 1])) for label in labels}
 
     def means(self, values: np.ndarray, n_classes: int) -> np.ndarray:
         """(class, n) means of (moment, n) values. A class without moments gets the mean of all."""

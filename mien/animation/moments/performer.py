@@ -73,11 +73,8 @@ class Performer:
         if is_paced:
             step = stride * (step - (pace * own_speed + self._gain * self.lead) * bearing)
         step += 0 if speed is None else asked * bearing
-        self.lead = (
-            (self.lead + (step / bearing).real - asked)
-            * (usual > 0)
-            * (1 if speed is not None else 1 - self._gain / 20)
-        )
+        fading = 1 if speed is not None else 1 - self._gain / 20
+        self.lead = (self.lead + (step / bearing).real - asked) * fading if usual > 0 else 0.0
         if turn is not None:
             turning = stride * (turning - pace * own_turn - self._gain * self.veer) + turn
             self.veer += turning - turn
@@ -129,14 +126,10 @@ class LivePlay:
     ) -> np.ndarray:
         if weights is not None:
             eased = self.weights + (weights - self.weights) * min(1, 1 / (EASING * self.performer.stage.rate))
-            self.weights = (
-                weights if not self.performer.gait or np.abs(eased - weights).max(initial=0) < 1e-3 else eased
-            )
-        speed, turn = (
-            (None if part is None else part[0] for part in (steering.speed, steering.turn))
-            if steering
-            else (None, None)
-        )
+            has_arrived = np.abs(eased - weights).max(initial=0) < 1e-3
+            self.weights = weights if has_arrived or not self.performer.gait else eased
+        steering = steering or Steering()
+        speed, turn = (None if part is None else part[0] for part in (steering.speed, steering.turn))
         frame = self.performer.step(self.weights, covariates, speed, turn, temperature)
         self.standing = self.performer.standing
         return frame

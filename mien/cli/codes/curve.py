@@ -1,17 +1,9 @@
 from pathlib import Path
 
 import mien
+from mien.cli import common
 from mien.cli.codes.data import CodeData, Layers, Split, code_sources, image_coder, read_any
-from mien.cli.common import (
-    PICTURES,
-    TABLES,
-    Force,
-    Reading,
-    Seed,
-    check_output,
-    save_picture,
-    save_table,
-)
+from mien.cli.common import PICTURES, TABLES, Force, Reading, Seed
 from mien.errors import InputError
 
 
@@ -38,7 +30,7 @@ def curve(
         size: Bring images to this many pixels a side.
     """
 
-    check_output(out, (*PICTURES, *TABLES), *code_sources(data, reading))
+    common.check_output(out, (*PICTURES, *TABLES), *code_sources(data, reading))
     found = read_any(data, reading, size, split)
     sizes = atoms or ([4, 8, 16] if isinstance(found, mien.Sequences) else [100, 200, 400])
     if layers != 1 and not isinstance(found, mien.Images):
@@ -48,7 +40,7 @@ def curve(
         found, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], model=model, random_state=seed
     )
     if out.suffix.lower() in TABLES:
-        save_table(out, table.reset_index(), force)
+        common.save_table(out, table.reset_index(), force)
     else:
-        save_picture(out, mien.plots.curve, table)
+        common.save_picture(out, mien.plots.curve, table)
     print(table.reset_index().to_string(index=False, na_rep="", float_format="{:.1%}".format))

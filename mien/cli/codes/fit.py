@@ -2,14 +2,9 @@ from pathlib import Path
 from typing import Any
 
 import mien
+from mien.cli import common
 from mien.cli.codes.data import Layers, Precision, Split, code_sources, image_coder, read_any
-from mien.cli.common import (
-    Device,
-    Force,
-    Reading,
-    Seed,
-    check_model_output,
-)
+from mien.cli.common import Device, Force, Reading, Seed
 from mien.errors import InputError
 
 
@@ -55,15 +50,12 @@ def fit(
     from mien.io.speech import Speech
     from mien.training.processes import joined
 
-    check_model_output(out, force, *code_sources(data, reading))
+    common.check_model_output(out, force, *code_sources(data, reading))
     found = read_any(data, reading, size, split, not all_phones)
     with joined(device) as own_device:
-        options: dict[str, Any] = {
-            "random_state": seed,
-            "device": own_device,
-            "progress": True,
-            "precision": precision,
-        } | ({} if atoms is None else {"n_atoms": atoms})
+        options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True, "precision": precision}
+        if atoms is not None:
+            options["n_atoms"] = atoms
         if not isinstance(found, mien.Images) and (pool_from or flips or (grid or 2, patch_size, layers) != (2, 6, 1)):
             raise InputError("--pool-from, --flips, --layers, --grid and --patch-size are for images")
         if isinstance(found, mien.Sequences) and precision != "auto":

@@ -1,15 +1,8 @@
 from pathlib import Path
 
+from mien.cli import common
 from mien.cli.codes.data import CodeData, Split, classifier, code_sources, read_for
-from mien.cli.common import (
-    TABLES,
-    Device,
-    Force,
-    Model,
-    Reading,
-    check_output,
-    save_table,
-)
+from mien.cli.common import TABLES, Device, Force, Model, Reading
 from mien.errors import InputError
 
 
@@ -36,7 +29,7 @@ def label(
 
     from mien.io.alignments import runs, write_textgrid
 
-    check_output(out, (*TABLES, ".textgrid"), model, *code_sources(data, reading))
+    common.check_output(out, (*TABLES, ".textgrid"), model, *code_sources(data, reading))
     fitted = classifier(model, device)
     as_grid = out.suffix.lower() == ".textgrid"
     if as_grid and not getattr(fitted, "per_frame_", False):
@@ -44,13 +37,8 @@ def label(
     found = read_for(fitted, data, reading, split, labelled=False)
     chances = fitted.predict_proba(found)
     if not isinstance(chances, list):
-        save_table(
-            out,
-            pd.DataFrame(
-                {"id": found.ids, "label": fitted.classes_[chances.argmax(1)], "probability": chances.max(1).round(4)}
-            ),
-            force,
-        )
+        table = pd.DataFrame({"id": found.ids, "label": fitted.classes_[chances.argmax(1)]})
+        common.save_table(out, table.assign(probability=chances.max(1).round(4)), force)
     else:
         segments = {name: runs(fitted.classes_[clip.argmax(1)]) for name, clip in zip(found.ids, chances)}
         if as_grid:
@@ -61,5 +49,5 @@ def label(
                 for name, clip in zip(found.ids, chances)
                 for frames, segment in segments[name]
             ]
-            save_table(out, pd.DataFrame(rows, columns=["id", "start", "end", "label", "probability"]), force)
+            common.save_table(out, pd.DataFrame(rows, columns=["id", "start", "end", "label", "probability"]), force)
     print(f"wrote {out}, from {found!r}")

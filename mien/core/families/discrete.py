@@ -55,9 +55,8 @@ class Binary(Family):
         for _ in range(12):
             guess = guess.detach().requires_grad_()
             current = emission.features(guess)
-            frames = replace(
-                batch.frames, values=guess, observed=None, current=current, history=lagged(current, before)
-            )
+            history = lagged(current, before)
+            frames = replace(batch.frames, values=guess, observed=None, current=current, history=history)
             batch = replace(batch, frames=frames)
             (slope,) = torch.autograd.grad(model.log_joint(unit_means(network, batch), batch).sum(), guess)
             guess = torch.where(gaps, guess.lerp(slope.sigmoid(), 0.5), guess)

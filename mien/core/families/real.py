@@ -96,9 +96,8 @@ class Real(Family):
             batch = batch_of(network, filled, side)
             units = model.lowest(unit_means(network, batch))
             frames = batch.frames
-            units = trusted * units + (1 - trusted) * (trusted * units).sum(1, keepdim=True) / trusted.sum().clamp(
-                min=1
-            )
+            usual = (trusted * units).sum(1, keepdim=True) / trusted.sum().clamp(min=1)
+            units = torch.where(trusted > 0, units, usual)
             location, log_variance = emission.moments(units, frames, side)
             assert frames.spread is not None
             offsets = emission.to_values(location, frames) - frames.history @ coefficients

@@ -93,12 +93,8 @@ class FrameCoder(TransformerMixin, Stored):
     @property
     def codebook_(self) -> Codebook:
         """Its codes have a mean variance of 1."""
-        book = Codebook(
-            self.filters_ / self.scale_,
-            self.offsets_ / self.scale_,
-            float(self.threshold / self.scale_),
-            self.two_sided,
-        )
+        scale = self.scale_
+        book = Codebook(self.filters_ / scale, self.offsets_ / scale, float(self.threshold / scale), self.two_sided)
         return book.for_rows(self.levels_) if self.precision == "auto" and self.levels_.size else book
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -135,8 +131,6 @@ class FrameCoder(TransformerMixin, Stored):
         return tags
 
     def _check_restored(self) -> None:
-        if self.filters_.shape != (self.n_features_in_, *self.offsets_.shape) or self.levels_.shape not in (
-            (2, 0),
-            (2, self.n_features_in_),
-        ):
+        width = self.n_features_in_
+        if self.filters_.shape != (width, *self.offsets_.shape) or self.levels_.shape not in ((2, 0), (2, width)):
             raise ValueError("its atoms do not match its inputs")

@@ -110,11 +110,10 @@ class ImageClassifier(ClassifierMixin, Stored):
             mine = np.arange(len(sources))[team.share(len(sources))]
             # NumPy asks for huge pages, which makes so large an array quicker to fill and to read.
             shape = len(mine), coder.n_outputs
-            features = (
-                torch.from_numpy(np.empty(shape, np.int8 if in_bytes else np.float32))
-                if on_cpu
-                else torch.empty(shape, device=coder.device)
-            )
+            if on_cpu:
+                features = torch.from_numpy(np.empty(shape, np.int8 if in_bytes else np.float32))
+            else:
+                features = torch.empty(shape, device=coder.device)
             for part in coder._slices(len(mine), "encoding"):
                 features[part] = skinny.to_bytes(encode(mine[part])) if in_bytes else encode(mine[part])
             self.svm_._fit_share(features, indices[sources[mine]], held_out[mine], classes, team)
@@ -136,12 +135,10 @@ class ImageClassifier(ClassifierMixin, Stored):
         views = [coder.encoder(images)]
         if self.flips:
             views.append(coder.encoder(images[:, :, ::-1]))
-        return np.concatenate(
-            [
-                self.svm_.predict_proba(sum(encode(rows) for encode in views) / len(views))
-                for rows in coder._slices(len(images), "encoding")
-            ]
+        batches = (
+            sum(encode(rows) for encode in views) / len(views) for rows in coder._slices(len(images), "encoding")
         )
+        return np.concatenate([self.svm_.predict_proba(features) for features in batches])
 
     def predict(self, images: Images | ArrayLike) -> np.ndarray:
         """Label images.

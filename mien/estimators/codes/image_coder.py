@@ -115,9 +115,8 @@ class ImageCoder(TransformerMixin, Stored):
         images = as_pixels(images)
         team = Team.current()
         n_learned = self._check(images)
-        indices = (
-            np.full(len(images), -1) if labels is None or not self.pool_from else class_indices(labels, len(images))[1]
-        )
+        uses_labels = labels is not None and self.pool_from
+        indices = class_indices(labels, len(images))[1] if uses_labels else np.full(len(images), -1)
         if self.pool_from and self.selection == "supervised" and indices.max() < 1:
             raise InputError("supervised selection needs labels of at least two classes")
         rng = np.random.default_rng(team.seed(self.random_state))
@@ -172,11 +171,8 @@ class ImageCoder(TransformerMixin, Stored):
         """
         images = as_pixels(images)
         check_is_fitted(self)
-        check_memory(
-            4 * len(images) * self.n_outputs,
-            f"the features of {len(images):,} images",
-            "transform them in batches, or use fewer atoms",
-        )
+        advice = "transform them in batches, or use fewer atoms"
+        check_memory(4 * len(images) * self.n_outputs, f"the features of {len(images):,} images", advice)
         out = np.empty((len(images), self.n_outputs), np.float32)
         encode = self.encoder(images)
         for rows in self._slices(len(images), "encoding"):
@@ -195,9 +191,8 @@ class ImageCoder(TransformerMixin, Stored):
         check_is_fitted(self)
         cells = range(int(np.prod(self._pooling.grid)))
         sides = "+-" if self.two_sided else "+"
-        return np.array(
-            [f"cell{c}_atom{a}{side}" for c in cells for side in sides for a in range(self.n_atoms)], object
-        )
+        names = [f"cell{cell}_atom{atom}{side}" for cell in cells for side in sides for atom in range(self.n_atoms)]
+        return np.array(names, object)
 
     @property
     def n_outputs(self) -> int:
@@ -294,16 +289,13 @@ class ImageCoder(TransformerMixin, Stored):
 
     def _select(self, images: np.ndarray, indices: np.ndarray, rng: np.random.Generator, team: Team) -> None:
         method = self.selection if self.selection != "auto" else "supervised" if indices.max() > 0 else "greedy"
-        rows = rng.permutation(np.flatnonzero(indices >= 0) if method == "supervised" else len(images))[
-            :SELECTION_IMAGES
-        ]
+        candidates = np.flatnonzero(indices >= 0) if method == "supervised" else np.arange(len(images))
+        rows = rng.permutation(candidates)[:SELECTION_IMAGES]
         rows = np.sort(rows[team.share(len(rows))])
         one_hot = (indices[rows, None] == np.arange(max(1, indices.max() + 1))).astype(np.float32)
         pooled = self._pooler(self.gain_ * self.contrast_)
-        batches = (
-            (pooled(images[rows[part]]).numpy(force=True), one_hot[part])
-            for part in self._slices(len(rows), "comparing atoms")
-        )
+        parts = self._slices(len(rows), "comparing atoms")
+        batches = ((pooled(images[rows[part]]).numpy(force=True), one_hot[part]) for part in parts)
         moments = selection.Moments.of(batches, team)
         n_learned = len(self.atoms_)
         kept = selection.select(moments, n_learned, self.n_atoms, method)
@@ -340,13 +332,11 @@ class ImageCoder(TransformerMixin, Stored):
             width = width // 2
             colours = N_COMPONENTS
             size = SECOND_PATCH
-        check_dictionary(
-            self, n_learned, n_images * (height - size + 1) * (width - size + 1), "patches", size**2 * colours
-        )
+        n_patches = n_images * (height - size + 1) * (width - size + 1)
+        check_dictionary(self, n_learned, n_patches, "patches", size**2 * colours)
         if n_learned > n_atoms or self.metric:
-            check_memory(
-                40 * (n_learned * (1 + self.two_sided)) ** 2, f"the covariance of {n_learned:,} atoms", "use fewer"
-            )
+            n_codes = n_learned * (1 + self.two_sided)
+            check_memory(40 * n_codes**2, f"the covariance of {n_learned:,} atoms", "use fewer")
         return n_learned
 
     def _check_size(self, images: np.ndarray) -> None:

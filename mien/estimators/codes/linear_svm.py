@@ -133,8 +133,6 @@ class LinearSVM(ClassifierMixin, Stored):
         return softmax(self._scores(X).astype(np.float64) * self.sharpness_, axis=1)
 
     def _check_restored(self) -> None:
-        if (
-            self.coef_.shape != (len(self.classes_), self.n_features_in_)
-            or self.intercept_.shape != self.classes_.shape
-        ):
+        n_classes = len(self.classes_)
+        if self.coef_.shape != (n_classes, self.n_features_in_) or self.intercept_.shape != (n_classes,):
             raise ValueError("its weights do not match its classes")

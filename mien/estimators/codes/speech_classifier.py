@@ -95,9 +95,8 @@ class SpeechClassifier(Stored):
             pooled = self._pooled(contexts, known[mine])
             self.centre_ = team.total(pooled.sum(0)) / np.float32(len(known))
             pooled -= self.centre_
-            self.scale_ = np.sqrt(
-                team.total(np.einsum("ij,ij->j", pooled, pooled)) / np.float32(len(known)) + np.float32(1e-3)
-            )
+            variance = team.total(np.einsum("ij,ij->j", pooled, pooled)) / np.float32(len(known))
+            self.scale_ = np.sqrt(variance + np.float32(1e-3))
             pooled /= self.scale_
             self.svm_._fit_share(pooled, indices[known[mine]], held_out[mine], classes, team)
         self.classes_ = classes
@@ -113,9 +112,7 @@ class SpeechClassifier(Stored):
             (clip, class), or a (frame, class) array for each clip, in the order of `classes_`.
         """
         check_is_fitted(self)
-        chances = np.concatenate(
-            [self.svm_.predict_proba(features) for features in self._batches(speech)], dtype=np.float32
-        )
+        chances = np.concatenate(list(map(self.svm_.predict_proba, self._batches(speech))), dtype=np.float32)
         return self._by_clip(chances, speech)
 
     def predict(self, speech: Speech) -> np.ndarray | list[np.ndarray]:
@@ -199,19 +196,16 @@ class SpeechClassifier(Stored):
         """The root of each code's mean over the start, the middle and the end of each clip."""
         book = self.coder_.codebook_
         starts = np.r_[0, contexts.ends]
-        check_memory(
-            4 * len(clips) * CLIP_PARTS * book.n_codes, f"the features of {len(clips):,} clips", "use fewer atoms"
-        )
+        n_bytes = 4 * len(clips) * CLIP_PARTS * book.n_codes
+        check_memory(n_bytes, f"the features of {len(clips):,} clips", "use fewer atoms")
         pooled = np.zeros((len(clips), CLIP_PARTS, book.n_codes), np.float32)
         for out, clip in zip(pooled, clips):
             rows = np.arange(starts[clip], starts[clip + 1])
             # Overlapping triangles, so that a sound near a boundary counts on both sides.
-            shares = (1 - np.abs(np.linspace(0, CLIP_PARTS - 1, len(rows)) - np.arange(CLIP_PARTS)[:, None])).clip(
-                0
-            ) + 1e-6
+            distances = np.abs(np.linspace(0, CLIP_PARTS - 1, len(rows)) - np.arange(CLIP_PARTS)[:, None])
+            shares = (1 - distances).clip(0) + 1e-6
             shares = (shares / shares.sum(1, keepdims=True)).astype(np.float32)
             for start in range(0, len(rows), BLOCK):
-                out += shares[:, start : start + BLOCK] @ code_rows(
-                    contexts[rows[start : start + BLOCK]], book, self.device
-                )
+                block = slice(start, start + BLOCK)
+                out += shares[:, block] @ code_rows(contexts[rows[block]], book, self.device)
         return np.sqrt(pooled, out=pooled).reshape(len(clips), -1)

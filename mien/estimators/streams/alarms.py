@@ -29,9 +29,8 @@ class LiveAlarms:
         self, fitted: Fitted, row: tuple[np.ndarray, np.ndarray, np.ndarray], n_steps: int, clock: StreamClock
     ) -> None:
         """Judge a frame that comes `n_steps` after the last. `row` is as for `Watcher.after`."""
-        self.watcher, (kinds,) = self.watcher.after(
-            fitted.schema, fitted.network.tuning.usual_surprise, row, self.false_alarms
-        )
+        usual = fitted.network.tuning.usual_surprise
+        self.watcher, (kinds,) = self.watcher.after(fitted.schema, usual, row, self.false_alarms)
         self.n_frames += n_steps
         for channel in np.flatnonzero(kinds):
             ends = np.array([self.n_frames - 1, self.n_frames])

@@ -47,10 +47,8 @@ def pack_state(value: Any, arrays: Arrays, network: Network) -> Any:
     if type(value) in TAGS or isinstance(value, dict):
         named = {own.name: getattr(value, own.name) for own in fields(value)} if is_dataclass(value) else value
         named = named if isinstance(named, dict) else named._asdict()
-        return [
-            TAGS.get(type(value), "dict"),
-            {STORED_AS.get(key, key): pack_state(own, arrays, network) for key, own in named.items()},
-        ]
+        content = {STORED_AS.get(key, key): pack_state(part, arrays, network) for key, part in named.items()}
+        return [TAGS.get(type(value), "dict"), content]
     if isinstance(value, tuple | list):
         return ["list" if isinstance(value, list) else "tuple", [pack_state(own, arrays, network) for own in value]]
     return ["plain", value]

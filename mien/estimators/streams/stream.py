@@ -195,17 +195,14 @@ class Stream:
             coming.check_steady(schema, self._changes, "the stream", "covariates=")
         controls = self._covariates if covariates is None else encoded_controls(schema, covariates, n_steps)
         controls = np.broadcast_to(controls, (n_steps, controls.shape[1]))
-        known = schema.dated(
-            controls[coming.frames_of(steps, steps.max() + 1)], self._clock.local_after(1, steps.max() + 2)
-        )
-        draws = next(forecasting.forecasts(fitted.network, [(self._caught_up(), -1)], [known], n_draws, *noise))[
-            :, steps
-        ]
+        times = self._clock.local_after(1, steps.max() + 2)
+        known = schema.dated(controls[coming.frames_of(steps, steps.max() + 1)], times)
+        made = forecasting.forecasts(fitted.network, [(self._caught_up(), -1)], [known], n_draws, *noise)
+        draws = next(made)[:, steps]
         if self._recent and (channels := outgrown(schema, (recent := self._recent_frames())[0])).any():
             other, part = stand_in(schema, recent, channels)
-            draws[..., channels] = next(
-                coming.forecasts(other.network, part, [schema.decode_covariates(controls)], n_draws, noise)
-            )
+            made = coming.forecasts(other.network, part, [schema.decode_covariates(controls)], n_draws, noise)
+            draws[..., channels] = next(made)
         return draws
 
     def generate(
@@ -236,9 +233,8 @@ class Stream:
         now = self._clock.local_after(1, 2)
         controls = fitted.schema.dated(self._controls(covariates), now)
         temperature = checked_temperature(fitted, temperature)
-        steering = (
-            None if speed is None and turn is None else steering_of(fitted.schema.layout, fitted.gait, speed, turn)
-        )
+        is_steered = speed is not None or turn is not None
+        steering = steering_of(fitted.schema.layout, fitted.gait, speed, turn) if is_steered else None
         if steering and steering.roams:
             raise InputError("a stream's turn is a number of degrees a second")
         if style is not None and style != self._style[0]:

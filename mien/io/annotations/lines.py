@@ -57,6 +57,5 @@ def _elan(place: str, line: str) -> Span | None:
     else:
         return None
     subject = "" if faces[:1] == [1] else words[1]
-    return Span(
-        place, "", start, end, "".join(words[last : last + 1]).strip() or words[0], "seconds", subject, words[0]
-    )
+    text = "".join(words[last : last + 1]).strip() or words[0]
+    return Span(place, "", start, end, text, "seconds", subject, words[0])

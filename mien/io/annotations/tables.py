@@ -110,9 +110,8 @@ def _switches(grid: Grid) -> list[Span] | None:
         first = 0 if min(frames) <= 1 else int(min(frames))
         for label in part:
             for start, stop in np.flatnonzero(np.diff(part[label] == 1, prepend=False, append=False)).reshape(-1, 2):
-                spans.append(
-                    Span(grid.place(part.index[start]), recording, first + start, first + stop, label, "frames")
-                )
+                where = grid.place(part.index[start])
+                spans.append(Span(where, recording, first + start, first + stop, label, "frames"))
     return spans
 
 

@@ -58,9 +58,8 @@ def read(path: Path) -> Clip:
                 clip.translations[:, index] += np.outer(column, bone.axis.apply(along) if index else along)
             else:
                 below = [child for child, other in enumerate(joints) if other.parent == index]
-                clip.translations[:, below] += np.outer(column, bone.vector / (np.linalg.norm(bone.vector) or 1))[
-                    :, None
-                ]
+                along_bone = bone.vector / (np.linalg.norm(bone.vector) or 1)
+                clip.translations[:, below] += np.outer(column, along_bone)[:, None]
         # The root's axis is its orientation, which turns the whole figure.
         clip.rotations[:, index] = (bone.axis * turn * bone.axis.inv() if index else bone.axis * turn).as_quat()
     return clip
@@ -115,12 +114,8 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
     if not root or not records or not sections[":hierarchy"]:
         raise InputError(f"{path} is cut off or is not ASF: it needs :root, :bonedata and :hierarchy")
     axis = root.get("orientation", ["0"] * 3) + root.get("axis", ["XYZ"])
-    records.append(
-        (
-            f"{path}, :root",
-            {"name": ["root"], "direction": ["0"] * 3, "length": ["0"], "axis": axis, "dof": root.get("order", [])},
-        )
-    )
+    record = {"name": ["root"], "direction": ["0"] * 3, "length": ["0"], "axis": axis, "dof": root.get("order", [])}
+    records.append((f"{path}, :root", record))
     bones = {" ".join(fields.get("name", [])): _bone(fields, degrees, place) for place, fields in records}
     joints: list[Joint] = []
 

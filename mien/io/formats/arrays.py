@@ -57,13 +57,8 @@ def read(path: Path, options: Options, like: Layout | None) -> Sequences:
         given = None if given is array else given
         prefix = f"{name}/" if len(usable) > 1 else ""
         rows = options.series_per_row
-        if (
-            array.ndim == 2
-            and lengths is None
-            and name[:1] in "Xx"
-            and given is not None
-            and given.shape[:1] == array.shape[:1]
-        ):
+        is_matrix_x = array.ndim == 2 and lengths is None and name[:1] in "Xx"
+        if is_matrix_x and given is not None and given.shape[:1] == array.shape[:1]:
             rows = rows or doubts.runs_along_rows(array)
             taken = "a series" if rows else f"a frame; if it is a series, give {option('series_per_row', True)}"
             if not options.series_per_row:
@@ -90,11 +85,8 @@ def read(path: Path, options: Options, like: Layout | None) -> Sequences:
             notes.append(f"left out the array(s) {listed(rest)} of {path}")
     names = next((key for key in ("vocab", "columns") if np.shape(stored.get(key, 0)) == arrays[0].shape[1:]), None)
     layout = Layout("counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ())
-    times = [
-        stored[key]
-        for key in ("times", "year")
-        if len(arrays) == 1 and np.shape(stored.get(key, 0)) == (len(arrays[0]),)
-    ]
+    time_keys = ("times", "year") if len(arrays) == 1 else ()
+    times = [stored[key] for key in time_keys if np.shape(stored.get(key, 0)) == (len(arrays[0]),)]
     return Sequences(arrays, list(found), labels, layout=layout, times=times[:1] or None, notes=tuple(notes))
 
 

@@ -73,25 +73,20 @@ def _hierarchy(lines: Lines, path: Path) -> Skeleton:
             keyword = word.upper()
             if keyword in ("ROOT", "JOINT", "END") and (keyword == "ROOT") != bool(open_joints):
                 name = "" if keyword == "END" else statement[len(word) :].strip()
-                joints.append(
-                    Joint(name, open_joints[-1] if open_joints else -1, (0.0, 0.0, 0.0), (), keyword == "END")
-                )
+                parent = open_joints[-1] if open_joints else -1
+                joints.append(Joint(name, parent, (0.0, 0.0, 0.0), (), keyword == "END"))
                 open_joints.append(len(joints) - 1)
                 check_limit("joints", len(joints), place)
                 check_limit("levels of joints", len(open_joints), place)
             elif keyword == "}" and open_joints:
                 open_joints.pop()
             elif keyword == "OFFSET" and open_joints:
-                joints[open_joints[-1]] = replace(
-                    joints[open_joints[-1]], offset=tuple(numbers(rest, 3, place).tolist())
-                )
+                offset = tuple(numbers(rest, 3, place).tolist())
+                joints[open_joints[-1]] = replace(joints[open_joints[-1]], offset=offset)
             elif keyword == "CHANNELS" and open_joints:
                 channels = tuple(name.capitalize() for name in rest[1:])
-                if (
-                    rest[:1] != [str(len(CHANNELS.intersection(channels)))]
-                    or not CHANNELS.issuperset(channels)
-                    or len(set(channels)) < len(channels)
-                ):
+                are_valid = CHANNELS.issuperset(channels) and len(set(channels)) == len(channels)
+                if not are_valid or rest[:1] != [str(len(channels))]:
                     raise InputError(
                         f"{place}: expected a count and that many different channels such as Xrotation, "
                         f"found {' '.join(rest)[:80]!r}"

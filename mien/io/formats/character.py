@@ -39,9 +39,8 @@ class Character:
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path, *FAILURES):
-            self.document = (
-                gltf.GLTF2.load_json(path) if path.suffix.lower() == ".gltf" else gltf.GLTF2.load_binary(path)
-            )
+            load = gltf.GLTF2.load_json if path.suffix.lower() == ".gltf" else gltf.GLTF2.load_binary
+            self.document = load(path)
             document = self.document
             if not document.skins:
                 raise InputError(f"{path} has no skin, so it has no joints to read")
@@ -71,9 +70,8 @@ class Character:
         extensions = self.document.extensions or {}
         if "VRMC_vrm" in extensions:
             return {bone["node"]: name for name, bone in extensions["VRMC_vrm"]["humanoid"]["humanBones"].items()}
-        return {
-            bone["node"]: bone["bone"] for bone in extensions.get("VRM", {}).get("humanoid", {}).get("humanBones", ())
-        }
+        bones = extensions.get("VRM", {}).get("humanoid", {}).get("humanBones", ())
+        return {bone["node"]: bone["bone"] for bone in bones}
 
     def at_rest(self) -> Clip:
         """One frame of the pose that the file has without any clip."""
@@ -102,9 +100,8 @@ class Character:
 
     def write_with(self, path: PathLike, clip: Clip, name: str) -> None:
         """Write a .glb that is this file with one more animation. `clip` has this character's skeleton."""
-        if len(self.buffers) > 1 or any(
-            image.uri and not image.uri.startswith("data:") for image in self.document.images
-        ):
+        has_outside_images = any(image.uri and not image.uri.startswith("data:") for image in self.document.images)
+        if len(self.buffers) > 1 or has_outside_images:
             raise InputError(f"{self.path} keeps parts in other files; export it as one .glb")
         file = Builder(self.document, self.buffers[0])
         times = file.add(np.arange(len(clip))[:, None] / clip.frame_rate)
@@ -190,9 +187,8 @@ class Character:
         nodes = self.document.nodes
         skin = set(max((skin.joints for skin in self.document.skins), key=len))
         used = (skin & self._weighted or skin) | {*self._humanoid}
-        ends = {
-            child for node in used if not used & {*nodes[node].children} for child in skin & {*nodes[node].children}
-        }
+        tips = [node for node in used if not used & {*nodes[node].children}]
+        ends = {child for node in tips for child in skin & {*nodes[node].children}}
         return sorted(used | ends, key=lambda node: self._line(node)[::-1])
 
     def _path(self, node: int) -> list[int]:
@@ -246,18 +242,13 @@ class Character:
             )
             slides = above is None or any(size * np.abs(places - own).max() > STILL for places in moves)
             slides = slides and node not in self.shins
-            is_end = (
-                node not in self._humanoid
-                and bool(self._weighted & {*self.nodes})
-                and node not in self._weighted
-                and not slides
-            )
+            is_unweighted = bool(self._weighted & {*self.nodes}) and node not in self._weighted
+            is_end = is_unweighted and node not in self._humanoid and not slides
             name = self.document.nodes[node].name or f"node {node}"
             parent = -1 if above is None else self.nodes.index(above)
             channels = () if is_end else SLIDES * slides + TURNS
-            joints.append(
-                Joint("" if is_end else "_".join(name.split()), parent, tuple(offset.tolist()), channels, is_end)
-            )
+            joint_name = "" if is_end else "_".join(name.split())
+            joints.append(Joint(joint_name, parent, tuple(offset.tolist()), channels, is_end))
         return tuple(joints)
 
     def _local(self, index: int, pose: Pose, n_frames: int) -> list[np.ndarray]:
@@ -303,11 +294,9 @@ def sampled(times: np.ndarray, path: str, keys: np.ndarray, values: np.ndarray, 
     if interpolation == "STEP" or len(keys) == 1:
         return values[early]
     if interpolation != "CUBICSPLINE":
-        return (
-            Slerp(keys, Rotation.from_quat(values))(times).as_quat()
-            if path == "rotation"
-            else make_interp_spline(keys, values, 1)(times)
-        )
+        if path == "rotation":
+            return Slerp(keys, Rotation.from_quat(values))(times).as_quat()
+        return make_interp_spline(keys, values, 1)(times)
     early = early.clip(max=len(keys) - 2)
     length = np.diff(keys)[early, None]
     weights = CubicHermiteSpline([0, 1], np.eye(4)[:2], np.eye(4)[2:])((times - keys[early]) / length[:, 0])

@@ -44,9 +44,8 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     lines = io.StringIO(text_of(read_unpacked(path)), newline=None)
     told = options.over(like.details.get("options", {})) if like else options
     opening = list(islice(lines, OPENING_LINES + max(told.first_row or 0, *told.header, 0)))
-    separator = told.separator or _separator(
-        opening[max(told.header, default=1) - 1 :], told.decimal, bool(told.header)
-    )
+    from_header = opening[max(told.header, default=1) - 1 :]
+    separator = told.separator or _separator(from_header, told.decimal, bool(told.header))
     rows = _opening_rows(opening, separator, source)
     comments = {number for number, line in enumerate(opening, 1) if COMMENT.match(line)}
     heading = find_heading(rows, source, options, like, comments)
@@ -184,9 +183,8 @@ def _checked_lines(
             )
         elif end > line and any(part.count(separator) >= width - 1 for c in cells for part in c.splitlines()[1:]):
             raise InputError(f"{source}, line {line}: a quote opens a cell that swallows the rows to line {end}")
-    return np.array(lines, int), skipped + empty_rows(
-        lines, skipped, blank, width == 1 or "" in options.missing, heading
-    )
+    blanks_are_gaps = width == 1 or "" in options.missing
+    return np.array(lines, int), skipped + empty_rows(lines, skipped, blank, blanks_are_gaps, heading)
 
 
 def empty_rows(lines: list[int], skipped: list[int], blank: list[int], are_gaps: bool, heading: Heading) -> list[int]:

@@ -36,20 +36,14 @@ class Builder:
         is_whole = rows.dtype.kind == "i"
         rows = np.ascontiguousarray(rows, "<u2" if is_whole else "<f4")
         document = self.document
-        document.bufferViews.append(
-            gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=rows.nbytes, target=target)
-        )
+        view = gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=rows.nbytes, target=target)
+        document.bufferViews.append(view)
         self.blob += rows.tobytes()
-        document.accessors.append(
-            gltf.Accessor(
-                bufferView=len(document.bufferViews) - 1,
-                componentType=gltf.UNSIGNED_SHORT if is_whole else gltf.FLOAT,
-                count=len(rows),
-                type=TYPES[rows.shape[1]],
-                min=rows.min(0).tolist(),
-                max=rows.max(0).tolist(),
-            )
-        )
+        accessor = gltf.Accessor(bufferView=len(document.bufferViews) - 1, count=len(rows), type=TYPES[rows.shape[1]])
+        accessor.componentType = gltf.UNSIGNED_SHORT if is_whole else gltf.FLOAT
+        accessor.min = rows.min(0).tolist()
+        accessor.max = rows.max(0).tolist()
+        document.accessors.append(accessor)
         return len(document.accessors) - 1
 
 
@@ -69,10 +63,8 @@ def write(path: PathLike, clip: Clip) -> None:
         below = [child for child, other in enumerate(skeleton) if other.parent == index]
         document.nodes.append(gltf.Node(name=name, translation=offsets[index].tolist(), children=below))
     roots = [index for index, joint in enumerate(skeleton) if joint.parent < 0]
-    document.nodes += [
-        gltf.Node(name="Armature", rotation=standing.as_quat().tolist(), children=roots),
-        gltf.Node(name="Body", mesh=0, skin=0),
-    ]
+    document.nodes.append(gltf.Node(name="Armature", rotation=standing.as_quat().tolist(), children=roots))
+    document.nodes.append(gltf.Node(name="Body", mesh=0, skin=0))
     binds = np.tile(np.eye(4), (count, 1, 1))
     binds[:, :3, :3] = standing.as_matrix()
     binds[:, 3, :3] = -rest[:count]

@@ -103,9 +103,8 @@ def _on_one_track(data: bytes) -> bytes:
 def _notes(track: Any, pedal: bool) -> np.ndarray:
     """With `pedal`, a key that is let go while the sustain pedal is down sounds until it comes up."""
     notes = np.array([(note.time, note.time + note.duration, note.pitch) for note in track.notes]).reshape(-1, 3)
-    moves = sorted(
-        ((move.time, move.value >= 64) for move in track.controls if move.number == SUSTAIN), key=itemgetter(0)
-    )
+    pedalling = [(move.time, move.value >= 64) for move in track.controls if move.number == SUSTAIN]
+    moves = sorted(pedalling, key=itemgetter(0))
     if pedal and moves and len(notes):
         times, down = np.array(moves).T
         held = np.r_[0, down][np.searchsorted(times, notes[:, 1])] > 0

@@ -76,9 +76,8 @@ def read_tables(
     if like and not has_roles:
         roles = _without(roles, like.columns, given)
     channels = (like and like.columns) or _channels_of(main, grids, roles, notes)
-    if not like and (
-        sure := {channels[at] for point in points_of(channels) for key, at in point.items() if key in LEAST}
-    ):
+    sure = {channels[at] for point in points_of(channels) for key, at in point.items() if key in LEAST}
+    if sure and not like:
         channels = tuple(name for name in channels if name not in sure)
         notes.append(
             "took the columns as tracked points: one of low likelihood is a gap, and the likelihood is no channel"
@@ -122,9 +121,8 @@ def _side_by_side(files: dict[str, Path], options: Options, like: Layout | None)
     parts = {name: read_tables({name: file}, replace(options, join=False), None)[0] for name, file in files.items()}
     found = read_tables([joined(parts)], Options(time=("time",), absent=options.absent), like)[0]
     notes = (*(note for part in parts.values() for note in part.notes), *found.notes)
-    details = found.layout.details | {
-        "options": options.stored([name for name in REMEMBERED if name in options.given()])
-    }
+    remembered = options.stored([name for name in REMEMBERED if name in options.given()])
+    details = found.layout.details | {"options": remembered}
     return replace(found, notes=notes, layout=replace(found.layout, details=details))
 
 

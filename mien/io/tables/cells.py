@@ -114,9 +114,8 @@ def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
         word = distinct[which[wrong][0]]
         n_numbers = (~np.isnan(values)).sum()
         others = pd.Series(distinct[np.unique(which[wrong])])
-        has_footnotes = (
-            others.str.fullmatch(rf"([-+]?[\d.,]+|:){FOOTNOTE}").all() and not others.str.contains(OF_TIME).any()
-        )
+        end_in_letters = others.str.fullmatch(rf"([-+]?[\d.,]+|:){FOOTNOTE}").all()
+        has_footnotes = end_in_letters and not others.str.contains(OF_TIME).any()
         # Text with a stray number is text. Many numbers beside a few marks, or with marks behind them, are not.
         is_marked = len(others) <= MOST_MARKS < len(np.unique(values[~np.isnan(values)]))
         if wrong.sum() > n_numbers and not is_marked and not has_footnotes:
@@ -151,11 +150,8 @@ def _bare(words: pd.Series, gaps: np.ndarray, unit: str | None) -> tuple[pd.Seri
         else:
             is_written &= parts["unit"].isna()
     is_negative = parts[["open", "sign", "inner"]].isin(["(", "-"]).any(axis=1)
-    factors = (
-        np.where(is_negative, -sizes, sizes)
-        * parts["size"].map(SIZES).fillna(1)
-        / np.where(parts["under"].isna(), 1, 2)
-    )
+    signed = np.where(is_negative, -sizes, sizes)
+    factors = signed * parts["size"].map(SIZES).fillna(1) / np.where(parts["under"].isna(), 1, 2)
     return words.mask(is_written, parts["digits"]).str.lower(), np.where(is_written, factors, 1).astype(float)
 
 

@@ -77,9 +77,8 @@ def _spelled(step: str) -> str:
 def with_step(axis: TimeAxis, step: str) -> TimeAxis:
     """The axis of times that `in_steps` moved. Many of its steps may be empty."""
     if axis.unit == "number":
-        return axis._replace(
-            step=pd.Timedelta(step).total_seconds() if re.search("[a-df-z]", step.lower()) else float(step)
-        )
+        has_unit = re.search("[a-df-z]", step.lower())
+        return axis._replace(step=pd.Timedelta(step).total_seconds() if has_unit else float(step))
     first = np.datetime64("2001-01-01")
     times = pd.date_range(first, periods=60, freq=_spelled(step)).to_numpy()
     found = TimeAxis.of([Times(times)])

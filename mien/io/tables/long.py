@@ -75,11 +75,8 @@ class LongTable:
                 doubts.check_even(axis, series, source, self.roles.time[0])
             return axis
         known = known._replace(spelling=axis.spelling, zone=axis.zone)
-        if (
-            known.unit == axis.unit == "month"
-            and axis.step == known.step
-            and sum(len(own.values) for own in series) > 3
-        ):
+        are_same_months = known.unit == axis.unit == "month" and axis.step == known.step
+        if are_same_months and sum(len(times.values) for times in series) > 3:
             known = known._replace(rule=axis.rule)
         steps = np.concatenate([np.diff(known.positions(times)) for times in series]) / known.step
         usual = np.mean(steps[steps <= 3 * np.percentile(steps, 50)]) if len(steps) else 1
@@ -257,10 +254,8 @@ class LongTable:
         """For a single file: each channel's new values, by the row of the gap that they fill."""
         grid = self.pieces[0].grid
         rows = np.concatenate([piece.rows for piece in self.pieces])
-        old, new = (
-            np.concatenate([array[frames] for array, frames in zip(arrays, self.frames)])
-            for arrays in (self.sequences.arrays, filled)
-        )
+        old = np.concatenate([array[frames] for array, frames in zip(self.sequences.arrays, self.frames)])
+        new = np.concatenate([array[frames] for array, frames in zip(filled, self.frames)])
         for index, name in enumerate(self.channels):
             new[:, index] *= units.ratio(self.units.get(name), cells.unit_of(grid.cells[grid.column(name)])) or 1
         return {
@@ -287,7 +282,5 @@ def _latest(frames: np.ndarray) -> np.ndarray:
 
 def no_channels(grid: Grid) -> InputError:
     advice = f"; if that is not how it is laid out, give {option('separator')} or {option('header')}"
-    return InputError(
-        f"{grid.source} has no column of numbers; it has {listed(list(grid.cells.columns), 40)}"
-        + (advice if grid.separator else "")
-    )
+    problem = f"{grid.source} has no column of numbers; it has {listed(list(grid.cells.columns), 40)}"
+    return InputError(problem + advice if grid.separator else problem)

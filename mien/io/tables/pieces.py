@@ -74,9 +74,8 @@ def check_one_series(piece: Piece, roles: Options) -> None:
     times = piece.times.values[: len(rows)] if piece.times else np.arange(len(rows))
     seconds = (times - times[0]) / SECOND if times.dtype.kind == "M" else times - times[0]
     for name in (name for name in grid.cells if name not in taken):
-        is_text = grid.cells[name].dtype.kind not in "fiubM" and not cells.look_numeric(
-            cells.text(grid.cells[name].iloc[:5])
-        )
+        column = grid.cells[name]
+        is_text = column.dtype.kind not in "fiubM" and not cells.look_numeric(cells.text(column.iloc[:5]))
         if not is_text and not NAMES_A_SERIES.fullmatch(name.strip()):
             continue
         which, words = cells.distinct_texts(grid.cells[name].iloc[rows])
@@ -86,11 +85,8 @@ def check_one_series(piece: Piece, roles: Options) -> None:
         usual = own["step"].groupby(which).transform("median")
         returns = own["rows"] > 1
         is_calendar = times.dtype.kind == "M" and (usual / DAY).round().isin([7, 365, 366]).all()
-        if (
-            returns.sum() > max(FEWEST_TURNS, len(rows) / 10)
-            and np.isclose(own["step"], usual, 0.15)[returns].mean() > 0.8
-            and not is_calendar
-        ):
+        returns_often = returns.sum() > max(FEWEST_TURNS, len(rows) / 10) and not is_calendar
+        if returns_often and np.isclose(own["step"], usual, 0.15)[returns].mean() > 0.8:
             raise InputError(
                 f"{grid.source}: the rows take turns between {listed(list(words), 3)} in the column {name}; for a "
                 f"series each, give {option('id', name)}; if they are one series, {option('ignore', name)}"
@@ -199,11 +195,8 @@ def _coarse_clock(piece: Piece, values: np.ndarray, repeated: np.ndarray, roles:
     ticks, counts = np.unique(values, return_counts=True)
     steps = np.diff(ticks).astype(float)
     counts = counts[1:-1] if len(counts) > 2 else counts
-    rounded = (
-        rounded
-        and (steps == steps.min()).mean() > 0.8
-        and np.ptp(np.percentile(counts, [10, 90])) <= max(1, np.median(counts) / 4)
-    )
+    rounded = rounded and (steps == steps.min()).mean() > 0.8
+    rounded = rounded and np.ptp(np.percentile(counts, [10, 90])) <= max(1, np.median(counts) / 4)
     if (values[1:] >= values[:-1]).all() and (roles.frame_rate or rounded):
         cause = _cause(piece, values)
         return f"{cause}; took such rows as frames of a faster clock, whose rate {option('frame_rate')} sets"

@@ -126,11 +126,8 @@ def find_channels(grid: Grid, options: Options, notes: list[str]) -> tuple[str, 
     columns = {name: cells.numbers(grid, name, options) for name in grid.cells if name not in taken}
     found = {name: values for name, values in columns.items() if values is not None and not np.isnan(values).all()}
     nameless = {unnamed(index) for index, name in enumerate(grid.heading.names) if not name}
-    if words := [
-        name
-        for name in columns
-        if name not in found and name not in (*nameless, grid.parts) and grid.cells[name].notna().any()
-    ]:
+    unread = [name for name in columns if name not in found and name not in (*nameless, grid.parts)]
+    if words := [name for name in unread if grid.cells[name].notna().any()]:
         mixed = [name for name in words if cells.text(grid.cells[name].iloc[:20]).str.contains(r"\d").mean() > 0.5]
         if plain := [name for name in words if name not in mixed]:
             notes.append(

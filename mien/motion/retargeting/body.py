@@ -110,11 +110,8 @@ class _Tree:
 
     def longest(self, joints: list[int]) -> list[int]:
         """The longest chain that starts on one of the joints."""
-        chains = [
-            [joint, *self.longest(self.below[joint])]
-            for joint in joints
-            if not names.stays_at_rest(self.skeleton[joint].name)
-        ]
+        moving = [joint for joint in joints if not names.stays_at_rest(self.skeleton[joint].name)]
+        chains = [[joint, *self.longest(self.below[joint])] for joint in moving]
         return max(chains, key=lambda chain: self.bones[chain].sum(), default=[])
 
     def named(self, called: list[str], up: int) -> list[Given]:
@@ -132,9 +129,8 @@ class _Tree:
 
         above = ancestors(self.skeleton, middle)
         below = self.longest(self.below[middle])
-        declared = [
-            joint for joint in descendants(self.skeleton, middle)[1:] if re.search("Hand$|Foot$", called[joint])
-        ]
+        further = descendants(self.skeleton, middle)[1:]
+        declared = [joint for joint in further if re.search("Hand$|Foot$", called[joint])]
         return next(filter(is_main, above), middle), middle, next(filter(is_main, [*declared, *below]), middle)
 
     def through(self, top: int, middle: int, end: int) -> Limb:
@@ -154,10 +150,8 @@ class _Tree:
         reach = max(self.length(chain) for chain, _ in twins)
         lows = np.array([self.places[:, first + second, up].min(1) for first, second in twins])
         lows = np.percentile(minimum_filter1d(lows, n_in_a_second), 95, axis=1)
-        return [
-            Pair(self.limb(first), self.limb(second), low < lows.min() + LOW * reach)
-            for (first, second), low in zip(twins, lows)
-        ]
+        stand = lows < lows.min() + LOW * reach
+        return [Pair(self.limb(first), self.limb(second), stands) for (first, second), stands in zip(twins, stand)]
 
     def twins(self, hips: int) -> list[tuple[list[int], list[int]]]:
         options = []
@@ -194,18 +188,12 @@ class _Tree:
             upper, first = worth(*joints[:2])
             lower, second = worth(*joints[1:])
             name = self.skeleton[chain[joints[1]]].name
-            is_named = any(own.search(names.words(name)) for own in (names.KNEE, names.ELBOW)) and not names.is_between(
-                name
-            )
+            is_hinge = any(pattern.search(names.words(name)) for pattern in (names.KNEE, names.ELBOW))
+            is_named = is_hinge and not names.is_between(name)
             # A leg of three long bones, as a dog's hind one is, starts at the first that is called a leg.
             is_late = any(names.LEG.search(names.words(self.skeleton[own].name)) for own in chain[: joints[0]])
-            return (
-                (upper + 3 * min(upper, lower))
-                * first
-                * second
-                * NAMED ** (is_named - 2 * is_late)
-                * (1 + 1e-6 * joints[0])
-            )
+            by_shape = (upper + 3 * min(upper, lower)) * first * second
+            return by_shape * NAMED ** (is_named - 2 * is_late) * (1 + 1e-6 * joints[0])
 
         return Limb(chain, *(chain[at] for at in max(combinations(range(len(chain)), 3), key=score)))
 

@@ -126,9 +126,8 @@ def _turns_between(source: Body, target: Body, match: Match) -> dict[int, Rotati
     turns = {}
     for joint, followed in match.items():
         name, _, *directions = next(part for part in target_parts if joint in part[1])
-        turns[joint] = (
-            _frame(source_turns[followed], *source_parts[name]) * _frame(target_turns[joint], *directions).inv()
-        )
+        wanted_frame = _frame(source_turns[followed], *source_parts[name])
+        turns[joint] = wanted_frame * _frame(target_turns[joint], *directions).inv()
     return turns
 
 

@@ -71,9 +71,8 @@ class Usual(NamedTuple):
         usual = cls.unknown(pieces[0].shape[1])._replace(slow_spans=slowest * _wanders(pieces, period))
         watch = Watch.start(usual)
         margins = np.full(len(SPANS), 1e9)
-        seen = np.array(
-            [watch.after(own[:, schema.active], piece, margins)[0].ranges for own, piece in zip(values, pieces)]
-        )
+        watches = (watch.after(raw[:, schema.active], piece, margins)[0] for raw, piece in zip(values, pieces))
+        seen = np.array([finished.ranges for finished in watches])
         lows = seen[..., 0].min((0, 2))
         highs = seen[..., 1].max((0, 2))
         unseen = UNSEEN * SPANS / sum(map(len, pieces)) * np.where(highs > lows, highs - lows, 0)
@@ -103,15 +102,13 @@ class Watch:
         width = len(usual.ranges)
         blank = Usual.unknown(width).ranges
         ranges = np.stack([usual.ranges, blank, blank], 1)
-        return cls(
-            usual.slow_spans, np.zeros((width, 5)), np.zeros((width, len(SPANS))), ranges, np.full(width, np.nan)
-        )
+        signals = np.zeros((width, len(SPANS)))
+        return cls(usual.slow_spans, np.zeros((width, 5)), signals, ranges, np.full(width, np.nan))
 
     def after(self, values: np.ndarray, levels: np.ndarray, margins: np.ndarray) -> tuple["Watch", np.ndarray]:
         """The watch after (time, channel) values with these levels, and the kind of each cell's alarm, or 0."""
-        own = Watch(
-            self.slow_spans, self.numbers.copy(), self.signals.copy(), self.ranges.copy(), np.array(values[-1], float)
-        )
+        last = np.array(values[-1], float)
+        own = Watch(self.slow_spans, self.numbers.copy(), self.signals.copy(), self.ranges.copy(), last)
         kinds = np.zeros(levels.shape, np.int8)
         is_still = np.diff(values, axis=0, prepend=[self.last]) == 0
         rows = np.ascontiguousarray(levels, float), np.ascontiguousarray(is_still)

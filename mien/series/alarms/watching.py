@@ -44,9 +44,8 @@ class Watcher:
         watch = self.watch
         margins = margins_for(false_alarms, len(watch.numbers))
         if len(watch.numbers):
-            watch, kinds[:, schema.active] = watch.after(
-                values[:, schema.active], levels_of(schema, values, covariates), margins
-            )
+            levels = levels_of(schema, values, covariates)
+            watch, kinds[:, schema.active] = watch.after(values[:, schema.active], levels, margins)
         least = threshold(usual_surprise, SURPRISE_SHARE * false_alarms)
         highest = self.highest
         n_seen = self.n_seen

@@ -96,9 +96,8 @@ def _of_numbers(sequences: Sequences, summary: Summary, corpus: Corpus, choices:
         wish = levels.Wish(declared, choices.power, _insists(choices) or bool(choices.seasons))
         handicap = STYLES_HANDICAP if are_styles else None
         are_sensors = width > 1 and not _has_calendar_pace(corpus)
-        if steps := levels.around_level(
-            Sample.of(Corpus(sequences, dated)), periods, has_cues, handicap, are_sensors, wish
-        ):
+        sample = Sample.of(Corpus(sequences, dated))
+        if steps := levels.around_level(sample, periods, has_cues, handicap, are_sensors, wish):
             return replace(dated, steps=(*opening, *steps), emission="student_t" if is_guess else choices.emission), ""
         why_no_level = f"a short autoregression serves these {'styles' if are_styles else 'channels'} as well"
     if choices.seasons:
@@ -130,9 +129,8 @@ def _why_no_level(corpus: Corpus, choices: Choices) -> str:
         return ""
     if has_bouts(corpus) and not choices.seasons:
         return "it would take over what the marks should explain"
-    return (
-        f"there are over {MOST_CHANNELS:,} channels without dates" if corpus.schema.active.sum() > MOST_CHANNELS else ""
-    )
+    is_too_wide = corpus.schema.active.sum() > MOST_CHANNELS
+    return f"there are over {MOST_CHANNELS:,} channels without dates" if is_too_wide else ""
 
 
 def _rows(schema: Schema, why_no_level: str) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """The part of the data that transforms are fitted to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -37,11 +37,8 @@ class Sample:
         n_frames = n_cells // self.values[0].shape[1]
         rows = _picks(np.array(list(map(len, self.values))), n_frames)
         length = max(FEWEST_FRAMES, n_frames // len(rows))
-        return replace(
-            self,
-            values=[self.values[row][-length:] for row in rows],
-            covariates=[self.covariates[row][-length:] for row in rows],
-        )
+        values = [self.values[row][-length:] for row in rows]
+        return Sample(self.schema, values, [self.covariates[row][-length:] for row in rows])
 
 
 def _picks(lengths: np.ndarray, n_frames: int) -> np.ndarray:

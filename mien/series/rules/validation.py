@@ -74,9 +74,8 @@ class Validation:
         left = np.array([detrend(normalised(own)[0], 0).var(0) for own in self.levels])
         self.drifts = bool(np.median(left) < 1 - TREND_SHARE)
         self.is_possible = length >= SHORTEST
-        self.n_steps = max(
-            1, min(max([12, length // 20, *(2 * period for period in periods)]), MOST_STEPS, length // 5)
-        )
+        wanted = max([12, length // 20, *(2 * period for period in periods)])
+        self.n_steps = max(1, min(wanted, MOST_STEPS, length // 5))
         self.folds = [self._fold(cut, stop) for cut, stop in pairwise(CUTS)] if self.is_possible else []
         self.lines = [list(map(self._line, self.levels, fold.ends)) for fold in self.folds]
         self.origins = [origin for fold in self.folds for origin in fold.origins]
@@ -131,9 +130,8 @@ class Validation:
 
     def _next_error(self, level: LocalLevel) -> float:
         rows = {row for row, _ in self.origins}
-        parts = [
-            _misses(level, self.seen[row])[self.folds[0].ends[row] :] / normalised(self.levels[row])[2] for row in rows
-        ]
+        ends = self.folds[0].ends
+        parts = [_misses(level, self.seen[row])[ends[row] :] / normalised(self.levels[row])[2] for row in rows]
         return float(np.nansum(np.abs(np.concatenate(parts)))) + 1e-12
 
     def short_error(self) -> float:
@@ -155,11 +153,8 @@ class Validation:
 
     def _fold(self, cut: float, stop: float) -> Fold:
         ends = [min(int(cut * len(own)), len(own) - self.n_steps) for own in self.levels]
-        origins = [
-            (row, at)
-            for row, own in enumerate(self.levels)
-            for at in range(ends[row], min(int(stop * len(own)), len(own) - self.n_steps + 1))
-        ] or list(enumerate(ends))
+        stops = [min(int(stop * len(levels)), len(levels) - self.n_steps + 1) for levels in self.levels]
+        origins = [(row, at) for row, end in enumerate(ends) for at in range(end, stops[row])] or list(enumerate(ends))
         count = min(len(origins), max(10, min(N_ORIGINS, 40_000 // self.n_steps // self.levels[0].shape[1])))
         return Fold(ends, [origins[index] for index in np.linspace(0, len(origins) - 1, count).astype(int)])
 

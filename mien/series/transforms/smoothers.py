@@ -158,9 +158,8 @@ def _take(setup: Setup, m: int, level: float, numbers: np.ndarray, levels: np.nd
     if abs(error) > SPIKE and count >= FIRST_DOUBTED and not setup.is_count:
         sign = np.sign(error)
         # Until a season has been seen once, any peak may be part of it.
-        is_echo = (
-            sign * errors[(count - 1) % len(errors)] > ECHO or count < setup.periods[min(1, len(setup.periods) - 1)]
-        )
+        is_in_first_season = count < setup.periods[min(1, len(setup.periods) - 1)]
+        is_echo = is_in_first_season or sign * errors[(count - 1) % len(errors)] > ECHO
         for period in setup.periods[1 :: len(SEASON_GAINS)]:
             is_echo = is_echo or sign * errors[(count - period) % len(errors)] > ECHO
         if not is_echo:

@@ -56,9 +56,8 @@ class StoredSampler(Figure):
             history = history_at(self.second.pair, clip, (0, clip.lengths[0]), side, occasion.generator)
             origin = origin._replace(history=history)
         # The second network has no transforms of its own.
-        return Figure(replace(self.second, schema=self.network.schema), self.gait).live(
-            weights, occasion, origin, recent
-        )
+        plain = Figure(replace(self.second, schema=self.network.schema), self.gait)
+        return plain.live(weights, occasion, origin, recent)
 
     def _across(self, gap: Gap) -> Made | None:
         return Made(run_across(self.animator, self.second, self._as_read, gap)) if gap.travels else None
@@ -98,17 +97,9 @@ def run_across(animator: Animator, sampler: Network, as_read: Callable[[Corpus],
     speed = abs(steps[near].mean()) if len(near) else np.abs(animator.gait.velocity(weights[0]))
     turn = np.angle(np.exp(1j * np.diff(ends.headings)[0])) / count if ends else 0.0
     own = copy.copy(corpus)
-    steady = routes.with_moves(
-        rig,
-        frames,
-        *(
-            np.where(np.isnan(part), usual, part)
-            for part, usual in (
-                (steps, speed * np.exp(1j * np.angle(animator.gait.velocity(weights[0])))),
-                (turns, turn),
-            )
-        ),
-    )
+    usual_step = speed * np.exp(1j * np.angle(animator.gait.velocity(weights[0])))
+    steps = np.where(np.isnan(steps), usual_step, steps)
+    steady = routes.with_moves(rig, frames, steps, np.where(np.isnan(turns), turn, turns))
     own.arrays = [steady if index == row else array for index, array in enumerate(corpus.arrays)]
     own = as_read(own.cut(corpus.whole()[row : row + 1]))
     given = own.covariates[0][np.minimum(gap.start + np.arange(n_steps), gap.stop - 1)]
