@@ -58,8 +58,8 @@ def code_rows(rows: np.ndarray, book: Codebook, device: str = "cpu") -> np.ndarr
 
     def in_bytes(part: slice) -> None:
         assert name and book.rounded and book.levels is not None
-        own = np.ascontiguousarray(rows[part], np.float32)
-        kernels.code(own, book.levels, book.rounded, offsets, book.threshold, out[part], name)
+        block = np.ascontiguousarray(rows[part], np.float32)
+        kernels.code(block, book.levels, book.rounded, offsets, book.threshold, out[part], name)
 
     if device == "cpu" and (name or not book.rounded):
         # Not BLAS, whose idle threads would spin and take the cores from those below.
@@ -138,9 +138,11 @@ def pooled_on(device: str, images: np.ndarray | Tensor, book: Codebook, pooling:
 
 def _in_steps(book: Codebook) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(value + 1, atom) filters above their offsets, the (side, atom) worth of their units, and thresholds."""
-    own = book.rounded
+    rounded = book.rounded
     ones = np.ones(len(book.offsets), np.float32)
-    parts = (own.weights, own.offsets, own.steps, own.thresholds) if own else (*book[:2], ones, book.threshold * ones)
+    parts: tuple = (*book[:2], ones, book.threshold * ones)
+    if rounded:
+        parts = rounded.weights, rounded.offsets, rounded.steps, rounded.thresholds
     both_sides = np.tile(parts[2], (1 + book.two_sided, 1))
     return np.vstack(parts[:2], dtype=np.float32), both_sides, parts[3].astype(np.float32)
 
@@ -169,11 +171,11 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
     spare, edges = -(count + 1) % 8, pooling.edges(pixels)  # type: ignore[arg-type]
     matrix = torch.tensor(np.pad(sides * steps.ravel(), ((0, spare), (0, 0))), device=pixels.device, dtype=kind)
     down, across = (
-        matrix.new_tensor(weights.repeat(np.diff(own), 1))
-        for weights, own in zip(pooling.windows(pixels), edges)  # type: ignore[arg-type]
+        matrix.new_tensor(weights.repeat(np.diff(cuts), 1))
+        for weights, cuts in zip(pooling.windows(pixels), edges)  # type: ignore[arg-type]
     )
     most = (32 if pixels.is_cuda else 1) * PLAIN_CELLS // (edges[0][-1] * edges[1][-1] * max(matrix.shape))
-    found = []
+    pooled = []
     for part in pixels.split(max(1, int(most))):
         patches = part.float().unfold(1, size, 1).unfold(2, size, 1).movedim(3, -1).flatten(3)
         # layer_norm divides the variance by n, and ours by n - 1.
@@ -184,10 +186,10 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
         if pooling.maximum:
             bands = [band.amax(1) for band in codes.split(np.diff(edges[0]).tolist(), 1)]
             maxima = [cell.amax(1) for band in bands for cell in band.split(np.diff(edges[1]).tolist(), 1)]
-            found.append(torch.stack(maxima, 1))
+            pooled.append(torch.stack(maxima, 1))
         else:
-            found.append((across @ (down @ codes.flatten(2)).unflatten(2, codes.shape[2:])).flatten(1, 2))
-    return torch.cat(found).float()
+            pooled.append((across @ (down @ codes.flatten(2)).unflatten(2, codes.shape[2:])).flatten(1, 2))
+    return torch.cat(pooled).float()
 
 
 @finite_kernel

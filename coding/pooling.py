@@ -20,20 +20,20 @@ class Pooling(NamedTuple):
 
         A box is one block. A Gaussian window is level over blocks of about a quarter of a cell.
         """
-        found = []
+        borders = []
         for size, cells in zip(images.shape[1:3], self.grid):
             count = size - self.patch_size + 1
             side = min(2 * max(1, round(count / cells / 8)), count // cells)
             n_blocks = -(-count // side)
             smooth = (np.arange(n_blocks + 1) * side - (n_blocks * side - count) // 2).clip(0, count)
-            found.append(smooth if self.smooth else -(-np.arange(cells + 1) * count // cells))
-        return found
+            borders.append(smooth if self.smooth else -(-np.arange(cells + 1) * count // cells))
+        return borders
 
     def windows(self, images: np.ndarray) -> list[np.ndarray]:
         """(cell, block) down and across: what a patch in each block counts for in each cell's mean."""
-        found = []
+        by_axis = []
         for edges, cells in zip(self.edges(images), self.grid):
             apart = (edges[1:] + edges[:-1]) / 2 * cells / edges[-1] - np.arange(cells)[:, None] - 0.5
             weights = np.exp(-0.5 * (apart / DEVIATION) ** 2) * (np.abs(apart) < 3) if self.smooth else np.eye(cells)
-            found.append((weights / (weights @ np.diff(edges))[:, None]).astype(np.float32))
-        return found
+            by_axis.append((weights / (weights @ np.diff(edges))[:, None]).astype(np.float32))
+        return by_axis

@@ -64,18 +64,18 @@ def greedy(
     whole = torch.tensor(covariance, dtype=torch.float32) + ridge * torch.eye(len(covariance))
     left = torch.tensor(covariance if targets is None else targets, dtype=torch.float32).contiguous()
     columns = torch.arange(len(whole)).view(sides, n_atoms).T
-    own = whole[columns[:, :, None], columns[:, None, :]]
+    blocks = whole[columns[:, :, None], columns[:, None, :]]
     factor = whole.new_zeros(len(whole), sides * n_kept)
     floor, chosen = 1e-5 * torch.eye(sides), []  # type: ignore[var-annotated]
     for step in range(n_kept):
         by_atom = left.view(sides, n_atoms, -1).transpose(0, 1)
-        gains = (torch.linalg.inv(own + floor) * (by_atom @ by_atom.mT)).sum((1, 2))
+        gains = (torch.linalg.inv(blocks + floor) * (by_atom @ by_atom.mT)).sum((1, 2))
         gains[chosen] = -torch.inf
         chosen.append(best := int(gains.argmax()))
-        root = torch.linalg.inv(torch.linalg.cholesky(own[best] + floor))
+        root = torch.linalg.inv(torch.linalg.cholesky(blocks[best] + floor))
         new = (whole[:, columns[best]] - factor @ factor[columns[best]].T) @ root.T
         left.addmm_(new, root @ left[columns[best]], alpha=-1)
-        own -= new[columns] @ new[columns].mT
+        blocks -= new[columns] @ new[columns].mT
         factor[:, sides * step : sides * (step + 1)] = new
     return np.array(chosen)
 
@@ -92,12 +92,12 @@ def by_affinity(correlation: np.ndarray, n_kept: int) -> np.ndarray:
             centres, _ = affinity_propagation(
                 similarity, preference=-np.exp(middle), damping=0.7, max_iter=100, random_state=0
             )
-            found = list(centres)
-        if found and abs(len(found) - n_kept) < abs(len(kept) - n_kept):
-            kept = found
+            exemplars = list(centres)
+        if exemplars and abs(len(exemplars) - n_kept) < abs(len(kept) - n_kept):
+            kept = exemplars
         if abs(len(kept) - n_kept) <= 0.03 * n_kept:
             break
-        low, high = (middle, high) if len(found) > n_kept else (low, middle)
+        low, high = (middle, high) if len(exemplars) > n_kept else (low, middle)
     while len(kept) < n_kept:
         gains = (similarity - similarity[:, kept].max(1, keepdims=True)).clip(0).sum(0)
         gains[kept] = -1

@@ -48,9 +48,9 @@ class SeriesBook(NamedTuple):
 
     def finest(self, n_atoms: int) -> "SeriesBook":
         """The narrowest views of each kind, with evenly spaced atoms that come to `n_atoms` in all or a few more."""
-        part = SeriesBook(*(own[: len(own) * N_KINDS // N_DILATIONS] for own in self))
+        part = SeriesBook(*(array[: len(array) * N_KINDS // N_DILATIONS] for array in self))
         kept = np.linspace(0, self.offsets.shape[1] - 1, -(-n_atoms // len(part.floors))).round().astype(int)
-        return SeriesBook(*part[:3], *(own.take(kept, -1) for own in part[3:]))
+        return SeriesBook(*part[:3], *(array.take(kept, -1) for array in part[3:]))
 
     def check(self, n_channels: int) -> None:
         """Raise unless the parts fit together. The kernel does not check its indices."""
@@ -102,11 +102,12 @@ def learn_series_book(
         # Channels take turns to lead a view, so that none is left out by chance.
         turns = rng.permutation(width) if index % width == 0 else turns
         first = turns[index % width]
-        own = np.r_[first, rng.permutation(np.delete(np.arange(width), first))][: rng.choice(CHANNEL_COUNTS[:slots])]
-        book.channels[index, : len(own)] = own = own + differenced * width
+        shuffled = np.r_[first, rng.permutation(np.delete(np.arange(width), first))]
+        drawn_channels = shuffled[: rng.choice(CHANNEL_COUNTS[:slots])] + differenced * width
+        book.channels[index, : len(drawn_channels)] = drawn_channels
         centres = rng.integers(margins[dilation], lengths[owners] - margins[dilation])[:, None]
         times = starts + (centres + dilation * (np.arange(TAPS) - TAPS // 2)).clip(0, lengths[owners, None] - 1)
-        windows = values[own[:, None], times[:, None]]
+        windows = values[drawn_channels[:, None], times[:, None]]
         if normalised:
             book.floors[index] = CONTRAST_SHARE * windows.var(2).mean() + 1e-12
         rows = _prepared(windows, book.floors[index])
@@ -138,15 +139,15 @@ def code_series(series: list[np.ndarray], book: SeriesBook) -> np.ndarray:
 def code_series_plain(array: np.ndarray, book: SeriesBook) -> np.ndarray:
     """The reference for one row of `code_series`."""
     values = _with_steps(array)
-    found = []
+    pooled = []
     for view, dilation in enumerate(book.dilations):
         margin = margin_of(len(array), dilation)
         sides = _sides(values, np.arange(margin, len(array) - margin), book, view)
         codes = (sides - book.thresholds[view]).clip(0)
         wins = sides >= sides.max((1, 2), keepdims=True)
         early = codes * (1 - (2 * np.arange(len(sides)) + 1) / len(sides))[:, None, None]
-        found.append([codes.mean(0) ** 0.5, codes.max(0), (codes > 0).mean(0), wins.mean(0) ** 0.5, early.mean(0)])
-    return np.array(found)
+        pooled.append([codes.mean(0) ** 0.5, codes.max(0), (codes > 0).mean(0), wins.mean(0) ** 0.5, early.mean(0)])
+    return np.array(pooled)
 
 
 def code_cells(series: list[np.ndarray], book: SeriesBook, length: int) -> np.ndarray:

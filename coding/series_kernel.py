@@ -46,9 +46,9 @@ def pool_views(
             _pool(np.dot(own_filters, columns), offsets[view], thresholds[view], start, count, out[view])
         for side in range(2):
             for j in range(out.shape[3]):
-                own = out[view, :, side, j]
-                own[MEAN], own[WINS] = np.sqrt(own[MEAN] / count), np.sqrt(own[WINS] / count)
-                own[SHARE], own[EARLY] = own[SHARE] / count, own[EARLY] / count
+                cell = out[view, :, side, j]
+                cell[MEAN], cell[WINS] = np.sqrt(cell[MEAN] / count), np.sqrt(cell[WINS] / count)
+                cell[SHARE], cell[EARLY] = cell[SHARE] / count, cell[EARLY] / count
 
 
 @finite_kernel

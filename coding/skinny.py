@@ -62,8 +62,8 @@ def transposed_times(matrix: Tensor, columns: Tensor) -> Tensor:
     if not _compiled(matrix, columns):
         parts = _parts(matrix)
         total = columns.new_zeros(columns.shape[1], matrix.shape[1])
-        for part, own in zip(parts, columns.split(len(parts[0]))):
-            total.addmm_(own.T, to_floats(part))
+        for part, chunk in zip(parts, columns.split(len(parts[0]))):
+            total.addmm_(chunk.T, to_floats(part))
         return total.T
     rows = matrix.numpy()
     weights = (columns * _step(matrix)).contiguous().numpy()
@@ -146,10 +146,11 @@ def _times(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
         for left in range(0, width, TILE_WIDTH):
             count = min(TILE_WIDTH, width - left) // LANES
             for i in range(top, min(top + TILE_ROWS, n_whole), ROWS):
-                own = np.intp(rows.ctypes.data) + i * rows.strides[0] + left * rows.itemsize
+                row_start = np.intp(rows.ctypes.data) + i * rows.strides[0] + left * rows.itemsize
                 for k in range(0, len(columns), COLUMNS):
                     theirs = np.intp(columns.ctypes.data) + k * columns.strides[0] + 4 * left
-                    for place, total in enumerate(_dots(rows, own, rows.strides[0], theirs, columns.strides[0], count)):
+                    dots = _dots(rows, row_start, rows.strides[0], theirs, columns.strides[0], count)
+                    for place, total in enumerate(dots):
                         out[i + place // COLUMNS, k + place % COLUMNS] += total
     for i in range(len(rows)):
         for j in range(width if i < n_whole else 0, rows.shape[1]):
@@ -178,6 +179,6 @@ def _weighted_sums(rows: np.ndarray, weights: np.ndarray, offsets: np.ndarray, u
                 start = np.intp(rows.ctypes.data) + left * rows.itemsize
                 out = np.intp(sums.ctypes.data) + k * sums.strides[0]
                 places = np.intp(offsets.ctypes.data) + k * offsets.strides[0]
-                own = np.intp(used.ctypes.data) + k * used.strides[0]
-                _add_rows(rows, start, places, own, counts[k], out + 4 * left)
+                address = np.intp(used.ctypes.data) + k * used.strides[0]
+                _add_rows(rows, start, places, address, counts[k], out + 4 * left)
     return sums

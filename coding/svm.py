@@ -132,12 +132,12 @@ def fit_svm(
     if team.total(held_out.sum()) and start > 0:
         for candidate in [penalty] if penalty else start * 3.0 ** -np.arange(12):
             solver.solve(float(candidate), ~held_out, 3e-3)
-            loss, found = calibrate(solver.scores[held_out], labels[held_out], team)
+            loss, its_sharpness = calibrate(solver.scores[held_out], labels[held_out], team)
             if loss > best * 0.998:
                 break
             chosen = float(candidate)
             best = loss
-            sharpness = found
+            sharpness = its_sharpness
             weights = (solver.weights.clone(), solver.scores.clone())
         solver.weights, solver.scores = weights or (solver.weights, solver.scores)
     solver.solve(chosen, torch.ones_like(held_out), tolerance)

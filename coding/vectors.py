@@ -19,8 +19,8 @@ intrinsic: Any = extending.intrinsic
 def features() -> set[str]:
     """What numba compiles for. It keeps a cached kernel under these, so another machine compiles its own."""
     settings: Any = config
-    found = binding.get_host_cpu_features().flatten() if settings.CPU_FEATURES is None else settings.CPU_FEATURES
-    return {name[1:] for name in found.split(",") if name.startswith("+")} if settings.ENABLE_AVX else set()
+    names = binding.get_host_cpu_features().flatten() if settings.CPU_FEATURES is None else settings.CPU_FEATURES
+    return {name[1:] for name in names.split(",") if name.startswith("+")} if settings.ENABLE_AVX else set()
 
 
 class Vectors:

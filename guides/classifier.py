@@ -78,7 +78,7 @@ class Classifier(nn.Module):
         vote = self.series
         if not vote or not (rows := vote.applies(batch.mask.sum(1).numpy(force=True))).any():
             return logits
-        whole = logits.new_tensor(self.of_series([own for own, counts in zip(values_of(batch), rows) if counts]))
+        whole = logits.new_tensor(self.of_series([values for values, counts in zip(values_of(batch), rows) if counts]))
         chosen = torch.tensor(rows, device=logits.device)
         weight = float(vote.local_share) * vote.frame_weight
         return logits.index_put((chosen,), whole[:, None] + weight * behind(logits[chosen], -1))

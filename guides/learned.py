@@ -44,4 +44,4 @@ class Book(Learned):
         dilations, channels, *others = map(self.array, self.names)
         if not len(dilations):
             return None
-        return SeriesBook(dilations, channels, *(own.astype(np.float32, copy=False) for own in others))
+        return SeriesBook(dilations, channels, *(array.astype(np.float32, copy=False) for array in others))

@@ -107,13 +107,13 @@ def _run(
                 logits[:] = 0
                 for link in links:
                     if link.level == level:
-                        own = weights[link.start : link.stop]
+                        link_weights = weights[link.start : link.stop]
                         out = logits[link.target : link.target + link.n_out]
                         if link.source < 0:
-                            add_rows(own, side, out)
+                            add_rows(link_weights, side, out)
                         else:
                             inputs = state[link.source : link.source + link.n_in]
-                            add_link(own, inputs, side, scratch[: 2 * link.n_factors], out)
+                            add_link(link_weights, inputs, side, scratch[: 2 * link.n_factors], out)
                 now = state[windows[level + 1] - sizes[level] : windows[level + 1]]
                 if level:
                     first_unit -= len(now)

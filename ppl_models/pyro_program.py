@@ -125,11 +125,11 @@ class _Walk:
 
     def frames(self, start: int, stop: int) -> Frames:
         rows = self.rows[:, start : self.order + stop]
-        found = self.emission.frames(rows, (self.starts - start).clip(0), (self.stops - start).clip(0))
+        prepared = self.emission.frames(rows, (self.starts - start).clip(0), (self.stops - start).clip(0))
         if self.cues:
-            found = replace(found, cues=self.emission.tensor(np.concatenate(self.cues[start:stop], 1)))
-        parts = {name: part.unflatten(0, self.shape[:-1]) for name, part in vars(found).items() if part is not None}
-        return self.model.in_context(replace(found, **parts), self.side[..., start:stop, :])
+            prepared = replace(prepared, cues=self.emission.tensor(np.concatenate(self.cues[start:stop], 1)))
+        parts = {name: part.unflatten(0, self.shape[:-1]) for name, part in vars(prepared).items() if part is not None}
+        return self.model.in_context(replace(prepared, **parts), self.side[..., start:stop, :])
 
     def take(self, t: int, frame: Tensor) -> None:
         self.rows[:, self.order + t] = frame.flatten(0, -2).numpy(force=True)

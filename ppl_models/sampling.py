@@ -72,11 +72,11 @@ def generate(
     step = max(1, NOISE_CELLS // (n_chains * width))
     values = side.new_empty(n_chains, n_frames, shape.n_channels)
     for start, stop in pairwise(sorted({*range(0, n_frames, step), min(grace, n_frames), n_frames})):
-        own = uniform((n_chains, stop - start, width), side, generator) if noise is None else noise[:, start:stop]
+        numbers = uniform((n_chains, stop - start, width), side, generator) if noise is None else noise[:, start:stop]
         if mirrored and noise is None:
-            own[1::2] = (1 - own[:-1:2]).clamp(max=1 - 2**-24)
+            numbers[1::2] = (1 - numbers[:-1:2]).clamp(max=1 - 2**-24)
         factors = fade if start >= grace else torch.ones_like(fade)
-        values[:, start:stop] = chains.advance(side[:, start:stop], own.contiguous(), factors)
+        values[:, start:stop] = chains.advance(side[:, start:stop], numbers.contiguous(), factors)
     return values
 
 

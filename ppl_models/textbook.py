@@ -58,8 +58,8 @@ def sample_units(name: str, logits: Tensor, by_unit: bool) -> Tensor:
     if not by_unit:
         return pyro.sample(name, dist.Bernoulli(logits=logits).to_event(1))
     units = [
-        pyro.sample(f"{name}_{j}", dist.Bernoulli(logits=own), infer={"enumerate": "parallel"})
-        for j, own in enumerate(logits.unbind(-1))
+        pyro.sample(f"{name}_{j}", dist.Bernoulli(logits=unit_logits), infer={"enumerate": "parallel"})
+        for j, unit_logits in enumerate(logits.unbind(-1))
     ]
     return torch.stack(torch.broadcast_tensors(*units), -1)
 

@@ -69,12 +69,14 @@ def _responses(code: Vectors, kernel: Kernel, rows: Any, atoms: Any, offsets: An
             for row in range(kernel.rows):
                 offset = builder.add(builder.mul(stride, whole(row)), builder.mul(step.index, whole(4)))
                 values = code.spread(code.load(column, offset, WORD))
-                for register, own in enumerate(weights):
+                for register, register_weights in enumerate(weights):
                     so_far = builder.load(parts[register, row])
                     if kernel.fused:
-                        total = code.call(f"llvm.x86.avx512.vpdpbusd.{8 * size}", code.words, so_far, values, own)
+                        total = code.call(
+                            f"llvm.x86.avx512.vpdpbusd.{8 * size}", code.words, so_far, values, register_weights
+                        )
                     else:
-                        pair = builder.bitcast(values, octets), builder.bitcast(own, octets)
+                        pair = builder.bitcast(values, octets), builder.bitcast(register_weights, octets)
                         total = builder.add(so_far, code.call(f"llvm.x86.{names[0]}", shorts, *pair))
                     builder.store(total, parts[register, row])
         for place in () if kernel.fused else places:
@@ -148,12 +150,12 @@ def pool_run(typing: Any, which: Any, maximum: Any, rows: Any, count: Any, tile:
                 blank = code.extreme(sign, code.load(limits, 8 * kernel.width + start), surplus)
                 surplus = builder.add(builder.mul(n_rows, surplus), builder.mul(n_blank, blank))
             pair = builder.load(totals[start, sign]), surplus
-            found = builder.sitofp(builder.sub(*pair[:: 1 if sign == ">" else -1]), code.floats)
+            value = builder.sitofp(builder.sub(*pair[:: 1 if sign == ">" else -1]), code.floats)
             old = code.load(line, start, code.floats)
             if keeps_largest:
-                new = builder.select(builder.fcmp_ordered(">", found, old), found, old)
+                new = builder.select(builder.fcmp_ordered(">", value, old), value, old)
             else:
-                new = builder.fadd(found, old)
+                new = builder.fadd(value, old)
             code.store(new, line, start)
 
     return types.void(which, maximum, types.intp, types.intp, tile, types.intp, types.intp), generate

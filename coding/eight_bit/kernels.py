@@ -288,13 +288,13 @@ def _rectify(
     n_atoms = len(steps)
     zero = np.float32(0)
     for row in range(len(out)):
-        own = responses[row]
+        row_responses = responses[row]
         size = sizes[row]
         for side in range(out.shape[1] // n_atoms):
             codes = out[row, side * n_atoms :]
             sign = np.float32(1 - 2 * side)
             for j in range(n_atoms):
-                codes[j] = max(sign * (np.float32(own[j]) * steps[j] * size + offsets[j]) - threshold, zero)
+                codes[j] = max(sign * (np.float32(row_responses[j]) * steps[j] * size + offsets[j]) - threshold, zero)
 
 
 @finite_kernel

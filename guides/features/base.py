@@ -34,4 +34,4 @@ def local_mean(values: Tensor, weights: Tensor) -> Tensor:
 
 def unpadded(values: Tensor, mask: Tensor) -> list[np.ndarray]:
     """Each sequence's (time, channel) values."""
-    return [own[:length] for own, length in zip(values.numpy(force=True), mask.sum(1).tolist())]
+    return [sequence[:length] for sequence, length in zip(values.numpy(force=True), mask.sum(1).tolist())]

@@ -26,7 +26,7 @@ class WindowCodes(Feature):
     def fit(self, series: list[np.ndarray], rng: np.random.Generator) -> None:
         step = 1 + sum(map(len, series)) // MOST_WINDOWS
         every = (windows(torch.tensor(values[None]), torch.ones(1, len(values), dtype=torch.bool)) for values in series)
-        rows = torch.cat([own[0, ::step] for own in every]).float().numpy()
+        rows = torch.cat([rows[0, ::step] for rows in every]).float().numpy()
         whitening = Whitening.of(rows, 1.0)
         atoms, offsets = whitening.fold(learn_atoms(whitening(rows), len(self.offsets), rng=rng))
         self.atoms.copy_(torch.as_tensor(atoms))

@@ -74,15 +74,15 @@ class Animator:
         is_free = steering.speed is None and steering.turn is None and steering.path is None
         turns = roaming if steering.roams else turns
         if prime is not None:
-            steps, own = routes.moves(self.rig, prime[-lead:])
+            steps, made_turns = routes.moves(self.rig, prime[-lead:])
             easing = np.exp(-(np.arange(len(times)) - lead).clip(0) / (routes.SLOW * self.rate))
             speeds = speeds + easing * (abs(steps[-lead // 2 :].mean()) - speeds)
-            turns = turns + easing * (own[-lead // 2 :].mean() - turns) / 2
+            turns = turns + easing * (made_turns[-lead // 2 :].mean() - turns) / 2
         asked = self._wanted(weights, speeds, turns, steering.path, lead)
         turns = np.gradient(asked.headings)
         self._warn(weights, speeds[lead:] if prime is None else self.speeds(weights, steering), turns[lead:], steering)
         made = slice(0 if prime is None else lead, None)
-        wishes = times, weights, speeds, turns, roaming * (not steering.roams)
+        wishes = times, weights, speeds, turns, np.zeros_like(roaming) if steering.roams else roaming
         frames, standing = make(Request._make([*(part[made] for part in wishes), is_free]))
         freedom = np.ones(len(times))
         if prime is not None:
@@ -94,10 +94,10 @@ class Animator:
             freedom *= self.travelling(weights)
         elif standing is not None and steering.speed is None and steering.path is None:
             if is_free and steering.plant and len(self.gait.joints):
-                steps, own = routes.moves(self.rig, frames)
+                steps, made_turns = routes.moves(self.rig, frames)
                 unwinding = planting.turned_by_feet(self.rig, frames, self.gait.legs, standing, self.rate)
                 staying = freedom * (1 - self.travelling(weights))
-                frames = routes.with_moves(self.rig, frames, steps, own + staying * unwinding)
+                frames = routes.with_moves(self.rig, frames, steps, made_turns + staying * unwinding)
             wanted = self._at_own_speed(frames, weights, asked, is_free and not steering.roams)
         seconds = routes.SLOW if steering.path is None else ON_PATH
         frames = self.finished(Made(frames, standing), weights, wanted, freedom, steering.plant, seconds)

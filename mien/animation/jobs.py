@@ -87,7 +87,7 @@ def kept_moments(sampler: Network, corpus: Corpus, gait: Gait | None) -> Moments
             [standing_in(rig, clip, gait.legs, gait.floors[label], rate) for clip, label in zip(clips, labels)]
         )
     means = scoring.unit_means(sampler, corpus.cut(spans))
-    units = np.concatenate([gaussian_filter1d(own, STEADYING * rate, axis=0) for own in means])
+    units = np.concatenate([gaussian_filter1d(clip_means, STEADYING * rate, axis=0) for clip_means in means])
     units = units[:, : sampler.pair.shape.n_hidden[0]]
     descriptions = np.concatenate([described(schema, gait, clip) for clip in clips])
     lengths = np.array(list(map(len, clips)))

@@ -133,10 +133,10 @@ def _points(path: ArrayLike | pd.DataFrame, rig: Rig) -> np.ndarray:
         raise InputError(f"a path is (point, 2) numbers: {error}") from error
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise InputError(f"{wanted}; found an array of shape {points.shape}")
-    found = flat(rig, points if points.shape[1] == 3 else np.insert(points, rig.up, 0, 1))
-    if not np.isfinite(found).all():
-        raise InputError(f"point {np.argmin(np.isfinite(found)) + 1} of the path lacks a number")
-    found = found[np.diff(found, prepend=np.inf) != 0]
-    if len(found) < 2:
+    corners = flat(rig, points if points.shape[1] == 3 else np.insert(points, rig.up, 0, 1))
+    if not np.isfinite(corners).all():
+        raise InputError(f"point {np.argmin(np.isfinite(corners)) + 1} of the path lacks a number")
+    corners = corners[np.diff(corners, prepend=np.inf) != 0]
+    if len(corners) < 2:
         raise InputError("a path needs at least two different points")
-    return found
+    return corners

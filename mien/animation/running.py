@@ -26,7 +26,7 @@ def paced(animator: Animator, run: Run, request: Request) -> Made:
     gait, rig = animator.gait, animator.rig
     times, weights, speeds, turns, roaming, is_free = request
     usual = np.abs(gait.velocity(weights))
-    known, asked = gait.within_reach(weights, speeds, turns + is_free * WAVERING * roaming)
+    known, asked = gait.within_reach(weights, speeds, turns + WAVERING * roaming if is_free else turns)
     controls = gait.controls(weights, known, asked)
     pace = np.where(usual > 0, np.sqrt((speeds + 1e-9) / (known + 1e-9)).clip(0.3, 2), 1)
     if np.allclose(pace, 1):
@@ -35,8 +35,8 @@ def paced(animator: Animator, run: Run, request: Request) -> Made:
         clock = pace.cumsum() - pace[0]
         rows = np.searchsorted(clock, np.arange(int(clock[-1]) + 2)).clip(max=len(clock) - 1)
         frames = CubicSpline(np.arange(len(rows)), run(times[rows], controls[rows]))(clock)
-    steps, own = (pace * part for part in routes.moves(rig, frames))
-    return Made(routes.with_moves(rig, frames, steps, own + turns - pace * asked))
+    steps, made_turns = (pace * part for part in routes.moves(rig, frames))
+    return Made(routes.with_moves(rig, frames, steps, made_turns + turns - pace * asked))
 
 
 class SteeredRun:

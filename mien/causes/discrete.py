@@ -92,12 +92,12 @@ class LogisticEvidence:
         """(time,) log p(v_t | h_t)."""
         patterns, which = _patterns(self.states)
         logits = self._logits(patterns)
-        found = np.einsum("tm,tm->t", self.values, logits[which])[:, None]
-        _subtract(found, self.trials, _softplus(logits)[:, None], which)
+        log_p = np.einsum("tm,tm->t", self.values, logits[which])[:, None]
+        _subtract(log_p, self.trials, _softplus(logits)[:, None], which)
         if (sizes := self.emission.sizes) is not None:
             times, channels = np.nonzero(self.values)
-            found[:, 0] += np.bincount(times, _log_ways(self.values[times, channels], sizes[channels]), len(found))
-        return found[:, 0]
+            log_p[:, 0] += np.bincount(times, _log_ways(self.values[times, channels], sizes[channels]), len(log_p))
+        return log_p[:, 0]
 
     def refitted(self, data: Recordings) -> Logistic:
         """The emission after a few of Newton's steps, which see each pattern of states once."""

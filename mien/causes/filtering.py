@@ -49,11 +49,11 @@ class Beam:
             parents = keys >> n_causes
             states = 1.0 * (keys[:, None] & bits > 0)
             priors = all_off[parents] + np.einsum("nk,nk->n", states, logits[parents])
-            found = priors + score(states, self.states[parents])
+            log_p = priors + score(states, self.states[parents])
             paths = np.concatenate([paths, keys])
-            terms = np.concatenate([terms, found])
-            best = np.argsort(-found)[: WIDTH // 2]
-            best = best[found[best] >= terms.max() + WORTH_TRYING]
+            terms = np.concatenate([terms, log_p])
+            best = np.argsort(-log_p)[: WIDTH // 2]
+            best = best[log_p[best] >= terms.max() + WORTH_TRYING]
             keys = np.setdiff1d(keys[best, None] ^ bits, paths)
             if not len(keys):
                 break

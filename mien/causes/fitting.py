@@ -47,18 +47,18 @@ def fit_causes(
     """`n_causes` is None for any number. `adds_up` says that the values are amounts, which a cause adds to."""
     data = searchable(data, blank)
     fitter = Fitter(replace(data, marks=data.marks[:, :0]), rng, on_draw)
-    found, starts = search.search(fitter, blank)
+    fit, starts = search.search(fitter, blank)
     if data.marks.size:
-        found = _with_marked_first(fitter, found, data.marks)
+        fit = _with_marked_first(fitter, fit, data.marks)
         fitter = Fitter(data, rng, on_draw)
-        found = search.improved(fitter, fitter.settled(found), 2)
+        fit = search.improved(fitter, fitter.settled(fit), 2)
     if n_causes is not None:
-        found = search.with_count(fitter, found, n_causes)
+        fit = search.with_count(fitter, fit, n_causes)
     fitter = Fitter(replace(data, is_held=np.zeros(len(data), bool)), rng, on_draw)
-    found = fitter.settled(found, 8)
-    emission, states = found.recoded(_in_order(found, fitter.n_marked, adds_up))
-    seen = [np.abs(correlations(own, states)).max(0, initial=0) >= search.SAME for own in starts]
-    found_again = np.mean(seen, 0) if len(starts) > 1 else np.full(found.n_causes, np.nan)
+    fit = fitter.settled(fit, 8)
+    emission, states = fit.recoded(_in_order(fit, fitter.n_marked, adds_up))
+    seen = [np.abs(correlations(start, states)).max(0, initial=0) >= search.SAME for start in starts]
+    found_again = np.mean(seen, 0) if len(starts) > 1 else np.full(fit.n_causes, np.nan)
     return Found(Weights(emission, Switching.in_full(fitter.data, states)), data, states, found_again)
 
 
@@ -75,32 +75,32 @@ def searchable(data: Recordings, emission: Emission) -> Recordings:
     return replace(data, values=values, is_held=is_held)
 
 
-def _with_marked_first(fitter: Fitter, found: Explanation, marks: np.ndarray) -> Explanation:
+def _with_marked_first(fitter: Fitter, account: Explanation, marks: np.ndarray) -> Explanation:
     """Each name goes to the cause that is on in its marks and off around them, or else to a new one."""
     for place, is_on in enumerate((marks == 1).T):
         is_around = binary_dilation(is_on, iterations=3) & ~is_on if not is_on.all() else is_on
-        contrasts = found.states[is_on].mean(0) - found.states[is_around].mean(0) / 2 - found.states.mean(0) / 2
+        contrasts = account.states[is_on].mean(0) - account.states[is_around].mean(0) / 2 - account.states.mean(0) / 2
         contrasts[:place] = 0
         if np.abs(contrasts).max(initial=0) < LEAST_CONTRAST / 2:
-            errors, to_signature = found.emission.on(fitter.data, found.states).pulls()
+            errors, to_signature = account.emission.on(fitter.data, account.states).pulls()
             edges = np.diff(1.0 * is_on, prepend=is_on[0])
             step = edges @ errors / max(1, np.abs(edges).sum())
-            step = step if found.emission.order else errors[is_on].mean(0) - errors[is_around].mean(0)
-            found = moves.with_guess(fitter, found, Step(step @ to_signature, 0.02))
-            contrasts = np.r_[0 * contrasts, found.states[is_on, -1].mean() - found.states[:, -1].mean() + 1e-9]
+            step = step if account.emission.order else errors[is_on].mean(0) - errors[is_around].mean(0)
+            account = moves.with_guess(fitter, account, Step(step @ to_signature, 0.02))
+            contrasts = np.r_[0 * contrasts, account.states[is_on, -1].mean() - account.states[:, -1].mean() + 1e-9]
         cause = int(np.abs(contrasts).argmax())
-        order = np.arange(found.n_causes)
+        order = np.arange(account.n_causes)
         order[[place, cause]] = cause, place
-        states = found.states[:, order]
+        states = account.states[:, order]
         states[:, place] = (states[:, place] ^ (contrasts[cause] < 0)) | is_on
-        found = Explanation(*found.recoded(states), found.score, found.held_out)
-    return found
+        account = Explanation(*account.recoded(states), account.score, account.held_out)
+    return account
 
 
-def _in_order(found: Explanation, n_marked: int, adds_up: bool) -> np.ndarray:
+def _in_order(account: Explanation, n_marked: int, adds_up: bool) -> np.ndarray:
     """The states with the marked causes first, and the others from the largest. On adds to amounts, or is the rarer."""
-    signatures = found.emission.signatures
-    shares = found.states.mean(0)
+    signatures = account.emission.signatures
+    shares = account.states.mean(0)
     leaning = signatures.sum(1) / (np.abs(signatures).sum(1) + 1e-12)
     largest = np.take_along_axis(signatures, np.abs(signatures).argmax(1)[:, None], 1)[:, 0]
     is_upside_down = np.where(np.abs(shares - 0.5) > 0.03, shares > 0.5, largest < 0)
@@ -110,4 +110,4 @@ def _in_order(found: Explanation, n_marked: int, adds_up: bool) -> np.ndarray:
     # Causes of about one size go by the channel that they move most, so that two seeds agree.
     keys = np.c_[np.abs(signatures).argmax(1), -np.round(np.log2(sizes + 1e-12) * 2)]
     order = np.r_[:n_marked, n_marked + np.lexsort(keys[n_marked:].T)].astype(int)
-    return (found.states ^ is_upside_down)[:, order]
+    return (account.states ^ is_upside_down)[:, order]

@@ -23,34 +23,34 @@ LONG_MEMORY, MOST_REMEMBERED = 8, 64
 SPIKE, MOST_SPIKES = 3.5, 0.03
 
 
-def impostors(fitter: Fitter, found: Explanation, causes: list[int]) -> Iterator[int]:
+def impostors(fitter: Fitter, account: Explanation, causes: list[int]) -> Iterator[int]:
     """Those of these units that are no causes. One that the user marked always is."""
-    data, emission, rival = fitter.data, found.emission, None
-    sampler = fitter.sampler(Draft(emission, found.states.copy()))
+    data, emission, rival = fitter.data, account.emission, None
+    sampler = fitter.sampler(Draft(emission, account.states.copy()))
     for cause in (cause for cause in causes if cause >= fitter.n_marked):
-        own = found.states[:, cause]
-        edges = np.flatnonzero(np.diff(own) * (data.age[1:] > 0)) + 1
-        if _is_a_glitch(own, len(edges), data) or _is_gradual(
-            _size_of(emission, data, found.states, cause), own, edges
+        is_on = account.states[:, cause]
+        edges = np.flatnonzero(np.diff(is_on) * (data.age[1:] > 0)) + 1
+        if _is_a_glitch(is_on, len(edges), data) or _is_gradual(
+            _size_of(emission, data, account.states, cause), is_on, edges
         ):
             yield cause
             continue
         entropy = -sampler.draw(np.array([cause])).sum()
         fitter.work += 3
-        if np.mean(sampler.states[:, cause] != own) > MOST_OPEN * 2 * own.var():
+        if np.mean(sampler.states[:, cause] != is_on) > MOST_OPEN * 2 * is_on.var():
             yield cause
         elif isinstance(emission, Additive):
-            rival = rival or _LongMemory(fitter, emission, found.states)
+            rival = rival or _LongMemory(fitter, emission, account.states)
             if rival.gain(cause) + entropy < fitter.price * (len(emission.intercept) + 2):
                 yield cause
 
 
-def _is_a_glitch(own: np.ndarray, n_switches: int, data: Recordings) -> bool:
+def _is_a_glitch(is_on: np.ndarray, n_switches: int, data: Recordings) -> bool:
     """Whether a unit is idle, shifts once for good, or only marks spikes."""
-    n_rare = min(own.sum(), len(own) - own.sum())
+    n_rare = min(is_on.sum(), len(is_on) - is_on.sum())
     if not n_rare or (n_switches < 2 and (data.age[1:] > 0).all()):
         return True
-    return bool(n_rare < RARE * len(own) and n_rare < BRIEF * n_switches / 2)
+    return bool(n_rare < RARE * len(is_on) and n_rare < BRIEF * n_switches / 2)
 
 
 class _LongMemory:
@@ -70,8 +70,8 @@ class _LongMemory:
         """The nats that a cause adds beside that memory, less what its states cost."""
         fewer = replace(self.fit, signatures=np.delete(self.fit.signatures, cause, 0))
         fewer = fewer.fitted(self.moments.without(len(fewer.intercept) + cause))
-        own = self.states[:, [cause]]
-        prior = Switching.alone(self.data, own).log_prob(self.data, own).sum()
+        is_on = self.states[:, [cause]]
+        prior = Switching.alone(self.data, is_on).log_prob(self.data, is_on).sum()
         return float(len(self.data) * np.log(self.fit.whitening.diagonal() / fewer.whitening.diagonal()).sum() + prior)
 
 
@@ -89,10 +89,10 @@ def _size_of(emission: Emission, data: Recordings, states: np.ndarray, cause: in
     return np.nan_to_num((data.values - off) * signature).sum(1) / ((on - off) @ signature + 1e-12)
 
 
-def _is_gradual(sizes: np.ndarray, own: np.ndarray, edges: np.ndarray) -> bool:
+def _is_gradual(sizes: np.ndarray, is_on: np.ndarray, edges: np.ndarray) -> bool:
     """Whether the quarters of two spells next to their switch differ clearly less than their middle halves do."""
     sums = np.r_[0, sizes.cumsum()]
-    spells = np.diff(np.r_[0, edges, len(own)])
+    spells = np.diff(np.r_[0, edges, len(is_on)])
     before = spells[:-1] // 4
     after = spells[1:] // 4
     is_long = np.minimum(spells[:-1], spells[1:]) >= SHORTEST_JUDGED
@@ -105,7 +105,7 @@ def _is_gradual(sizes: np.ndarray, own: np.ndarray, edges: np.ndarray) -> bool:
     def contrast(start: int, stop: int) -> np.ndarray:
         later = (sums[at + stop * after] - sums[at + start * after]) / after
         earlier = (sums[at - start * before] - sums[at - stop * before]) / before
-        return (later - earlier) / (stop - start) * (2 * own[at] - 1)
+        return (later - earlier) / (stop - start) * (2 * is_on[at] - 1)
 
     shortfall = LEAST_SUDDEN * contrast(1, 3) - contrast(0, 1)
     return bool(shortfall.mean() > SURE * shortfall.std() / np.sqrt(len(at)))

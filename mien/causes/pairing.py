@@ -84,10 +84,10 @@ def weights_of(pair: Pair, n_causes: int) -> Weights:
 
 def batches(pair: Pair, data: Recordings) -> list[Batch]:
     """One for each sequence."""
-    found = []
+    pieces = []
     for values, side in zip(data.split(data.values), data.split(data.side)):
-        found.append(replace(pair.model.batch(values[None]), side=pair.model.emission.tensor(side[None])))
-    return found
+        pieces.append(replace(pair.model.batch(values[None]), side=pair.model.emission.tensor(side[None])))
+    return pieces
 
 
 @torch.no_grad()
@@ -100,8 +100,8 @@ def teach_guide(pair: Pair, data: Recordings, states: np.ndarray) -> None:
     frames = [batch.frames for batch in batches(pair, data)]
     parts = {
         "own_past": (np.roll(states, 1, 0) - 0.5) * (data.age[:, None] > 0),
-        "below": _joined([own.current for own in frames]),
-        "below_past": _joined([own.history for own in frames]),
+        "below": _joined([batch_frames.current for batch_frames in frames]),
+        "below_past": _joined([batch_frames.history for batch_frames in frames]),
     }
     inputs = np.concatenate([data.side, *parts.values()], 1)
     # Inputs that are white and of one size make the fit quick.
@@ -116,9 +116,9 @@ def teach_guide(pair: Pair, data: Recordings, states: np.ndarray) -> None:
         return losses.sum(dtype=float) + RIDGE * flat @ flat / 2, slopes
 
     start = np.zeros(inputs.shape[1] * n_causes)
-    found = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x
+    result = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x
     sizes = np.cumsum([data.side.shape[1], *(part.shape[1] for part in parts.values())])
-    bias, *matrices = np.split(whitening @ found.reshape(-1, n_causes), sizes[:-1])
+    bias, *matrices = np.split(whitening @ result.reshape(-1, n_causes), sizes[:-1])
     layer.bias.copy_(torch.as_tensor(bias))
     for name, matrix in zip(parts, matrices):
         layer.links[name].get_parameter("weight")[0] = torch.as_tensor(matrix.T)

@@ -49,12 +49,12 @@ def chain(
     draft = Draft(weights.emission, usual.copy())
     fitter = Fitter(data, rng)
     if blank is not None:
-        found = search.from_nothing(fitter, blank)
-        draft = Draft(found.emission, found.states)
+        account = search.from_nothing(fitter, blank)
+        draft = Draft(account.emission, account.states)
     alike = correlations(draft.states, usual)
-    own, places = linear_sum_assignment(-np.abs(alike))
+    matched, places = linear_sum_assignment(-np.abs(alike))
     matching = np.zeros(alike.shape)
-    matching[own, places] = np.sign(alike[own, places]) * (np.abs(alike[own, places]) > LEAST_MATCH)
+    matching[matched, places] = np.sign(alike[matched, places]) * (np.abs(alike[matched, places]) > LEAST_MATCH)
     for number in range(-len(HEATS), n_draws):
         fitter.sampler(draft).sweep()
         # Weights that are fitted to a random half of the frames scatter about as their posterior does.

@@ -33,14 +33,14 @@ def guesses(evidence: Evidence, rng: np.random.Generator) -> list[Step | np.ndar
         return list(map(Step, steps @ to_signature, chances))
     widths = WIDTHS[: max(1, np.searchsorted(WIDTHS, len(errors) / 10))]
     width = int(rng.choice(widths[-3:]))
-    sources = np.concatenate([_sources_in(errors, own, rng) for own in {1, width}], 1)
-    found: list[Step | np.ndarray] = list(_cut_in_two(sources).T)
+    sources = np.concatenate([_sources_in(errors, size, rng) for size in {1, width}], 1)
+    ideas: list[Step | np.ndarray] = list(_cut_in_two(sources).T)
     if isinstance(evidence, AdditiveEvidence):
         jumps, colouring = _jumps_in(errors, int(rng.choice(widths[:3])))
         steps, chances = _recurring(jumps, rng)
         for place, step in enumerate(map(Step, steps @ colouring @ to_signature, chances)):
-            found.insert(4 * place + 3, step)
-    return found
+            ideas.insert(4 * place + 3, step)
+    return ideas
 
 
 def largest_errors(evidence: Evidence, rng: np.random.Generator) -> np.ndarray:

@@ -32,23 +32,23 @@ def label_weights(labels: np.ndarray, n_classes: int) -> np.ndarray:
 def spells(chances: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From each sequence's (time, cause) chances: (n, 3) spans when one is on, their causes and mean chances."""
     rows = []
-    for row, own in enumerate(chances):
-        for cause, column in enumerate(own.T):
+    for row, sequence in enumerate(chances):
+        for cause, column in enumerate(sequence.T):
             edges = np.flatnonzero(np.diff(column > 0.5, prepend=False, append=False)).reshape(-1, 2)
             rows += [(row, start, stop, cause, column[start:stop].mean()) for start, stop in edges]
     table = np.array(sorted(rows)).reshape(-1, 5)
     return table[:, :3].astype(int), table[:, 3].astype(int), table[:, 4]
 
 
-def described(found: Found, pair: Pair, names: Sequence[object]) -> pd.DataFrame:
+def described(result: Found, pair: Pair, names: Sequence[object]) -> pd.DataFrame:
     """`CauseModel.causes_`. The marked causes have these `names`."""
-    n_causes = found.states.shape[1]
-    table = {"share_on": found.states.mean(0)}
-    for name, states in (("frames_on", found.states), ("frames_off", 1 - found.states)):
-        spans, causes, _ = spells(found.data.split(states))
+    n_causes = result.states.shape[1]
+    table = {"share_on": result.states.mean(0)}
+    for name, states in (("frames_on", result.states), ("frames_off", 1 - result.states)):
+        spans, causes, _ = spells(result.data.split(states))
         table[name] = pd.Series(spans[:, 2] - spans[:, 1]).groupby(causes).median().reindex(range(n_causes)).to_numpy()
-    table["found_again"] = found.found_again
-    table["by_guide"] = correlations(by_guide(pair, found.data)[:, :n_causes] > 0.5, found.states).diagonal()
+    table["found_again"] = result.found_again
+    table["by_guide"] = correlations(by_guide(pair, result.data)[:, :n_causes] > 0.5, result.states).diagonal()
     numbered = [f"cause {number + 1}" for number in range(len(names), n_causes)]
     return pd.DataFrame(table, pd.Index([*names, *numbered], object, name="cause"))
 
@@ -57,11 +57,11 @@ def described(found: Found, pair: Pair, names: Sequence[object]) -> pd.DataFrame
 def by_guide(pair: Pair, data: Recordings) -> np.ndarray:
     """(time, unit) chances by the guide alone, which does not see the future."""
     generator = torch.Generator().manual_seed(0)
-    found = []
+    likenesses = []
     for batch in batches(pair, data):
         hidden = pair.guide.draw(batch, pair.guide.noise(batch, (8, *batch.shape), generator))
-        found.append(pair.guide.logits(hidden, batch).sigmoid().mean(0)[0])
-    return torch.cat(found).numpy(force=True)
+        likenesses.append(pair.guide.logits(hidden, batch).sigmoid().mean(0)[0])
+    return torch.cat(likenesses).numpy(force=True)
 
 
 def signatures(emission: Emission) -> np.ndarray:
@@ -72,9 +72,9 @@ def signatures(emission: Emission) -> np.ndarray:
 
 def parts(emission: Emission, chances: np.ndarray) -> np.ndarray:
     """(time, cause, channel) how much lower the mean would be without each cause."""
-    own = np.eye(chances.shape[1])
-    others = chances[:, None] * (1 - own)
-    return chances[..., None] * (emission.means(others + own) - emission.means(others))
+    each_alone = np.eye(chances.shape[1])
+    others = chances[:, None] * (1 - each_alone)
+    return chances[..., None] * (emission.means(others + each_alone) - emission.means(others))
 
 
 def expected(emission: Emission, data: Recordings, chances: np.ndarray) -> np.ndarray:
@@ -95,13 +95,13 @@ def expected(emission: Emission, data: Recordings, chances: np.ndarray) -> np.nd
 
 def surprises(weights: Weights, data: Recordings) -> np.ndarray:
     """(time, 2): -log p of each frame given those before it, and the channel most to blame."""
-    found = np.zeros((len(data), 2))
+    columns = np.zeros((len(data), 2))
     beam = Beam.start(weights)
     for row, (value, side, age) in enumerate(zip(data.values, data.side, data.age)):
         before = beam if age else Beam.start(weights)
         beam, log_p = before.after(value, side)
-        found[row] = -log_p, beam.blamed(before)
-    return found
+        columns[row] = -log_p, beam.blamed(before)
+    return columns
 
 
 def log_units(emission: Emission, data: Recordings, scale: np.ndarray) -> np.ndarray:

@@ -82,12 +82,12 @@ class Additive:
 
     def unscored(self, data: Recordings) -> np.ndarray:
         """(time, channel) the gaps, and the cells whose prediction would read one or the time before a sequence."""
-        found = data.gaps | (data.age < self.order)[:, None]
+        is_unscored = data.gaps | (data.age < self.order)[:, None]
         rows = np.flatnonzero(data.n_gaps)
         for lag, matrix in enumerate(self.memory, 1):
             rows = rows[rows + lag < len(data)]
-            found[rows + lag] |= data.gaps[rows] @ np.abs(matrix) > 0
-        return found
+            is_unscored[rows + lag] |= data.gaps[rows] @ np.abs(matrix) > 0
+        return is_unscored
 
     def means(self, states: np.ndarray) -> np.ndarray:
         """What (..., cause) states add to the (..., channel) values."""
@@ -103,7 +103,7 @@ class Additive:
             colouring = np.linalg.inv(whitening)[is_scored]
             whitening = np.linalg.inv(np.linalg.cholesky(colouring @ colouring.T))
         errors = (value - self.intercept - np.nan_to_num(last) @ memory)[is_scored] @ whitening.T
-        now, before = (own[:, is_scored] @ whitening.T for own in (self.signatures, self.signatures @ memory))
+        now, before = (rows[:, is_scored] @ whitening.T for rows in (self.signatures, self.signatures @ memory))
         constant = _t_constant(self.freedom, count) + np.log(whitening.diagonal()).sum()
 
         def score(states: np.ndarray, last_states: np.ndarray) -> np.ndarray:
@@ -174,8 +174,8 @@ class Additive:
         def product(signatures: np.ndarray) -> np.ndarray:
             return (among @ signatures @ metric).sum((0, 1))
 
-        found = self.signatures
-        miss = (moments[:, :, width:, :width] @ metric).sum((0, 1)) - product(found)
+        solution = self.signatures
+        miss = (moments[:, :, width:, :width] @ metric).sum((0, 1)) - product(solution)
         direction = left @ miss @ right
         size = (miss * direction).sum()
         for _ in range(20):
@@ -183,13 +183,13 @@ class Additive:
                 break
             moved = product(direction)
             step = size / (direction * moved).sum()
-            found = found + step * direction
+            solution = solution + step * direction
             miss = miss - step * moved
             guess = left @ miss @ right
             last = size
             size = (miss * guess).sum()
             direction = guess + size / last * direction
-        return found
+        return solution
 
 
 def _t_constant(freedom: int, count: int | np.ndarray) -> np.ndarray:
@@ -205,8 +205,8 @@ def _best_memory(rest: np.ndarray, across: bool) -> np.ndarray:
         past = rest[1:, 1:].swapaxes(1, 2).reshape(order * width, -1)
         solved = np.linalg.solve(past + 1e-3 * np.eye(len(past)), rest[1:, 0].reshape(-1, width))
         return solved.reshape(order, width, width)
-    own = np.moveaxis(rest.diagonal(axis1=2, axis2=3), -1, 0)
-    taps = np.linalg.solve(own[:, 1:, 1:] + 1e-6 * np.eye(order), own[:, 1:, :1])[..., 0]
+    by_channel = np.moveaxis(rest.diagonal(axis1=2, axis2=3), -1, 0)
+    taps = np.linalg.solve(by_channel[:, 1:, 1:] + 1e-6 * np.eye(order), by_channel[:, 1:, :1])[..., 0]
     return taps.T[:, None] * np.eye(width)
 
 
@@ -362,9 +362,9 @@ def _tabulate(
         if squares[window, 0] < 0:
             _squares(effects, window, squares[window])
         _subset_sums(effects, errors, t, sums)
-        own = freedom + _dot(errors, t, errors, t) + 2 * sums[window]
+        spread = freedom + _dot(errors, t, errors, t) + 2 * sums[window]
         for other in range(n_windows):
-            spans[other] = own - 2 * sums[other] + squares[window, other]
+            spans[other] = spread - 2 * sums[other] + squares[window, other]
         for i in range(ends[t], ends[t + 1]):
             _subset_sums(effects, unknown, i, lost)
             for other in range(n_windows):

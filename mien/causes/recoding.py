@@ -25,22 +25,22 @@ def switching_together(states: np.ndarray) -> np.ndarray:
     return together * (1 - np.eye(len(counts)))
 
 
-def tangled_pairs(found: Explanation, first: int, rng: np.random.Generator) -> list[tuple[int, int]]:
+def tangled_pairs(account: Explanation, first: int, rng: np.random.Generator) -> list[tuple[int, int]]:
     """The pairs of causes from the `first` on. Those that switch together, or look alike, come first."""
-    together = switching_together(found.states)
-    ties = together + 0.3 * likeness(found.emission) ** 4 + 0.1 * rng.random(together.shape)
-    return sorted(combinations(range(first, found.n_causes), 2), key=lambda pair: -ties[pair])
+    together = switching_together(account.states)
+    ties = together + 0.3 * likeness(account.emission) ** 4 + 0.1 * rng.random(together.shape)
+    return sorted(combinations(range(first, account.n_causes), 2), key=lambda pair: -ties[pair])
 
 
-def other_codings(found: Explanation, pair: tuple[int, int], price: float) -> list[Draft]:
+def other_codings(account: Explanation, pair: tuple[int, int], price: float) -> list[Draft]:
     """The likeliest few other codings of a pair, by one unit or by two. `price` is that of a unit in nats."""
-    joint = found.states[:, pair] @ [1, 2]
-    means = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) @ found.emission.sizes_in_noise[list(pair)]
+    joint = account.states[:, pair] @ [1, 2]
+    means = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) @ account.emission.sizes_in_noise[list(pair)]
     moves = _moves(joint, 4)
     tables = [np.transpose(splits) for count in (1, 2) for splits in combinations(SPLITS, count)]
     tables = [table for table in tables if {*map(tuple, table.T)} != OWN_SPLITS]
-    losses = [_misfit(table, means, moves, found.emission.order) + price * table.shape[1] for table in tables]
-    return [_replaced(found, pair, tables[best][joint]) for best in np.argsort(losses)[:N_CODINGS]]
+    losses = [_misfit(table, means, moves, account.emission.order) + price * table.shape[1] for table in tables]
+    return [_replaced(account, pair, tables[best][joint]) for best in np.argsort(losses)[:N_CODINGS]]
 
 
 def _moves(joint: np.ndarray, size: int) -> np.ndarray:
@@ -57,32 +57,32 @@ def _misfit(table: np.ndarray, means: np.ndarray, moves: np.ndarray, order: int)
     counts, misses = (moves, misses[:, None] - misses) if order else (counts, misses)
     loss = (counts * TAILS / 2 * np.log1p((misses**2).sum(-1) / TAILS)).sum()
     for unit in np.eye(2)[table.T]:
-        own = unit.T @ moves @ unit + 0.5
-        loss -= (own * np.log(own / own.sum(1, keepdims=True))).sum()
+        counts_between = unit.T @ moves @ unit + 0.5
+        loss -= (counts_between * np.log(counts_between / counts_between.sum(1, keepdims=True))).sum()
     return float(loss)
 
 
-def _replaced(found: Explanation, causes: tuple[int, ...], columns: np.ndarray) -> Draft:
+def _replaced(account: Explanation, causes: tuple[int, ...], columns: np.ndarray) -> Draft:
     """With (time, n) states in the places of the first n of these causes, and without the others."""
-    states = found.states.copy()
+    states = account.states.copy()
     states[:, causes[: columns.shape[1]]] = columns
-    return found.recoded(np.delete(states, causes[columns.shape[1] :], 1))
+    return account.recoded(np.delete(states, causes[columns.shape[1] :], 1))
 
 
-def without_interaction(found: Explanation) -> Draft | None:
+def without_interaction(account: Explanation) -> Draft | None:
     """With two causes in place of three units that only tell those two causes' four joint states apart, if any do.
 
     Two pumps together do not do the sum of what each does alone. A third unit would fit that, and is no cause.
     """
-    patterns, counts = np.unique(found.states @ (1 << np.arange(found.n_causes)), return_counts=True)
-    bits = patterns[:, None] >> np.arange(found.n_causes) & 1
-    for triple in combinations(range(found.n_causes), 3):
+    patterns, counts = np.unique(account.states @ (1 << np.arange(account.n_causes)), return_counts=True)
+    bits = patterns[:, None] >> np.arange(account.n_causes) & 1
+    for triple in combinations(range(account.n_causes), 3):
         sizes = np.bincount(bits[:, triple] @ [1, 2, 4], counts, 8)
         common = np.argsort(-sizes)
         if sizes[common[4:]].sum() < STRAY * sizes[common[3]]:
-            joint = found.states[:, triple] @ [1, 2, 4]
+            joint = account.states[:, triple] @ [1, 2, 4]
             if (table := _as_square(_moves(joint, 8), common[:4])) is not None:
-                return _replaced(found, triple, table[joint])
+                return _replaced(account, triple, table[joint])
     return None
 
 

@@ -29,7 +29,7 @@ class Recordings:
         cls, values: list[np.ndarray], sides: list[np.ndarray], marks: list[np.ndarray] | None = None
     ) -> "Recordings":
         """From a (time, ...) array for each sequence."""
-        age = np.concatenate([np.arange(len(own)) for own in values])
+        age = np.concatenate([np.arange(len(array)) for array in values])
         joined = np.concatenate(marks) if marks else np.zeros((len(age), 0))
         is_held = np.zeros(len(age), bool)
         return cls(
@@ -83,5 +83,5 @@ def lags(frames: np.ndarray, order: int) -> np.ndarray:
 
 def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(first's cause, second's cause) from (time, cause) states or chances."""
-    first, second = ((own - own.mean(0)) / (own.std(0) + 1e-9) for own in (first, second))
+    first, second = ((part - part.mean(0)) / (part.std(0) + 1e-9) for part in (first, second))
     return first.T @ second / len(first)

@@ -49,7 +49,7 @@ def from_nothing(fitter: Fitter, blank: Emission) -> Explanation:
     return improved(fitter, fitter.settled(fitter.refitted(draft, 3), 0))
 
 
-def improved(fitter: Fitter, found: Explanation, n_rounds: int = N_ROUNDS) -> Explanation:
+def improved(fitter: Fitter, account: Explanation, n_rounds: int = N_ROUNDS) -> Explanation:
     """The best that rounds of all the moves reach, until two in a row gain nothing.
 
     Impostors are only cleaned out at the end of a round. Until then they may be the first step towards a cause.
@@ -59,47 +59,47 @@ def improved(fitter: Fitter, found: Explanation, n_rounds: int = N_ROUNDS) -> Ex
     best = None
     for number in range(n_rounds):
         if number >= 3 and number % 2:
-            found = moves.loosened(fitter, found)
-        found = fitter.settled(moves.added(fitter, found, tried, 3), 3)
-        found = moves.untangled(fitter, found, 2 + found.n_causes // 4)
-        found = moves.cleaned(fitter, moves.dropped(fitter, found, 1))
-        n_idle = n_idle + 1 if best and found.score < best.score + 10 * fitter.price else 0
-        best = max(best or found, found, key=_score)
+            account = moves.loosened(fitter, account)
+        account = fitter.settled(moves.added(fitter, account, tried, 3), 3)
+        account = moves.untangled(fitter, account, 2 + account.n_causes // 4)
+        account = moves.cleaned(fitter, moves.dropped(fitter, account, 1))
+        n_idle = n_idle + 1 if best and account.score < best.score + 10 * fitter.price else 0
+        best = max(best or account, account, key=_score)
         if number == 2 and (other_form := _other_form(fitter, best)):
-            found = best = other_form
+            account = best = other_form
             n_idle = 0
         if n_idle == 2 or fitter.work > ROUNDS_UNTIL:
             break
-    return best or found
+    return best or account
 
 
-def with_count(fitter: Fitter, found: Explanation, n_causes: int) -> Explanation:
+def with_count(fitter: Fitter, account: Explanation, n_causes: int) -> Explanation:
     """With just so many causes: without those that would be missed least, or with the best further units."""
-    while found.n_causes > max(n_causes, fitter.n_marked):
-        found = moves.without(fitter, found, moves.by_worth(fitter, found)[0])
-    while found.n_causes < n_causes:
-        guesses = proposals.guesses(found.emission.on(fitter.data, found.states), fitter.rng)[:3]
+    while account.n_causes > max(n_causes, fitter.n_marked):
+        account = moves.without(fitter, account, moves.by_worth(fitter, account)[0])
+    while account.n_causes < n_causes:
+        guesses = proposals.guesses(account.emission.on(fitter.data, account.states), fitter.rng)[:3]
         guesses = guesses or [(fitter.rng.random(len(fitter.data)) < 0.5).astype(np.int8)]
-        found = max((moves.with_guess(fitter, found, guess) for guess in guesses), key=_score)
-    return moves.untangled(fitter, found, found.n_causes, may_merge=False)
+        account = max((moves.with_guess(fitter, account, guess) for guess in guesses), key=_score)
+    return moves.untangled(fitter, account, account.n_causes, may_merge=False)
 
 
-def _score(found: Explanation) -> float:
-    return found.score
+def _score(account: Explanation) -> float:
+    return account.score
 
 
-def _has_memory(fitter: Fitter, found: Explanation, emission: Additive) -> bool:
-    errors = emission.on(fitter.data, found.states).errors
+def _has_memory(fitter: Fitter, account: Explanation, emission: Additive) -> bool:
+    errors = emission.on(fitter.data, account.states).errors
     return bool(np.abs(correlations(errors[1:], errors[:-1]).diagonal()).max() > FAINT_MEMORY)
 
 
-def _other_form(fitter: Fitter, found: Explanation) -> Explanation | None:
+def _other_form(fitter: Fitter, account: Explanation) -> Explanation | None:
     """With a memory in place of none, or the other way round, if the held-out frames prefer that."""
-    if not isinstance(found.emission, Additive):
+    if not isinstance(account.emission, Additive):
         return None
-    draft = Draft(found.emission.with_order(1 - found.emission.order), found.states)
+    draft = Draft(account.emission.with_order(1 - account.emission.order), account.states)
     other = fitter.settled(fitter.refitted(draft, 3), 2)
-    return other if other.score > found.score and other.held_out >= found.held_out - fitter.price else None
+    return other if other.score > account.score and other.held_out >= account.held_out - fitter.price else None
 
 
 def _unshared(first: Explanation, second: Explanation) -> np.ndarray:
@@ -109,9 +109,9 @@ def _unshared(first: Explanation, second: Explanation) -> np.ndarray:
 
 def _pooled(fitter: Fitter, best: Explanation, other: Explanation) -> Explanation:
     """The best, with those of the other's causes that improve it."""
-    found = best
+    account = best
     for cause in _unshared(best, other)[: moves.MOST_CAUSES - best.n_causes]:
         if fitter.work < ROUNDS_UNTIL:
-            more = moves.with_guess(fitter, found, other.states[:, cause])
-            found = more if moves.is_worth_more(fitter, more, found) else found
-    return best if found is best else max(best, improved(fitter, found, 2), key=_score)
+            more = moves.with_guess(fitter, account, other.states[:, cause])
+            account = more if moves.is_worth_more(fitter, more, account) else account
+    return best if account is best else max(best, improved(fitter, account, 2), key=_score)

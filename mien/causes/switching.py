@@ -87,9 +87,9 @@ class Switching(NamedTuple):
         past = states[rows - 1, None].repeat(len(bits), 1)
         past[..., block] = bits
         logits = self.logits(data.side[rows, None], (past - 0.5) * (data.age[rows, None, None] > 0))[..., scored]
-        own = expit((2 * bits - 1) * logits[..., None, : len(block)]).prod(-1)
+        block_table = expit((2 * bits - 1) * logits[..., None, : len(block)]).prod(-1)
         others = expit((2 * states[rows, None][..., scored[len(block) :]] - 1) * logits[..., len(block) :]).prod(-1)
-        return own * others[..., None], is_new.cumsum() - 1
+        return block_table * others[..., None], is_new.cumsum() - 1
 
 
 def _past(data: Recordings, states: np.ndarray) -> np.ndarray:

@@ -168,8 +168,8 @@ def check_output(path: Path, suffixes: Collection[str] = (), *inputs: Path | Non
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the output must end in one of {' '.join(suffixes)}")
     if (target := check_writable(path)).exists():
-        found = (source.expanduser() for source in inputs if source)
-        if any(source.exists() and target.samefile(source) for source in found):
+        given = (source.expanduser() for source in inputs if source)
+        if any(source.exists() and target.samefile(source) for source in given):
             raise InputError(f"{path} is also an input; choose another name for the output")
 
 
@@ -207,10 +207,10 @@ def save_table(path: Path, table: "pd.DataFrame", force: bool) -> None:
 
 def check_rows(path: Path, n_rows: int) -> None:
     """Before any long work: a table of this many rows fits the output's format."""
-    found = formats.format_of(path)
-    if found and found.most_rows and n_rows > found.most_rows:
+    kind = formats.format_of(path)
+    if kind and kind.most_rows and n_rows > kind.most_rows:
         raise InputError(
-            f"{path}: {n_rows:,} rows do not fit, since it holds {found.most_rows:,}; write .csv or .parquet"
+            f"{path}: {n_rows:,} rows do not fit, since it holds {kind.most_rows:,}; write .csv or .parquet"
         )
 
 

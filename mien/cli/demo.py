@@ -104,6 +104,6 @@ def _find_pumps(out: Path) -> None:
     pressures, running = mien.pumps(2000)
     model = mien.CauseModel(random_state=0, progress=False).fit(pressures)
     save_picture(out / "causes.png", mien.plots.causes, model, pressures)
-    found = model.transform(pressures)[0] > 0.5
-    right = np.abs((found[:, None] == running[..., None]).mean(0) - 0.5).max(1, initial=0).mean() + 0.5
+    are_on = model.transform(pressures)[0] > 0.5
+    right = np.abs((are_on[:, None] == running[..., None]).mean(0) - 0.5).max(1, initial=0).mean() + 0.5
     print(f"wrote {out / 'causes.png'}: {model.n_causes_} causes found of 4 pumps, right in {right:.1%} of the frames")

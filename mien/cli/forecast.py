@@ -62,7 +62,9 @@ def forecast(
     fitted = common.sequence_model(model, device)
     source = common.read_source(data, reading, fitted)
     sequences = common.known_to(fitted, source.sequences)
-    groups = _groups(source, total_by) if total_by else ["total"] * len(sequences) * total
+    groups = ["total"] * len(sequences) if total else []
+    if total_by:
+        groups = _groups(source, total_by)
     if is_picture and not groups:
         sequences = sequences[[row_of(sequences, series)]]
     n_sequences = len(set(groups)) or len(source.sequences)
@@ -88,10 +90,11 @@ def forecast(
         [sequences.ids, ahead, sequences.columns], names=["id", "step", "channel"]
     ).to_frame(index=False)
     if axis:
-        coming = Times.joined([axis.after(own.take(slice(-1, None)), ahead) for own in times])
+        coming = Times.joined([axis.after(series.latest, ahead) for series in times])
         table.insert(2, "time", axis.written(coming).repeat(sequences.n_channels))
-    found = [statistics(own, quantiles) for own in futures]
-    common.save_table(out, table.assign(**{name: np.ravel([own[name] for own in found]) for name in found[0]}), force)
+    summaries = [statistics(draws, quantiles) for draws in futures]
+    columns = {name: np.ravel([summary[name] for summary in summaries]) for name in summaries[0]}
+    common.save_table(out, table.assign(**columns), force)
     print(f"wrote {out}: {len(table):,} rows")
 
 

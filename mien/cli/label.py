@@ -48,9 +48,9 @@ def label(
         print(f"wrote {out}")
         return
     if spans or audacity or out.suffix.lower() == ".eaf":
-        found = pd.DataFrame(fitted.segment(sequences, as_spans=True)).round({"confidence": 4})
-        save_bouts(out, found, sequences, force, audacity)
-        print(f"wrote {out}: {len(found):,} bouts", _summary(found), sep="\n")
+        bouts = pd.DataFrame(fitted.segment(sequences, as_spans=True)).round({"confidence": 4})
+        save_bouts(out, bouts, sequences, force, audacity)
+        print(f"wrote {out}: {len(bouts):,} bouts", _summary(bouts), sep="\n")
         return
     common.check_rows(out, sequences.lengths.sum() if per_frame else len(sequences))
     if per_frame:
@@ -75,6 +75,6 @@ def _summary(bouts: Any) -> str:
     ends = bouts[["start", "end"]]
     if ends["start"].dtype.kind not in "fiuM":
         is_dated = ends["start"].str.contains("-|Q").any()
-        ends = ends.apply(lambda own: pd.to_datetime(own, utc=True) if is_dated else pd.to_timedelta(own))
+        ends = ends.apply(lambda column: pd.to_datetime(column, utc=True) if is_dated else pd.to_timedelta(column))
     durations = (ends["end"] - ends["start"]).groupby(bouts["label"])
     return durations.agg(bouts="count", median="median", total="sum").to_string(float_format="{:.6g}".format)

@@ -30,9 +30,9 @@ def report(
         raise InputError(f"{model} has no report; for causes, draw them with mien causes")
     if isinstance(fitted, mien.SequenceModel | mien.Labeller):
         check_output(out, (".html", ".htm"), model, *sources(data, reading))
-        found = read(data, reading, fitted)
+        items = read(data, reading, fitted)
     else:
         check_output(out, (".html", ".htm"), model, *code_sources(data, reading))
-        found = read_for(fitted, data, reading)
-    mien.plots.report(fitted, found, out, f"{model.name} on {data.name}", horizon=horizon)
+        items = read_for(fitted, data, reading)
+    mien.plots.report(fitted, items, out, f"{model.name} on {data.name}", horizon=horizon)
     print(f"wrote {out}")

@@ -47,13 +47,13 @@ def restyle(
     take = Take(data, fitted.layout_) if suffix in (*MOTIONS, *DRAWINGS) else None
     sequences = read_take(take, reading, fitted) if take else common.read(data, reading, fitted)
     labels = None if own_style is None else [own_style] * len(sequences)
-    found = fitted.restyle(sequences, schedule(style, fitted), labels, plant=not no_plant)
+    restyled = fitted.restyle(sequences, schedule(style, fitted), labels, plant=not no_plant)
     if suffix in DRAWINGS and not writing.onto:
-        mien.plots.animate({"before": fitted.impute(sequences)[0], " ".join(style): found[0]}, fitted).save(out)
+        mien.plots.animate({"before": fitted.impute(sequences)[0], " ".join(style): restyled[0]}, fitted).save(out)
     elif take:
-        writing.write(out, take.replaced(found[0]), not no_plant)
+        writing.write(out, take.replaced(restyled[0]), not no_plant)
     elif suffix in common.TABLES:
-        common.save_table(out, content(replace(sequences, arrays=found)), force)
+        common.save_table(out, content(replace(sequences, arrays=restyled)), force)
     else:
-        write_all(out, replace(sequences, arrays=found))
+        write_all(out, replace(sequences, arrays=restyled))
     print(f"wrote {out}")

@@ -52,7 +52,7 @@ def score(
     if "f1" in result:
         import pandas as pd
 
-        counts = {f"bouts: {name}": own for name, own in result.get("bouts", {}).items()}
+        counts = {f"bouts: {name}": counts for name, counts in result.get("bouts", {}).items()}
         print("F1 of each class", pd.DataFrame(result["f1"] | counts).to_string(float_format="{:.2f}".format), sep="\n")
     print(*result["verdict"], sep="\n")
     if tested:

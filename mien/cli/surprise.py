@@ -36,15 +36,15 @@ def surprise(
     sequences = common.read(data, reading, fitted)
     if out.suffix.lower() in PICTURES:
         worst = 0
-        if len(sequences) > 1 and len(found := fitted.alarms(sequences, false_alarms=false_alarms)):
-            worst = sequences.ids.index(found["id"].mode()[0])
+        if len(sequences) > 1 and len(alarms := fitted.alarms(sequences, false_alarms=false_alarms)):
+            worst = sequences.ids.index(alarms["id"].mode()[0])
         common.save_picture(out, mien.plots.surprise, fitted, sequences[[worst]], false_alarms=false_alarms)
         which = f": sequence {sequences.ids[worst]}" if len(sequences) > 1 else ""
         print(f"wrote {out}{which}")
     elif spans:
-        found = fitted.alarms(sequences, false_alarms=false_alarms)
-        common.save_table(out, found, force)
-        print(f"wrote {out}: {len(found):,} alarms")
+        alarms = fitted.alarms(sequences, false_alarms=false_alarms)
+        common.save_table(out, alarms, force)
+        print(f"wrote {out}: {len(alarms):,} alarms")
     else:
         common.check_rows(out, sequences.lengths.sum())
         table = pd.concat(fitted.surprise(sequences, as_frame=True, false_alarms=false_alarms), ignore_index=True)

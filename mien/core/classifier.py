@@ -93,6 +93,6 @@ def set_class_errors(pair: Pair, corpus: Corpus, clips: Spans, labels: np.ndarra
         errors = batch.frames.current[:, 1:][batch.mask[:, 1:]].clamp(-4, 4)
         location[1 + label] = errors.sum(0) / (len(errors) + PRIOR_FRAMES)
         errors = errors - location[1 + label]
-        own = ((errors**2).sum(0) + PRIOR_FRAMES).log() - np.log(len(errors) + PRIOR_FRAMES)
+        log_sizes = ((errors**2).sum(0) + PRIOR_FRAMES).log() - np.log(len(errors) + PRIOR_FRAMES)
         # Half of what sets a channel apart from the class's others may be chance.
-        log_variance[1 + label] = (own + own.mean()) / 2
+        log_variance[1 + label] = (log_sizes + log_sizes.mean()) / 2

@@ -48,5 +48,6 @@ def _largest_root(model: TSBN, side: Tensor, n_unseen: int) -> float:
         history = pushed(history, emission.mean(units, emission.following(history), side, units) - rest)
         size = history.norm(dim=-1, keepdim=True).clamp(min=1e-20)
         history = history / size
-        growth += size.log() * (step >= n_unseen) / (2 * n_unseen)
+        if step >= n_unseen:
+            growth += size.log() / (2 * n_unseen)
     return max(float(growth.max().exp()), 1e-3)

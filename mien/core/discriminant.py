@@ -74,10 +74,10 @@ def fit_discriminant(clips: list[np.ndarray], labels: np.ndarray, n_classes: int
             rows = np.concatenate([clips[index] for index in np.flatnonzero(labels == label)]) - centre - centres[label]
             _, deviations, axes = randomized_svd(shared.whiten(rows) / len(rows) ** 0.5, N_DIRECTIONS, random_state=0)
             # Woodbury's identity, expanded around the common centre.
-            own = shared.whiten(axes * (deviations / np.hypot(1, deviations))[:, None], transposed=True)
-            directions[label, : len(own)] = own
-            offsets = own @ centres[label]
-            projection[label] -= offsets @ own
+            axes_of_class = shared.whiten(axes * (deviations / np.hypot(1, deviations))[:, None], transposed=True)
+            directions[label, : len(axes_of_class)] = axes_of_class
+            offsets = axes_of_class @ centres[label]
+            projection[label] -= offsets @ axes_of_class
             bias[label] += 0.5 * (offsets @ offsets - np.log1p(deviations**2).sum())
         return Discriminant(centre, projection.T, directions, bias, labels)
 

@@ -19,9 +19,9 @@ def label_chances(network: Network, corpus: Corpus) -> list[np.ndarray]:
     classes = np.arange(network.pair.shape.n_classes)
     known = [corpus.frame_labels(*span)[:, None] == classes for span in corpus.whole()]
     if not corpus.has_unknown(corpus.whole()).any():
-        return [own.astype(float) for own in known]
-    found = sweep.sweep(network.pair, corpus, sweep.evidence, 2)
-    guessed = (beliefs(network, terms)[1:] for (terms,) in found)
+        return [given.astype(float) for given in known]
+    swept = sweep.sweep(network.pair, corpus, sweep.evidence, 2)
+    guessed = (beliefs(network, terms)[1:] for (terms,) in swept)
     return [np.where(given.any(1, keepdims=True), given, guess) for given, guess in zip(known, guessed)]
 
 
@@ -33,14 +33,14 @@ def pasts_at(network: Network, corpus: Corpus, origins: Sequence[tuple[int, int]
     n_filtered = 4 * SHORTEST_BLOCK if shape.past.learned else TAIL
     if network.schema.transforms.last.holds_the_past:
         n_filtered = SHORTEST_BLOCK if chances or network.reads_units else 0
-    for row, own in groupby(origins, lambda origin: origin[0]):
+    for row, row_origins in groupby(origins, lambda origin: origin[0]):
         values = corpus.arrays[row]
         span = row, 0, corpus.lengths[row]
         labels = corpus.frame_labels(*span)
         covariates = corpus.frame_covariates(*span)
         trusted = Past.start(network, by_class=is_open[row])
         done = 0
-        for _, stop in own:
+        for _, stop in row_origins:
             first = max(0, stop - n_filtered)
             doubted = max(0, first - TAIL) if trusted.reader.skips_spikes else first
             trusted = trusted.trusting(values[done:doubted], covariates[done:doubted])

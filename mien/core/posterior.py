@@ -34,7 +34,7 @@ def draws(generator: FreeRuns, corpus: Corpus, n_draws: int) -> list[dict[str, n
     rng = np.random.default_rng(0)
     noise = Generator().manual_seed(0)
     each = np.arange(n_draws)
-    found = []
+    by_sequence = []
     for row, (frames, hidden, terms) in enumerate(sweep.sweep(network.pair, corpus, sweep.next_draws, n_draws)):
         evidence = terms.mean(0, keepdims=True)
         time = np.arange(corpus.lengths[row])
@@ -54,8 +54,8 @@ def draws(generator: FreeRuns, corpus: Corpus, n_draws: int) -> list[dict[str, n
         drawn["free_running"] = generator.sample(weights.astype(float), occasion)
         log_share = np.log(shares[picked].clip(1e-300))
         drawn["log_weight"] = totals[each, picked] - log_share + corpus.transformed.log_det(row)
-        found.append(drawn)
-    return found
+        by_sequence.append(drawn)
+    return by_sequence
 
 
 def export(generator: FreeRuns, corpus: Corpus, ids: list[str], n_draws: int) -> tuple[dict[str, Any], ...]:
@@ -64,7 +64,7 @@ def export(generator: FreeRuns, corpus: Corpus, ids: list[str], n_draws: int) ->
     schema = network.schema
     longest = int(corpus.lengths.max())
     check_limit("generated values", n_draws * len(ids) * longest * (2 * len(schema.scale) + network.pair.shape.n_units))
-    found = draws(generator, corpus, n_draws)
+    by_sequence = draws(generator, corpus, n_draws)
 
     def padded(parts: list[np.ndarray], dtype: type) -> np.ndarray:
         out: np.ndarray = np.full((len(parts[0]), len(parts), longest, *parts[0].shape[2:]), np.nan, dtype)
@@ -74,17 +74,18 @@ def export(generator: FreeRuns, corpus: Corpus, ids: list[str], n_draws: int) ->
 
     states = dict.fromkeys(("hidden", "label") if schema.classes else ("hidden",), np.float32)
     groups = {
-        "posterior": {name: padded([part[name] for part in found], dtype) for name, dtype in states.items()},
+        "posterior": {name: padded([part[name] for part in by_sequence], dtype) for name, dtype in states.items()},
         "posterior_predictive": {
-            name: padded([part[name] for part in found], float) for name in ("values", "free_running")
+            name: padded([part[name] for part in by_sequence], float) for name in ("values", "free_running")
         },
-        "sample_stats": {"log_weight": np.stack([part["log_weight"] for part in found], 1)[None]},
+        "sample_stats": {"log_weight": np.stack([part["log_weight"] for part in by_sequence], 1)[None]},
         "observed_data": {"values": padded([array[None] for array in corpus.arrays], float)[0, 0]},
         "constant_data": {"length": corpus.lengths, "log_density": log_densities(network, corpus)},
     }
     coords: dict[str, Any] = {"sequence": ids, "channel": schema.columns}
     if schema.classes:
-        shares = [(part["label"].reshape(n_draws, -1, 1) == np.arange(len(schema.classes))).mean(1) for part in found]
+        classes = np.arange(len(schema.classes))
+        shares = [(part["label"].reshape(n_draws, -1, 1) == classes).mean(1) for part in by_sequence]
         groups["posterior"]["label_share"] = np.stack(shares, 1)[None]
         coords["class"] = list(map(str, schema.classes))
     return groups, coords, DIMENSIONS | {"label_share": ["sequence", "class"]}

@@ -63,15 +63,15 @@ def importance_bound(weights: np.ndarray) -> float:
 
 def next_values(network: Network, corpus: Corpus) -> list[np.ndarray]:
     """Each frame's mean given the frames before it, in the user's units."""
-    found = sweep.sweep(network.pair, corpus, sweep.next_means, 2 * N_DRAWS)
-    points = [means for means, _ in found]
+    swept = sweep.sweep(network.pair, corpus, sweep.next_means, 2 * N_DRAWS)
+    points = [means for means, _ in swept]
     if not network.schema.transforms.is_linear:
         # Through a root or a logarithm the mean grows with the spread. Two points, a deviation to each side, show that.
         spreads = sweep.sweep(network.pair, corpus, sweep.next_spreads, 2)
         points = [np.concatenate([means - spread, means + spread]) for means, (spread,) in zip(points, spreads)]
     return [
-        np.einsum("tc,ctm->tm", beliefs(network, evidence)[:-1], corpus.transformed.undone(row, own).mean(0))
-        for row, (own, (_, evidence)) in enumerate(zip(points, found))
+        np.einsum("tc,ctm->tm", beliefs(network, evidence)[:-1], corpus.transformed.undone(row, row_points).mean(0))
+        for row, (row_points, (_, evidence)) in enumerate(zip(points, swept))
     ]
 
 

@@ -48,7 +48,7 @@ def fit_series_vote(network: Network, classifier: Classifier, corpus: Corpus, se
         local = _local_scores(network, corpus, labels, judged)
         weights = _weighed(np.stack([left_out[judged], local], -1), labels[judged], weights, network.log_prior)
     sharpness = np.float32(weights[0])
-    share = np.array(weights[1] * (weights[1] > LEAST_SHARE))
+    share = np.array(weights[1] if weights[1] > LEAST_SHARE else 0.0)
     lengths = np.array([corpus.lengths[known].min(), corpus.lengths[known].max()])
     frame_weight = network.tuning.classifier_weight
     return SeriesVote(codes, sharpness * linear.weights, sharpness * linear.bias, lengths, share, frame_weight)

@@ -33,7 +33,7 @@ def log_densities(
     spans = corpus.whole()
     spans[:, 1] = firsts
     return np.array(
-        [-surprise(network, corpus, own, n_particles, False)[0].sum() if own[1] < own[2] else 0.0 for own in spans]
+        [-surprise(network, corpus, span, n_particles, False)[0].sum() if span[1] < span[2] else 0.0 for span in spans]
     )
 
 
@@ -53,11 +53,11 @@ def with_usual_surprise(network: Network, corpus: Corpus, spans: Spans) -> Tunin
 def held_out_surprises(network: Network, corpus: Corpus, spans: Spans) -> np.ndarray:
     """(frame,) for an even sample of the spans' frames."""
     budget = HELD_OUT_FRAMES // (1 + len(network.schema.classes) // 4)
-    found = []
+    surprises = []
     for span in tiles(spans, budget // 4, budget):
         is_seen = ~np.isnan(corpus.values(*span)).all(1)
-        found.append(surprise(network, corpus, span)[0][is_seen][int(span[1] == 0) :])
-    return np.concatenate([np.zeros(0), *found])
+        surprises.append(surprise(network, corpus, span)[0][is_seen][int(span[1] == 0) :])
+    return np.concatenate([np.zeros(0), *surprises])
 
 
 def percentiles(surprises: np.ndarray) -> list[float]:

@@ -50,11 +50,11 @@ def votes(pair: Pair, corpus: Corpus) -> list[np.ndarray]:
     if pair.classifier.signals:
         # The network models where tracked points are, which must not decide their label.
         return [frame_votes(pair, blind, row)[..., None] * [1, 0] for row in range(len(blind.labels))]
-    found = []
+    by_sequence = []
     for row, (evidence,) in enumerate(sweep.sweep(pair, blind, sweep.evidence, 2)):
         by_bound = behind(torch.tensor(evidence[0].T).double(), 1).numpy()
-        found.append(np.stack([frame_votes(pair, blind, row), by_bound], -1))
-    return found
+        by_sequence.append(np.stack([frame_votes(pair, blind, row), by_bound], -1))
+    return by_sequence
 
 
 def in_bouts(network: Network, corpus: Corpus, span: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
@@ -70,12 +70,12 @@ def in_bouts(network: Network, corpus: Corpus, span: np.ndarray, labels: np.ndar
 
 def sizes(corpus: Corpus) -> np.ndarray:
     """(sequence, 2) the logs of how far the standardised values are from zero, and from the frame before."""
-    found = []
+    pairs = []
     for row, start, stop in corpus.whole():
         values = interpolated(corpus.scaled(row, start, min(stop, CHUNK)))
-        found.append([np.abs(values).mean(), np.abs(np.diff(values, axis=0)).sum() / values.size])
+        pairs.append([np.abs(values).mean(), np.abs(np.diff(values, axis=0)).sum() / values.size])
     # Where tracked points are says nothing of their label.
-    return np.log(np.array(found) * [not has_points(corpus), 1] + 1e-6)
+    return np.log(np.array(pairs) * [not has_points(corpus), 1] + 1e-6)
 
 
 def usual_sizes(corpus: Corpus) -> list[list[float]]:
@@ -117,8 +117,8 @@ def sequence_probabilities(network: Network, corpus: Corpus) -> np.ndarray:
         pieces = [
             spans[[row]] if spans[row, 2] <= most[row] else tiles(spans[[row]], VOTED_TILE, most[row]) for row in rows
         ]
-        found = iter(votes(network.pair, corpus.cut(np.concatenate(pieces))))
-        local = np.stack([np.concatenate([next(found) for _ in own]).mean(0) for own in pieces])
+        each = iter(votes(network.pair, corpus.cut(np.concatenate(pieces))))
+        local = np.stack([np.concatenate([next(each) for _ in row_pieces]).mean(0) for row_pieces in pieces])
         scores[rows] += shares[rows, None] * (local @ _weights(network))
     trust = _trust(network, corpus)[:, None]
     return trust * softmax(scores, axis=1) + (1 - trust) / scores.shape[1]
@@ -135,14 +135,14 @@ def frame_probabilities(network: Network, corpus: Corpus, rate: float | None = N
     """(time, class) for each sequence, holding to the labels that the corpus has."""
     if network.labeller:
         return [in_bouts(network, corpus, span, corpus.frame_labels(*span)) for span in corpus.whole()]
-    found = []
+    chances = []
     for row, part in enumerate(votes(network.pair, corpus)):
         known = corpus.frame_labels(row, 0, len(part))[:, None]
         # Neighbouring frames share their window, so each counts for a part of it.
         scores = part @ _weights(network) / (2 * REACH + 1)
         scores[(known >= 0) & (known != np.arange(scores.shape[1]))] = -1e9
-        found.append(chains.smoothed(scores, network.log_prior, network.tuning.switch_rate if rate is None else rate))
-    return found
+        chances.append(chains.smoothed(scores, network.log_prior, network.tuning.switch_rate if rate is None else rate))
+    return chances
 
 
 def segmented(network: Network, corpus: Corpus) -> list[np.ndarray]:

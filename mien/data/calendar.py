@@ -36,8 +36,8 @@ class Calendar:
         cls, axis: TimeAxis, times: list[Times], country: str, with_indicators: bool, has_year: bool | None = None
     ) -> "Calendar":
         """The parts that are longer than a step, and that the dates go through twice. `has_year` settles the year."""
-        first = min(own.local[0] for own in times)
-        last = max(own.local[-1] for own in times)
+        first = min(series.local[0] for series in times)
+        last = max(series.local[-1] for series in times)
         step = step_in_days(axis)
         span = (last - first) / SECOND / DAY
         suits = {
@@ -52,7 +52,7 @@ class Calendar:
 
     @property
     def n_holiday(self) -> int:
-        return bool(self.country) * (N_AROUND + len(self.holidays))
+        return N_AROUND + len(self.holidays) if self.country else 0
 
     @property
     def width(self) -> int:
@@ -67,14 +67,14 @@ class Calendar:
             "weekday": days % 7,
             "month": dates.astype("datetime64[M]").astype(np.int64) % 12,
         }
-        found = [self._holiday_features(dates)] if self.country else []
+        parts = [self._holiday_features(dates)] if self.country else []
         for part in self.parts:
             if part == "year":
                 angles = 2 * np.pi * days[:, None] / YEAR * np.arange(1, N_HARMONICS + 1)
-                found.append(np.stack([np.sin(angles), np.cos(angles)], -1).reshape(len(days), -1))
+                parts.append(np.stack([np.sin(angles), np.cos(angles)], -1).reshape(len(days), -1))
             else:
-                found.append(counts[part][:, None] == np.arange(WIDTHS[part]))
-        return np.concatenate(found, 1, dtype=np.float32)
+                parts.append(counts[part][:, None] == np.arange(WIDTHS[part]))
+        return np.concatenate(parts, 1, dtype=np.float32)
 
     def _holiday_features(self, dates: np.ndarray) -> np.ndarray:
         years = range(_years(dates.min()) - 1, _years(dates.max()) + 2)
@@ -117,9 +117,9 @@ def _holidays(place: str, year: int) -> list[tuple[np.datetime64, str]]:
     country, _, region = place.upper().partition("-")
     regions = {name.upper(): name for name in holidays.list_supported_countries().get(country, ())}
     try:
-        found = holidays.country_holidays(country, regions.get(region, region) or None, year, language="en_US")
+        calendar = holidays.country_holidays(country, regions.get(region, region) or None, year, language="en_US")
     except NotImplementedError as error:
         raise InputError(
             f"holidays is {place!r}; expected a country's code such as US, or DE-BY for a region"
         ) from error
-    return [(np.datetime64(day), re.sub(r" \(.*", "", name)) for day in found for name in found.get_list(day)]
+    return [(np.datetime64(day), re.sub(r" \(.*", "", name)) for day in calendar for name in calendar.get_list(day)]

@@ -19,10 +19,10 @@ def coded(layout: Layout, name: str, values: ArrayLike) -> np.ndarray:
 
 def names_of(values: ArrayLike, name: str) -> list[str]:
     """The categories that occur, in order. Spellings that differ only in case or spaces are one."""
-    found = {name_key(text): text for text in reversed(_distinct(values)[1]) if text}
-    if len(found) > MOST_CATEGORIES:
-        raise InputError(f"the covariate {name!r} has {len(found):,} categories, past the limit of {MOST_CATEGORIES}")
-    return sorted(found.values())
+    spellings = {name_key(text): text for text in reversed(_distinct(values)[1]) if text}
+    if (count := len(spellings)) > MOST_CATEGORIES:
+        raise InputError(f"the covariate {name!r} has {count:,} categories, past the limit of {MOST_CATEGORIES}")
+    return sorted(spellings.values())
 
 
 def codes_of(values: ArrayLike, known: list[str], name: str) -> np.ndarray:

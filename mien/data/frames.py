@@ -67,13 +67,13 @@ def given_controls(schema: Schema, covariates: Any, n_frames: int | None, are_co
     if len(schema.covariate_centre) == 1:
         covariates = np.reshape(covariates, (-1, 1))
     n_frames = n_frames or len(np.atleast_2d(np.asarray(covariates, object)))
-    found = as_covariates(covariates, "the controls", n_frames)
-    if are_coming and found.shape[1] == len(schema.covariate_centre):
+    values = as_covariates(covariates, "the controls", n_frames)
+    if are_coming and values.shape[1] == len(schema.covariate_centre):
         low, high = schema.covariate_reach
-        for step, column in np.argwhere(((found < low) | (found > high)) & (schema.category_sizes == 0))[:1]:
+        for step, column in np.argwhere(((values < low) | (values > high)) & (schema.category_sizes == 0))[:1]:
             raise InputError(
-                f"the covariate {schema.covariate_names[column]} is to be {found[step, column]:g}, but training "
+                f"the covariate {schema.covariate_names[column]} is to be {values[step, column]:g}, but training "
                 f"only shows its effect from {schema.covariate_range[0, column]:g} to "
                 f"{schema.covariate_range[1, column]:g}; check its units, or fit on data that has such values"
             )
-    return found
+    return values

@@ -12,13 +12,13 @@ OTHER = "other"
 def split_labels(classes: Sequence[object]) -> list[list[str]]:
     """Each class's parts, if all have the same number and that is over one. Otherwise nothing."""
     parts = [str(label).split(JOIN) for label in classes]
-    return parts if len({len(own) for own in parts}) == 1 and len(parts[0]) > 1 and all(map(all, parts)) else []
+    return parts if len({len(label) for label in parts}) == 1 and len(parts[0]) > 1 and all(map(all, parts)) else []
 
 
 def indicators(parts: list[list[str]], wanted: list[list[str]]) -> np.ndarray:
     """(wanted, value): for each column's values among `parts`, whether a wanted label has it."""
-    values = sorted({entry for own in parts for entry in enumerate(own)})
-    return np.array([[own[column] == value for column, value in values] for own in wanted], float)
+    values = sorted({entry for label in parts for entry in enumerate(label)})
+    return np.array([[label[column] == value for column, value in values] for label in wanted], float)
 
 
 def as_sum(parts: list[list[str]], wanted: list[list[str]]) -> np.ndarray:

@@ -38,11 +38,11 @@ def on_wall_clock(sequences: Sequences, keep_first: bool = False) -> Sequences:
     if not axis or places is None:
         return sequences
     arrays, clocks, sources = [], [], []
-    for array, own, place in zip(sequences, times, places):
+    for array, series, place in zip(sequences, times, places):
         rows = _rows_at(place, keep_first)
         latest = rows[np.maximum.accumulate(np.arange(len(rows)) * (rows >= 0))]
         arrays.append(np.where(rows[:, None] < 0, np.nan, array[latest]))
-        clocks.append(own.local[latest] + (np.arange(len(rows)) - place[latest]) * round(axis.step) * SECOND)
+        clocks.append(series.local[latest] + (np.arange(len(rows)) - place[latest]) * round(axis.step) * SECOND)
         sources.append(latest)
     details = sequences.layout.details | {"clock": list(axis._replace(zone=None))}
     layout = replace(sequences.layout, details=details)
@@ -67,7 +67,7 @@ def wall_places(sequences: Sequences) -> list[np.ndarray] | None:
     axis, times = time_axis(sequences)
     if not axis or axis.unit != "second":
         return None
-    places = [clock_places(axis, own) for own in times]
+    places = [clock_places(axis, series) for series in times]
     return places if any((np.diff(place) != 1).any() for place in places) else None
 
 

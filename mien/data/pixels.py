@@ -48,14 +48,14 @@ def gain_of(images: np.ndarray) -> float:
 
 def with_colours(images: np.ndarray, n_colours: int) -> np.ndarray:
     """Grey as colour, colour as grey, or RGBA without its alpha."""
-    found = images.shape[3]
-    if found == n_colours or (found, n_colours) == (4, 3):
+    present = images.shape[3]
+    if present == n_colours or (present, n_colours) == (4, 3):
         return images[..., :n_colours]
-    if (found, n_colours) == (1, 3):
+    if (present, n_colours) == (1, 3):
         return np.broadcast_to(images, (*images.shape[:3], 3))
-    if found in (3, 4) and n_colours == 1:
+    if present in (3, 4) and n_colours == 1:
         return images[..., :3] @ np.array([[0.299], [0.587], [0.114]], np.float32)
-    raise InputError(f"the images have {found} colour channels, but the model has {n_colours}")
+    raise InputError(f"the images have {present} colour channels, but the model has {n_colours}")
 
 
 def resized(images: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -20,7 +20,7 @@ def animals_of(columns: Sequence[str]) -> list[int]:
     for animal, _, part in split:
         parts.setdefault(animal, []).append(part)
     first = next(iter(parts.values()), [])
-    are_alike = len(first) >= FEWEST_POINTS and all(own == first for own in parts.values())
+    are_alike = len(first) >= FEWEST_POINTS and all(group == first for group in parts.values())
     return [list(parts).index(animal) if are_alike else 0 for animal, _, _ in split]
 
 

@@ -158,9 +158,9 @@ class Schema:
 
     def encode_covariates(self, covariates: np.ndarray | None) -> np.ndarray:
         """(time or 1, n_covariates): standardised numbers, then an indicator for each category, then no date."""
-        found = 0 if covariates is None else covariates.shape[-1]
-        if found != len(self.covariate_centre):
-            raise InputError(f"the model was fitted with {len(self.covariate_centre)} covariates, but got {found}")
+        n_given = 0 if covariates is None else covariates.shape[-1]
+        if n_given != len(self.covariate_centre):
+            raise InputError(f"the model was fitted with {len(self.covariate_centre)} covariates, but got {n_given}")
         covariates = np.zeros((1, 0)) if covariates is None else covariates
         sizes = self.category_sizes
         trusted = covariates.clip(*self.covariate_reach)
@@ -172,11 +172,11 @@ class Schema:
         """The user's (time, n) covariates. Where no category is set, it is the first."""
         sizes = self.category_sizes
         numbers, *indicators, _ = np.split(encoded, np.cumsum([(sizes == 0).sum(), *sizes[sizes > 0]]), 1)
-        found = np.zeros((len(encoded), len(sizes)))
-        found[:, sizes == 0] = numbers * self.covariate_scale[sizes == 0] + self.covariate_centre[sizes == 0]
-        for column, own in zip(np.flatnonzero(sizes), indicators):
-            found[:, column] = own.argmax(1)
-        return found
+        given = np.zeros((len(encoded), len(sizes)))
+        given[:, sizes == 0] = numbers * self.covariate_scale[sizes == 0] + self.covariate_centre[sizes == 0]
+        for column, block in zip(np.flatnonzero(sizes), indicators):
+            given[:, column] = block.argmax(1)
+        return given
 
     def dated(self, covariates: np.ndarray, local: np.ndarray | None) -> np.ndarray:
         """Encoded (time or 1, n) covariates with the calendar of the (time,) `local` times, or of none."""

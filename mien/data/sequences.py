@@ -129,10 +129,10 @@ class Sequences:
     @property
     def classes(self) -> list[Label]:
         """The labels that occur, sorted."""
-        found: set[Any] = set()
+        labels: set[Any] = set()
         for label in self.labels:
-            found.update(label if isinstance(label, np.ndarray) else [label])
-        return sorted(found - {None}, key=lambda label: (isinstance(label, str), label))
+            labels.update(label if isinstance(label, np.ndarray) else [label])
+        return sorted(labels - {None}, key=lambda label: (isinstance(label, str), label))
 
     def __repr__(self) -> str:
         if not self.arrays:
@@ -177,7 +177,8 @@ def time_axis(sequences: Sequences) -> tuple[TimeAxis | None, list[Times]]:
     """The clock of sequences that came from a table, and each one's times."""
     clock = sequences.layout.details.get("clock")
     times = [
-        Times(own, sequences.offsets[i] if sequences.offsets else None) for i, own in enumerate(sequences.times or [])
+        Times(values, sequences.offsets[i] if sequences.offsets else None)
+        for i, values in enumerate(sequences.times or [])
     ]
     return TimeAxis(*clock) if clock and times else None, times
 
@@ -241,9 +242,10 @@ def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> 
 def _as_arrays(sequences: Any) -> list[np.ndarray]:
     sequences = as_pandas(sequences)
     if getattr(sequences, "ndim", 3) != 3 or isinstance(sequences, str | dict) or not hasattr(sequences, "__iter__"):
-        found = f"an array of shape {sequences.shape}" if hasattr(sequences, "shape") else type(sequences).__name__
+        shape = getattr(sequences, "shape", None)
+        description = type(sequences).__name__ if shape is None else f"an array of shape {shape}"
         raise InputError(
-            f"expected a list of (time, channel) arrays or one (sequence, time, channel) array, found {found}; "
+            f"expected a list of (time, channel) arrays or one (sequence, time, channel) array, found {description}; "
             "put a single sequence in a list, and read files with mien.read_sequences"
         )
     arrays = []

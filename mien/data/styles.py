@@ -54,12 +54,12 @@ def _label(schema: Schema, label: Label, named: dict[int, str]) -> np.ndarray:
         return (np.arange(len(schema.classes)) == schema.class_index(label)).astype(float)
     words = str(label).split(JOIN)
     for place, word in enumerate(words):
-        found = {entry for own in parts for entry in enumerate(own) if name_key(entry[1]) == name_key(word)}
-        if not found:
+        matches = {entry for label in parts for entry in enumerate(label) if name_key(entry[1]) == name_key(word)}
+        if not matches:
             columns = "; ".join(", ".join(sorted(set(column))) for column in zip(*parts))
             raise InputError(f"unknown style or label {word!r}; the model knows {columns}")
-        named.update([min(found, key=lambda entry: (abs(entry[0] - place), entry[1] != word))])
-    fits = np.array([all(own[column] == value for column, value in named.items()) for own in parts])
+        named.update([min(matches, key=lambda entry: (abs(entry[0] - place), entry[1] != word))])
+    fits = np.array([all(label[column] == value for column, value in named.items()) for label in parts])
     if fits.any():
         return fits / fits.sum()
-    return as_sum(parts, [[named.get(column, value) for column, value in enumerate(own)] for own in parts]).mean(0)
+    return as_sum(parts, [[named.get(column, value) for column, value in enumerate(label)] for label in parts]).mean(0)

@@ -34,6 +34,11 @@ class Times(NamedTuple):
     def local(self) -> np.ndarray:
         return self.values if self.offsets is None else self.values + self.offsets
 
+    @property
+    def latest(self) -> "Times":
+        """The (1,) last of them."""
+        return self.take(slice(-1, None))
+
     def take(self, rows: np.ndarray | slice) -> "Times":
         return Times(self.values[rows], None if self.offsets is None else self.offsets[rows])
 
@@ -224,7 +229,7 @@ def _session(series: list[Times], step: float) -> tuple[float, ...]:
     times_of_day = ((times - times.astype("datetime64[D]")) / SECOND for times in every)
     if any((np.abs(seconds - opens.min() - length / 2) > length / 2).any() for seconds in times_of_day):
         return ()
-    n_days = 5 if all(np.is_busday(own.astype("datetime64[D]")).all() for own in every) else 7
+    n_days = 5 if all(np.is_busday(series.astype("datetime64[D]")).all() for series in every) else 7
     return float(opens.min()), float(length // step + 1), n_days
 
 

@@ -161,8 +161,8 @@ def _parsed(words: pd.Series, pattern: str) -> np.ndarray:
 
 def _with_offsets(local: np.ndarray, words: pd.Series) -> Times:
     which, endings = pd.factorize(words.str[-6:].str.replace(r"^[^+-]*", "", regex=True))
-    found = [re.search(r"([+-]\d\d):?(\d\d)?$", ending) for ending in endings]
-    minutes = [60 * int(match[1]) + int(match[1][0] + (match[2] or "0")) if match else 0 for match in found]
+    matches = [re.search(r"([+-]\d\d):?(\d\d)?$", ending) for ending in endings]
+    minutes = [60 * int(match[1]) + int(match[1][0] + (match[2] or "0")) if match else 0 for match in matches]
     offsets = np.array(minutes, "timedelta64[m]")[which]
     return Times(local - offsets, offsets)
 
@@ -197,9 +197,9 @@ def _dates(words: pd.Series, likely: str) -> tuple[np.ndarray, str]:
         dates, pattern = _days(pd.Series(days), likely.partition(" %H")[0])
     except AmbiguousDates as error:
         # A clock that runs evenly through midnight shows which number is the day.
-        readings = {own: _days(pd.Series(days), own)[0] for own in error.patterns}
-        steps = {own: np.unique(np.diff(np.unique(found[which] + into_day))) for own, found in readings.items()}
-        even = [own for own, found in steps.items() if len(found) == 1]
+        readings = {pattern: _days(pd.Series(days), pattern)[0] for pattern in error.patterns}
+        steps = {pattern: np.unique(np.diff(np.unique(times[which] + into_day))) for pattern, times in readings.items()}
+        even = [pattern for pattern, pattern_steps in steps.items() if len(pattern_steps) == 1]
         if len(even) != 1 or len(faces) < 2:
             raise
         dates = readings[even[0]]

@@ -41,7 +41,7 @@ class Corpus:
         """Encoded (step, n) covariates of the frames after a sequence. Without any `given`, its last ones hold."""
         local = None
         if self.axis and self.is_dated and self.schema.calendar.width:
-            local = self.axis.after(self.times[row].take(slice(-1, None)), np.arange(1, n_steps + 1)).local
+            local = self.axis.after(self.times[row].latest, np.arange(1, n_steps + 1)).local
         known = self.schema.dated(self.covariates[row][-1:] if given is None else given, local)
         return np.broadcast_to(known, (n_steps, known.shape[1]))
 

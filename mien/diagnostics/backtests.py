@@ -146,7 +146,7 @@ def backtest(
     said = f"{'The model' if best == 'model' else best.capitalize()} has the least error. "
     by_case = {name: np.bincount(cases, errors) for name, errors in zip(names, by_method)}
     said += verdict("forecasting", by_case, "separate stretches")
-    by_series = np.array([np.bincount(rows, own)[np.unique(rows)] for own in by_method])
+    by_series = np.array([np.bincount(rows, errors)[np.unique(rows)] for errors in by_method])
     by_step = np.sum(squares, 0) / np.sum(counts, 0).clip(1)
     return Backtest(
         dict(zip(names, (np.sum(squares, (0, 2)) / total).tolist())),
@@ -214,5 +214,5 @@ def _origins(
             f"a horizon of {horizon} needs {horizon + (start or 1)} frames; the longest sequence has {lengths.max()}"
         )
     step = 1 + (counts.sum() - 1) // MOST_ORIGINS if every is None else check_count("every", every)
-    found = [(row, at) for row, first in enumerate(firsts) for at in range(first, first + counts[row], step)]
-    return found if every else found[:: 1 + (len(found) - 1) // (2 * MOST_ORIGINS)]
+    origins = [(row, at) for row, first in enumerate(firsts) for at in range(first, first + counts[row], step)]
+    return origins if every else origins[:: 1 + (len(origins) - 1) // (2 * MOST_ORIGINS)]

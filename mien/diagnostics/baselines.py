@@ -87,7 +87,8 @@ def judged(trial: Trial, data: Sequences) -> dict[str, Any]:
     result["score"] = float(new_scores(model, data, firsts).sum() / n_new.sum())
     result["units_add"] = units_add(model, trial.new_part(data))
     if max(map(len, new(arrays))) > 1:
-        result["prediction_error"] = {name: prediction_error(new(own), new(arrays)) for name, own in guesses.items()}
+        truth = new(arrays)
+        result["prediction_error"] = {name: prediction_error(new(guess), truth) for name, guess in guesses.items()}
         errors = {name: _stretch_errors(new(guess), new(arrays)) for name, guess in guesses.items()}
         result["verdict"].append(verdict("predicting the next frame", errors, "stretches"))
     has_labels = len(model.classes_) > 1 and trial.new_part(data).classes
@@ -99,7 +100,7 @@ def _with_labels(result: dict[str, Any], trial: Trial, data: Sequences, filled: 
     result |= {"bouts": bouts} if bouts else {}
     result["label_accuracy"] = {name: float(1 - np.average(e, weights=weights)) for name, e in errors.items()}
     result["accuracy"] = result["label_accuracy"]["model"]
-    errors = {name: own * balance for name, own in errors.items()}
+    errors = {name: losses * balance for name, losses in errors.items()}
     result["verdict"].append(verdict("labelling", errors, "labelled stretches" if weights.max() > 1 else "sequences"))
     return result
 
@@ -115,8 +116,8 @@ def units_add(model: SequenceModel, data: Sequences) -> float:
     corpus = Corpus(data, network.schema)
     spans = tiles(corpus.whole(), UNITS_FRAMES // 4, UNITS_FRAMES)
     scores = [
-        sum(surprise(own, corpus, span, skips_spikes=False)[0].sum() for span in spans)
-        for own in (without_units(network, corpus.cut(spans)), network)
+        sum(surprise(variant, corpus, span, skips_spikes=False)[0].sum() for span in spans)
+        for variant in (without_units(network, corpus.cut(spans)), network)
     ]
     return float((scores[0] - scores[1]) / span_lengths(spans).sum())
 

@@ -85,18 +85,19 @@ def check(model: SequenceModel, sequences: SequenceData, labels: Labels = None) 
     free = _free_running(real, [schema.encode(run) for part in draws for run in part["free_running"][:4]])
     units = np.concatenate(scoring.unit_means(network, corpus))
     chances, truth = _labels(model, new)
-    found = [
+    results = [
         findings.guide(_short_gap(network, corpus), weights.pareto_k.to_numpy()),
         findings.calibration(ranks),
         *findings.free_running(free),
         findings.units(units),
     ]
     if len(truth):
-        found.append(findings.labels(chances, truth))
-    found = [own for own in found if is_new or not own.passed or own.name not in ("calibration", "labels")]
+        results.append(findings.labels(chances, truth))
+    if not is_new:
+        results = [result for result in results if not result.passed or result.name not in ("calibration", "labels")]
     motion = check_motion(model, whole)
-    found += motion.findings if motion else []
-    return Checks(found, weights, ranks, free, units.mean(0), model.history_, chances, truth, motion)
+    results += motion.findings if motion else []
+    return Checks(results, weights, ranks, free, units.mean(0), model.history_, chances, truth, motion)
 
 
 def _part(data: Sequences) -> Sequences:

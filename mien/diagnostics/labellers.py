@@ -122,13 +122,13 @@ def running_features(values: np.ndarray, lengths: list[int]) -> np.ndarray:
 def _boosted(filled: list[np.ndarray], truth: np.ndarray, folds: np.ndarray, bouts: np.ndarray) -> np.ndarray:
     """Every frame's class, by boosted trees on running features."""
     lengths = [max(3, round(share * np.median(bouts))) for share in (0.4, 1.5)]
-    found = np.zeros(len(truth), int)
+    guesses = np.zeros(len(truth), int)
     features = np.concatenate([running_features(array[:, :MOST_BOOSTED], lengths) for array in filled])
     for fold in np.unique(folds):
         rows = _thinned(np.flatnonzero((truth >= 0) & (folds != fold)))
         trees = HistGradientBoostingClassifier(learning_rate=0.3, max_iter=30, early_stopping=False, random_state=0)
-        found[folds == fold] = trees.fit(features[rows], truth[rows]).predict(features[folds == fold])
-    return found
+        guesses[folds == fold] = trees.fit(features[rows], truth[rows]).predict(features[folds == fold])
+    return guesses
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:

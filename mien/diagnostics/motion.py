@@ -61,57 +61,57 @@ def check_motion(model: SequenceModel, data: Sequences) -> MotionChecks | None:
     rows = {}
     samples = {}
     real = {}
-    for label, own in list(clips.items())[:MOST_STYLES]:
+    for label, style_clips in list(clips.items())[:MOST_STYLES]:
         style = fitted.schema.classes[label] if label >= 0 else None
         name = "all" if style is None else str(style)
-        length = max(round(SHORTEST * rate), sum(map(len, own)))
+        length = max(round(SHORTEST * rate), sum(map(len, style_clips)))
         made = model.sample(length, style, random_state=0, n_chains=N_SAMPLES)
         samples[name] = made[0]
-        real[name] = max(own, key=len)
-        size = np.ptp(rig.clip(own[0], rate).positions()[:, max(rig.carrier, 0) :], axis=1).max(1).mean()
-        seen, sampled = ([quality(rig, clip, feet, rate) for clip in each] for each in (own, made))
+        real[name] = max(style_clips, key=len)
+        size = np.ptp(rig.clip(style_clips[0], rate).positions()[:, max(rig.carrier, 0) :], axis=1).max(1).mean()
+        seen, sampled = ([quality(rig, clip, feet, rate) for clip in each] for each in (style_clips, made))
         rows[name] = _measures(seen, sampled, size, rate)
         if not (gait and gait.velocities[max(label, 0)].any()):
             rows[name] |= dict.fromkeys(OF_TRAVEL, np.nan)
     table = pd.DataFrame.from_dict(rows, "index", columns=list(LIMITS))
-    found = _findings(table)
+    results = _findings(table)
     if len(clips) > MOST_STYLES:
         text = f"{len(clips) - MOST_STYLES} of {len(clips)} styles were not measured"
-        found.append(finding("other styles", False, text, "check their clips apart"))
-    return MotionChecks(table, found, samples, real)
+        results.append(finding("other styles", False, text, "check their clips apart"))
+    return MotionChecks(table, results, samples, real)
 
 
 def _measures(real: list[Quality], made: list[Quality], size: float, rate: float) -> dict[str, float]:
     lengths = [len(one.poses) for one in real]
-    found = {}
+    measures = {}
     for key in ("sliding", "acceleration", "jerk", "speed"):
         usual = np.average([getattr(one, key) for one in real], weights=lengths)
         usual = max(usual, UNSEEN * size / rate) if key == "sliding" else usual
-        found[key] = np.mean([getattr(one, key) for one in made]) / usual if usual > 1e-9 * size else np.nan
+        measures[key] = np.mean([getattr(one, key) for one in made]) / usual if usual > 1e-9 * size else np.nan
     if real[0].heights.size:
         floor = np.percentile(np.concatenate([one.heights for one in real]), 5, axis=0)
-        found["sunk frames"] = np.mean([(one.heights < floor - SUNK * size).any(1) for one in made])
+        measures["sunk frames"] = np.mean([(one.heights < floor - SUNK * size).any(1) for one in made])
     if (usual := spread(np.concatenate([one.poses for one in real]))) > 1e-9 * size:
-        nearest = [np.min([nearest_windows(one.poses, own.poses, round(rate)) for own in made], 0) for one in real]
-        found["range"] = np.mean([spread(one.poses) for one in made]) / usual
-        found["covered"] = np.mean(np.concatenate(nearest) < usual / 2)
-        found["variety"] = np.sqrt(np.var([one.poses for one in made], 0, ddof=1).sum(1).mean()) / usual
-    return found | {"veering": np.max([one.veering for one in made])}
+        nearest = [np.min([nearest_windows(one.poses, run.poses, round(rate)) for run in made], 0) for one in real]
+        measures["range"] = np.mean([spread(one.poses) for one in made]) / usual
+        measures["covered"] = np.mean(np.concatenate(nearest) < usual / 2)
+        measures["variety"] = np.sqrt(np.var([one.poses for one in made], 0, ddof=1).sum(1).mean()) / usual
+    return measures | {"veering": np.max([one.veering for one in made])}
 
 
 def _findings(table: pd.DataFrame) -> list[Finding]:
     if table.empty:
         return [finding("motion", False, "not measured", "give clips of one style each, without gaps")]
-    found = []
+    results = []
     for name, (low, high, text) in LIMITS.items():
         values = table[name].astype(float).dropna()
         if name not in OF_TRAVEL and len(values) < len(table):
             cause = "no legs were found" if name in ("sliding", "sunk frames") else "its clips do not move"
             lacking = table.index.difference(values.index)[0]
-            found.append(finding(name, False, f"not measured ({lacking}), since {cause}", "look at a sample"))
+            results.append(finding(name, False, f"not measured ({lacking}), since {cause}", "look at a sample"))
         elif len(values):
             worst = np.maximum(values - high, low - values if low else -np.inf).idxmax()
             words = f"at worst ({worst}), {text.format(values[worst])}"
             advice = "the model lacks some of these moves" if name == "covered" else "give that style more clips"
-            found.append(finding(name, low <= values[worst] <= high, words, advice))
-    return found
+            results.append(finding(name, low <= values[worst] <= high, words, advice))
+    return results

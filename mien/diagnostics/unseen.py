@@ -77,7 +77,7 @@ def _held_out(data: Sequences, horizon: int, by_marks: bool) -> np.ndarray:
     """Whole sequences, where each has one label that others share. Otherwise the end of each, or of its marks."""
     lengths = data.lengths
     if len(data.classes) > 1 and not any(isinstance(labels, np.ndarray) for labels in data.labels):
-        groups = [np.flatnonzero([label == own for own in data.labels]) for label in data.classes]
+        groups = [np.flatnonzero([label == entry for entry in data.labels]) for label in data.classes]
         if np.median(list(map(len, groups))) > 1:
             rng = np.random.default_rng(0)
             firsts = lengths.copy()
@@ -91,7 +91,7 @@ def _held_out(data: Sequences, horizon: int, by_marks: bool) -> np.ndarray:
     for row, labels in enumerate(data.labels):
         # A label must not be left without a frame to learn it from.
         if isinstance(labels, np.ndarray):
-            known = {label for own, end in zip(data.labels, firsts) for label in np.ravel(own)[:end]} | {None}
+            known = {label for entry, end in zip(data.labels, firsts) for label in np.ravel(entry)[:end]} | {None}
             for label in set(labels) - known:
                 firsts[row] = max(firsts[row], np.median(np.flatnonzero(labels == label)) + 1)
     return firsts

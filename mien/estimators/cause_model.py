@@ -99,22 +99,22 @@ class CauseModel(Watching, Stored):
         """
         data = as_read_by(None, sequences, labels, covariates)
         rng = generators(self.random_state)[0]
-        names = data.classes if any(isinstance(own, np.ndarray) and None in own for own in data.labels) else []
+        names = data.classes if any(isinstance(entry, np.ndarray) and None in entry for entry in data.labels) else []
         n_causes = self._checked_count(data, len(names))
-        marks = [_marks(own, names, length) for own, length in zip(data.labels, data.lengths)]
+        marks = [_marks(entry, names, length) for entry, length in zip(data.labels, data.lengths)]
         data = replace(data, labels=[None] * len(data)) if names else data
         schema, summary = self._schema(data)
         recordings = _recordings(schema, data, marks)
         blank = _blank(schema, recordings, order=0)
         with tqdm(desc="searching for causes", unit=" draws", disable=not self.progress) as bar:
-            found = fit_causes(recordings, blank, n_causes, bool(summary.low.min() >= 0), rng, bar.update)
-        pair = pairing.as_pair(found.weights, len(schema.classes))
-        pairing.teach_guide(pair, found.data, found.states)
-        held_out = found.data.part(np.flatnonzero(found.data.is_held)[:1000])
-        usual = _surprises(schema, found.weights, held_out)[held_out.age > 1, 0]
+            result = fit_causes(recordings, blank, n_causes, bool(summary.low.min() >= 0), rng, bar.update)
+        pair = pairing.as_pair(result.weights, len(schema.classes))
+        pairing.teach_guide(pair, result.data, result.states)
+        held_out = result.data.part(np.flatnonzero(result.data.is_held)[:1000])
+        usual = _surprises(schema, result.weights, held_out)[held_out.age > 1, 0]
         network = Network(pair, schema, Tuning(usual_surprise=percentiles(usual)))
-        fitted = Fitted(network, FreeRuns(network), plan=self._plan(schema, found))
-        self._adopt(fitted, reading.described(found, pair, names))
+        fitted = Fitted(network, FreeRuns(network), plan=self._plan(schema, result))
+        self._adopt(fitted, reading.described(result, pair, names))
         return self
 
     def transform(
@@ -130,8 +130,8 @@ class CauseModel(Watching, Stored):
             (time, cause) chances for each sequence.
         """
         data, recordings = self._read(sequences, labels, covariates)
-        found = recordings.split(self._chances(recordings))
-        return data.framed(found, list(self.causes_.index)) if as_frame else found
+        chances = recordings.split(self._chances(recordings))
+        return data.framed(chances, list(self.causes_.index)) if as_frame else chances
 
     def spans(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> pd.DataFrame:
         """List the stretches in which each cause is on.
@@ -177,8 +177,8 @@ class CauseModel(Watching, Stored):
         data, recordings = self._read(sequences, labels, covariates)
         means = reading.expected(self._weights.emission, recordings, self._chances(recordings))
         guesses = recordings.split(self.fitted_.schema.decode(means))
-        found = [np.where(np.isnan(array), guess, array) for array, guess in zip(data.data, guesses)]
-        return data.framed(found, data.data.columns) if as_frame else found
+        filled = [np.where(np.isnan(array), guess, array) for array, guess in zip(data.data, guesses)]
+        return data.framed(filled, data.data.columns) if as_frame else filled
 
     def score(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> float:
         """Score the model on sequences; higher is better.
@@ -269,10 +269,10 @@ class CauseModel(Watching, Stored):
         blank = _blank(schema, recordings, self._weights.emission.order)
         starts = [None] + [blank] * (n_chains - 1)
         chains = [list(posterior.chain(self._weights, recordings, start, n_draws, rng)) for start in starts]
-        found = reading.as_draws(chains, recordings)
-        found["signature"] = self._in_units(found["signature"])
+        draws = reading.as_draws(chains, recordings)
+        draws["signature"] = self._in_units(draws["signature"])
         coords = {"sequence": data.data.ids, "cause": list(map(str, self.causes_.index)), "channel": schema.columns}
-        return inference_data({"posterior": found}, coords, reading.DIMENSIONS)
+        return inference_data({"posterior": draws}, coords, reading.DIMENSIONS)
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         document, arrays = storage.pack(self.fitted_)
@@ -300,15 +300,15 @@ class CauseModel(Watching, Stored):
     def _weights(self) -> Weights:
         return pairing.weights_of(self.pair_, self.n_causes_)
 
-    def _plan(self, schema: Schema, found: Found) -> Plan:
+    def _plan(self, schema: Schema, result: Found) -> Plan:
         why_count = "more would not pay for their weights" if self.n_causes == "auto" else "as asked"
         rows = [
             ("job", "find causes", "as asked"),
             ("emission", schema.emission, WHY_EMISSION[schema.emission] if self.emission == "auto" else "as asked"),
-            ("n_causes", found.weights.n_causes, why_count),
-            ("searched", f"{len(found.data):,} frames", "stretches from all over the data"),
+            ("n_causes", result.weights.n_causes, why_count),
+            ("searched", f"{len(result.data):,} frames", "stretches from all over the data"),
         ]
-        if found.weights.emission.order:
+        if result.weights.emission.order:
             rows.append(("memory", "the last frame", "what the causes leave drifts"))
         return Plan.of(rows)
 
@@ -375,7 +375,7 @@ def _blank(schema: Schema, recordings: Recordings, order: int) -> Emission:
 
 def _surprises(schema: Schema, weights: Weights, recordings: Recordings) -> np.ndarray:
     """(time, 2): each frame's surprise in the data's units, and the place of the channel most to blame."""
-    found = reading.surprises(weights, recordings)
-    found[:, 0] += reading.log_units(weights.emission, recordings, schema.scale[schema.active])
-    found[:, 1] = np.flatnonzero(schema.active)[found[:, 1].astype(int)]
-    return found
+    columns = reading.surprises(weights, recordings)
+    columns[:, 0] += reading.log_units(weights.emission, recordings, schema.scale[schema.active])
+    columns[:, 1] = np.flatnonzero(schema.active)[columns[:, 1].astype(int)]
+    return columns

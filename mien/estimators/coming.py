@@ -38,8 +38,8 @@ def coming_covariates(schema: Schema, data: Given, futures: Any, n_steps: int) -
     futures = data.futures(futures, n_steps) if isinstance(futures, pd.DataFrame) else futures
     if len(futures) != len(sequences):
         raise InputError(f"there are {len(futures)} future_covariates for {len(sequences)} sequences")
-    found = [given_controls(schema, own, n_steps) for own in futures]
-    return [np.broadcast_to(own, (n_steps, own.shape[1])) for own in found]
+    checked = [given_controls(schema, future, n_steps) for future in futures]
+    return [np.broadcast_to(future, (n_steps, future.shape[1])) for future in checked]
 
 
 def check_steady(schema: Schema, changes: np.ndarray, place: str, option: str) -> None:
@@ -73,13 +73,13 @@ def _on_the_clock(
     steps = [np.arange(n_steps)] * len(sequences)
     axis, times = time_axis(sequences)
     if axis and schema.has_seasons:
-        steps = [steps_ahead(axis, own.take(slice(-1, None)), n_steps) for own in times]
+        steps = [steps_ahead(axis, series.latest, n_steps) for series in times]
         sequences = on_wall_clock(sequences)
     corpus = Corpus(sequences, schema)
-    length = 1 + max(own.max() for own in steps)
+    length = 1 + max(places.max() for places in steps)
     known = (
-        corpus.covariates_after(row, length, schema.encode_covariates(given[frames_of(own, length)]))
-        for row, (given, own) in enumerate(zip(covariates, steps))
+        corpus.covariates_after(row, length, schema.encode_covariates(given[frames_of(places, length)]))
+        for row, (given, places) in enumerate(zip(covariates, steps))
     )
     pasts = pasts_at(network, corpus, list(enumerate(corpus.lengths)))
     noises = None
@@ -89,9 +89,9 @@ def _on_the_clock(
         recent = (corpus.scaled(row, max(0, stop - period - N_CHANGES), stop) for row, _, stop in corpus.whole())
         noises = map(joint.of, sequences.ids, recent)
     made = forecasting.forecasts(network, pasts, known, n_draws, *noise, noises)
-    for row, (draws, own) in enumerate(zip(made, steps)):
+    for row, (draws, places) in enumerate(zip(made, steps)):
         draws = with_unknown_year(draws, corpus, row, corpus.lengths[row])
-        yield draws if np.array_equal(own, np.arange(length)) else draws[:, own]
+        yield draws if np.array_equal(places, np.arange(length)) else draws[:, places]
 
 
 def frames_of(steps: np.ndarray, length: int) -> np.ndarray:

@@ -64,9 +64,9 @@ def gap_filler(fitted: Fitted, data: Sequences) -> Filler:
         def by(model: Fitted, sequences: Sequences) -> list[np.ndarray]:
             return by_frame(model.schema, lambda corpus: filled(model, corpus, rng), sequences)
 
-        found = by(fitted, data)
+        arrays = by(fitted, data)
         for row, (channels, other, part) in others.items():
-            found[row][:, channels] = by(other, part)[0]
-        return found
+            arrays[row][:, channels] = by(other, part)[0]
+        return arrays
 
     return fill

@@ -117,8 +117,8 @@ class Labeller(Stored):
         Returns:
             (time, class) probabilities for each sequence, in the order of `classes_`.
         """
-        data, found = self._found(sequences)
-        chances = [own.chances(self.classes_.tolist()) for own in found]
+        data, results = self._found(sequences)
+        chances = [result.chances(self.classes_.tolist()) for result in results]
         return data.framed(chances, list(self.classes_)) if as_frame else chances
 
     def predict_proba(self, sequences: SequenceData) -> np.ndarray:
@@ -130,7 +130,7 @@ class Labeller(Stored):
         Returns:
             (sequence, class) shares, in the order of `classes_`.
         """
-        return np.array([own.chances(self.classes_.tolist()).mean(0) for own in self._found(sequences)[1]])
+        return np.array([result.chances(self.classes_.tolist()).mean(0) for result in self._found(sequences)[1]])
 
     def suggest(self, sequences: SequenceData, n: int = 10, labels: Labels = None) -> pd.DataFrame:
         """Find the unmarked stretches that are most worth checking: likely new bouts, or doubtful ones.
@@ -159,21 +159,21 @@ class Labeller(Stored):
         truth = frame_labels(data)
         is_marked = pd.notna(truth)
         true = pd.Series(truth[is_marked]).astype(str).str.get_dummies("+")
-        found = pd.Series(np.concatenate(self.segment(data))[is_marked]).astype(str).str.get_dummies("+")
-        names = true.columns.intersection([str(own) for own in self.classes_ if place_of_other([own]) is None])
+        guessed = pd.Series(np.concatenate(self.segment(data))[is_marked]).astype(str).str.get_dummies("+")
+        names = true.columns.intersection([str(label) for label in self.classes_ if place_of_other([label]) is None])
         if names.empty:
             raise InputError(f"no frame is marked with one of the labels {listed(list(self.classes_))}")
-        found = found.reindex(columns=names, fill_value=0)
-        return float(np.mean([f1_score(true[name], found[name]) for name in names]))
+        guessed = guessed.reindex(columns=names, fill_value=0)
+        return float(np.mean([f1_score(true[name], guessed[name]) for name in names]))
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         document, arrays = pack_schema(self.schema_)
         document |= {"parameters": self.get_params(), "emission": self.schema_.emission, "plan": self.plan_.entries}
         arrays |= prefixed("training_rows.", self.training_rows_._asdict())
         for number, labeller in enumerate(self.labellers_):
-            record, own = pack_labeller(labeller)
+            record, labeller_arrays = pack_labeller(labeller)
             document.setdefault("labellers", []).append(record)
-            arrays |= prefixed(f"labellers.{number}.", own)
+            arrays |= prefixed(f"labellers.{number}.", labeller_arrays)
         return document, arrays
 
     @classmethod

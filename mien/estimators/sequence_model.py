@@ -173,8 +173,8 @@ class SequenceModel(Watching, Stored):
             (time, channel) means for each sequence.
         """
         data = self._read(sequences, labels, covariates)[0]
-        found = self._by_frame(lambda corpus: scoring.next_values(self.fitted_.network, corpus), data.data)
-        return data.framed(found, data.data.columns) if as_frame else found
+        means = self._by_frame(lambda corpus: scoring.next_values(self.fitted_.network, corpus), data.data)
+        return data.framed(means, data.data.columns) if as_frame else means
 
     def forecast(
         self,
@@ -219,13 +219,13 @@ class SequenceModel(Watching, Stored):
         futures = coming.coming_covariates(fitted.schema, data, future_covariates, n_steps)
         noise = sampling.generators(random_state)
         is_joint = bool(groups) or has_ids(fitted.network, data.data)
-        found = coming.forecasts(fitted.network, data.data, futures, n_draws, noise, is_joint)
+        forecasts = coming.forecasts(fitted.network, data.data, futures, n_draws, noise, is_joint)
         if groups:
-            return totals.summed(data, groups, found, checked_quantiles(quantiles) if as_frame else None)
+            return totals.summed(data, groups, forecasts, checked_quantiles(quantiles) if as_frame else None)
         try:
             if as_frame:
-                return data.forecasts(found, data.data.columns, checked_quantiles(quantiles))
-            return np.fromiter(found, np.dtype((float, shape[1:])), n_rows) if n_rows > 1 else next(found)[None]
+                return data.forecasts(forecasts, data.data.columns, checked_quantiles(quantiles))
+            return np.fromiter(forecasts, np.dtype((float, shape[1:])), n_rows) if n_rows > 1 else next(forecasts)[None]
         except MemoryError as error:
             raise InputError(f"{np.prod(shape):,} values do not fit in memory; ask for fewer steps or draws") from error
 
@@ -325,8 +325,8 @@ class SequenceModel(Watching, Stored):
             (time, class) probabilities for each sequence.
         """
         data, corpus = self._unlabelled(sequences, covariates)
-        found = votes.segmented(self.fitted_.network, corpus)
-        return data.framed(found, list(self.classes_)) if as_frame else found
+        chances = votes.segmented(self.fitted_.network, corpus)
+        return data.framed(chances, list(self.classes_)) if as_frame else chances
 
     def segment(
         self, sequences: SequenceData, covariates: Covariates = None, *, as_frame: bool = False, as_spans: bool = False
@@ -345,13 +345,13 @@ class SequenceModel(Watching, Stored):
         data, corpus = self._unlabelled(sequences, covariates)
         fitted = self.fitted_
         if fitted.labeller:
-            found = segments.found_in(data.data, fitted.schema, [fitted.labeller])
+            results = segments.found_in(data.data, fitted.schema, [fitted.labeller])
         else:
-            found = [
+            results = [
                 Found([(fitted.schema.classes, chances)], segments.has_data(array))
                 for chances, array in zip(votes.segmented(fitted.network, corpus), corpus.arrays)
             ]
-        return segments.segment(data, found, fitted.labeller, as_frame, as_spans)
+        return segments.segment(data, results, fitted.labeller, as_frame, as_spans)
 
     def suggest(
         self, sequences: SequenceData, n: int = 10, labels: Labels = None, covariates: Covariates = None
@@ -395,14 +395,14 @@ class SequenceModel(Watching, Stored):
         """
         data = self._read(sequences, labels, covariates)[0]
         if n_draws is None:
-            found = gap_filler(self.fitted_, data.data)(None)
-            return data.framed(found, data.data.columns) if as_frame else found
+            means = gap_filler(self.fitted_, data.data)(None)
+            return data.framed(means, data.data.columns) if as_frame else means
         if as_frame:
             raise InputError("as_frame gives the mean, so it does not go with n_draws")
         rng = sampling.generators(random_state)[0]
         fill = gap_filler(self.fitted_, data.data)
         draws = [fill(rng) for _ in range(check_count("n_draws", n_draws))]
-        return [np.stack(own) for own in zip(*draws)]
+        return [np.stack(sequence_draws) for sequence_draws in zip(*draws)]
 
     def join(self, first: Sequences | ArrayLike, second: Sequences | ArrayLike, n_frames: int) -> np.ndarray:
         """Make frames that lead from the end of one take to the start of another.
@@ -436,8 +436,8 @@ class SequenceModel(Watching, Stored):
             (time, unit) posterior means for each sequence, lowest layer first.
         """
         data, corpus = self._read(sequences, labels, covariates)
-        found = scoring.unit_means(self.fitted_.network, corpus)
-        return data.framed(found, [f"unit {unit}" for unit in range(found[0].shape[1])]) if as_frame else found
+        means = scoring.unit_means(self.fitted_.network, corpus)
+        return data.framed(means, [f"unit {unit}" for unit in range(means[0].shape[1])]) if as_frame else means
 
     def sample(
         self,
@@ -493,8 +493,8 @@ class SequenceModel(Watching, Stored):
         if loop and (count > 1 or prime is not None):
             raise InputError("a loop finds its own length and start, so it goes with neither n_chains nor prime")
         occasion = sampling.occasion_of(self.fitted_, prime, covariates, n_frames, temperature, random_state, start)
-        found = sampling.chains(self.fitted_, occasion, count, n_frames, style, ramp, steering)
-        return found[0] if n_chains is None else np.asarray(found)
+        made = sampling.chains(self.fitted_, occasion, count, n_frames, style, ramp, steering)
+        return made[0] if n_chains is None else np.asarray(made)
 
     def restyle(
         self,

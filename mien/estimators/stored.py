@@ -35,8 +35,8 @@ class Stored(BaseEstimator):
             document["feature_names_in"] = self.feature_names_in_.tolist()
         arrays = {name: getattr(self, f"{name}_") for name in self._arrays}
         for name in self._parts:
-            document[name], own = getattr(self, f"{name}_")._pack()
-            arrays |= {f"{name}.{key}": array for key, array in own.items()}
+            document[name], part_arrays = getattr(self, f"{name}_")._pack()
+            arrays |= {f"{name}.{key}": array for key, array in part_arrays.items()}
         return document, arrays
 
     @classmethod

@@ -36,10 +36,10 @@ class Watching:
         Returns:
             (time,) -log p in nats for each sequence.
         """
-        data, found = self._surprises(sequences, labels, covariates)
+        data, surprises = self._surprises(sequences, labels, covariates)
         if as_frame:
-            return surprise_tables(self.fitted_, data, found, false_alarms)
-        return [own[:, 0] for own in found]
+            return surprise_tables(self.fitted_, data, surprises, false_alarms)
+        return [columns[:, 0] for columns in surprises]
 
     def alarms(
         self,
@@ -59,8 +59,8 @@ class Watching:
             A row for each, with its id, start, end, channel and kind: "spike", "shift", "drift", "spread" or "stuck".
             Start and end are on the data's time axis, or else frames from 0. The end is left out.
         """
-        data, found = self._surprises(sequences, labels, covariates)
-        return alarm_table(self.fitted_, data, found, false_alarms)
+        data, surprises = self._surprises(sequences, labels, covariates)
+        return alarm_table(self.fitted_, data, surprises, false_alarms)
 
     def _surprises(
         self, sequences: SequenceData, labels: Labels, covariates: Covariates
@@ -73,34 +73,34 @@ def surprise_tables(fitted: Fitted, data: Given, surprises: list[np.ndarray], fa
     """From each sequence's (time, 2) surprises and blamed channels. In an episode, its channel is the one named."""
     names = np.array(data.data.columns, object)
     rows = []
-    for own, found in zip(surprises, _episodes(fitted, data, surprises, false_alarms)):
-        flagged = np.zeros(len(own), bool)
-        blamed = own[:, 1].astype(int)
-        is_named = np.zeros(len(own), bool)
-        for start, stop, channel, _ in found:
+    for columns, its_episodes in zip(surprises, _episodes(fitted, data, surprises, false_alarms)):
+        flagged = np.zeros(len(columns), bool)
+        blamed = columns[:, 1].astype(int)
+        is_named = np.zeros(len(columns), bool)
+        for start, stop, channel, _ in its_episodes:
             flagged[start:stop] = True
-            is_named[start:stop] |= own[start:stop, 1] == channel
-            blamed[start:stop] = np.where(is_named[start:stop], own[start:stop, 1], channel)
+            is_named[start:stop] |= columns[start:stop, 1] == channel
+            blamed[start:stop] = np.where(is_named[start:stop], columns[start:stop, 1], channel)
         fields = [("surprise", float), ("channel", object), ("flagged", bool)]
-        rows.append(np.rec.fromarrays([own[:, 0], names[blamed], flagged], fields))
+        rows.append(np.rec.fromarrays([columns[:, 0], names[blamed], flagged], fields))
     return data.framed(rows, ["surprise", "channel", "flagged"])
 
 
 def alarm_table(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_alarms: float) -> pd.DataFrame:
     """A row for each episode."""
-    found = _episodes(fitted, data, surprises, false_alarms)
-    rows = np.concatenate([np.c_[np.full(len(own), row), own] for row, own in enumerate(found)])
+    by_sequence = _episodes(fitted, data, surprises, false_alarms)
+    rows = np.concatenate([np.c_[np.full(len(sequence), row), sequence] for row, sequence in enumerate(by_sequence)])
     names = np.array(data.data.columns, object)
     return data.spans(rows[:, :3]).assign(kind=np.array(KINDS, object)[rows[:, 4]], channel=names[rows[:, 3]])
 
 
 def _episodes(fitted: Fitted, data: Given, surprises: list[np.ndarray], false_alarms: float) -> list[np.ndarray]:
     corpus = Corpus(data.data, fitted.schema)
-    found = []
-    for span, values, own in zip(corpus.whole(), corpus.arrays, surprises):
-        rows = values, corpus.frame_covariates(*span), own
+    by_sequence = []
+    for span, values, columns in zip(corpus.whole(), corpus.arrays, surprises):
+        rows = values, corpus.frame_covariates(*span), columns
         usual = fitted.network.tuning.usual_surprise
         _, kinds = Watcher.start(fitted.usual).after(fitted.schema, usual, rows, false_alarms)
         frames, channels = np.nonzero(kinds)
-        found.append(episodes(frames, channels, kinds[frames, channels]))
-    return found
+        by_sequence.append(episodes(frames, channels, kinds[frames, channels]))
+    return by_sequence

@@ -32,7 +32,8 @@ def sweep(pair: Pair, corpus: Corpus, measure: Measure, n_draws: int, seed: int 
     shape = pair.shape
     spans = corpus.whole()
     per_frame = (shape.order + 2) * (shape.n_units + shape.n_channels) + pair.model.emission.working_cells()
-    per_frame += bool(shape.n_cues) * shape.n_channels * CONTEXT_CELLS // n_draws
+    if shape.n_cues:
+        per_frame += shape.n_channels * CONTEXT_CELLS // n_draws
     results: list[list[np.ndarray]] = [[] for _ in spans]
     unknown = corpus.has_unknown(spans)
     for by_class in (False, True):
@@ -41,8 +42,8 @@ def sweep(pair: Pair, corpus: Corpus, measure: Measure, n_draws: int, seed: int 
         while len(rows):
             cost = n_draws * (shape.n_classes if by_class else 1) * min(CHUNK, corpus.lengths[rows[0]]) * per_frame
             group, rows = np.split(rows, [max(1, CELLS // cost)])
-            for row, found in zip(group, _sweep_group(pair, corpus, group, by_class, measure, n_draws, seed)):
-                results[row] = found
+            for row, measured in zip(group, _sweep_group(pair, corpus, group, by_class, measure, n_draws, seed)):
+                results[row] = measured
     return results
 
 
@@ -66,11 +67,11 @@ def _sweep_group(
         chunk_seed = int(np.random.default_rng([seed, start]).integers(2**62))
         hidden = pair.guide.draw(batch, shared_noise(size, pair.shape.n_units, batch.side, chunk_seed))
         before = torch.cat([before[:, :, :running], hidden], -2)[..., -order:, :]
-        found = [tensor.numpy(force=True) for tensor in measure(pair, batch, hidden, chunk_seed + 1)]
+        measured = [tensor.numpy(force=True) for tensor in measure(pair, batch, hidden, chunk_seed + 1)]
         for index, stop in enumerate(stops):
             if not start:
-                results[index] = [np.empty((*a.shape[:2], lengths[index], *a.shape[4:]), a.dtype) for a in found]
-            for out, array in zip(results[index], found):
+                results[index] = [np.empty((*a.shape[:2], lengths[index], *a.shape[4:]), a.dtype) for a in measured]
+            for out, array in zip(results[index], measured):
                 out[:, :, start:stop] = array[:, :, index, : stop - start]
     return results
 

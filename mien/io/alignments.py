@@ -75,9 +75,9 @@ def _units_a_second(segments: list[Segment], path: Path, sample_rate: int, secon
 
 def _htk_states(segments: list[Segment], lines: list[list[str]]) -> list[Segment]:
     """HTK can give a line to each state, with the phone after the first one's score."""
-    found = [HTK_STATE.fullmatch(segment.label) for segment in segments]
+    matches = [HTK_STATE.fullmatch(segment.label) for segment in segments]
     states, phone = [], None
-    for segment, match, words in zip(segments, found, lines):
+    for segment, match, words in zip(segments, matches, lines):
         phone = next((word for word in words[3:] if not re.fullmatch(r"[-+\d.e]+", word)), phone)
         if not match or not (match[2] or phone):
             return []
@@ -111,7 +111,7 @@ def _textgrid(path: Path) -> list[Segment]:
 
 def read_ctm(path: Path) -> dict[str, list[Segment]]:
     """Segments by utterance, in lower case. Kaldi's marks of position in the word are dropped."""
-    found = defaultdict(list)
+    segments = defaultdict(list)
     for place, line in numbered_lines(path):
         if not line.startswith(";;"):
             if len(words := line.split()) < 5:
@@ -119,8 +119,8 @@ def read_ctm(path: Path) -> dict[str, list[Segment]]:
                     f"{place}: expected utterance, channel, start, duration and label, found {line[:60]!r}"
                 )
             start, duration = numbers(words[2:4], 2, place)
-            found[name_key(words[0])].append(Segment(start, start + duration, re.sub(r"_[BIES]$", "", words[4])))
-    return dict(found)
+            segments[name_key(words[0])].append(Segment(start, start + duration, re.sub(r"_[BIES]$", "", words[4])))
+    return dict(segments)
 
 
 def split_into_states(segments: list[Segment]) -> list[Segment]:

@@ -36,15 +36,15 @@ def is_timit(root: Path) -> bool:
 
 def timit_files(files: list[Path], split: str) -> list[Path] | None:
     """None unless these are TIMIT's. Its SA sentences, which every speaker reads, are left out."""
-    found = [(file, match) for file in files if (match := TIMIT_PATH.search(file.absolute().as_posix().lower()))]
-    if not found:
+    matched = [(file, match) for file in files if (match := TIMIT_PATH.search(file.absolute().as_posix().lower()))]
+    if not matched:
         return None
-    if len({match[1] for _, match in found}) == 1 and split != "dev":
-        split = found[0][1][1]
+    if len({match[1] for _, match in matched}) == 1 and split != "dev":
+        split = matched[0][1][1]
     speakers = TIMIT_SPEAKERS.get(split, "").split()
     return [
         file
-        for file, match in found
+        for file, match in matched
         if match[3] != "sa" and (match[2] in speakers if speakers else match[1] == "train")
     ]
 

@@ -63,13 +63,13 @@ class Given:
         """A (time, column) result for each sequence, on the rows that the user gave."""
         if not self.tables:
             return [pd.DataFrame(array, self.index(row), list(columns)) for row, array in enumerate(arrays)]
-        found = []
+        frames_by_table = []
         parts: list[list[pd.DataFrame]] = [[] for _ in self.tables]
-        for array, own in zip(arrays, self.places):
-            parts[own.table].append(pd.DataFrame(array[own.frames], own.rows, list(columns)))
+        for array, place in zip(arrays, self.places):
+            parts[place.table].append(pd.DataFrame(array[place.frames], place.rows, list(columns)))
         for table, own_parts in zip(self.tables, parts):
-            found.append(pd.concat(own_parts).reindex(range(len(table))).set_axis(table.index))
-        return found[0] if self.is_single else found
+            frames_by_table.append(pd.concat(own_parts).reindex(range(len(table))).set_axis(table.index))
+        return frames_by_table[0] if self.is_single else frames_by_table
 
     def index(self, row: int) -> pd.Index:
         """A sequence's times, or else what counts its frames."""
@@ -92,13 +92,13 @@ class Given:
             last = given[self.places[row].rows[-1] if self.tables else -1]
             return pd.Index([last + given.freq * step for step in ahead], name=given.name)
         if isinstance(given, pd.TimedeltaIndex) and axis:
-            return pd.to_timedelta(axis.after(times[row].take(slice(-1, None)), ahead).values, "s").rename(given.name)
+            return pd.to_timedelta(axis.after(times[row].latest, ahead).values, "s").rename(given.name)
         if not axis and isinstance(index, pd.DatetimeIndex):
             times = [zoned(index)] * (row + 1)
             axis = TimeAxis.of(times[:1])._replace(zone=index.tz and str(index.tz))
         if axis:
             name = given.name if isinstance(given, pd.DatetimeIndex) else index.name
-            return axis.written(axis.after(times[row].take(slice(-1, None)), ahead)).rename(name)
+            return axis.written(axis.after(times[row].latest, ahead)).rename(name)
         if index.dtype.kind in "iuf":
             return pd.Index(index[-1] + ahead * (index[-1] - index[-2] if len(index) > 1 else 1), name=index.name)
         return pd.Index(ahead, name="step")
@@ -110,23 +110,25 @@ class Given:
         axis, times = self.clock
         if not axis or not len(spans):
             return table
-        edges = Times.joined(
-            [part for own in times for part in (own, axis.after(own.take(slice(-1, None)), np.ones(1)))]
-        )
+        edges = Times.joined([part for series in times for part in (series, axis.after(series.latest, np.ones(1)))])
         firsts = np.cumsum([0, *self.data.lengths + 1])[spans[:, 0]]
         ends = {name: axis.written(edges.take(firsts + table[name].to_numpy())) for name in ("start", "end")}
         return table.assign(**ends)
 
-    def forecasts(self, draws: Iterable[np.ndarray], columns: Sequence[object], quantiles: dict[str, float]) -> Tables:
-        """Each sequence's (draw, step, channel) values as a mean and quantiles, under (statistic, channel)."""
+    def summarised(
+        self, row: int, draws: np.ndarray, columns: Sequence[object], quantiles: dict[str, float]
+    ) -> pd.DataFrame:
+        """The (draw, step, channel) values after a sequence as a mean and quantiles, under (statistic, channel)."""
         names = pd.MultiIndex.from_product([["mean", *quantiles], list(columns)])
-        found = [
-            pd.DataFrame(np.hstack([*statistics(own, quantiles).values()]), self.index_after(row, own.shape[1]), names)
-            for row, own in enumerate(draws)
-        ]
+        index = self.index_after(row, draws.shape[1])
+        return pd.DataFrame(np.hstack([*statistics(draws, quantiles).values()]), index, names)
+
+    def forecasts(self, draws: Iterable[np.ndarray], columns: Sequence[object], quantiles: dict[str, float]) -> Tables:
+        """The same for all sequences."""
+        tables = [self.summarised(row, values, columns, quantiles) for row, values in enumerate(draws)]
         if not self.is_single:
-            return found
-        return found[0] if len(found) == 1 else pd.concat(found, keys=self.data.ids, names=["id"])
+            return tables
+        return tables[0] if len(tables) == 1 else pd.concat(tables, keys=self.data.ids, names=["id"])
 
 
 def checked_quantiles(quantiles: Sequence[float]) -> dict[str, float]:
@@ -140,8 +142,8 @@ def checked_quantiles(quantiles: Sequence[float]) -> dict[str, float]:
 def statistics(draws: np.ndarray, quantiles: dict[str, float]) -> dict[str, np.ndarray]:
     """The mean and the named quantiles of (draw, step, channel) values."""
     parts = np.array_split(draws, min(draws.shape[1], 1 + draws.size // CELLS_AT_ONCE), 1)
-    found = np.concatenate([np.quantile(part, list(quantiles.values()), axis=0) for part in parts], 1)
-    return {"mean": draws.mean(0)} | dict(zip(quantiles, found))
+    levels = np.concatenate([np.quantile(part, list(quantiles.values()), axis=0) for part in parts], 1)
+    return {"mean": draws.mean(0)} | dict(zip(quantiles, levels))
 
 
 def given(sequences: SequenceData, labels: Labels, covariates: Covariates, like: Layout | None) -> Given:
@@ -168,12 +170,12 @@ def given(sequences: SequenceData, labels: Labels, covariates: Covariates, like:
         data, places = _plain(tables, columns)
     if not is_plain or (all(map(_has_dates, tables)) and (not like or like.kind in ("array", "table"))):
         read_as = like if columns else None
-        own = tables
+        to_read = tables
         if is_plain:
             # Every column is a channel, and only the index is read as a table's is.
-            own = [pd.DataFrame(array, table.index, data.columns) for array, table in zip(data, tables)]
+            to_read = [pd.DataFrame(array, table.index, data.columns) for array, table in zip(data, tables)]
             read_as = like if like and like.details.get("clock") else Layout(columns=tuple(data.columns))
-        data, read = read_tables(own, Options(covariates=named), read_as)
+        data, read = read_tables(to_read, Options(covariates=named), read_as)
         covariates = None if named else covariates
         for note in data.notes:
             if not (note.endswith("as the time") and isinstance(tables[0].index, pd.DatetimeIndex | pd.PeriodIndex)):
@@ -232,7 +234,7 @@ def _by_sequence(entries: Labels | Covariates, n_rows: int, places: Sequence[Row
     if entries is None or isinstance(entries, str) or len(entries) != n_rows or n_rows == len(places):
         return entries
     values = np.asarray(entries)
-    return [values[own.latest] for own in places]
+    return [values[place.latest] for place in places]
 
 
 def _by_frame(entries: Any, places: Sequence[Rows]) -> Any:
@@ -240,6 +242,6 @@ def _by_frame(entries: Any, places: Sequence[Rows]) -> Any:
     if entries is None or isinstance(entries, str | dict) or len(entries) != len(places):
         return entries
     return [
-        np.asarray(entry)[own.latest] if np.shape(entry)[:1] == own.rows.shape else entry
-        for entry, own in zip(entries, places)
+        np.asarray(entry)[place.latest] if np.shape(entry)[:1] == place.rows.shape else entry
+        for entry, place in zip(entries, places)
     ]

@@ -119,18 +119,18 @@ def reading(path: object, *failures: type[BaseException]) -> Iterator[None]:
 
 
 def existing(path: PathLike) -> Path:
-    found = Path(path).expanduser()
-    if not found.exists():
-        raise InputError(f"{found} does not exist")
-    return found
+    expanded = Path(path).expanduser()
+    if not expanded.exists():
+        raise InputError(f"{expanded} does not exist")
+    return expanded
 
 
 def files_in(path: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     """The file itself, or a folder's files at any depth in natural order, without hidden ones."""
     if not path.is_dir():
         return [path] if suffixes is None or path.suffix.lower() in suffixes else []
-    found = (file for file in path.rglob("*") if suffixes is None or file.suffix.lower() in suffixes)
-    shown = (file for file in found if file.is_file() and not _is_hidden(file.relative_to(path)))
+    candidates = (file for file in path.rglob("*") if suffixes is None or file.suffix.lower() in suffixes)
+    shown = (file for file in candidates if file.is_file() and not _is_hidden(file.relative_to(path)))
     return sorted(shown, key=natural_order)
 
 

@@ -72,26 +72,26 @@ def read_images(
     notes: list[str] = []
     if pictures := _without_closed_heic(root, files_in(root, SUFFIXES), notes):
         ids = [name_in(root, file) for file in pictures]
-        found = labels_for(root, ids, labels, notes) if labelled else [None] * len(ids)
+        known = labels_for(root, ids, labels, notes) if labelled else [None] * len(ids)
         others = [file for file in files_in(root) if not is_label_file(file) and not (labels and file.samefile(labels))]
         notes += left_out(root, others, files_in(root, SUFFIXES), "pictures")
-        return Images(_pictures(pictures, shape, notes), found, ids, tuple(notes))
+        return Images(_pictures(pictures, shape, notes), known, ids, tuple(notes))
     if notes:
         raise InputError(f"{root}: {notes[0]}")
     if root.suffix.lower() in (".npz", ".npy"):
-        images, found = _arrays(root)
+        images, known = _arrays(root)
     elif binaries := [f for f in files_in(root, [".bin"]) if f == root or f.name.lower().startswith(TRAINING_BINARIES)]:
         if len(binaries) > 1 and binaries[-1].name.lower().startswith("unlabeled"):
             notes.append(f"also read {binaries[-1].name}, for the dictionary; name {binaries[0].name} to leave it out")
         parts = [(_stl if file.stem.lower().endswith("_x") else _cifar)(file, shape) for file in binaries]
         images = np.concatenate([part[0] for part in parts])
-        found = [label for part in parts for label in part[1]]
+        known = [label for part in parts for label in part[1]]
     else:
         raise InputError(
             f"{root} holds no images: expected {' '.join(SUFFIXES)}, .npz, .npy or CIFAR-10 or STL-10 .bin files"
         )
     ids = list(map(str, range(len(images))))
-    image_labels = labels_for(root, ids, labels, notes) if labels else found
+    image_labels = labels_for(root, ids, labels, notes) if labels else known
     return Images(resized(images, shape) if shape else images, image_labels, ids, tuple(notes))
 
 

@@ -38,10 +38,10 @@ def labels_for(
         return [None] * len(names)
     tops = [name.partition("/")[0] for name in names]
     folders = [top if (root / top).is_dir() and name_key(top) not in UNLABELLED else None for top in tops]
-    found = set(filter(None, folders))
-    if len(found) > 1 and set(SPLITS).issuperset(map(name_key, found)):
-        raise InputError(f"{root} holds the splits {', '.join(sorted(found))}; name one of those folders")
-    return folders if len(found) > 1 else [None] * len(names)
+    named = set(filter(None, folders))
+    if len(named) > 1 and set(SPLITS).issuperset(map(name_key, named)):
+        raise InputError(f"{root} holds the splits {', '.join(sorted(named))}; name one of those folders")
+    return folders if len(named) > 1 else [None] * len(names)
 
 
 def file_keys(name: str) -> list[str]:
@@ -69,14 +69,14 @@ def _from_table(path: Path, names: list[str], columns: tuple[str, ...], notes: l
     table = grid.cells[[file, *chosen]]
     if grid.heading.lines and name_key(file) not in FILE_COLUMNS and file_keys(file)[0] in known:
         table = pd.concat([pd.DataFrame([list(table)], [1], list(table)), table])
-    found: list[str | None] = [None] * len(names)
+    labels: list[str | None] = [None] * len(names)
     for row, name, value in zip(table.index, cells.text(table[file]), cells.joined_labels(table[chosen], grid.source)):
         keys = file_keys(name)
         matches = known.get(keys[0]) or known.get(keys[2], [])
-        if len(matches) > 1 or (matches and value and found[matches[0]] not in (None, value)):
+        if len(matches) > 1 or (matches and value and labels[matches[0]] not in (None, value)):
             raise InputError(f"{grid.place(row)}: {name!r} fits several files, or already has another label")
         if matches:
-            found[matches[0]] = value or found[matches[0]]
+            labels[matches[0]] = value or labels[matches[0]]
         elif value:
             raise InputError(f"{grid.place(row)} names {name!r}, which is not among the data")
-    return found
+    return labels

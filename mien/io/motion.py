@@ -25,13 +25,13 @@ CHARACTERS = (".glb", ".gltf", ".vrm")
 
 def read_clip(path: Path, name: str | None = None) -> Clip:
     """One take. `name` picks a character's clip."""
-    found = reader_of(path)
-    if not found or found.kind != MOTION:
+    kind = reader_of(path)
+    if not kind or kind.kind != MOTION:
         raise InputError(f"{path}: a single take is read from one of {' '.join(readable(MOTION))}")
-    if found.name != "character":
+    if kind.name != "character":
         if name is not None:
             raise InputError(f"{option('clip')} does not apply to {path}, which is one take")
-        return found.module.read(path)
+        return kind.module.read(path)
     clips = (clip for *_, clip in _clips_in({"": path}, () if name is None else (name,), FRAME_RATE))
     if len(first := list(islice(clips, 2))) != 1:
         raise InputError(f"{path} has {'several clips' if first else 'no clip'}, and one take is needed; see --clip")
@@ -50,11 +50,12 @@ def _clips_in(
             continue
         character = Character(path)
         known += character.names
-        for own in (own for own in dict.fromkeys(character.names) if not keys or keys & _keys_of(own)):
+        for clip_name in (one for one in dict.fromkeys(character.names) if not keys or keys & _keys_of(one)):
             # In a folder with a clip in each file, labels come from the folder as they do for BVH.
             is_alone = len(character.names) == 1 and len(files) > 1
-            yield name if is_alone else f"{name}/{own}", path, None if is_alone else own, character.clip(own, rate)
-    if lacking := [own for own in wanted if not any(name_key(own) in _keys_of(name) for name in known)]:
+            full_name = name if is_alone else f"{name}/{clip_name}"
+            yield full_name, path, None if is_alone else clip_name, character.clip(clip_name, rate)
+    if lacking := [asked for asked in wanted if not any(name_key(asked) in _keys_of(name) for name in known)]:
         raise InputError(f"there is no clip {lacking[0]!r}; the clips are {listed(known, 100) or 'none'}")
 
 
@@ -64,14 +65,14 @@ def _keys_of(name: str) -> set[str]:
 
 
 def write_clip(path: PathLike, clip: Clip, unit: float | None = None) -> None:
-    found = format_of(Path(path))
-    if not found or found.kind != MOTION or not found.writes:
+    kind = format_of(Path(path))
+    if not kind or kind.kind != MOTION or not kind.writes:
         raise InputError(f"{path}: motion is written as one of {' '.join(writable(MOTION))}")
     if Path(path).suffix.lower() == ".vrm":
         raise InputError(f"{path}: a .vrm is written as a copy of an avatar, so give one as {option('onto')}")
-    if unit is not None and (found.name != "gltf" or not 0 < unit < np.inf):
+    if unit is not None and (kind.name != "gltf" or not 0 < unit < np.inf):
         raise InputError(f"{option('unit')} is a number of metres above 0, and applies only to .glb")
-    found.module.write(path, replace(clip, metres=unit))
+    kind.module.write(path, replace(clip, metres=unit))
 
 
 def content(sequences: Sequences) -> Clip:
@@ -131,9 +132,9 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
 
 
 def check_same(skeleton: Skeleton, path: Path, expected: Skeleton, source: str) -> None:
-    for found, wanted in zip_longest(_outline(skeleton), _outline(expected), fillvalue="no further joint"):
-        if found != wanted:
-            raise InputError(f"{path} has a different skeleton from {source}: {found}, in place of {wanted}")
+    for ours, wanted in zip_longest(_outline(skeleton), _outline(expected), fillvalue="no further joint"):
+        if ours != wanted:
+            raise InputError(f"{path} has a different skeleton from {source}: {ours}, in place of {wanted}")
 
 
 def is_same_figure(skeleton: Skeleton, other: Skeleton) -> bool:

@@ -142,8 +142,8 @@ def _read(
         _check_options(options, [formats.named("parquet")], "a DataFrame")
         if labels is not None and with_labels:
             raise InputError(f"for a DataFrame, labels must be a file of spans; or give {option('label')}")
-        found, table = read_tables([path], options, like)
-        return Source(as_sequences(found), table)
+        sequences, table = read_tables([path], options, like)
+        return Source(as_sequences(sequences), table)
     root = existing(path)
     kind, files, used = find_files(root, labels)
     table = None
@@ -151,18 +151,18 @@ def _read(
     columns = options.label if label_table(root, labels) and kind != TABLE else ()
     _check_options(replace(options, label=()) if columns else options, used, f"{root}, which holds {kind.name} data")
     if kind == TABLE:
-        found, table = read_tables(files, options, like)
+        sequences, table = read_tables(files, options, like)
     else:
-        found = kind.module.combine(files, options, like)
+        sequences = kind.module.combine(files, options, like)
     if labels and kind == TEXTS:
         raise InputError(f"{root} is read as one sequence of word counts, so it takes no labels")
-    notes = list(found.notes)
-    if with_labels and kind != TEXTS and (labels or all(entry is None for entry in found.labels)):
-        found = replace(found, labels=labels_for(root, found.ids, labels, notes, columns))
+    notes = list(sequences.notes)
+    if with_labels and kind != TEXTS and (labels or all(entry is None for entry in sequences.labels)):
+        sequences = replace(sequences, labels=labels_for(root, sequences.ids, labels, notes, columns))
     others = [file for file in _data_files(root, labels) if file.suffix.lower() not in kind.companions]
     notes += left_out(root, others, files.values(), f"{kind.name} data")
     try:
-        return Source(as_sequences(replace(found, notes=tuple(dict.fromkeys(notes)))), table)
+        return Source(as_sequences(replace(sequences, notes=tuple(dict.fromkeys(notes)))), table)
     except InputError as error:
         raise InputError(f"{root}: {error}") from error
 
@@ -193,8 +193,8 @@ def find_files(root: Path, labels: PathLike | None = None) -> tuple[Kind, dict[s
     files = _data_files(root, labels)
     texts = [file for file in files if file.suffix.lower() in formats.readable(TEXTS)] if root.is_dir() else []
     prose = set(texts) if texts and _is_prose(texts[0]) else set()
-    found = {file: formats.named("texts") if file in prose else formats.reader_of(file) for file in files}
-    known = {file: entry for file, entry in found.items() if entry}
+    kinds = {file: formats.named("texts") if file in prose else formats.reader_of(file) for file in files}
+    known = {file: entry for file, entry in kinds.items() if entry}
     known = {file: entry for file, entry in known.items() if not entry.yields} or known
     if not known:
         raise InputError(f"{root} holds no data that can be read as sequences: {' '.join(formats.readable())}")

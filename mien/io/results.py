@@ -20,11 +20,11 @@ RESULTS = (
 
 def first_row(path: Path) -> list[str]:
     """The keys of the names with which a table starts, as our writers put them. Empty if there are none."""
-    found = format_of(path)
-    if not found or path.suffix.lower() not in writable(TABLE):
+    kind = format_of(path)
+    if not kind or path.suffix.lower() not in writable(TABLE):
         return []
     try:
-        return list(map(column_key, found.module.first_row(path)))
+        return list(map(column_key, kind.module.first_row(path)))
     except InputError:
         return []
 

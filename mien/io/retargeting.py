@@ -61,12 +61,12 @@ def retarget(
 def read_take(path: Path, clip: str | None, up: str | None) -> Clip:
     """A whole take, without its calibration pose. The arguments are those of `retarget`."""
     up_axis = Options.of(up=up).up_axis
-    found = motion.read_clip(path, clip)
-    if found.gaps is not None:
+    take = motion.read_clip(path, clip)
+    if take.gaps is not None:
         raise InputError(f"{path} has gaps; fill them with impute first")
-    if path.suffix.lower() not in motion.CHARACTERS and starts_with_t_pose(found):
-        found = found[1:]
-    return replace(found, up=up_axis or found.up)
+    if path.suffix.lower() not in motion.CHARACTERS and starts_with_t_pose(take):
+        take = take[1:]
+    return replace(take, up=up_axis or take.up)
 
 
 @dataclass(frozen=True)
@@ -175,10 +175,10 @@ class Destination:
     def _table(self, clip: Clip, name: str) -> Match:
         """The user's match, with -1 for a joint that is to stay at rest."""
 
-        def joint_of(own: Clip, called: object, joint: str, place: str) -> int:
-            names = [name_key(other.name) for other in own.skeleton]
+        def joint_of(wanted_name: Clip, called: object, joint: str, place: str) -> int:
+            names = [name_key(other.name) for other in wanted_name.skeleton]
             if not joint or name_key(joint) not in names:
-                known = listed([other.name for other in own.skeleton if other.name], 80)
+                known = listed([other.name for other in wanted_name.skeleton if other.name], 80)
                 raise InputError(f"{place}: {called} has no joint {joint!r}; it has {known}")
             return names.index(name_key(joint))
 

@@ -66,7 +66,9 @@ def read_speech(
     files = files_in(root, readable(AUDIO))
     timit = corpora.timit_files(files, split)
     if root.is_dir():
-        files = next(found for found in (timit, corpora.wsj_files(root, files, split), files) if found is not None)
+        files = next(
+            listing for listing in (timit, corpora.wsj_files(root, files, split), files) if listing is not None
+        )
     if not files:
         raise InputError(f"{root} holds no audio ({' '.join(readable(AUDIO))}), or none of the {split} split")
     if not fold and timit is None:
@@ -75,8 +77,8 @@ def read_speech(
     ids = [name_in(root, file) for file in files]
     speakers = [str(file.parent) for file in files]
     sources = _alignments(files, root, given) if labelled else None
-    found = labels_for(root, ids, given, notes) if labelled and sources is None else [None] * len(files)
-    speech = Speech([], list(found), speakers, ids, tuple(notes))
+    names = labels_for(root, ids, given, notes) if labelled and sources is None else [None] * len(files)
+    speech = Speech([], list(names), speakers, ids, tuple(notes))
     phones = corpora.folded if timit is not None and fold else list
     for index, file in enumerate(files):
         frames, rate = audio.read_frames(file)
@@ -109,18 +111,18 @@ def _alignments(
     stems = [name_key(file.stem) for file in files]
     # Speakers may share file names, and then a name alone must not decide.
     unique = len(set(stems)) == len(stems)
-    found = [
+    matched = [
         known.get(f"{name_key(f.parent.name)}/{stem}") or (known.get(stem) if unique else None)
         for f, stem in zip(files, stems)
     ]
-    if not any(found) and not given:
+    if not any(matched) and not given:
         return None
-    if None in found:
+    if None in matched:
         raise InputError(
-            f"{files[found.index(None)]} has no alignment in {where}; "
+            f"{files[matched.index(None)]} has no alignment in {where}; "
             f"expected {' '.join(timed.SUFFIXES)} or a .ctm entry"
         )
-    return [entry for entry in found if entry]
+    return [entry for entry in matched if entry]
 
 
 def flat_labels(speech: Speech, per_frame: bool) -> list[Any]:

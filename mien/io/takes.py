@@ -90,9 +90,9 @@ class Take:
         rate = self.clip.frame_rate
         if (route := known_route(frames)) and other.clip.gaps is None:
             # The other take keeps the detail that the model's rate would lose.
-            own = np.asarray(to_features(self.rig, other.clip.resampled(rate)))
-            own = placed(own, travelled(*moves(self.rig, own), *route.take(n_made)))
-            clip = _end_to_end(clip[: round((n_made + 1) * rate / self.rate) - 1], to_clip(self.rig, own, rate))
+            second = np.asarray(to_features(self.rig, other.clip.resampled(rate)))
+            second = placed(second, travelled(*moves(self.rig, second), *route.take(n_made)))
+            clip = _end_to_end(clip[: round((n_made + 1) * rate / self.rate) - 1], to_clip(self.rig, second, rate))
         return _end_to_end(self.whole, clip)
 
     def _whole(self, clip: Clip) -> Clip:

@@ -53,7 +53,7 @@ def write_sequence(
 
 def write_all(path: PathLike, sequences: Sequences) -> None:
     """Sequences in one file that `read_sequences` reads. Only tables and arrays hold more than one."""
-    found = formats.format_of(Path(path))
-    if not found or Path(path).suffix.lower() not in found.writes:
+    kind = formats.format_of(Path(path))
+    if not kind or Path(path).suffix.lower() not in kind.writes:
         raise InputError(f"{path}: a sequence is written as one of {' '.join(formats.writable())}")
-    found.module.write(path, found.kind.module.content(sequences))
+    kind.module.write(path, kind.kind.module.content(sequences))

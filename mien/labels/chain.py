@@ -41,9 +41,9 @@ class LabelChain(NamedTuple):
         cells = self.calibrated(self.smoothed(logits, in_cells(labels, length))[0])
         middles = (np.arange(len(cells)) + 0.5) * length - 0.5
         times = np.arange(len(labels))
-        found = np.stack([np.interp(times, middles, own) for own in cells.T], 1)
-        found[labels >= 0] = np.eye(len(self.phases))[labels[labels >= 0]]
-        return found
+        by_frame = np.stack([np.interp(times, middles, column) for column in cells.T], 1)
+        by_frame[labels >= 0] = np.eye(len(self.phases))[labels[labels >= 0]]
+        return by_frame
 
 
 def in_cells(labels: np.ndarray, length: int) -> np.ndarray:

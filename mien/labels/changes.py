@@ -66,13 +66,13 @@ class Blocks(NamedTuple):
             labels[labels == names[joined]] = names[kept]
         labels = np.unique(labels, return_inverse=True)[1]
         ends = np.cumsum([-(-size // self.length) for size in self.sizes])[:-1]
-        return [own.repeat(self.length)[:size] for own, size in zip(np.split(labels, ends), self.sizes)]
+        return [part.repeat(self.length)[:size] for part, size in zip(np.split(labels, ends), self.sizes)]
 
-    def score(self, found: list[np.ndarray]) -> float:
+    def score(self, regimes: list[np.ndarray]) -> float:
         """What any (time,) labels of the pieces explain, less the cost of their regimes."""
-        labels = np.concatenate([in_cells(own, self.length) for own in found])
+        labels = np.concatenate([in_cells(labels, self.length) for labels in regimes])
         members = [self.rows[labels == name] for name in np.unique(labels)]
-        gain = sum((own.sum(0) ** 2).sum() / len(own) for own in members)
+        gain = sum((member.sum(0) ** 2).sum() / len(member) for member in members)
         return float(gain - self.cost * len(members))
 
 
@@ -93,8 +93,8 @@ def best_splits(rows: np.ndarray, most: int, shortest: int) -> tuple[np.ndarray,
         best = totals.max(0)
         starts.append(totals.argmax(0))
         edges = [len(rows)]
-        for own in reversed(starts):
-            edges.append(own[edges[-1]])
+        for first in reversed(starts):
+            edges.append(first[edges[-1]])
         gains.append(best[-1])
         splits.append(np.arange(len(starts)).repeat(np.diff(edges[::-1])))
     return np.array(gains), splits

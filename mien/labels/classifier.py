@@ -67,15 +67,15 @@ class BoutClassifier(Learned):
     def take(self, head: Head, phases: np.ndarray) -> None:
         """From arrays."""
         self.hold(hidden=head.hidden, readout=head.readout, phases=phases)
-        self.weight, self.bias = (nn.Parameter(self.bias.new_tensor(own)) for own in (head.weight, head.bias))
+        self.weight, self.bias = (nn.Parameter(self.bias.new_tensor(array)) for array in (head.weight, head.bias))
 
     def forward(self, batch: Batch) -> Tensor:
         """(sequence, time, class) logits, before the chain over labels smooths them."""
-        found = self.bias.new_zeros(*batch.mask.shape, len(self.bias))
+        logits = self.bias.new_zeros(*batch.mask.shape, len(self.bias))
         for row, values in enumerate(values_of(batch)):
-            found[row, : len(values)] = self.of_cells(values).repeat_interleave(self.length, 0)[: len(values)]
-        by_class = found.split(self.array("phases").tolist(), -1)[: self.n_classes]
-        return torch.stack([own.logsumexp(-1) for own in by_class], -1)
+            logits[row, : len(values)] = self.of_cells(values).repeat_interleave(self.length, 0)[: len(values)]
+        by_class = logits.split(self.array("phases").tolist(), -1)[: self.n_classes]
+        return torch.stack([weights.logsumexp(-1) for weights in by_class], -1)
 
     @property
     def head(self) -> Head:
@@ -111,8 +111,8 @@ class BoutClassifier(Learned):
         """(cell, feature): the pooled codes, and then the statistics."""
         axes = self.array("axes")
         coded = self.codes(signals)
-        found = statistics(signals @ axes if len(axes) else signals, self.length, self._pools)
-        return np.hstack([*pooled_codes(coded, self._pools), *found], dtype=np.float32)
+        features = statistics(signals @ axes if len(axes) else signals, self.length, self._pools)
+        return np.hstack([*pooled_codes(coded, self._pools), *features], dtype=np.float32)
 
     def codes(self, signals: np.ndarray) -> np.ndarray:
         """(cell, code)."""

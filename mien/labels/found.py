@@ -22,27 +22,28 @@ class Found(NamedTuple):
     def labels(self) -> np.ndarray:
         """(time,) with None where there is no data. Behaviours that overlap are joined by a plus."""
         classes, chances = self.tracks[0]
-        found = np.array(classes, object)[chances.argmax(1)]
+        names = np.array(classes, object)[chances.argmax(1)]
         is_other = chances.argmax(1) == place_of_other(classes)
         for classes, chances in self.tracks[1:]:
-            own = np.array(list(map(str, classes)), object)[chances.argmax(1)]
+            best_labels = np.array(list(map(str, classes)), object)[chances.argmax(1)]
             is_on = _is_on(classes, chances)
-            found = np.where(is_on, np.where(is_other, own, found.astype(str).astype(object) + JOIN + own), found)
+            joined = names.astype(str).astype(object) + JOIN + best_labels
+            names = np.where(is_on, np.where(is_other, best_labels, joined), names)
             is_other &= ~is_on
         if self.has_data.all() and len({type(label) for label in self.tracks[0][0]}) == 1:
-            return np.array(found.tolist())
-        found[~self.has_data] = None
-        return found
+            return np.array(names.tolist())
+        names[~self.has_data] = None
+        return names
 
     def chances(self, wanted: list[Label]) -> np.ndarray:
         """(time, wanted). "other" is the chance of no behaviour on any track. Without data, all are even."""
-        found = np.ones((len(self.has_data), len(wanted)))
+        shares = np.ones((len(self.has_data), len(wanted)))
         for classes, chances in self.tracks:
             other = place_of_other(classes)
-            places = [place_of_other(wanted) if at == other else wanted.index(own) for at, own in enumerate(classes)]
-            found[:, np.array(places)] *= chances
-        found[~self.has_data] = 1 / len(wanted)
-        return found
+            places = [place_of_other(wanted) if at == other else wanted.index(name) for at, name in enumerate(classes)]
+            shares[:, np.array(places)] *= chances
+        shares[~self.has_data] = 1 / len(wanted)
+        return shares
 
     def bouts(self, longest_gap: int) -> pd.DataFrame:
         """Start, end, label and mean chance of each run of a label. A run goes on over a short gap in the data."""

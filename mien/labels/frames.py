@@ -61,7 +61,7 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
     counts = marks.successions()
 
     def marked_cells(marks: Marks) -> np.ndarray:
-        return np.concatenate([marks.at(row, own) for row, own in zip(spans[:, 0], times)]).T
+        return np.concatenate([marks.at(row, places) for row, places in zip(spans[:, 0], times)]).T
 
     def chain_of(marks: Marks, counts: np.ndarray) -> LabelChain:
         return LabelChain(marks.transitions(leaving, counts), np.array(1.0), marks.phases)
@@ -77,10 +77,10 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
     has_layer = not is_plain and len(marks.runs) >= BOUTS_FOR_A_LAYER * len(corpus.schema.classes)
     head = lesson.head(rng if has_layer else None)
     classifier.take(head, marks.phases)
-    logits = [head(own) for own in row_pieces]
+    logits = [head(piece) for piece in row_pieces]
     chain = chain_of(marks, counts)
     for _ in range(N_ROUNDS):
-        chain = chain_of(marks, counts + np.sum([chain.smoothed(own)[1] for own in logits], 0))
+        chain = chain_of(marks, counts + np.sum([chain.smoothed(part)[1] for part in logits], 0))
     # Guessed bouts were learned from all marks, so they would flatter one that is left out.
     is_other = np.arange(len(classes)).repeat(marks.phases)[lesson.states] == other
     sharpness = _sharpness(chain, marks, lesson.of((lesson.bouts >= 0) | is_other), row_pieces, bouts)
@@ -135,24 +135,25 @@ def _sample(corpus: Corpus, length: int) -> Spans:
 def _sharpness(chain: LabelChain, marks: Marks, lesson: Lesson, pieces: list[np.ndarray], bouts: np.ndarray) -> float:
     """From pieces of (cell, feature) rows and the cells' `bouts`. Those are left out whole, as their cells agree."""
     folds = np.full(len(marks.runs) + 1, -1)
-    found = []
+    choices = []
     truth = []
     for label in range(len(marks.phases)):
-        own = np.intersect1d(np.flatnonzero(marks.labels == label), bouts)
-        folds[own] = np.arange(len(own)) % N_FOLDS if len(own) > 1 else -1
+        class_bouts = np.intersect1d(np.flatnonzero(marks.labels == label), bouts)
+        folds[class_bouts] = np.arange(len(class_bouts)) % N_FOLDS if len(class_bouts) > 1 else -1
     step = 1 + min(len(lesson.rows), MOST_TAUGHT) // FOLD_CELLS
     for fold in np.unique(folds[folds >= 0]):
         other = lesson.of(folds[lesson.bouts] != fold).head(None, step)
-        found.append(np.concatenate([chain.smoothed(other(rows))[0] for rows in pieces])[folds[bouts] == fold])
+        choices.append(np.concatenate([chain.smoothed(other(rows))[0] for rows in pieces])[folds[bouts] == fold])
         truth.append(marks.labels[bouts[folds[bouts] == fold]])
-    if not found:
+    if not choices:
         return USUAL_SHARPNESS
-    chances = np.concatenate(found)
+    chances = np.concatenate(choices)
     right = np.concatenate(truth)
     n_bouts = (folds >= 0).sum()
 
     def loss(sharpness: float) -> float:
-        own = chain._replace(sharpness=np.array(sharpness)).calibrated(chances)[np.arange(len(right)), right]
-        return -n_bouts * np.log(own).mean() + 2 * np.log(sharpness / USUAL_SHARPNESS) ** 2
+        calibrated = chain._replace(sharpness=np.array(sharpness)).calibrated(chances)
+        chance_of_truth = calibrated[np.arange(len(right)), right]
+        return -n_bouts * np.log(chance_of_truth).mean() + 2 * np.log(sharpness / USUAL_SHARPNESS) ** 2
 
     return float(minimize_scalar(loss, bounds=(0.05, 2), method="bounded").x)

@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
     def head(self, rng: np.random.Generator | None, step: int = 1) -> Head:
         """Logits of the states from a softmax, and given `rng` from a layer beside it. One cell stands for `step`."""
         members = [np.flatnonzero(self.states == state) for state in np.unique(self.states)]
-        taught = np.concatenate([own[:: 1 + len(own) * len(members) // MOST_TAUGHT][::step] for own in members])
+        taught = np.concatenate([rows[:: 1 + len(rows) * len(members) // MOST_TAUGHT][::step] for rows in members])
         rows = self.rows[taught]
         states = self.states[taught]
         owners = np.arange(len(self.phases)).repeat(self.phases)

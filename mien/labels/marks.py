@@ -75,10 +75,10 @@ class Marks(NamedTuple):
 
     def at(self, row: int, times: np.ndarray) -> np.ndarray:
         """(time, 2): the bout and the state at these frames of a sequence, or -1 where it is not marked."""
-        own = np.flatnonzero(self.runs[:, 0] == row)
-        if not len(own):
+        runs_of_row = np.flatnonzero(self.runs[:, 0] == row)
+        if not len(runs_of_row):
             return np.full((len(times), 2), -1)
-        bouts = own[(np.searchsorted(self.runs[own, 1], times, "right") - 1).clip(0)]
+        bouts = runs_of_row[(np.searchsorted(self.runs[runs_of_row, 1], times, "right") - 1).clip(0)]
         _, starts, stops = self.runs[bouts].T
         labels = self.labels[bouts]
         firsts = self.phases.cumsum() - self.phases

@@ -40,10 +40,11 @@ class Recurring(NamedTuple):
         shuffled = np.split(_with_random_phases(np.concatenate(pieces), rng), np.cumsum(sizes)[:-1])
         best, best_share = None, 0.0
         for window in (window for window in WINDOWS if CELLS * window <= np.median(sizes)):
-            own, plain = (cls(_rows(part, window // CELLS), window // CELLS, sizes) for part in (pieces, shuffled))
-            share = own.clusters(count or USUAL_COUNT)[1]
+            cell = window // CELLS
+            by_statistics, plain = (cls(_rows(part, cell), cell, sizes) for part in (pieces, shuffled))
+            share = by_statistics.clusters(count or USUAL_COUNT)[1]
             if share > best_share - AS_CLEAR and share - plain.clusters(count or USUAL_COUNT)[1] > LEAST_GAP:
-                best = own
+                best = by_statistics
                 best_share = max(share, best_share)
         return best
 
@@ -67,10 +68,10 @@ class Recurring(NamedTuple):
         paths = [likeliest_path(-(means.transform(rows)[:, order].astype(float) ** 2), cost) for rows in self.rows]
         return [path.repeat(self.length)[:size] for path, size in zip(paths, self.sizes)]
 
-    def explained(self, found: list[np.ndarray]) -> float:
+    def explained(self, regimes: list[np.ndarray]) -> float:
         """The share of the variance that any (time,) regimes of the pieces explain."""
         rows = np.concatenate(self.rows)
-        labels = np.concatenate([own[:: self.length] for own in found])
+        labels = np.concatenate([labels[:: self.length] for labels in regimes])
         groups = [rows[labels == label] for label in np.unique(labels)]
         return float(sum((group.sum(0) ** 2).sum() / len(group) for group in groups) / (rows**2).sum())
 
@@ -83,7 +84,7 @@ def _rows(pieces: list[np.ndarray], length: int) -> list[np.ndarray]:
     joined = np.concatenate(rows)
     centre = joined.mean(0)
     spread = joined.std(0) + 1e-9
-    return [(own - centre) / spread for own in rows]
+    return [(part - centre) / spread for part in rows]
 
 
 def _with_random_phases(piece: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -63,9 +63,9 @@ def count_regimes(corpus: Corpus) -> int:
         raise InputError('n_regimes="auto" is for data without labels; beside labels, give the number of new regimes')
     if corpus.lengths.sum() < FEWEST_COUNTED:
         raise InputError('n_regimes="auto" needs a few hundred frames; give a number')
-    count, found = _count_by_dynamics(corpus)
+    count, regimes = _count_by_dynamics(corpus)
     recurring = _recurring(corpus, None)
-    if recurring and _is_better(corpus, recurring, recurring.regimes(recurring.best_count()), found):
+    if recurring and _is_better(corpus, recurring, recurring.regimes(recurring.best_count()), regimes):
         return recurring.best_count()
     return count
 
@@ -83,17 +83,17 @@ def _count_by_dynamics(corpus: Corpus) -> tuple[int, list[np.ndarray]]:
     for count in range(2, MOST_TRIED + 1):
         if count > n_best + PATIENCE:
             break
-        found = find_regimes(pieces, given, 0, count, rng)
-        if _switch_often(pieces, found) if blocks else swings_a_stay(pieces, found) >= LEAST_SWINGS:
-            gain = evidence_gain(pieces, found)
-            if gain > (1 + LEAST_SHARE * max(1, _count(found) - n_best)) * best_gain:
-                best = found
+        switching = find_regimes(pieces, given, 0, count, rng)
+        if _switch_often(pieces, switching) if blocks else swings_a_stay(pieces, switching) >= LEAST_SWINGS:
+            gain = evidence_gain(pieces, switching)
+            if gain > (1 + LEAST_SHARE * max(1, _count(switching) - n_best)) * best_gain:
+                best = switching
                 best_gain = gain
-                n_best = _count(found)
+                n_best = _count(switching)
     lasting = blocks.regimes(None) if blocks else []
     if blocks and (not best or _lasting_is_better(corpus, blocks, lasting, best)):
         return _count(lasting), _sampled(lasting, spans)
-    return n_best, best or [0 * own for own in given]
+    return n_best, best or [0 * labels for labels in given]
 
 
 def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int) -> Corpus:
@@ -105,22 +105,22 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
     sample = _sample(corpus)
     n_given = len(corpus.schema.classes) - n_regimes
     given = [corpus.frame_labels(*span) for span in sample]
-    if (n_free := sum(int((own < 0).sum()) for own in given)) < LEAST_FRAMES * n_regimes:
+    if (n_free := sum(int((labels < 0).sum()) for labels in given)) < LEAST_FRAMES * n_regimes:
         raise InputError(f"{n_free:,} unlabelled frames are too few for {n_regimes} regimes of {LEAST_FRAMES} or more")
-    found = find_regimes(_pieces(corpus, sample), given, n_given, n_regimes, np.random.default_rng(seed))
+    regimes = find_regimes(_pieces(corpus, sample), given, n_given, n_regimes, np.random.default_rng(seed))
     blocks = _blocks(corpus, coding) if not n_given and 1 < n_regimes <= MOST_PARTS else None
-    if blocks and _lasting_is_better(corpus, blocks, lasting := blocks.regimes(n_regimes), found):
-        found, sample = lasting, spans
+    if blocks and _lasting_is_better(corpus, blocks, lasting := blocks.regimes(n_regimes), regimes):
+        regimes, sample = lasting, spans
     recurring = _recurring(corpus, n_regimes) if not n_given and n_regimes > 1 else None
-    sampled = _sampled(found, _sample(corpus)) if sample is spans else found
+    sampled = _sampled(regimes, _sample(corpus)) if sample is spans else regimes
     if recurring and _is_better(corpus, recurring, clustered := recurring.regimes(n_regimes), sampled):
-        found = clustered
+        regimes = clustered
         sample = _sample(corpus)
-    if (n_found := len(set(np.concatenate(found).tolist()) - set(range(n_given)))) < n_regimes:
+    if (n_found := len(set(np.concatenate(regimes).tolist()) - set(range(n_given)))) < n_regimes:
         warnings.warn(f"only {n_found} of the {n_regimes} regimes were found", UserWarning, stacklevel=5)
     labelled = copy.copy(corpus)
     labelled.labels = [corpus.frame_labels(*span).copy() for span in spans]
-    for (row, start, stop), labels in zip(sample, found):
+    for (row, start, stop), labels in zip(sample, regimes):
         labelled.labels[row][start:stop] = labels
     return labelled
 
@@ -132,17 +132,17 @@ def _recurring(corpus: Corpus, count: int | None) -> Recurring | None:
     return Recurring.of(_pieces(corpus, _sample(corpus)), count)
 
 
-def _is_better(corpus: Corpus, recurring: Recurring, clustered: list[np.ndarray], found: list[np.ndarray]) -> bool:
+def _is_better(corpus: Corpus, recurring: Recurring, clustered: list[np.ndarray], regimes: list[np.ndarray]) -> bool:
     """Whether the clusters come back, and show much that the `found` regimes miss, unless those come back too."""
-    if _switch_often(_pieces(corpus, _sample(corpus)), found):
+    if _switch_often(_pieces(corpus, _sample(corpus)), regimes):
         return False
     n_bouts = count_switches(clustered) + len(clustered)
     come_back = n_bouts >= VISITS * _count(clustered)
-    return come_back and recurring.explained(found) < MISSED * recurring.explained(clustered)
+    return come_back and recurring.explained(regimes) < MISSED * recurring.explained(clustered)
 
 
-def _sampled(found: list[np.ndarray], spans: Spans) -> list[np.ndarray]:
-    return [found[row][start:stop] for row, start, stop in spans]
+def _sampled(regimes: list[np.ndarray], spans: Spans) -> list[np.ndarray]:
+    return [regimes[row][start:stop] for row, start, stop in spans]
 
 
 def _lasting_is_better(corpus: Corpus, blocks: Blocks, lasting: list[np.ndarray], switching: list[np.ndarray]) -> bool:
@@ -160,12 +160,12 @@ def _lasting_is_better(corpus: Corpus, blocks: Blocks, lasting: list[np.ndarray]
     return _count(lasting) <= 3 * blocks.n_parts and (lead > -1 or _count(switching) < _count(lasting))
 
 
-def _switch_often(pieces: list[np.ndarray], found: list[np.ndarray]) -> bool:
-    return count_switches(found) >= LEAST_SWITCHES and swings_a_stay(pieces, found) >= LEAST_SWINGS
+def _switch_often(pieces: list[np.ndarray], regimes: list[np.ndarray]) -> bool:
+    return count_switches(regimes) >= LEAST_SWITCHES and swings_a_stay(pieces, regimes) >= LEAST_SWINGS
 
 
-def _count(found: list[np.ndarray]) -> int:
-    return len(np.unique(np.concatenate(found)))
+def _count(regimes: list[np.ndarray]) -> int:
+    return len(np.unique(np.concatenate(regimes)))
 
 
 def _sample(corpus: Corpus) -> Spans:

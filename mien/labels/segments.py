@@ -24,11 +24,11 @@ BRIDGED = 0.25
 def found_in(data: Sequences, schema: Schema, labellers: list[FrameLabeller]) -> list[Found]:
     """The labels that the data has are not read."""
     corpus = _corpus(replace(data, labels=[None] * len(data)), schema)
-    found = []
+    results = []
     for span, array in zip(corpus.whole(), corpus.arrays):
         values = corpus.scaled(*span)
-        found.append(Found([(own.classes, own.chances(values)) for own in labellers], has_data(array)))
-    return found
+        results.append(Found([(labeller.classes, labeller.chances(values)) for labeller in labellers], has_data(array)))
+    return results
 
 
 def has_data(array: np.ndarray) -> np.ndarray:
@@ -37,15 +37,15 @@ def has_data(array: np.ndarray) -> np.ndarray:
 
 
 def segment(
-    data: Given, found: list[Found], labeller: FrameLabeller | None, as_frame: bool, as_spans: bool
+    data: Given, results: list[Found], labeller: FrameLabeller | None, as_frame: bool, as_spans: bool
 ) -> list[np.ndarray] | Tables:
     """What the estimators' `segment` returns."""
     if as_spans:
         longest_gap = int(BRIDGED * labeller.classifier.array("bout")) if labeller else 0
-        bouts = pd.concat([own.bouts(longest_gap).assign(row=row) for row, own in enumerate(found)])
+        bouts = pd.concat([result.bouts(longest_gap).assign(row=row) for row, result in enumerate(results)])
         table = data.spans(bouts[["row", "start", "end"]].to_numpy(int))
         return table.assign(label=bouts["label"].tolist(), confidence=bouts["confidence"].to_numpy(float))
-    labels = [own.labels() for own in found]
+    labels = [result.labels() for result in results]
     return data.framed(labels, ["label"]) if as_frame else labels
 
 
@@ -63,11 +63,11 @@ def suggest(data: Given, schema: Schema, labellers: list[FrameLabeller], count: 
 def _marks_for(labeller: FrameLabeller, data: Sequences) -> Sequences:
     """Without the marks that it has no class for."""
     known = {name_key(label): label for label in labeller.classes}
-    own = {}
+    known_as = {}
     for label in data.classes:
         keys = map(name_key, [label, *parts_of(label)])
-        own[label] = next((known[key] for key in keys if key in known), None)
-    return replace(data, labels=[np.frompyfunc(own.get, 1, 1)(labels) for labels in data.labels])
+        known_as[label] = next((known[key] for key in keys if key in known), None)
+    return replace(data, labels=[np.frompyfunc(known_as.get, 1, 1)(labels) for labels in data.labels])
 
 
 def _corpus(data: Sequences, schema: Schema) -> Corpus:

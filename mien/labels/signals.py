@@ -76,6 +76,6 @@ def distances(points: np.ndarray) -> np.ndarray:
 def between_animals(points: np.ndarray, animals: np.ndarray) -> np.ndarray:
     """(time, distance) from (time, point, 2): for each two animals, among their first points, middles and last."""
     bodies = [points[:, animals == animal] for animal in np.unique(animals)]
-    marks = [np.stack([own[:, 0], own.mean(1), own[:, -1]], 1) for own in bodies]
+    marks = [np.stack([body[:, 0], body.mean(1), body[:, -1]], 1) for body in bodies]
     pairs = [first[:, :, None] - second[:, None] for first, second in combinations(marks, 2)]
     return np.linalg.norm(np.concatenate(pairs, 1), axis=-1).reshape(len(points), -1)

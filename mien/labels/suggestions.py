@@ -68,7 +68,7 @@ def _spread_out(rows: np.ndarray, doubts: np.ndarray, count: int) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):
         distances = KMeans(count, n_init=2, random_state=0).fit_transform(rows)
     picks: list[int] = []
-    for own in (distances / doubts[:, None].clip(1e-6) ** 0.25).T:
-        own[picks] = np.inf
-        picks.append(int(own.argmin()))
+    for by_distance in (distances / doubts[:, None].clip(1e-6) ** 0.25).T:
+        by_distance[picks] = np.inf
+        picks.append(int(by_distance.argmin()))
     return np.sort(picks)

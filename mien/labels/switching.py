@@ -66,11 +66,11 @@ def find_regimes(
         return Found(labels, scores[np.arange(len(labels)), labels].sum(), n_switches)
 
     lasting, brief = (
-        max((trained(labels, own) for labels in starts), key=lambda found: found.score(own))
-        for own in (cost, PLAIN_COST)
+        max((trained(labels, switch_cost) for labels in starts), key=lambda result: result.score(switch_cost))
+        for switch_cost in (cost, PLAIN_COST)
     )
     pooled = _log_likelihoods(inputs, targets, known.clip(0), n_classes)[np.arange(len(known)), known.clip(0)].sum()
-    gains = [found.score(PLAIN_COST) - pooled for found in (lasting, brief)]
+    gains = [result.score(PLAIN_COST) - pooled for result in (lasting, brief)]
     is_better = gains[0] < LEAST_SHARE * gains[1] and brief.n_switches * SHORTEST_STAY < len(known)
     if swings_a_stay(pieces, np.split(brief.labels, ends[:-1])) >= LEAST_SWINGS:
         is_better |= gains[0] < CLEARLY_LESS * gains[1]
@@ -79,12 +79,12 @@ def find_regimes(
     return np.split(np.r_[np.arange(n_given), n_given + by_size][best], ends[:-1])
 
 
-def evidence_gain(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
+def evidence_gain(pieces: list[np.ndarray], regimes: list[np.ndarray]) -> float:
     """The nats by which any (time,) classes' autoregressions beat a single one, less BIC's cost and the path's."""
     inputs, targets = _rows(_reduced(pieces))
-    labels = np.unique(np.concatenate(found), return_inverse=True)[1]
+    labels = np.unique(np.concatenate(regimes), return_inverse=True)[1]
     n_weights = targets.shape[1] * (inputs.shape[1] + (targets.shape[1] + 1) / 2)
-    n_switches = count_switches(found)
+    n_switches = count_switches(regimes)
 
     def evidence(labels: np.ndarray) -> float:
         scores = _log_likelihoods(inputs, targets, labels, labels.max() + 1)
@@ -93,24 +93,24 @@ def evidence_gain(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
     return evidence(labels) - evidence(0 * labels) - n_switches * (1 + np.log(len(labels) / (n_switches + 1)))
 
 
-def count_switches(found: list[np.ndarray]) -> int:
-    return sum(int(np.count_nonzero(np.diff(own))) for own in found)
+def count_switches(regimes: list[np.ndarray]) -> int:
+    return sum(int(np.count_nonzero(np.diff(labels))) for labels in regimes)
 
 
-def swings_a_stay(pieces: list[np.ndarray], found: list[np.ndarray]) -> float:
+def swings_a_stay(pieces: list[np.ndarray], regimes: list[np.ndarray]) -> float:
     """How many times in a usual stay the frames forget where they were about their class's mean.
 
     A regime outlasts many swings of its own. The phase of a cycle is a part of one swing.
     """
     rows = np.concatenate(_reduced(pieces))
-    labels = np.concatenate(found)
+    labels = np.concatenate(regimes)
     logs = []
-    starts = np.flatnonzero(np.concatenate([np.r_[1, np.diff(own)] for own in found]))
+    starts = np.flatnonzero(np.concatenate([np.r_[1, np.diff(labels)] for labels in regimes]))
     stays = np.diff(starts, append=len(labels))
     for label in np.unique(labels):
-        own = rows[labels == label]
-        own = (own - own.mean(0)) / (own.std(0) + 1e-9)
-        alike = np.fft.irfft((np.abs(np.fft.rfft(own, 2 * len(own), 0)) ** 2).sum(1))
+        regime_rows = rows[labels == label]
+        regime_rows = (regime_rows - regime_rows.mean(0)) / (regime_rows.std(0) + 1e-9)
+        alike = np.fft.irfft((np.abs(np.fft.rfft(regime_rows, 2 * len(regime_rows), 0)) ** 2).sum(1))
         logs.append(np.log(stays[labels[starts] == label] / max(1, np.argmax(alike < alike[0] / np.e))))
     return float(np.exp(np.concatenate(logs).mean()))
 
@@ -157,9 +157,11 @@ def _log_likelihoods(inputs: np.ndarray, targets: np.ndarray, labels: np.ndarray
     pooled = targets.T @ targets / len(targets) + 1e-6 * np.eye(width)
     scores = np.empty((len(targets), n_classes))
     for label in range(n_classes):
-        own = labels == label
-        errors = targets - inputs @ np.linalg.solve(inputs[own].T @ inputs[own] + ridge, inputs[own].T @ targets[own])
-        root = np.linalg.cholesky((errors[own].T @ errors[own] + (width + 2) * pooled) / (own.sum() + width + 2))
+        is_member = labels == label
+        gram = inputs[is_member].T @ inputs[is_member] + ridge
+        errors = targets - inputs @ np.linalg.solve(gram, inputs[is_member].T @ targets[is_member])
+        scatter = errors[is_member].T @ errors[is_member] + (width + 2) * pooled
+        root = np.linalg.cholesky(scatter / (is_member.sum() + width + 2))
         distances = (linalg.solve_triangular(root, errors.T, lower=True) ** 2).sum(0)
         # Student's t, so that one jolt does not start a regime.
         scores[:, label] = -(8 + width) / 2 * np.log1p(distances / 8) - np.log(root.diagonal()).sum()

@@ -29,9 +29,9 @@ def tracks_of(classes: list[Label]) -> list[list[Label]]:
 
 def on_track(data: Sequences, track: list[Label]) -> Sequences:
     """With only this track's marks, and those that say "other"."""
-    own: dict[Label | None, Label | None] = {None: None}
+    on_this_track: dict[Label | None, Label | None] = {None: None}
     for label in data.classes:
         parts = parts_of(label)
         is_other = all(name_key(part) == OTHER for part in parts)
-        own[label] = next((part for part in parts if part in track), parts[0] if is_other else None)
-    return replace(data, labels=[np.frompyfunc(own.get, 1, 1)(labels) for labels in data.labels])
+        on_this_track[label] = next((part for part in parts if part in track), parts[0] if is_other else None)
+    return replace(data, labels=[np.frompyfunc(on_this_track.get, 1, 1)(labels) for labels in data.labels])

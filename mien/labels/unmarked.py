@@ -50,7 +50,7 @@ def guessed_labels(
         # A new bout scores under all of n marked ones once in n + 1, so these may be no more than unusual bouts.
         guesses = _without_edges(np.where(is_open & (leads < -CLEAR_MARGIN), rest, labels), rest)
     for _ in range(N_ROUNDS):
-        chances = np.concatenate([chain.smoothed(own)[0] for own in np.split(_logits(rows, guesses, rest), ends)])
+        chances = np.concatenate([chain.smoothed(logits)[0] for logits in np.split(_logits(rows, guesses, rest), ends)])
         guesses = np.where(is_open & (chances.max(1) > SURE), chances.argmax(1), labels)
         guesses = _without_edges(guesses, rest)
     return np.where(guesses == rest, other, guesses)
@@ -74,9 +74,10 @@ def _leads(rows: np.ndarray, labels: np.ndarray, bouts: np.ndarray, rest: int) -
     marked = np.setdiff1d(labels, [-1])
     folds = np.full(len(rows), -1)
     for label in marked:
-        own = np.unique(bouts[labels == label], return_inverse=True)[1]
+        bout_numbers = np.unique(bouts[labels == label], return_inverse=True)[1]
         # A single bout is left out in parts.
-        folds[labels == label] = own % N_FOLDS if own.any() else np.arange(len(own)) * N_FOLDS // len(own)
+        in_stretches = np.arange(len(bout_numbers)) * N_FOLDS // len(bout_numbers)
+        folds[labels == label] = bout_numbers % N_FOLDS if bout_numbers.any() else in_stretches
     leads = np.zeros((len(rows), rest + 1))
     for fold in range(N_FOLDS):
         logits = _logits(rows, np.where(folds == fold, -1, np.where(labels < 0, rest, labels)), rest)
@@ -88,6 +89,6 @@ def _leads(rows: np.ndarray, labels: np.ndarray, bouts: np.ndarray, rest: int) -
 
 def _logits(rows: np.ndarray, labels: np.ndarray, rest: int) -> np.ndarray:
     members = [np.flatnonzero(labels == label) for label in range(rest + 1)]
-    taught = np.concatenate([own[:: 1 + len(own) // MOST_TAUGHT] for own in members])
+    taught = np.concatenate([member[:: 1 + len(member) // MOST_TAUGHT] for member in members])
     weights = softmax_weights(rows[taught], labels[taught], rest + 1, trust_in(labels[taught], rest))
     return rows @ weights[:, :-1].T + weights[:, -1]

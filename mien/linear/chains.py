@@ -59,27 +59,27 @@ def likeliest_path(scores: np.ndarray, cost: float) -> np.ndarray:
 def forward_backward(evidence: np.ndarray, transitions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(time, class) p(y_t | all) from likelihoods and any (class, class) transitions, and how often each is taken."""
     n_frames, n_classes = evidence.shape
-    found = np.empty(evidence.shape)
+    chances = np.empty(evidence.shape)
     counts = np.zeros(transitions.shape)
     belief = np.ones(n_classes)
     later = np.ones(n_classes)
     ahead = np.empty(n_classes)
     for t in range(n_frames):
-        found[t] = belief * evidence[t] / (belief * evidence[t]).sum()
+        chances[t] = belief * evidence[t] / (belief * evidence[t]).sum()
         belief[:] = 0
         for before in range(n_classes):
             for after in range(n_classes):
-                belief[after] += found[t, before] * transitions[before, after]
+                belief[after] += chances[t, before] * transitions[before, after]
     for t in range(n_frames - 2, -1, -1):
         later *= evidence[t + 1]
         ahead[:] = 0
         for before in range(n_classes):
             for after in range(n_classes):
                 ahead[before] += transitions[before, after] * later[after]
-        shares = found[t] / (found[t] * ahead).sum()
+        shares = chances[t] / (chances[t] * ahead).sum()
         for before in range(n_classes):
             for after in range(n_classes):
                 counts[before, after] += shares[before] * later[after]
-        found[t] = shares * ahead
+        chances[t] = shares * ahead
         later = ahead / ahead.sum()
-    return found, counts * transitions
+    return chances, counts * transitions

@@ -106,7 +106,7 @@ def _fold_roots(pieces: list[np.ndarray], order: int, pilot: Autoregression | No
         rows = np.c_[history_of(piece, order), piece, np.ones(len(piece))]
         rows *= np.sqrt(_trust(piece, pilot))[:, None] if pilot else 1
         for fold, part in enumerate(np.array_split(rows[1:], N_FOLDS)):
-            folds[(fold + index * (len(piece) < 40)) % N_FOLDS].append(part)
+            folds[(fold + index) % N_FOLDS if len(piece) < 40 else fold].append(part)
     return [_root(np.concatenate(parts)) for parts in folds]
 
 

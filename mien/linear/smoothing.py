@@ -47,10 +47,10 @@ def smooth(
         gram = design @ design.T
         pull[cells] -= design @ errors[t]
         if anchors is not None and missing[t].any():
-            own = missing[t]
+            is_gap = missing[t]
             count = missing[t].sum()
-            gram[-count:, -count:] += anchors[1][np.ix_(own, own)]
-            pull[ends[t] - count : ends[t]] -= anchors[1][own] @ (values[t] - anchors[0][t])
+            gram[-count:, -count:] += anchors[1][np.ix_(is_gap, is_gap)]
+            pull[ends[t] - count : ends[t]] -= anchors[1][is_gap] @ (values[t] - anchors[0][t])
         rows, columns = np.tril_indices(len(gram))
         band[rows - columns, firsts[t] + columns] += gram[rows, columns]
     # Standardised cells have variance 1; a faint prior of that kind keeps long gaps well posed.

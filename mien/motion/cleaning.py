@@ -59,7 +59,7 @@ def without_still_ends(sequences: Sequences) -> Sequences:
     if layout.kind != "motion":
         return sequences
     frames = (np.flatnonzero(moving(array, layout)) for array in sequences)
-    return sequences.cut([slice(int(found[0]), int(found[-1]) + 1) for found in frames])
+    return sequences.cut([slice(int(moving_frames[0]), int(moving_frames[-1]) + 1) for moving_frames in frames])
 
 
 def with_cycles_repeated(sequences: Sequences) -> Sequences:

@@ -103,7 +103,8 @@ def _without_hands(rig: Rig, places: np.ndarray, tips: list[int]) -> list[int]:
         return tips
     hips, shoulders = (places[:, [rig.skeleton[joint].parent for joint in pair]].mean((0, 1)) for pair in pairs)
     is_upright = (shoulders - hips)[rig.up] > 0.7 * np.linalg.norm(shoulders - hips)
-    return [tip for tip in tips if not (is_upright and any(tip in descendants(rig.skeleton, own) for own in pairs[1]))]
+    arms = pairs[1] if is_upright else ()
+    return [tip for tip in tips if not any(tip in descendants(rig.skeleton, arm) for arm in arms)]
 
 
 def with_travel(rig: Rig, features: np.ndarray, rate: float) -> np.ndarray:

@@ -69,9 +69,9 @@ def measure_gait(rig: Rig, clips: list[np.ndarray], labels: np.ndarray, n_classe
     turns = np.zeros((n_classes, 2))
     spreads = []
     for label in np.unique(labels):
-        own = [clip for clip, its in zip(clips, labels) if its == label]
-        speed, turn = np.concatenate([speed_and_turn(rig, clip, rate) for clip in own], 1)
-        steps = np.concatenate([moves(rig, clip)[0] for clip in own])
+        style_clips = [clip for clip, its in zip(clips, labels) if its == label]
+        speed, turn = np.concatenate([speed_and_turn(rig, clip, rate) for clip in style_clips], 1)
+        steps = np.concatenate([moves(rig, clip)[0] for clip in style_clips])
         # A figure that sways, dances or fights about one place has speed, but gets nowhere.
         if abs(step := steps.mean()) * rate > TRAVEL * bones / 4 and abs(step) > ONWARD * np.abs(steps).mean():
             velocities[label] = speed.mean() * np.array([step.real, step.imag]) / abs(step)

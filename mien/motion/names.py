@@ -23,9 +23,9 @@ def words(name: str) -> str:
 
 def side_of(name: str) -> int | None:
     """0 for left, 1 for right."""
-    own = words(name)
+    name_words = words(name)
     for side, word in enumerate(("left", "right")):
-        if re.search(rf"{word}|\b{word[0]}\b|^{word[0]}(femur|tibia|hum|radius|thigh|sh[ilo]|fore)", own):
+        if re.search(rf"{word}|\b{word[0]}\b|^{word[0]}(femur|tibia|hum|radius|thigh|sh[ilo]|fore)", name_words):
             return side
     return None
 
@@ -43,17 +43,17 @@ def middles(skeleton: Skeleton, names: list[str]) -> list[tuple[int, int]]:
     plain = list(map(words, names))
     pairs = []
     for pattern in (KNEE, ELBOW):
-        found = [
+        hinges = [
             joint
-            for joint, own in enumerate(plain)
-            if (pattern.search(own) or (pattern is KNEE and _is_mixamo_knee(own, plain[skeleton[joint].parent])))
-            and not (BETWEEN.search(own) or HANDLE.search(own))
+            for joint, name in enumerate(plain)
+            if (pattern.search(name) or (pattern is KNEE and _is_mixamo_knee(name, plain[skeleton[joint].parent])))
+            and not (BETWEEN.search(name) or HANDLE.search(name))
         ]
-        found = [joint for joint in found if not {*found} & {*ancestors(skeleton, joint)}]
-        by_side = {side_of(names[joint]): joint for joint in found}
-        if len(found) == 2 and by_side.keys() == {0, 1}:
+        hinges = [joint for joint in hinges if not {*hinges} & {*ancestors(skeleton, joint)}]
+        by_side = {side_of(names[joint]): joint for joint in hinges}
+        if len(hinges) == 2 and by_side.keys() == {0, 1}:
             pairs.append((by_side[0], by_side[1]))
-        elif found or pattern is KNEE:
+        elif hinges or pattern is KNEE:
             return []
     return pairs
 

@@ -33,7 +33,7 @@ def reached(
     targets: np.ndarray,
 ) -> np.ndarray:
     """(leg, 3, 4) local quaternions of hips, knees and ankles that bring the ankles to (leg, 3) `targets`."""
-    found = np.empty((len(legs), 3, 4))
+    quaternions = np.empty((len(legs), 3, 4))
     for leg in range(len(legs)):
         hip = legs[leg, 0]
         knee = legs[leg, 1]
@@ -56,10 +56,10 @@ def reached(
         length = np.sqrt(_dot(normal, normal) + w * w)
         swung = x / length, y / length, z / length, w / length
         for at, change in enumerate((swung, bent, _inverse(_product(swung, bent)))):
-            own = _quaternion(turns[legs[leg, at]])
+            world_turn = _quaternion(turns[legs[leg, at]])
             above = _quaternion(turns[parents[legs[leg, at]]])
-            _store(found[leg, at], _product(_inverse(above), _product(change, own)))
-    return found
+            _store(quaternions[leg, at], _product(_inverse(above), _product(change, world_turn)))
+    return quaternions
 
 
 @inner

@@ -54,8 +54,8 @@ def turned_by_feet(rig: Rig, features: np.ndarray, legs: Legs, standing: np.ndar
     flatten = len(features), -1
     points = flat(rig, places[:, legs.feet]).reshape(flatten)
     steps = foot_steps(rig, places, legs).reshape(flatten)
-    found = twist(points, steps, standing.reshape(flatten) ** 2, leg_lengths(places, legs).mean())
-    return -gaussian_filter1d(found, rate / 10)
+    twists = twist(points, steps, standing.reshape(flatten) ** 2, leg_lengths(places, legs).mean())
+    return -gaussian_filter1d(twists, rate / 10)
 
 
 def carried_by_feet(

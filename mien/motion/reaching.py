@@ -33,11 +33,11 @@ def reach(
     normal = np.cross(leg, wanted)
     real_part = np.sqrt(_dot(leg, leg) * _dot(wanted, wanted)) + _dot(leg, wanted) + 1e-12
     swung = Rotation.from_quat(np.c_[normal, real_part])
-    for joint, above, own in ((hip, None, swung), (knee, swung, swung * bent), (ankle, swung * bent, None)):
+    for joint, above, new_turn in ((hip, None, swung), (knee, swung, swung * bent), (ankle, swung * bent, None)):
         if clip.skeleton[joint].axes("rotation"):
             parent = turns[clip.skeleton[joint].parent]
             parent = parent if above is None else above * parent
-            turn = turns[joint] if own is None else own * turns[joint]
+            turn = turns[joint] if new_turn is None else new_turn * turns[joint]
             clip.rotations[:, joint] = (parent.inv() * turn).as_quat()
 
 

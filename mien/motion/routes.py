@@ -32,8 +32,8 @@ class Placed(np.ndarray):
     route: Route | None = None
 
     def __getitem__(self, index: Any) -> Any:
-        found = self.view(np.ndarray)[index]
-        return placed(found, self.route.take(index)) if self.route and isinstance(index, slice) else found
+        part = self.view(np.ndarray)[index]
+        return placed(part, self.route.take(index)) if self.route and isinstance(index, slice) else part
 
     def copy(self, order: Any = "C") -> Any:
         return placed(self.view(np.ndarray).copy(order), self.route)
@@ -61,9 +61,11 @@ def flat(rig: Rig, points: np.ndarray) -> np.ndarray:
 
 def solid(rig: Rig, points: np.ndarray, heights: np.ndarray | float = 0.0) -> np.ndarray:
     """The inverse of `flat`."""
-    found = np.empty((*np.broadcast(points, heights).shape, 3))
-    found[..., rig.up], found[..., (rig.up + 1) % 3], found[..., (rig.up + 2) % 3] = heights, points.real, points.imag
-    return found
+    places = np.empty((*np.broadcast(points, heights).shape, 3))
+    places[..., rig.up] = heights
+    places[..., (rig.up + 1) % 3] = points.real
+    places[..., (rig.up + 2) % 3] = points.imag
+    return places
 
 
 def moves(rig: Rig, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

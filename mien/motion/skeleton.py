@@ -71,11 +71,11 @@ class Clip:
 
     def in_order_of(self, other: Skeleton) -> "Clip":
         """With its joints in the order of a skeleton that differs at most in the order of siblings."""
-        own = _paths(self.skeleton)
+        our_paths = _paths(self.skeleton)
         wanted = _paths(other)
-        if own == wanted or len(set(own)) < len(own) or sorted(own) != sorted(wanted):
+        if our_paths == wanted or len(set(our_paths)) < len(our_paths) or sorted(our_paths) != sorted(wanted):
             return self
-        order = list(map(own.index, wanted))
+        order = list(map(our_paths.index, wanted))
         skeleton = tuple(replace(self.skeleton[at], parent=joint.parent) for at, joint in zip(order, other))
         gaps = None if self.gaps is None else self.gaps[:, order]
         translations = self.translations[:, order]

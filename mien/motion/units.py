@@ -20,7 +20,7 @@ def metres_per_unit(clip: Clip) -> float:
     span = 0.0
     for index in body_of(clip.skeleton)[:0:-1]:
         parent = clip.skeleton[index].parent
-        own = reach[index] + np.linalg.norm(clip.skeleton[index].offset)
-        span = max(span, reach[parent] + own)
-        reach[parent] = max(reach[parent], own)
+        length = reach[index] + np.linalg.norm(clip.skeleton[index].offset)
+        span = max(span, reach[parent] + length)
+        reach[parent] = max(reach[parent], length)
     return next((unit for unit, (low, high) in UNITS.items() if low <= unit * span <= high), PERSON / (span or PERSON))

@@ -17,13 +17,13 @@ def up_axis(clips: list[Clip]) -> int:
     body = body_of(clips[0].skeleton)
     places = [clip[:: 1 + len(clip) // 200].positions()[:, body] for clip in clips]
     tips = [len(descendants(skeleton, joint)) == 1 for joint in body]
-    extent = np.mean([np.ptp(own, axis=1).mean(0) for own in places], 0)
+    extent = np.mean([np.ptp(positions, axis=1).mean(0) for positions in places], 0)
     size = extent.max() + 1e-12
-    lowest = [own.min(1) for own in places]
-    wobble = np.mean([np.ptp(np.percentile(own, [10, 60], axis=0), axis=0) for own in lowest], 0)
+    lowest = [positions.min(1) for positions in places]
+    wobble = np.mean([np.ptp(np.percentile(heights, [10, 60], axis=0), axis=0) for heights in lowest], 0)
     are_low = (clip_places[:, tips] < clip_places.min(1, keepdims=True) + TOUCHING * size for clip_places in places)
     touching = np.mean([is_low.sum(1).mean(0) for is_low in are_low], 0)
-    at_zero = np.mean([np.abs(np.median(own, 0)) < AT_ZERO * size for own in lowest], 0)
+    at_zero = np.mean([np.abs(np.median(heights, 0)) < AT_ZERO * size for heights in lowest], 0)
     score = np.sqrt(touching.clip(1)) * extent / (wobble + TOUCHING * size) * ZERO_ODDS**at_zero
     return 2 if score[2] > Y_ODDS * score[1] else 1
 

@@ -63,12 +63,12 @@ def _walk(gait: Gait, n_frames: int, rng: np.random.Generator) -> Clip:
 
     phase = rng.uniform(0, 7) + 2 * np.pi * np.cumsum(gait.cadence * (1 + wander(0.08))) / FRAME_RATE
     pitch = {"Spine": gait.lean + 2 * np.sin(2 * phase) + wander(3), "Neck": -0.6 * gait.lean + wander(6)}
-    for side, own in (("Left", phase), ("Right", phase + np.pi)):
-        thigh = -gait.crouch - 5 - gait.stride * (1 + wander(0.1)) * np.sin(own)
-        knee = 1.8 * gait.crouch + 5 + gait.knee_lift * ((1 + np.cos(own + 0.3)) / 2) ** 3
-        arm = gait.arm_swing * (1 + wander(0.2)) * np.sin(own) - gait.lean
+    for side, side_phase in (("Left", phase), ("Right", phase + np.pi)):
+        thigh = -gait.crouch - 5 - gait.stride * (1 + wander(0.1)) * np.sin(side_phase)
+        knee = 1.8 * gait.crouch + 5 + gait.knee_lift * ((1 + np.cos(side_phase + 0.3)) / 2) ** 3
+        arm = gait.arm_swing * (1 + wander(0.2)) * np.sin(side_phase) - gait.lean
         pitch |= {f"{side}Thigh": thigh, f"{side}Knee": knee, f"{side}Foot": -0.7 * (thigh + knee)}
-        pitch |= {f"{side}Arm": arm, f"{side}Elbow": -gait.elbow + 8 * np.sin(own)}
+        pitch |= {f"{side}Arm": arm, f"{side}Elbow": -gait.elbow + 8 * np.sin(side_phase)}
     skeleton = _skeleton()
     turning = [joint.name for joint in skeleton if joint.channels]
     angles = np.zeros((n_frames, len(turning), 3))

@@ -62,8 +62,8 @@ def _signatures(ax: Axes, components: np.ndarray, columns: list[str]) -> None:
         ax.bar(range(len(row)), 0.45 * row / abs(largest or 1), bottom=-cause - 0.5, color=_colour(cause))
         ax.text(len(row), -cause - 0.5, f"{largest:+.3g}", fontsize=7, va="center")
     ax.set_xlim(-1, 1.5 * len(columns) + 0.5)
-    is_named = len(columns) <= MOST_NAMED_CHANNELS
-    ax.set_xticks(range(len(columns) * is_named), [plain(name)[:12] for name in columns if is_named], fontsize=6)
+    named = columns if len(columns) <= MOST_NAMED_CHANNELS else []
+    ax.set_xticks(range(len(named)), [plain(name)[:12] for name in named], fontsize=6)
     ax.tick_params(axis="x", rotation=90)
     ax.tick_params(axis="y", left=False, labelleft=False)
     ax.text(-0.5, 0.1, "what each adds", fontsize=8)

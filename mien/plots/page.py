@@ -46,7 +46,9 @@ class Page:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             figure.savefig(buffer, format="png", dpi=130)
         source = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-        self.parts.append(f'<img class="{"wide" * wide}" alt="{escape(figure.axes[0].get_title())}" src="{source}">')
+        self.parts.append(
+            f'<img class="{"wide" if wide else ""}" alt="{escape(figure.axes[0].get_title())}" src="{source}">'
+        )
 
     def animation(self, animation: Animation) -> None:
         self.parts.append(animation._repr_html_())

@@ -86,7 +86,7 @@ def _sequence_page(model: SequenceModel, data: Any, title: str, horizon: int | N
     if checks.motion and trial.model is not model:
         # Samples are meant to be like the clips that were learned, all of them.
         motion = check_motion(model, data)
-        others = [found for found in checks.findings if found not in checks.motion.findings]
+        others = [result for result in checks.findings if result not in checks.motion.findings]
         checks = replace(checks, findings=others + (motion.findings if motion else []), motion=motion)
     summary = [
         *filter(None, [trial.note]),

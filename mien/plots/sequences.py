@@ -76,15 +76,15 @@ def regimes(
         The axes.
     """
     data = as_read_by(model.layout_, sequences)[:1]
-    found, labels = pd.factorize(model.segment(data)[0], sort=False)
+    indices, labels = pd.factorize(model.segment(data)[0], sort=False)
     values = np.asarray(data[0][:, :n_channels], float)
     ax = axes(ax, xlabel="frame", title=plain(data.ids[0]))
     spread = np.nanmax(values, 0) - np.nanmin(values, 0)
     ax.plot((values - np.nanmean(values, 0)) / spread.clip(1e-12) - np.arange(len(spread)), color=DATA, lw=0.7)
     ax.set_yticks(-np.arange(len(spread)), map(plain, data.columns[:n_channels]))
-    edges = np.r_[0, np.flatnonzero(np.diff(found)) + 1, len(found)]
+    edges = np.r_[0, np.flatnonzero(np.diff(indices)) + 1, len(indices)]
     for label in range(len(labels)):
-        spans = [(start - 0.5, stop - start) for start, stop in pairwise(edges) if found[start] == label]
+        spans = [(start - 0.5, stop - start) for start, stop in pairwise(edges) if indices[start] == label]
         name = plain(labels[label])
         colour = _colour(labels[label], label)
         ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), color=colour, alpha=0.4, lw=0, label=name)
@@ -108,9 +108,9 @@ def ethogram(
         The axes.
     """
     whole = as_read_by(model.layout_, sequences)
-    data = whole[np.sort(np.argsort([own is None for own in whole.labels], kind="stable")[:n_rows])]
+    data = whole[np.sort(np.argsort([entry is None for entry in whole.labels], kind="stable")[:n_rows])]
     rate = data.layout.frame_rate
-    lanes = [at for at, own in enumerate(model.classes_) if own != OTHER]
+    lanes = [at for at, label in enumerate(model.classes_) if label != OTHER]
     title = f"{len(data)} of {len(whole)} recordings" if len(data) < len(whole) else ""
     ax = axes(ax, xlabel="seconds" if rate else "frame", title=title)
     height = 0.85 / len(lanes)
@@ -124,7 +124,7 @@ def ethogram(
             name = None if row else plain(label)
             top = floor + height * chances[::step, place]
             ax.fill_between(times, floor, top, color=_colour(label, lane), lw=0, label=name)
-            is_marked = [own is not None and label in parts_of(own) for own in marks]
+            is_marked = [mark is not None and label in parts_of(mark) for mark in marks]
             ax.plot(times, np.where(is_marked, floor, np.nan), color="black", lw=1.5, solid_capstyle="butt")
     ax.set_yticks(-np.arange(len(data)) - 0.4, map(plain, data.ids), fontsize=7)
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)

@@ -70,13 +70,13 @@ def _colours(clip: Clip) -> list[str]:
     colours: list[str] = []
     for name, joint in zip(names, clip.skeleton):
         colour = colours[joint.parent] if joint.parent >= 0 else INK
-        for own, other, side in (
+        for word, other, side in (
             ("left", "right", LEFT),
             ("right", "left", RIGHT),
             ("l", "r", LEFT),
             ("r", "l", RIGHT),
         ):
-            if own in name and {name.replace(own, other, 1), other.join(name.rsplit(own, 1))} & set(names):
+            if word in name and {name.replace(word, other, 1), other.join(name.rsplit(word, 1))} & set(names):
                 colour = side
         colours.append(colour)
     return colours

@@ -51,11 +51,11 @@ def forecasts(
 
     for (past, label), known in zip(pasts, covariates):
         own_noise, own_rng = next(noises) if noises else (None, rng)
-        sizes = shapes_of(past.reader.before.states)
-        cells = len(known) * (shape.n_channels + shape.n_side + bool(noises) * shape.n_units) + sum(
-            np.prod(size) for size in sizes
-        )
-        cells += shape.order * (shape.n_units + shape.n_channels) + bool(shape.n_cues) * 200 * shape.n_channels
+        step_cells = shape.n_channels + shape.n_side + (shape.n_units if noises else 0)
+        cells = len(known) * step_cells + shape.order * (shape.n_units + shape.n_channels)
+        cells += sum(map(np.prod, shapes_of(past.reader.before.states)))
+        if shape.n_cues:
+            cells += 200 * shape.n_channels
         most = max(2, int(PIECE_CELLS // cells) // 2 * 2)
         for first in range(0, n_draws, most):
             origin, classes = past.origin(min(most, n_draws - first), own_rng)

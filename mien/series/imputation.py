@@ -31,15 +31,15 @@ def fill_gaps(network: Network, corpus: Corpus, rng: np.random.Generator | None 
     """The sequences without gaps, in the user's units: the posterior mean, or one draw if `rng` is given."""
     corpus = with_likely_labels(network, corpus)
     last = network.schema.transforms.last
-    found = []
+    sequences = []
     fill = FILLS.get(type(last), _by_family)
     for span, array in zip(corpus.whole(), corpus.arrays):
         gaps = np.isnan(array)
         if gaps.any():
             one = _believing(corpus.cut(span[None]))
             array = np.where(gaps, fill(replace(network, schema=one.schema), one, rng), array)
-        found.append(np.array(array, float))
-    return found
+        sequences.append(np.array(array, float))
+    return sequences
 
 
 def _believing(corpus: Corpus) -> Corpus:
@@ -70,11 +70,11 @@ def _from_both_ends(network: Network, corpus: Corpus, rng: np.random.Generator |
     backwards = corpus.with_arrays([corpus.arrays[0][::-1]], [corpus.labels[0][::-1]], [corpus.covariates[0][::-1]])
     measure, seed = (sweep.next_means, 0) if rng is None else (sweep.next_draws, int(rng.integers(2**31)))
     guesses, nearness = [], []
-    for own, direction in ((corpus, 1), (backwards, -1)):
-        times = np.arange(own.lengths[0])[:, None]
-        latest = np.maximum.accumulate(np.where(np.isnan(own.arrays[0]), -1e9, times), 0)
+    for side, direction in ((corpus, 1), (backwards, -1)):
+        times = np.arange(side.lengths[0])[:, None]
+        latest = np.maximum.accumulate(np.where(np.isnan(side.arrays[0]), -1e9, times), 0)
         nearness.append(1 / (1 + times - latest)[::direction])
-        guesses.append(sweep.sweep(network.pair, own, measure, 8 if rng is None else 1, seed)[0][0][0, 0, ::direction])
+        guesses.append(sweep.sweep(network.pair, side, measure, 8 if rng is None else 1, seed)[0][0][0, 0, ::direction])
     share = nearness[0] / sum(nearness)
     share = share if rng is None else rng.random(share.shape) < share
     return corpus.transformed.undone(0, (share * guesses[0] + (1 - share) * guesses[1]).round())

@@ -37,7 +37,7 @@ class JointNoise:
         rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
         size = self.weights.shape[1:3]
         changes = self._changes(values)
-        normal = np.stack([weights @ own for weights, own in zip(self.weights, changes.T)], -1)
+        normal = np.stack([weights @ channel_changes for weights, channel_changes in zip(self.weights, changes.T)], -1)
         is_alone = ~changes.any(0)
         normal[..., is_alone] = rng.standard_normal((*size, is_alone.sum()))
         half = np.concatenate([rng.random((*size, self.n_units), np.float32), ndtr(normal)], -1)

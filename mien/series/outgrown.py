@@ -15,9 +15,9 @@ LARGEST_MISREADING = 0.05
 def outgrown(schema: Schema, values: np.ndarray) -> np.ndarray:
     """(channel,) whether the end of (time, channel) values breaks what the model took for granted."""
     recent = np.asarray(values[-RECENT:], float)
-    found = np.zeros(recent.shape[1], bool)
+    is_outgrown = np.zeros(recent.shape[1], bool)
     if schema.layout.kind not in ("array", "table"):
-        return found
+        return is_outgrown
     if schema.support != "real":
         misread = np.nansum(np.abs(schema.decode(schema.encode(recent).round()) - recent), 0)
         sizes = np.maximum(np.nansum(np.abs(recent - schema.centre), 0), schema.scale)
@@ -26,24 +26,24 @@ def outgrown(schema: Schema, values: np.ndarray) -> np.ndarray:
     if is_constant.any():
         # A constant may step to another value. One that moves again is no constant.
         changes = np.abs(np.diff(pd.DataFrame(recent).ffill(), axis=0)) > 1e-6 * np.abs(schema.centre)
-        found |= is_constant & (changes.sum(0) > 1)
+        is_outgrown |= is_constant & (changes.sum(0) > 1)
     if power := schema.transforms.find(Power):
-        found[schema.active] |= (power.power < 1) & (recent[-LATEST:, schema.active] < 0).any(0)
+        is_outgrown[schema.active] |= (power.power < 1) & (recent[-LATEST:, schema.active] < 0).any(0)
     level = level_of(schema)
     if schema.gives_way and schema.extremes.size and (not level or level.is_steady):
         # Its forecasts return to the training mean, which a series that has left the range will not.
         low, high = schema.extremes
         latest = np.ma.masked_invalid(recent[-LATEST:])
         beyond = np.maximum(low - latest, latest - high).min(0).filled(0)
-        found |= ~is_constant & (beyond > (high - low) / 4)
-    return found
+        is_outgrown |= ~is_constant & (beyond > (high - low) / 4)
+    return is_outgrown
 
 
 def outgrown_at_gaps(schema: Schema, values: np.ndarray) -> np.ndarray:
     """(channel,) whether the values up to some gap, or just after it, are of another kind."""
     gaps = np.isnan(values)
-    found = np.zeros(values.shape[1], bool)
+    is_outgrown = np.zeros(values.shape[1], bool)
     half = RECENT // 2
     for start in np.unique(np.flatnonzero(gaps.any(1)) // half) * half:
-        found |= outgrown(schema, values[: start + RECENT]) & gaps[start : start + half].any(0)
-    return found
+        is_outgrown |= outgrown(schema, values[: start + RECENT]) & gaps[start : start + half].any(0)
+    return is_outgrown

@@ -56,5 +56,6 @@ def best_share(network: Network, corpus: Corpus, spans: Spans) -> float:
     relative = (np.array(errors) / np.mean(errors, 0).clip(1e-30)).mean(-1)
     doubt = (relative - relative[1]).std(1) / np.sqrt(count)
     # What covariates do is not fed back from step to step, so with them the whole network needs no proof.
-    doubt[0] *= not network.schema.n_given
+    if network.schema.n_given:
+        doubt[0] = 0
     return SHARES[int(np.argmin(relative.mean(1) + SURE * doubt))]

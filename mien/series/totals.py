@@ -9,7 +9,7 @@ import pandas as pd
 from mien.data.names import name_key
 from mien.data.sequences import Sequences
 from mien.errors import InputError
-from mien.io.data_frames import Given, statistics
+from mien.io.data_frames import Given
 
 TOTAL = "total"
 
@@ -41,15 +41,13 @@ def summed(
 ) -> np.ndarray | pd.DataFrame:
     """(group, draw, step, channel) from each sequence's draws. Given `quantiles`, one table of those."""
     sums: dict[str, np.ndarray] = {}
-    for group, own in zip(groups, draws):
-        sums[group] = sums.get(group, 0) + own
+    for group, summand in zip(groups, draws):
+        sums[group] = sums.get(group, 0) + summand
     if quantiles is None:
         return np.array(list(sums.values()))
-    names = pd.MultiIndex.from_product([["mean", *quantiles], data.data.columns])
-    tables = {}
-    for group, own in sums.items():
-        index = data.index_after(groups.index(group), own.shape[1])
-        tables[group] = pd.DataFrame(np.hstack([*statistics(own, quantiles).values()]), index, names)
+    tables = {
+        name: data.summarised(groups.index(name), total, data.data.columns, quantiles) for name, total in sums.items()
+    }
     return tables[TOTAL] if list(tables) == [TOTAL] else pd.concat(tables, names=["id"])
 
 
@@ -67,23 +65,24 @@ def past_totals(sequences: Sequences, groups: list[str]) -> Sequences:
 
 def one_each(values: Iterable[pd.Series], ids: list[str], column: str) -> list[str]:
     """The one value that a column has in each sequence's rows."""
-    found = []
-    for own, name in zip(values, ids):
-        if own.nunique() != 1:
-            raise InputError(f"a total by {column} needs one value of it for each id, and {name} has {own.nunique()}")
-        found.append(str(own.dropna().iloc[0]))
-    return found
+    values_by_id = []
+    for cells_of_id, name in zip(values, ids):
+        if (count := cells_of_id.nunique()) != 1:
+            raise InputError(f"a total by {column} needs one value of it for each id, and {name} has {count}")
+        values_by_id.append(str(cells_of_id.dropna().iloc[0]))
+    return values_by_id
 
 
 def _column(data: Given, name: str) -> list[str]:
     sequences = data.data
     key = name_key(name)
-    if data.tables and (column := {name_key(own): own for own in data.tables[0]}.get(key)):
-        return one_each((data.tables[own.table][column].iloc[own.rows] for own in data.places), sequences.ids, name)
+    if data.tables and (column := {name_key(column): column for column in data.tables[0]}.get(key)):
+        by_id = (data.tables[place.table][column].iloc[place.rows] for place in data.places)
+        return one_each(by_id, sequences.ids, name)
     roles = sequences.layout.details.get("roles", {})
     ids = list(map(name_key, roles.get("id", ())))
     if key in ids:
-        return [own.split("/")[ids.index(key) - len(ids)] for own in sequences.ids]
+        return [name.split("/")[ids.index(key) - len(ids)] for name in sequences.ids]
     if [key] == list(map(name_key, roles.get("label", ()))):
-        return one_each((pd.Series(own) for own in sequences.labels), sequences.ids, name)
+        return one_each((pd.Series(labels) for labels in sequences.labels), sequences.ids, name)
     raise InputError(f"there is no column {name!r} to total by; give a DataFrame that has it, or read it as an id")

@@ -35,7 +35,7 @@ class Checkpoint:
         arrays = dict[str, np.ndarray]()
         for index, (tensors, _) in enumerate(states):
             arrays |= {f"{index}.{name}": tensor.numpy(force=True) for name, tensor in tensors.items()}
-        document = self._identity | {"seed": trainers[0].settings.seed, "progress": [own for _, own in states]}
+        document = self._identity | {"seed": trainers[0].settings.seed, "progress": [state[1] for state in states]}
         write_model(self.path, "checkpoint", document, arrays)
 
     def read(self) -> tuple[int, list[State]]:
@@ -47,13 +47,14 @@ class Checkpoint:
             )
         with unpacking(self.path):
             tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-            return document["seed"], [(under(f"{n}.", tensors), own) for n, own in enumerate(document["progress"])]
+            states = [(under(f"{n}.", tensors), progress) for n, progress in enumerate(document["progress"])]
+            return document["seed"], states
 
     @cached_property
     def _identity(self) -> dict[str, Any]:
         corpus = self.corpora[0]
         local = (times.local.astype("datetime64[us]" if corpus.is_dated else float) for times in corpus.times)
-        options = self.settings | {"times": zlib.crc32(b"".join(own.tobytes() for own in local))}
+        options = self.settings | {"times": zlib.crc32(b"".join(times.tobytes() for times in local))}
         as_stored = json.loads(json.dumps(options, default=plain))
         return {"run": self._checksum(""), "options": as_stored, "run_covers_settings": False}
 
@@ -88,23 +89,23 @@ def _state(trainer: Trainer) -> State:
 
 def can_restore(trainer: Trainer, tensors: dict[str, Tensor]) -> bool:
     """Whether the tensors are those of this network, around the same linear start. The classifier may differ."""
-    own = {f"pair.{name}": tensor.cpu() for name, tensor in trainer.pair.state_dict().items()}
-    if any(_shapes(own, part) != _shapes(tensors, part) for part in ("pair.model.", "pair.guide.")):
+    fresh = {f"pair.{name}": tensor.cpu() for name, tensor in trainer.pair.state_dict().items()}
+    if any(_shapes(fresh, part) != _shapes(tensors, part) for part in ("pair.model.", "pair.guide.")):
         return False
-    return all(own[name].allclose(tensors[name], 0.05, 0.01) for name in own if name.endswith("dynamics.scale"))
+    return all(fresh[name].allclose(tensors[name], 0.05, 0.01) for name in fresh if name.endswith("dynamics.scale"))
 
 
 def restore(trainer: Trainer, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
     # An earlier release's classifier reads other features. The new one, at its closed-form start, takes its place.
-    own = {f"pair.{name}": tensor for name, tensor in trainer.pair.state_dict().items()}
-    is_other = _shapes(own, "pair.classifier.") != _shapes(tensors, "pair.classifier.")
+    current = {f"pair.{name}": tensor for name, tensor in trainer.pair.state_dict().items()}
+    is_other = _shapes(current, "pair.classifier.") != _shapes(tensors, "pair.classifier.")
     for role in ("pair", "averaged", "best"):
         for name, part in getattr(trainer, role).named_children():
             if not (is_other and name == "classifier"):
                 part.load_state_dict(under(f"{role}.{name}.", tensors))
     fresh = set(trainer.pair.classifier.parameters()) if is_other and trainer.pair.classifier else set()
     ordered = [parameter for group in trainer.optimiser.param_groups for parameter in group["params"]]
-    moments = {index: under(f"adam.{index}.", tensors) for index, own in enumerate(ordered) if own not in fresh}
+    moments = {at: under(f"adam.{at}.", tensors) for at, parameter in enumerate(ordered) if parameter not in fresh}
     trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": moments})
     trainer.progress = Progress(**progress)
 

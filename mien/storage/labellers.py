@@ -86,8 +86,9 @@ def _shared_views(classifier: Classifier) -> SeriesBook | None:
 def classifier_outline(shape: Architecture, features: Sequence[str], weights: dict[str, Tensor]) -> Classifier:
     """One that takes these `weights`. It has no storage, so claimed sizes cost nothing."""
     signals = Signals()
-    if own := under("signals.", weights):
-        signals.load_state_dict(own)
+    if signal_weights := under("signals.", weights):
+        signals.load_state_dict(signal_weights)
     with torch.device("meta"):
         n_others = sum(FEATURES[name](signals.width or shape.n_channels, 0).width for name in features)
-        return Classifier(shape, (len(weights["centre"]) - n_others) // 2, features, signals if own else None)
+        n_atoms = (len(weights["centre"]) - n_others) // 2
+        return Classifier(shape, n_atoms, features, signals if signal_weights else None)

@@ -82,7 +82,7 @@ def _network(document: Document, arrays: Arrays, prefix: str, is_guess: bool) ->
     width = sizes["n_channels"] if is_watched and not prefix and "memory.taps" not in arrays else 0
     arrays[f"{prefix}usual.ranges"] = np.tile([np.inf, -np.inf], (width, 6, 1))
     arrays[f"{prefix}usual.slow_spans"] = np.full(
-        width, 256.0 * any("level" in own for own in document.get("transforms", ()))
+        width, 256.0 * any("level" in name for name in document.get("transforms", ()))
     )
     _scaling(arrays, prefix)
     _transforms(document, arrays, prefix)
@@ -126,22 +126,22 @@ def _transforms(document: Document, arrays: Arrays, prefix: str) -> None:
 
 
 def _labels(document: Document, arrays: Arrays, prefix: str) -> None:
-    own = f"{prefix}weights.classifier."
+    classifier = f"{prefix}weights.classifier."
     features = document.setdefault("label_features", ["levels", "codes"])
-    if own + "offsets" in arrays:
+    if classifier + "offsets" in arrays:
         features[features.index("codes")] = "window_codes"
         for name in ("atoms", "offsets"):
-            _rename(arrays, own + name, f"{own}parts.window_codes.{name}")
-    if own + "signals.places" in arrays:
-        arrays[own + "signals.animals"] = np.zeros(0, np.int64)
+            _rename(arrays, classifier + name, f"{classifier}parts.window_codes.{name}")
+    if classifier + "signals.places" in arrays:
+        arrays[classifier + "signals.animals"] = np.zeros(0, np.int64)
     if f"{prefix}series.offsets" in arrays:
         _series_codes(arrays, f"{prefix}series.")
     if f"{prefix}labeller.transitions" in arrays:
-        is_guide = own + "bout" in arrays
+        is_guide = classifier + "bout" in arrays
         document["labeller"] = {"kind": "bouts" if is_guide else "window_bouts", "classes": document["classes"]}
         arrays |= {f"{prefix}labeller.known.{name}": np.zeros(0) for name in ("columns", "whitening", "centres")}
         if is_guide:
-            _rename(arrays, own, f"{prefix}labeller.classifier.")
+            _rename(arrays, classifier, f"{prefix}labeller.classifier.")
             document["label_features"] = []
 
 

@@ -84,8 +84,8 @@ def _pack_network(network: Network) -> tuple[dict[str, Any], Arrays]:
     arrays |= prefixed("weights.", weights)
     arrays |= {"classes.means": network.means, "classes.spread": network.spread}
     if network.labeller:
-        document["labeller"], own = labellers.pack_labeller(network.labeller)
-        arrays |= prefixed("labeller.", own)
+        document["labeller"], labeller_arrays = labellers.pack_labeller(network.labeller)
+        arrays |= prefixed("labeller.", labeller_arrays)
     return document, arrays
 
 
@@ -96,8 +96,8 @@ def _unpack_network(document: dict[str, Any], arrays: Arrays, device: str) -> Ne
     shape = Architecture(**sizes | {"n_hidden": tuple(sizes["n_hidden"])})
     schema = unpack_schema(document, arrays, shape.emission)
     tuning = StoredTuning(**document["tuning"])
-    found = schema.transforms.check(len(schema.scale)), len(schema.classes), schema.transforms.last.n_cues
-    if found != (shape.n_channels, shape.n_classes, shape.n_cues) or schema.active.sum() != shape.n_channels:
+    stated = schema.transforms.check(len(schema.scale)), len(schema.classes), schema.transforms.last.n_cues
+    if stated != (shape.n_channels, shape.n_classes, shape.n_cues) or schema.active.sum() != shape.n_channels:
         raise ValueError("its channels or labels do not match its weights")
     weights = {name: torch.tensor(array, device=device) for name, array in under("weights.", arrays).items()}
     # The outline has no storage, so sizes that the file merely claims cost nothing.

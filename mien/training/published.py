@@ -106,12 +106,12 @@ def _start_from_causes(pair: Pair, corpus: Corpus, seed: int) -> None:
     # A unit acts differently in each style. So one style is searched, and the others start from what it shows.
     for style in pd.Series(styles).value_counts().index:
         values = [corpus.values(*span) for span in spans[styles == style]]
-        data = Recordings.of(values, [np.ones((len(own), 1)) for own in values])
+        data = Recordings.of(values, [np.ones((len(piece), 1)) for piece in values])
         if weights is None:
             blank = Additive.blank(pair.shape.n_channels, 0)
             weights = fit_causes(data, blank, pair.shape.n_units, False, rng, lambda: None).weights
-        found = Fitter(data, rng).settled(Draft(weights.emission, warmed(weights, data, rng).states), 8)
-        hidden[batch.mask & torch.as_tensor(styles == style)[:, None]] = torch.as_tensor(found.states).float()
+        account = Fitter(data, rng).settled(Draft(weights.emission, warmed(weights, data, rng).states), 8)
+        hidden[batch.mask & torch.as_tensor(styles == style)[:, None]] = torch.as_tensor(account.states).float()
     optimiser = torch.optim.Adam([*pair.model.parameters(), *pair.guide.layers.parameters()], 0.02)  # type: ignore[attr-defined]
     for _ in range(TAUGHT_STEPS):
         optimiser.zero_grad()

@@ -83,7 +83,7 @@ def _runs(stage: Stage, before: np.ndarray, weights: np.ndarray, rng: np.random.
     """Free runs from `before`, each as a further clip of the library."""
     request = Request.free(weights)
     stop = len(stage.moments)
-    found = []
+    clips = []
     covariates = np.full((1, stage.schema.n_covariates), np.nan)
     for _ in range(N_RUNS):
         frames, standing = played(Performer(stage, rng, before if len(before) else None), covariates, 1.0, request)
@@ -91,8 +91,8 @@ def _runs(stage: Stage, before: np.ndarray, weights: np.ndarray, rng: np.random.
         frames = np.r_[before, frames]
         standing = np.r_[standing[:1].repeat(len(before), 0), standing]
         stop += len(frames)
-        found.append((frames, standing, stage.keys_of(frames), np.full(len(frames), stop)))
-    return found
+        clips.append((frames, standing, stage.keys_of(frames), np.full(len(frames), stop)))
+    return clips
 
 
 def _misses(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -113,10 +113,10 @@ def _met(run: np.ndarray, before: np.ndarray, after: np.ndarray, are_moves: np.n
     filled = run.copy()
     sides = (before[::-1], run, time), (after, run[::-1], time[::-1])
     ends = [side for side in sides if len(side[0])]
-    for real, own, at in ends:
+    for real, made, at in ends:
         share = 1 - at / (len(run) - 1)
         coasting = np.exp(-at / (COASTING * rate)) * share**2
-        filled += (real[0] - own[0]) * np.where(are_moves, coasting**2, share**2 * (3 - 2 * share))
+        filled += (real[0] - made[0]) * np.where(are_moves, coasting**2, share**2 * (3 - 2 * share))
         if len(real) > 1:
-            filled += (real[0] - real[1] - own[1] + own[0]) * at * coasting * ~are_moves
+            filled += (real[0] - real[1] - made[1] + made[0]) * at * coasting * ~are_moves
     return filled[1:-1]

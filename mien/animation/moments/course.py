@@ -120,8 +120,8 @@ class Course:
             self.wear[rows] *= np.exp(-self.unsearched / memory)
             costs = self._costs(label, wanted) + self.map.distances(self.map.keys[now], label)
             if label == moments.classes[now]:
-                own = now - rows.start
-                staying = costs[own]
+                place = now - rows.start
+                staying = costs[place]
                 # A little way on or back is always alike, and would only stutter.
                 nearby = np.clip([now - near, now + near], moments.starts[now], moments.stops[now]) - rows.start
                 costs[slice(*nearby)] += 10

@@ -19,8 +19,8 @@ def detail_for(stage: Stage, keys: np.ndarray, weights: np.ndarray) -> np.ndarra
     taper = np.hanning(len(lags) + 2)[1:-1, None]
     for time in range(half, len(keys) - half):
         rows = moments.rows[stage.map.leaders(weights[time])[0]]
-        own = np.arange(rows.start, rows.stop)
-        windows = (own + lags[:, None]).clip(moments.starts[own], moments.stops[own] - 1)
+        members = np.arange(rows.start, rows.stop)
+        windows = (members + lags[:, None]).clip(moments.starts[members], moments.stops[members] - 1)
         distances = stage.map.sizes[rows] - 2 * keys[time + lags] @ stage.map.keys[rows].T
         best = windows[:, np.take_along_axis(distances, windows - rows.start, 1).sum(0).argmin()]
         total[time + lags] += taper * (moments.frames[best] - stage.emitted(stage.units[best], stage.sides[best]))

@@ -47,6 +47,6 @@ def described(schema: Schema, gait: Gait | None, frames: np.ndarray) -> np.ndarr
 
 def principal_axes(descriptions: list[np.ndarray]) -> np.ndarray:
     """(description, k) from each class's (moment, description). Every class counts the same."""
-    centred = [own - own.mean(0) for own in descriptions]
-    scaled = np.concatenate([own / (np.linalg.norm(own) + 1e-12) for own in centred])
+    centred = [description - description.mean(0) for description in descriptions]
+    scaled = np.concatenate([description / (np.linalg.norm(description) + 1e-12) for description in centred])
     return randomized_svd(scaled, min(N_KEYS, *scaled.shape), random_state=0)[2].T

@@ -93,9 +93,9 @@ class Performer:
         """The usual step under these weights, the clips' slowest and fastest speed, and their sharpest turn."""
         assert self.gait
         if weights not in self.limits:
-            own = np.array(weights)
-            speeds, turns = self.gait.within_reach(own, [0, np.inf], np.inf)
-            self.limits = {weights: (complex(self.gait.velocity(own)), speeds[0], speeds[1], float(turns))}
+            wanted_weights = np.array(weights)
+            speeds, turns = self.gait.within_reach(wanted_weights, [0, np.inf], np.inf)
+            self.limits = {weights: (complex(self.gait.velocity(wanted_weights)), speeds[0], speeds[1], float(turns))}
         return self.limits[weights]
 
     def _eased(self, speed: float, usual: float) -> float:
@@ -110,8 +110,8 @@ class Performer:
         moments = self.stage.moments
         now = round(self.player.course.at)
         label = moments.classes[now]
-        found = moments.controls[now, -2:] * self.gait.scales + [abs(self.velocities[label]), 0]
-        self.own = found if self.own is None else self.own + 2 * self._gain * (found - self.own)
+        slow = moments.controls[now, -2:] * self.gait.scales + [abs(self.velocities[label]), 0]
+        self.own = slow if self.own is None else self.own + 2 * self._gain * (slow - self.own)
         return max(0.0, self.own[0]), self.own[1]
 
 

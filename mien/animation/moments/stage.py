@@ -37,8 +37,8 @@ class Stage:
 
     def frames(self, times: np.ndarray, sides: np.ndarray, temperature: float) -> np.ndarray:
         """(time, channel) at these moments, under (time or 1, n_side) side information. NaN is the moment's own."""
-        own = self.sides[times.astype(int)]
-        change = np.where(np.isnan(sides), own, sides) - temperature * own
+        moment_sides = self.sides[times.astype(int)]
+        change = np.where(np.isnan(sides), moment_sides, sides) - temperature * moment_sides
         frames = temperature * self.moments.between(self.moments.frames, times)
         if change.any():
             frames += self.emitted(self.moments.between(self.units, times), change)

@@ -31,13 +31,13 @@ def curve(
     """
 
     common.check_output(out, (*PICTURES, *TABLES), *code_sources(data, reading))
-    found = read_any(data, reading, size, split)
-    sizes = atoms or ([4, 8, 16] if isinstance(found, mien.Sequences) else [100, 200, 400])
-    if layers != 1 and not isinstance(found, mien.Images):
+    items = read_any(data, reading, size, split)
+    sizes = atoms or ([4, 8, 16] if isinstance(items, mien.Sequences) else [100, 200, 400])
+    if layers != 1 and not isinstance(items, mien.Images):
         raise InputError("--layers is for images")
     model = None if layers == 1 else mien.ImageClassifier(image_coder(layers).set_params(random_state=seed))
     table = mien.diagnostics.accuracy_curve(
-        found, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], model=model, random_state=seed
+        items, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], model=model, random_state=seed
     )
     if out.suffix.lower() in TABLES:
         common.save_table(out, table.reset_index(), force)

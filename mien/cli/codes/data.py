@@ -29,8 +29,8 @@ def code_sources(data: Path, reading: Reading | None = None) -> list[Path]:
         return sources(data, reading)
     labels = reading.labels if reading else None
     known = (*readable(AUDIO), *images.SUFFIXES, *alignments.SUFFIXES, ".ctm", ".ndx", ".bin")
-    found = [file for root in (data, labels) if root for file in files_in(existing(root))]
-    return [data, *filter(None, [labels]), *(f for f in found if f.suffix.lower() in known or is_label_file(f))]
+    candidates = [file for root in (data, labels) if root for file in files_in(existing(root))]
+    return [data, *filter(None, [labels]), *(f for f in candidates if f.suffix.lower() in known or is_label_file(f))]
 
 
 def holds_series(data: Path) -> bool:
@@ -72,9 +72,9 @@ def read_any(data: Path, reading: Reading | None, size: int | None, split: str, 
     return _noted(mien.read_images(data, labels=labels, size=size))
 
 
-def _noted(found: Any) -> Any:
-    say_notes(found.notes)
-    return found
+def _noted(items: Any) -> Any:
+    say_notes(items.notes)
+    return items
 
 
 def read_for(model: Any, data: Path, reading: Reading | None = None, split: str = "test", labelled: bool = True) -> Any:

@@ -32,16 +32,16 @@ def encode(
     with joined(device) as own_device:
         fitted = mien.load(model, own_device)
         team = Team.current()
-        found = read_for(fitted, data, reading, split, labelled=False)
+        items = read_for(fitted, data, reading, split, labelled=False)
         if isinstance(fitted, mien.SpeechClassifier):
-            ids = np.repeat(found.ids, [len(frames) if fitted.per_frame_ else 1 for frames in found.frames])
+            ids = np.repeat(items.ids, [len(frames) if fitted.per_frame_ else 1 for frames in items.frames])
             width = fitted.svm_.n_features_in_
-            features = fitted.encoder(found)
+            features = fitted.encoder(items)
         else:
             coder = getattr(fitted, "coder_", fitted)
-            ids = np.array(found.ids)
+            ids = np.array(items.ids)
             width = coder.n_outputs
-            features = coder.encoder(found)
+            features = coder.encoder(items)
         write_features(out, ids, width, features, team)
         if team.leads:
             print(f"wrote {out}: {len(ids):,} rows of {width:,} features")

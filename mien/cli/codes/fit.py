@@ -51,27 +51,27 @@ def fit(
     from mien.training.processes import joined
 
     common.check_model_output(out, force, *code_sources(data, reading))
-    found = read_any(data, reading, size, split, not all_phones)
+    items = read_any(data, reading, size, split, not all_phones)
     with joined(device) as own_device:
         options: dict[str, Any] = {"random_state": seed, "device": own_device, "progress": True, "precision": precision}
         if atoms is not None:
             options["n_atoms"] = atoms
-        if not isinstance(found, mien.Images) and (pool_from or flips or (grid or 2, patch_size, layers) != (2, 6, 1)):
+        if not isinstance(items, mien.Images) and (pool_from or flips or (grid or 2, patch_size, layers) != (2, 6, 1)):
             raise InputError("--pool-from, --flips, --layers, --grid and --patch-size are for images")
-        if isinstance(found, mien.Sequences) and precision != "auto":
+        if isinstance(items, mien.Sequences) and precision != "auto":
             raise InputError("--precision is for images and speech")
-        if isinstance(found, Speech):
+        if isinstance(items, Speech):
             model: Any = mien.SpeechClassifier(per_speaker=False if raw_speakers else "auto", **options)
         elif raw_speakers:
             raise InputError("--raw-speakers is for speech")
-        elif isinstance(found, mien.Sequences):
+        elif isinstance(items, mien.Sequences):
             model = mien.SeriesCoder(random_state=seed).set_params(**{} if atoms is None else {"n_atoms": atoms})
-            model = mien.SeriesClassifier(model) if found.classes else model
+            model = mien.SeriesClassifier(model) if items.classes else model
         else:
             model = image_coder(layers, grid, pool_from).set_params(patch_size=patch_size, **options)
-            if any(label is not None for label in found.labels):
+            if any(label is not None for label in items.labels):
                 model = mien.ImageClassifier(model, flips=flips)
-        model.fit(found)
+        model.fit(items)
         if Team.current().leads:
             model.save(out)
-            print(f"wrote {out}, from {found!r}")
+            print(f"wrote {out}, from {items!r}")

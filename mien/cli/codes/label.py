@@ -34,20 +34,20 @@ def label(
     as_grid = out.suffix.lower() == ".textgrid"
     if as_grid and not getattr(fitted, "per_frame_", False):
         raise InputError(f"{out}: a TextGrid needs a model of frame labels; write a table instead")
-    found = read_for(fitted, data, reading, split, labelled=False)
-    chances = fitted.predict_proba(found)
+    items = read_for(fitted, data, reading, split, labelled=False)
+    chances = fitted.predict_proba(items)
     if not isinstance(chances, list):
-        table = pd.DataFrame({"id": found.ids, "label": fitted.classes_[chances.argmax(1)]})
+        table = pd.DataFrame({"id": items.ids, "label": fitted.classes_[chances.argmax(1)]})
         common.save_table(out, table.assign(probability=chances.max(1).round(4)), force)
     else:
-        segments = {name: runs(fitted.classes_[clip.argmax(1)]) for name, clip in zip(found.ids, chances)}
+        segments = {name: runs(fitted.classes_[clip.argmax(1)]) for name, clip in zip(items.ids, chances)}
         if as_grid:
             write_textgrid(out, {name: [segment for _, segment in clip] for name, clip in segments.items()})
         else:
             rows = [
                 (name, *segment, clip[frames].max(1).mean().round(4))
-                for name, clip in zip(found.ids, chances)
+                for name, clip in zip(items.ids, chances)
                 for frames, segment in segments[name]
             ]
             common.save_table(out, pd.DataFrame(rows, columns=["id", "start", "end", "label", "probability"]), force)
-    print(f"wrote {out}, from {found!r}")
+    print(f"wrote {out}, from {items!r}")

@@ -22,6 +22,6 @@ def score(
         json: Print JSON with the key accuracy, from 0 to 1.
     """
     fitted = classifier(model, device)
-    found = read_for(fitted, data, reading, split)
-    accuracy = fitted.score(found)
-    print(dumps({"accuracy": accuracy}) if json else f"accuracy {accuracy:.2%} on {found!r}")
+    items = read_for(fitted, data, reading, split)
+    accuracy = fitted.score(items)
+    print(dumps({"accuracy": accuracy}) if json else f"accuracy {accuracy:.2%} on {items!r}")

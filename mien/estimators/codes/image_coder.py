@@ -276,9 +276,9 @@ class ImageCoder(TransformerMixin, Stored):
         def pooled(images: np.ndarray) -> Tensor:
             self._check_size(images)
             images = with_colours(images, self.image_shape_[2])
-            found = pooled_on(self.device, maps(images) if maps else images, book, self._pooling, 1 if maps else gain)
-            found.pow_(self.power)
-            return found @ found.new_tensor(self.mixing_) if self.mixing_.size else found
+            codes = pooled_on(self.device, maps(images) if maps else images, book, self._pooling, 1 if maps else gain)
+            codes.pow_(self.power)
+            return codes @ codes.new_tensor(self.mixing_) if self.mixing_.size else codes
 
         return pooled
 

@@ -60,11 +60,11 @@ class SeriesClassifier(ClassifierMixin, Stored):
     def score(self, series: SequenceData, labels: Labels = None, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy on those of `series` whose `labels` are known, each with any `sample_weight`."""
         data = _labelled(series, labels)
-        found = self.predict(data)
+        predicted = self.predict(data)
         if sample_weight is None:
-            return accuracy(found, data.labels)
+            return accuracy(predicted, data.labels)
         known = [row for row, label in enumerate(data.labels) if label is not None]
-        each = [accuracy(found[[row]], [data.labels[row]]) for row in known]
+        each = [accuracy(predicted[[row]], [data.labels[row]]) for row in known]
         return float(np.average(each, weights=np.asarray(sample_weight)[known]))
 
     def _check_restored(self) -> None:

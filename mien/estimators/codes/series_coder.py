@@ -111,7 +111,8 @@ class SeriesCoder(TransformerMixin, Stored):
     def _standardised(self, data: Sequences) -> list[np.ndarray]:
         if data.n_channels != len(self.mean_):
             raise InputError(f"the coder has {len(self.mean_)} channel(s), but the series have {data.n_channels}")
-        return [interpolated((own - self.mean_) / self.deviation_) for own in data.in_order_of(self.layout_.columns)]
+        data = data.in_order_of(self.layout_.columns)
+        return [interpolated((array - self.mean_) / self.deviation_) for array in data]
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         document = super()._pack()[0]

@@ -41,7 +41,7 @@ class LiveAlarms:
         del self.flags[:-MOST_FLAGS]
 
     def table(self, columns: list[str]) -> pd.DataFrame:
-        times = {frame: own for frame, _, _, own in self.flags}
+        times = {frame: ends for frame, _, _, ends in self.flags}
         frames, channels, kinds = np.array([flag[:3] for flag in self.flags], int).reshape(-1, 3).T
         rows = [
             (times[start][0], times[stop - 1][1], KINDS[kind], columns[channel])

@@ -45,12 +45,12 @@ def pack_state(value: Any, arrays: Arrays, network: Network) -> Any:
         arrays[name] = array.astype(np.int64) if array.dtype.kind in "mM" else array
         return ["tensor" if isinstance(value, torch.Tensor) else "array", [name, str(array.dtype)]]
     if type(value) in TAGS or isinstance(value, dict):
-        named = {own.name: getattr(value, own.name) for own in fields(value)} if is_dataclass(value) else value
+        named = {field.name: getattr(value, field.name) for field in fields(value)} if is_dataclass(value) else value
         named = named if isinstance(named, dict) else named._asdict()
         content = {STORED_AS.get(key, key): pack_state(part, arrays, network) for key, part in named.items()}
         return [TAGS.get(type(value), "dict"), content]
     if isinstance(value, tuple | list):
-        return ["list" if isinstance(value, list) else "tuple", [pack_state(own, arrays, network) for own in value]]
+        return ["list" if isinstance(value, list) else "tuple", [pack_state(item, arrays, network) for item in value]]
     return ["plain", value]
 
 
@@ -60,10 +60,10 @@ def unpack_state(packed: Any, arrays: Arrays, network: Network) -> Any:
         array = arrays[content[0]].astype(content[1])
         return array if tag == "array" else torch.tensor(array, device=network.pair.model.label_log_prior.device)
     if tag in ("tuple", "list"):
-        items = [unpack_state(own, arrays, network) for own in content]
+        items = [unpack_state(item, arrays, network) for item in content]
         return items if tag == "list" else tuple(items)
     if tag in RECORDS or tag == "dict":
         return RECORDS.get(tag, dict)(
-            **{FIELD_OF.get(key, key): unpack_state(own, arrays, network) for key, own in content.items()}
+            **{FIELD_OF.get(key, key): unpack_state(part, arrays, network) for key, part in content.items()}
         )
     return {"model": network, "schema": network.schema, "plain": content}[tag]

@@ -165,7 +165,7 @@ class Stream:
         stream = cls(fitted, 0)
         state = unpack_state(document["state"], arrays, fitted.network)
         fresh, stored = _arrays(stream._past, stream._alarms), _arrays(state["past"], state["alarms"])
-        if any(own.size and own.shape != other.shape for own, other in zip(fresh, stored, strict=True)):
+        if any(start.size and start.shape != other.shape for start, other in zip(fresh, stored, strict=True)):
             raise ValueError("its state does not match its model")
         for name in STATE:
             setattr(stream, f"_{name}", state[name])

@@ -36,12 +36,12 @@ def _of_folder(folder: Path) -> list[Span]:
     files = [file for file in files_in(folder) if file.suffix.lower() in suffixes and not is_about_the_data(file)]
     if not files:
         raise InputError(f"{folder} holds no file of marks: {' '.join(suffixes)}")
-    found = []
+    all_spans = []
     for file in files:
         if (spans := read_spans(file)) is None:
             raise InputError(f"{file} has no spans: expected the columns start, end and label")
         name = name_in(folder, file).removesuffix(file.suffix)
         # A file of one recording is named after it, whatever its tool called the observation.
         is_of_one = len({span.name for span in spans}) == 1
-        found += [span._replace(name=name) if is_of_one else span for span in spans]
-    return found
+        all_spans += [span._replace(name=name) if is_of_one else span for span in spans]
+    return all_spans

@@ -32,9 +32,9 @@ def read(path: Path) -> list[Span]:
 def write(path: Path, bouts: pd.DataFrame) -> None:
     """From a start and an end in seconds, and a label. Each label gets a tier, since a tier's spans cannot overlap."""
     document = optional("pympi.Elan", "tracking").Eaf(author="mien")
-    for label, own in bouts.groupby(bouts["label"].astype(str)):
+    for label, label_bouts in bouts.groupby(bouts["label"].astype(str)):
         document.add_tier(label)
-        for start, end in (1000 * own[["start", "end"]]).astype(int).to_numpy().tolist():
+        for start, end in (1000 * label_bouts[["start", "end"]]).astype(int).to_numpy().tolist():
             document.add_annotation(label, start, max(end, start + 1), label)
     with atomic(path) as partial:
         # pympi keeps a copy of a file that is already there.

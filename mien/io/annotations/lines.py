@@ -20,7 +20,7 @@ def read(path: Path) -> list[Span] | None:
     lines = [(place, line) for place, line in numbered_lines(path) if not line.startswith(SKIPPED)]
     for parsed in (_audacity, _elan):
         if lines and parsed(*lines[0]):
-            spans = [parsed(*own) for own in lines]
+            spans = [parsed(*line) for line in lines]
             if None in spans:
                 raise InputError(
                     f"{lines[spans.index(None)][0]}: expected a start, an end and a label, as on the first line"
@@ -51,7 +51,7 @@ def _elan(place: str, line: str) -> Span | None:
     if len(faces) > 1 and faces[0] in (1, 2):
         start, end = pd.to_timedelta([words[at] for at in faces[:2]]).total_seconds()
         last = faces[0] + (faces[1] - faces[0]) * len(faces[:3])
-    elif len(words) > 4 and not re.match(r"\d", words[1]) and all(re.fullmatch(r"\d+\.\d+", own) for own in words[2:4]):
+    elif len(words) > 4 and not re.match(r"\d", words[1]) and all(re.fullmatch(r"\d+\.\d+", w) for w in words[2:4]):
         start, end = map(float, words[2:4])
         last = 4 + (bool(re.fullmatch(r"\d+\.\d+", words[4])) and abs(float(words[4]) - end + start) < 0.002)
     else:

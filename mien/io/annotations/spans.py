@@ -61,8 +61,8 @@ def put_on(spans: list[Span], sequences: Sequences, options: Options) -> Sequenc
             raise InputError(f"{span.place}: the span from {span.start} to {span.end} {problem}")
         marked.setdefault(row, []).append(span._replace(start=start, end=stop))
     labels = [np.full(length, None, object) for length in sequences.lengths]
-    for row, own in marked.items():
-        _mark(labels[row], own)
+    for row, marks in marked.items():
+        _mark(labels[row], marks)
         if options.background:
             labels[row][pd.isna(labels[row])] = options.background
     return replace(sequences, labels=labels)
@@ -73,22 +73,22 @@ def _mark(labels: np.ndarray, spans: list[Span]) -> None:
     lengths = np.zeros(len(labels))
     for span in spans:
         frames = slice(int(span.start), int(span.end))
-        own = labels[frames]
+        marked_before = labels[frames]
         is_taken = pd.notna(labels[frames]) & (labels[frames] != span.label)
-        if is_taken.sum() <= LOOSE_EDGE * lengths[frames][is_taken].min(initial=len(own)):
+        if is_taken.sum() <= LOOSE_EDGE * lengths[frames][is_taken].min(initial=len(marked_before)):
             is_taken[:] = False
-        for earlier in set(own[is_taken]):
+        for earlier in set(marked_before[is_taken]):
             if OTHER in (name_key(earlier), name_key(span.label)):
                 raise InputError(f"{span.place}: {span.label} overlaps an earlier span of {earlier}")
-            own[is_taken & (own == earlier)] = JOIN.join(sorted({*earlier.split(JOIN), span.label}))
-        own[~is_taken], lengths[frames] = span.label, len(own)
+            marked_before[is_taken & (marked_before == earlier)] = JOIN.join(sorted({*earlier.split(JOIN), span.label}))
+        marked_before[~is_taken], lengths[frames] = span.label, len(marked_before)
 
 
 def _chosen(spans: list[Span], field: str, wanted: tuple[str, ...]) -> list[Span]:
     """Those of the wanted subjects or tiers, if any are given."""
     names = {name_key(getattr(span, field)): getattr(span, field) for span in spans}
     for name in (name for name in wanted if name_key(name) not in names):
-        known = listed([own for own in names.values() if own]) or "none"
+        known = listed([entry for entry in names.values() if entry]) or "none"
         raise InputError(f"the labels have no {field} {name!r}; they have {known}")
     keys = set(map(name_key, wanted)) or names
     return [span for span in spans if name_key(getattr(span, field)) in keys]
@@ -103,21 +103,21 @@ def _told_apart(spans: list[Span], ids: list[str]) -> list[Span]:
     tiers = dict[str, set[str]]()
     for span in spans:
         tiers.setdefault(span.label, set()).add(span.tier)
-    tracks = {name_key(own.rpartition("/")[2]) for own in ids}
-    found = []
+    tracks = {name_key(name.rpartition("/")[2]) for name in ids}
+    distinct = []
     for span in spans:
         owner = span.subject if len(subjects) > 1 else span.tier if len(tiers[span.label]) > 1 else ""
         if span.subject and name_key(span.subject) in tracks:
             span = span._replace(name=f"{span.name}/{span.subject}" if "/" in ids[0] and span.name else span.subject)
         elif owner and name_key(span.label) != OTHER:
             span = span._replace(label=f"{owner}: {span.label}")
-        found.append(span)
-    return found
+        distinct.append(span)
+    return distinct
 
 
 def _rows_of(spans: list[Span], ids: list[str]) -> list[int]:
     rows = _rows_by_name(ids)
-    found = []
+    places = []
     is_nameless = ids in (["0"], [""]) or (len(ids) == 1 and all(span.is_observation for span in spans))
     is_only_one = is_nameless and len({name_key(span.name) for span in spans}) == 1
     for span in spans:
@@ -126,8 +126,8 @@ def _rows_of(spans: list[Span], ids: list[str]) -> list[int]:
             problem = "fits several" if matches else "is none"
             which = f"{span.name!r} {problem} of" if span.name else "a column called recording must name one of"
             raise InputError(f"{span.place}: {which} the recordings {listed(ids)}")
-        found.append(matches[0])
-    return found
+        places.append(matches[0])
+    return places
 
 
 def _rows_by_name(ids: list[str]) -> dict[str, list[int]]:
@@ -147,7 +147,7 @@ def _frames(span: Span, unit: str | None, clock: tuple[TimeAxis, Times] | None, 
     is_dated = bool(clock and clock[1].values.dtype.kind == "M")
     if clock and not unit and is_date == is_dated:
         axis, times = clock
-        edges = np.r_[times.values, axis.after(times.take(slice(-1, None)), np.arange(1, 3)).values]
+        edges = np.r_[times.values, axis.after(times.latest, np.arange(1, 3)).values]
         slack = np.diff(edges[:2])[0] / 1000
         return np.where(moments < edges[0] - slack, -1, np.searchsorted(edges, moments - slack)).tolist()
     if is_date:

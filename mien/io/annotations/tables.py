@@ -31,15 +31,15 @@ def read(path: Path) -> list[Span] | None:
     if grid.heading.lines and grid.heading.first_row > (header := grid.heading.lines[0]) + 1:
         # A row with a typo must not pass for a line of units.
         plain = read_grid(path, Options(header=(header,), first_row=header + 1), as_text=True)
-        found = _column(plain, STARTS)
-        grid = plain if found and re.search(r"\d", str(plain.cells[found[0]].iloc[0])) else grid
+        start_column = _column(plain, STARTS)
+        grid = plain if start_column and re.search(r"\d", str(plain.cells[start_column[0]].iloc[0])) else grid
     start = _column(grid, STARTS)
     end = _column(grid, ENDS)
     events = _events(grid)
     if events is not None or not (start and end):
         return _switches(grid) if events is None else events
     name = next(filter(None, map(grid.find, NAMES)), None)
-    others = [own for own in grid.cells if own not in (name, start[0], end[0]) and not _is_timing(own)]
+    others = [column for column in grid.cells if column not in (name, start[0], end[0]) and not _is_timing(column)]
     label = next(filter(None, map(grid.find, LABELS)), others[0] if len(others) == 1 else None)
     if not label and not (others and start[0].lower().startswith("begin time")):
         raise InputError(f"{path} has spans, but no column called label; it has {listed(list(grid.cells))}")
@@ -56,8 +56,8 @@ def read(path: Path) -> list[Span] | None:
             )
         ]
     places = map(grid.place, grid.cells.index)
-    labels = [own or "" for own in cells.labels(grid.cells[label])]
-    units = [own.lower() if own.lower() in ("seconds", "frames") else unit for own in _texts(grid, "unit")]
+    labels = [text or "" for text in cells.labels(grid.cells[label])]
+    units = [text.lower() if text.lower() in ("seconds", "frames") else unit for text in _texts(grid, "unit")]
     are_points = [kind.upper() == "POINT" for kind in _texts(grid, "behavior type")]
     columns = _texts(grid, name), starts, ends, labels, units, _subjects(grid), _texts(grid, "tier"), are_points
     is_observation = bool(name) and name == grid.find("observation id")
@@ -96,7 +96,7 @@ def _switches(grid: Grid) -> list[Span] | None:
     """A row for each frame, and a column of 0 and 1 for each behaviour. A row of zeros is "other"."""
     counter = next(filter(None, map(grid.find, COUNTERS)), None)
     name = grid.find("recording")
-    table = grid.cells.drop(columns=[own for own in (counter, name, grid.find("time")) if own])
+    table = grid.cells.drop(columns=[name for name in (counter, name, grid.find("time")) if name])
     table = table.apply(pd.to_numeric, errors="coerce").where(table.notna(), -1)
     if not table.size or not table.isin([-1, 0, 1]).all(axis=None) or any(map(grid.find, LABELS)):
         return None
@@ -121,7 +121,7 @@ def _texts(grid: Grid, name: str | None) -> list[str]:
 
 
 def _subjects(grid: Grid) -> list[str]:
-    return ["" if name_key(own) == "no focal subject" else own for own in _texts(grid, "subject")]
+    return ["" if name_key(subject) == "no focal subject" else subject for subject in _texts(grid, "subject")]
 
 
 def _column(grid: Grid, words: str) -> tuple[str, str] | None:

@@ -36,13 +36,14 @@ class Bone(NamedTuple):
 
 def read(path: Path) -> Clip:
     """The skeleton is the folder's only ASF file, or the one whose name this file's starts with."""
-    found = [file for file in path.parent.iterdir() if file.suffix.lower() == ".asf" and not file.name.startswith(".")]
-    named = [file for file in found if path.stem.lower().startswith(file.stem.lower())]
-    if not named and len(found) != 1:
+    visible = [file for file in path.parent.iterdir() if not file.name.startswith(".")]
+    skeletons = [file for file in visible if file.suffix.lower() == ".asf"]
+    named = [file for file in skeletons if path.stem.lower().startswith(file.stem.lower())]
+    if not named and len(skeletons) != 1:
         raise InputError(
             f"{path} needs its skeleton: put one .asf file beside it, or name one as the clip's name starts"
         )
-    joints, bones, degrees = _read_asf(max(named or found, key=lambda file: len(file.stem)))
+    joints, bones, degrees = _read_asf(max(named or skeletons, key=lambda file: len(file.stem)))
     frames, degrees, rate = _read_frames(path, bones, degrees)
     clip = Clip.at_rest(tuple(joints), len(frames), rate)
     for index, joint in enumerate(joints):

@@ -47,7 +47,7 @@ def load_arrays(path: Path) -> Stored:
 def read(path: Path, options: Options, like: Layout | None) -> Sequences:
     """Each 2-D array is a sequence, unless NAME_lengths cuts it into several. A 3-D array is several."""
     stored = load_arrays(path)
-    found = dict[str, np.ndarray]()
+    chosen = dict[str, np.ndarray]()
     labels = list[Any]()
     notes = list[str]()
     usable = _usable(stored, path, options.key)
@@ -72,22 +72,23 @@ def read(path: Path, options: Options, like: Layout | None) -> Sequences:
             notes.append(f"took {name} of shape {array.shape} as (series, channel, time), since time is the longer")
         else:
             parts = list(array if array.ndim == 3 else array[..., None] if rows else array[None])
-        found |= {name: parts[0]} if array.shape == parts[0].shape else {f"{prefix}{i}": p for i, p in enumerate(parts)}
+        numbered = {f"{prefix}{number}": part for number, part in enumerate(parts)}
+        chosen |= {name: parts[0]} if array.shape == parts[0].shape else numbered
         labels += _labels(given, parts, f"{path}, the labels of {name}") if len(usable) == 1 else [None] * len(parts)
-    if np.shape(stored.get("labels", 0))[:1] == (len(found),) and len(usable) > 1:
+    if np.shape(stored.get("labels", 0))[:1] == (len(chosen),) and len(usable) > 1:
         labels = stored["labels"].tolist()
-    elif 1 < len(found) <= MOST_NAMED_STYLES and not re.search(r"\d", "".join(found)):
-        labels = list(found)
-    arrays = list(found.values())
+    elif 1 < len(chosen) <= MOST_NAMED_STYLES and not re.search(r"\d", "".join(chosen)):
+        labels = list(chosen)
+    arrays = list(chosen.values())
     if not options.key and (rest := [n for n in stored if n not in usable and stored[n].dtype.kind == "f"]):
-        rest = [name for name in rest if name not in ("times", "year", *(labels_of(own, stored) for own in usable))]
+        rest = [name for name in rest if name not in ("times", "year", *(labels_of(name, stored) for name in usable))]
         if rest:
             notes.append(f"left out the array(s) {listed(rest)} of {path}")
     names = next((key for key in ("vocab", "columns") if np.shape(stored.get(key, 0)) == arrays[0].shape[1:]), None)
     layout = Layout("counts" if names == "vocab" else "array", tuple(map(str, stored[names])) if names else ())
     time_keys = ("times", "year") if len(arrays) == 1 else ()
     times = [stored[key] for key in time_keys if np.shape(stored.get(key, 0)) == (len(arrays[0]),)]
-    return Sequences(arrays, list(found), labels, layout=layout, times=times[:1] or None, notes=tuple(notes))
+    return Sequences(arrays, list(chosen), labels, layout=layout, times=times[:1] or None, notes=tuple(notes))
 
 
 def labels_of(name: str, stored: Stored) -> str | None:
@@ -151,42 +152,42 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
     told = like.details.get("options", {}) if like else {}
     options = options.over({name: told[name] for name in ("missing", "series_per_row") if name in told})
     parts = {name: read(path, options, like) for name, path in files.items()}
-    found = Sequences(
+    combined = Sequences(
         [array for part in parts.values() for array in part.arrays],
         [
-            name if len(part) == 1 else f"{name}/{own}" if len(parts) > 1 else own
+            name if len(part) == 1 else f"{name}/{part_id}" if len(parts) > 1 else part_id
             for name, part in parts.items()
-            for own in part.ids
+            for part_id in part.ids
         ],
         [label for part in parts.values() for label in part.labels],
         layout=(first := next(iter(parts.values()))).layout,
         times=first.times if len(parts) == 1 else None,
         notes=tuple(note for part in parts.values() for note in part.notes),
     )
-    return without_fills(found, options, like)
+    return without_fills(combined, options, like)
 
 
-def without_fills(found: Sequences, options: Options, like: Layout | None) -> Sequences:
+def without_fills(sequences: Sequences, options: Options, like: Layout | None) -> Sequences:
     """The sequences with the `missing` values as gaps, any other likely fill value noted, and the options kept."""
     options = options.over({"missing": like.details.get("options", {}).get("missing")} if like else {})
-    arrays, notes = found.arrays, found.notes
+    arrays, notes = sequences.arrays, sequences.notes
     if fills := options.missing_numbers():
         arrays = [np.where(cells.is_fill(array, fills), np.nan, array) for array in arrays]
     alike = len({array.shape[1] for array in arrays}) == 1
-    if alike and found.layout.kind == "array" and sum(array.size for array in arrays) <= MOST_CHECKED_CELLS:
+    if alike and sequences.layout.kind == "array" and sum(array.size for array in arrays) <= MOST_CHECKED_CELLS:
         values = np.concatenate(arrays, dtype=float)
         ends = np.cumsum(list(map(len, arrays)))
-        columns = {f"channel {name}": column for name, column in zip(found.columns, values.T)}
+        columns = {f"channel {name}": column for name, column in zip(sequences.columns, values.T)}
         taken: list[str] = []
         columns = {name: doubts.without_fills(column, name, taken) for name, column in columns.items()}
         if taken:
             arrays = np.split(np.stack(list(columns.values()), 1), ends[:-1])
             notes += tuple(note.partition(";")[0] for note in taken)
-        notes += tuple(doubts.fill_values(columns, lambda at: f"sequence {found.ids[(ends <= at).sum()]}"))
+        notes += tuple(doubts.fill_values(columns, lambda at: f"sequence {sequences.ids[(ends <= at).sum()]}"))
     kept = options.stored([name for name in ("missing", "series_per_row") if name in options.given()])
     rate = options.frame_rate or (like and like.frame_rate) or None
-    layout = replace(found.layout, frame_rate=rate, details={"options": kept} if kept else {})
-    return replace(found, arrays=arrays, layout=layout, notes=notes)
+    layout = replace(sequences.layout, frame_rate=rate, details={"options": kept} if kept else {})
+    return replace(sequences, arrays=arrays, layout=layout, notes=notes)
 
 
 def content(sequences: Sequences) -> Sequences:

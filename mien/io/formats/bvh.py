@@ -47,11 +47,11 @@ def _without_scales(clip: Clip, rows: np.ndarray, path: Path) -> Clip:
     sizes = {-1: 1.0}
     joints = []
     for index, joint in enumerate(clip.skeleton):
-        own = rows[:, owners == index]
+        scales = rows[:, owners == index]
         above = sizes[joint.parent]
-        if own.size and np.nanmax(own) - np.nanmin(own) > 1e-3 * np.nanmax(np.abs(own)):
+        if scales.size and np.nanmax(scales) - np.nanmin(scales) > 1e-3 * np.nanmax(np.abs(scales)):
             raise InputError(f"{path}: the scale of {joint.name} changes, or differs by axis; export without scale")
-        sizes[index] = above * (float(np.nanmean(own)) if own.size else 1.0)
+        sizes[index] = above * (float(np.nanmean(scales)) if scales.size else 1.0)
         clip.translations[:, index] *= above
         channels = tuple(name for name in joint.channels if "scale" not in name)
         joints.append(replace(joint, offset=tuple(above * value for value in joint.offset), channels=channels))

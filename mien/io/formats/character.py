@@ -52,7 +52,8 @@ class Character:
             self.nodes = self._joints()
             self.rest = self._in_world({}, 1)
             self.above = {
-                node: next((own for own in self._line(node)[1:] if own in self.nodes), None) for node in self.nodes
+                node: next((ancestor for ancestor in self._line(node)[1:] if ancestor in self.nodes), None)
+                for node in self.nodes
             }
             self.shins = self._shins()
             self.above |= self.shins
@@ -84,7 +85,7 @@ class Character:
             first, last = (end(times[at] for times, *_ in keys.values()) for end, at in ((min, 0), (max, -1)))
             check_limit("generated values", (last - first) * rate * 100 * len(self.document.nodes), self.path)
             times = first + np.arange(int((last - first) * rate + 1e-3) + 1) / rate
-            world = self._in_world({key: sampled(times, key[1], *own) for key, own in keys.items()}, len(times))
+            world = self._in_world({key: sampled(times, key[1], *entry) for key, entry in keys.items()}, len(times))
         clip = replace(Clip.at_rest(self.skeleton, len(times), rate), up=1)
         turns = [Rotation.from_matrix(world[node][1] @ self.rest[node][1].mT) for node in self.nodes]
         for index, (node, joint) in enumerate(zip(self.nodes, self.skeleton)):
@@ -154,11 +155,11 @@ class Character:
 
     def _keys(self, animation: int) -> dict[tuple[int, str], tuple[np.ndarray, np.ndarray, str]]:
         """Times, values and their interpolation, by node and path. A clip that moves no node gets one key."""
-        own = self.document.animations[animation]
+        chosen = self.document.animations[animation]
         keys = {}
-        for channel in own.channels:
+        for channel in chosen.channels:
             if channel.target.path in ("translation", "rotation", "scale") and channel.target.node is not None:
-                sampler = own.samplers[channel.sampler]
+                sampler = chosen.samplers[channel.sampler]
                 times = self._array(sampler.input)[:, 0]
                 values = self._array(sampler.output)
                 keys[channel.target.node, channel.target.path] = times, values, sampler.interpolation or "LINEAR"
@@ -172,15 +173,15 @@ class Character:
     def _weighted(self) -> set[int]:
         """The joints that move some of a mesh. The others are an animator's handles."""
         document = self.document
-        found = set()
+        nodes = set()
         for index, node in enumerate(document.nodes):
             for part in document.meshes[node.mesh].primitives if node.mesh is not None else ():
                 if node.skin is None or part.attributes.JOINTS_0 is None:
-                    found.update(self._line(index))
+                    nodes.update(self._line(index))
                     continue
                 used = self._array(part.attributes.JOINTS_0)[self._array(part.attributes.WEIGHTS_0) > 0]
-                found.update(document.skins[node.skin].joints[int(joint)] for joint in np.unique(used))
-        return {above for node in found for above in self._line(node)}
+                nodes.update(document.skins[node.skin].joints[int(joint)] for joint in np.unique(used))
+        return {above for node in nodes for above in self._line(node)}
 
     def _joints(self) -> list[int]:
         """Depth first: the largest skin's joints that matter, and the ends of their bones."""
@@ -198,16 +199,16 @@ class Character:
 
     def _shins(self) -> dict[int, int | None]:
         """The shin of each foot that hangs from the root, as inverse kinematics leaves them."""
-        below = {node: [own for own in self.nodes if node in self._path(own)] for node in self.nodes}
+        below = {node: [other for other in self.nodes if node in self._path(other)] for node in self.nodes}
         places = {node: self.rest[node][0][0, :3, 3] for node in self.nodes}
-        low, high = np.quantile([own[1] for own in places.values()], [0, 1])
+        low, high = np.quantile([place[1] for place in places.values()], [0, 1])
         shins = [
             node
             for node in self.nodes
             if KNEE.search(words(self.document.nodes[node].name or "")) and not self._weighted & {*below[node]} - {node}
         ]
         # A foot is low, carries little, and is under no joint that is not above the legs too.
-        trunk = {None, *(own for shin in shins for own in self._path(shin)[:-2])}
+        trunk = {None, *(link for shin in shins for link in self._path(shin)[:-2])}
         feet = [
             node
             for node in self.nodes
@@ -220,10 +221,10 @@ class Character:
         if not shins or len(feet) < len(shins):
             return {}
         distances = [[np.linalg.norm(places[foot] - places[shin]) for shin in shins] for foot in feet]
-        found = {feet[foot]: shins[shin] for foot, shin in zip(*linear_sum_assignment(distances))}
+        shin_of = {feet[foot]: shins[shin] for foot, shin in zip(*linear_sum_assignment(distances))}
         # The foot takes the place of a shin's end.
         self.nodes = [node for node in self.nodes if self.above[node] not in shins]
-        return {**found}
+        return {**shin_of}
 
     def _mirror(self, node: int) -> np.ndarray:
         """(3,) -1 on each axis along which a node's scale is negative at rest."""
@@ -236,11 +237,11 @@ class Character:
             above = self.above[node]
             offset = self.rest[node][0][0, :3, 3] - (0 if above is None else self.rest[above][0][0, :3, 3])
             size = np.abs(self.rest[node][0][0, :3, :3]).max()
-            own = self._local(node, {}, 1)[0]
+            local_place = self._local(node, {}, 1)[0]
             moves = (
-                sampled(found[0], "translation", *found) for each in keys if (found := each.get((node, "translation")))
+                sampled(track[0], "translation", *track) for each in keys if (track := each.get((node, "translation")))
             )
-            slides = above is None or any(size * np.abs(places - own).max() > STILL for places in moves)
+            slides = above is None or any(size * np.abs(places - local_place).max() > STILL for places in moves)
             slides = slides and node not in self.shins
             is_unweighted = bool(self._weighted & {*self.nodes}) and node not in self._weighted
             is_end = is_unweighted and node not in self._humanoid and not slides
@@ -261,7 +262,8 @@ class Character:
             rest = [matrix[:3, 3], Rotation.from_matrix(matrix[:3, :3] / scale).as_quat(), scale]
         paths = zip(("translation", "rotation", "scale"), rest)
         return [
-            np.array(np.broadcast_to(pose.get((index, path), own), (n_frames, len(own))), float) for path, own in paths
+            np.array(np.broadcast_to(pose.get((index, path), default), (n_frames, len(default))), float)
+            for path, default in paths
         ]
 
     def _in_world(self, pose: Pose, n_frames: int) -> dict[int, tuple[np.ndarray, np.ndarray]]:

@@ -21,7 +21,8 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
         warnings.filterwarnings("ignore", ".*header indicates -1 data records")
         recording = optional("edfio", "edf").read_edf(path, lazy_load_data=False)
         rates = [signal.sampling_frequency for signal in recording.signals]
-        rate = options.frame_rate or (like and like.frame_rate) or max(rates, key=lambda own: (rates.count(own), own))
+        commonest = max(rates, key=lambda rate: (rates.count(rate), rate), default=0)
+        rate = options.frame_rate or (like and like.frame_rate) or commonest
         signals = [signal for signal in recording.signals if signal.sampling_frequency == rate]
         table = pd.DataFrame(dict(enumerate(signal.data for signal in signals)))
         table.columns = [signal.label for signal in signals]
@@ -32,7 +33,7 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     others = [signal.label for signal in recording.signals if signal.sampling_frequency != rate]
     if others and not options.frame_rate and not like:
         raise InputError(
-            f"{path} has signals at {listed([f'{own:g}' for own in sorted(set(rates))])} a second, and one model "
+            f"{path} has signals at {listed([f'{rate:g}' for rate in sorted(set(rates))])} a second, and one model "
             f"reads one rate; choose it, as in {option('frame_rate', rate)}"
         )
     grid = Grid.of_frame(table, str(path))

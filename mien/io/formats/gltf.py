@@ -54,7 +54,7 @@ def write(path: PathLike, clip: Clip) -> None:
     document = file.document
     count = len(skeleton)
     translations = unit * clip.translations
-    standing = Rotation.from_euler("x", -90 * (up_of(clip) == 2), degrees=True)
+    standing = Rotation.from_euler("x", -90 if up_of(clip) == 2 else 0, degrees=True)
     offsets = unit * np.array([joint.offset for joint in skeleton])
     rest = np.zeros((count + 1, 3))
     for index, joint in enumerate(skeleton):

@@ -21,12 +21,12 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
                 f"{path} is not a SLEAP analysis file; from DeepLabCut or other tools, give the CSV export"
             )
         check_limit("generated values", file["tracks"].size, path)
-        nodes, names = ([own.decode() for own in file.get(key, ())] for key in ("node_names", "track_names"))
+        nodes, names = ([name.decode() for name in file.get(key, ())] for key in ("node_names", "track_names"))
         # It is stored as (track, axis, node, frame).
         tracks = np.transpose(file["tracks"][:], (0, 3, 2, 1))
         columns = [f"{node}.{axis}" for node in nodes for axis in "xy"]
         tables = [
-            pd.DataFrame(own.reshape(len(own), -1), columns=columns).assign(track=name, frame_idx=range(len(own)))
-            for own, name in zip(tracks, names or ["track_0"], strict=True)
+            pd.DataFrame(track.reshape(len(track), -1), columns=columns).assign(track=name, frame_idx=range(len(track)))
+            for track, name in zip(tracks, names or ["track_0"], strict=True)
         ]
     return Grid.of_frame(pd.concat(tables, ignore_index=True), str(path))

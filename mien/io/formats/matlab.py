@@ -43,8 +43,9 @@ def _trials(path: Path, name: str, arrays: dict[str, np.ndarray]) -> Grid:
     stack = arrays[name]
     if stack.ndim > 3:
         raise InputError(f"{path}: {name} has the shape {stack.shape}; expected time, channel and trial at most")
-    labels = [own for own in arrays.values() if own.ndim == 1 and not (own % 1).any() and 1 < len(set(own)) < len(own)]
-    labels = [own for own in labels if stack.shape.count(len(own)) == 1][:1]
+    whole = [array for array in arrays.values() if array.ndim == 1 and not (array % 1).any()]
+    labels = [array for array in whole if 1 < len(set(array)) < len(array)]
+    labels = [label for label in labels if stack.shape.count(len(label)) == 1][:1]
     stack = np.moveaxis(stack, stack.shape.index(len(labels[0])) if labels else 2, 0)
     stack = stack.swapaxes(1, 2) if stack.shape[1] < stack.shape[2] else stack
     n_trials, n_frames, width = stack.shape

@@ -19,9 +19,9 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
     """A frame per file, in the order of the dates in their names. English stop words are left out."""
     dates = {}
     for name, path in files.items():
-        if not (found := DATE.search(name)):
+        if not (date := DATE.search(name)):
             raise InputError(f"{path} has no date in its name; name texts like 1984.txt or 1984-01-25-address.txt")
-        dates[name] = "-".join(filter(None, found.groups()))
+        dates[name] = "-".join(filter(None, date.groups()))
     names = sorted(files, key=lambda name: dates[name])
     counter = CountVectorizer(
         token_pattern=r"\b[^\W\d_]{3,}\b", stop_words="english", min_df=min(2, len(names)), max_features=N_WORDS

@@ -67,13 +67,13 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
     labels = list[str | None]()
     notes = list[str]()
     for name, path in files.items():
-        own, words, more = read(path, options, like)
+        one, words, more = read(path, options, like)
         prefix = f"{name}/" if len(files) > 1 else ""
-        ids += [f"{prefix}{index}" for index in range(len(own))]
-        arrays = arrays + own
+        ids += [f"{prefix}{index}" for index in range(len(one))]
+        arrays = arrays + one
         labels = labels + words
         notes = notes + more
     # In a table NA is a gap, but here it is a class like any other.
     names = [word if word == "NA" else label for word, label in zip(labels, cells.labels(pd.Series(labels)))]
-    found = Sequences(arrays, ids, names, layout=Layout("array"), notes=tuple(notes))
-    return without_fills(found, options, like)
+    combined = Sequences(arrays, ids, names, layout=Layout("array"), notes=tuple(notes))
+    return without_fills(combined, options, like)

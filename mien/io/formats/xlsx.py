@@ -63,7 +63,7 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     if not grids:
         raise failures[0]
     grid = grids[0] if as_text or len(shown) == 1 else _stacked(path, grids, like)
-    return replace(grid, first_serial=DAYS_TO_1904 * (book.epoch.year == 1904))
+    return replace(grid, first_serial=DAYS_TO_1904 if book.epoch.year == 1904 else 0)
 
 
 def _filled_cells(path: Path, sheet: Any, calculation: Any) -> dict[int, dict[int, Any]]:
@@ -107,7 +107,7 @@ def _stacked(path: Path, grids: list[Grid], like: Layout | None) -> Grid:
     fitting = [grid for grid in grids if like and like.columns and all(map(grid.find, like.columns))]
     main = fitting[0] if fitting else max(grids, key=n_numbers)
     alike = [grid for grid in grids if set(map(main.find, grid.cells)) == set(main.cells)]
-    others = [grid for grid in grids if not any(grid is own for own in alike)]
+    others = [grid for grid in grids if not any(grid is sheet for sheet in alike)]
     if not fitting and (rivals := [grid for grid in others if 4 * n_numbers(grid) > n_numbers(main)]):
         raise InputError(
             f"{path} has different tables on the sheets {main.heading.sheet} and {rivals[0].heading.sheet}; "
@@ -132,8 +132,8 @@ def _merged_down(path: Path, sheet: Any) -> list[tuple[int, int, int]]:
     """The column from 0, and the first and last rows, of each cell that spans rows. Its text holds for them all."""
     index = optional("openpyxl.utils", "tables").column_index_from_string
     with reading(path, *FAILURES), zipfile.ZipFile(path) as archive:
-        found = re.findall(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"', archive.read(sheet._worksheet_path))
-    return [(index(column.decode()) - 1, int(first), int(last)) for column, first, last in found]
+        merges = re.findall(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"', archive.read(sheet._worksheet_path))
+    return [(index(column.decode()) - 1, int(first), int(last)) for column, first, last in merges]
 
 
 def _check_formulas(path: Path, sheet: str, cells: list[Any], calculation: Any) -> None:
@@ -144,9 +144,9 @@ def _check_formulas(path: Path, sheet: str, cells: list[Any], calculation: Any) 
         with _opened(path, values=False) as book:
             formulas = {cell.coordinate for row in book[sheet].iter_rows() for cell in row if cell.data_type == "f"}
         are_all = formulas <= {cell.coordinate for cell in unsaved}
-        if found := [c.coordinate for c in unsaved if c.coordinate in formulas and (are_all or c.value is None)]:
+        if lost := [c.coordinate for c in unsaved if c.coordinate in formulas and (are_all or c.value is None)]:
             raise InputError(
-                f"{path}, cell {found[0]}: its formulas have no saved values; open it in a spreadsheet and save it"
+                f"{path}, cell {lost[0]}: its formulas have no saved values; open it in a spreadsheet and save it"
             )
 
 
@@ -224,7 +224,7 @@ def write(path: PathLike, table: pd.DataFrame) -> None:
             value = value.isoformat() if hasattr(value, "tzinfo") else str(value)
         if not isinstance(value, str | bytes | list | dict | pd.Period):
             return None if pd.isna(value) else value
-        escaped = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", lambda found: f"_x{ord(found[0]):04X}_", str(value))
+        escaped = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", lambda match: f"_x{ord(match[0]):04X}_", str(value))
         words = openpyxl.cell.WriteOnlyCell(sheet, escaped)
         words.data_type = "s"
         return words

@@ -23,10 +23,10 @@ from mien.io.tables.wide import series_on_rows, with_label_column
 
 def read_grid(path: Path, options: Options, like: Layout | None = None, as_text: bool = False) -> Grid:
     """With `as_text`, no cell of a text file is turned into a number."""
-    found = format_of(path)
-    if not found or found.kind != TABLE:
+    kind = format_of(path)
+    if not kind or kind.kind != TABLE:
         raise InputError(f"{path} is not a table: expected one of {' '.join(writable(TABLE))}")
-    return found.module.read(path, options, like, as_text)
+    return kind.module.read(path, options, like, as_text)
 
 
 def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
@@ -102,28 +102,28 @@ def read_tables(
 
 def _channels_of(main: Grid, grids: dict[str, Grid], roles: Options, notes: list[str]) -> tuple[str, ...]:
     """The main table's channels, and those that are empty in it but not in another table with its columns."""
-    found = set(find_channels(main, roles, notes))
-    empty = [name for name in main.cells if name not in found and main.cells[name].isna().all()]
+    present = set(find_channels(main, roles, notes))
+    empty = [name for name in main.cells if name not in present and main.cells[name].isna().all()]
     for grid in grids.values():
-        if any(name not in found and grid.find(name) and grid.cells[grid.find(name)].notna().any() for name in empty):
-            found |= {main.find(name) or "" for name in find_channels(grid, roles, [])} & set(empty)
-    return tuple(name for name in main.cells if name in found)
+        if any(name not in present and grid.find(name) and grid.cells[grid.find(name)].notna().any() for name in empty):
+            present |= {main.find(name) or "" for name in find_channels(grid, roles, [])} & set(empty)
+    return tuple(name for name in main.cells if name in present)
 
 
 def _across(grids: dict[str, Grid], options: Options, like: Layout | None, notes: list[str]) -> Sequences:
     """From grids that `reshaped` made. A model notes that, and reshapes later files too."""
     roles = replace(options, id=("id",), time=("time",), ignore=(), series_per_row=False)
-    found = LongTable(grids, roles, ("value",), like, notes).sequences
-    return replace(found, layout=replace(found.layout, details=found.layout.details | {"is_across": True}))
+    sequences = LongTable(grids, roles, ("value",), like, notes).sequences
+    return replace(sequences, layout=replace(sequences.layout, details=sequences.layout.details | {"is_across": True}))
 
 
 def _side_by_side(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
     parts = {name: read_tables({name: file}, replace(options, join=False), None)[0] for name, file in files.items()}
-    found = read_tables([joined(parts)], Options(time=("time",), absent=options.absent), like)[0]
-    notes = (*(note for part in parts.values() for note in part.notes), *found.notes)
+    sequences = read_tables([joined(parts)], Options(time=("time",), absent=options.absent), like)[0]
+    notes = (*(note for part in parts.values() for note in part.notes), *sequences.notes)
     remembered = options.stored([name for name in REMEMBERED if name in options.given()])
-    details = found.layout.details | {"options": remembered}
-    return replace(found, notes=notes, layout=replace(found.layout, details=details))
+    details = sequences.layout.details | {"options": remembered}
+    return replace(sequences, notes=notes, layout=replace(sequences.layout, details=details))
 
 
 def _without(roles: Options, channels: tuple[str, ...], given: Options) -> Options:
@@ -149,19 +149,19 @@ def _main_grid(grids: dict[str, Grid], like: Layout | None) -> Grid:
 def _with_all_columns(grids: dict[str, Grid]) -> dict[str, Grid]:
     """Where tables share most of their channels, one that lacks a channel gets it as a gap."""
     numeric = {
-        name: {column_key(own): own for own, dtype in grid.cells.dtypes.items() if dtype.kind in "fiub"}
+        name: {column_key(column): column for column, dtype in grid.cells.dtypes.items() if dtype.kind in "fiub"}
         for name, grid in grids.items()
     }
     kinds = list({frozenset(keys): keys for keys in numeric.values()}.values())
-    found = {}
+    completed = {}
     for name, grid in grids.items():
-        own = set(numeric[name])
-        kindred = [keys for keys in kinds if 2 * len(own & set(keys)) >= max(1, len(own | set(keys)))]
+        its_columns = set(numeric[name])
+        kindred = [keys for keys in kinds if 2 * len(its_columns & set(keys)) >= max(1, len(its_columns | set(keys)))]
         lacking = list(dict.fromkeys(column for keys in kindred for column in keys.values() if not grid.find(column)))
-        found[name] = replace(grid, cells=grid.cells.reindex(columns=[*grid.cells, *lacking])) if lacking else grid
+        completed[name] = replace(grid, cells=grid.cells.reindex(columns=[*grid.cells, *lacking])) if lacking else grid
         if lacking:
             grid.heading.notes.append(f"{grid.source} lacks {listed(lacking)}, which is a gap there")
-    return found
+    return completed
 
 
 def _has_measurements(grid: Grid, roles: Options) -> bool:
@@ -187,7 +187,7 @@ def content(sequences: Sequences) -> pd.DataFrame:
 
 def write_table(path: PathLike, table: pd.DataFrame) -> None:
     """Write CSV, TSV, xlsx or Parquet, with numbers to full precision. Text stays text in a spreadsheet."""
-    found = format_of(Path(path))
-    if not found or found.kind != TABLE:
+    kind = format_of(Path(path))
+    if not kind or kind.kind != TABLE:
         raise InputError(f"{path}: a table is written as one of {', '.join(writable(TABLE))}")
-    found.module.write(path, table)
+    kind.module.write(path, table)

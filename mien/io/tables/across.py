@@ -28,8 +28,8 @@ def times_among(names: list[str]) -> dict[str, str]:
     years = {name: match[1] for name in names if (match := YEAR.fullmatch(name))}
     steps = np.diff(sorted(map(int, years.values())))
     is_even = len(steps) and steps.all() and np.median(steps) in (1, 5, 10)
-    found = years if is_even else {name: name for name in names if DATE.fullmatch(name)}
-    return found if len(found) >= max(FEWEST_TIMES, len(names) / 2) else {}
+    times = years if is_even else {name: name for name in names if DATE.fullmatch(name)}
+    return times if len(times) >= max(FEWEST_TIMES, len(names) / 2) else {}
 
 
 def reshaped(grid: Grid, options: Options, notes: list[str]) -> Grid | None:
@@ -75,7 +75,7 @@ def reshaped(grid: Grid, options: Options, notes: list[str]) -> Grid | None:
         values[-1] = np.nan
     rows, places = np.nonzero(~np.isnan(values))
     keys = ["/".join(parts) for parts in zip(*(cells.text(grid.cells[name]) for name in ids))]
-    keys = keys or [str(row * bool(times)) for row in range(len(values))]
+    keys = keys or [str(row if times else 0) for row in range(len(values))]
     long = pd.DataFrame({"id": np.array(keys)[rows], "time": stamps[rows, places], "value": values[rows, places]})
     long = long.assign(**{name: grid.cells[name].to_numpy()[rows] for name in kept}).set_axis(grid.cells.index[rows])
     return replace(Grid.of(long, grid.source, Heading(list(long.columns))), separator=grid.separator)
@@ -84,5 +84,5 @@ def reshaped(grid: Grid, options: Options, notes: list[str]) -> Grid | None:
 def _naming(grid: Grid, names: list[str], taken: list[str]) -> list[str]:
     """The fewest leading columns of text that tell the rows apart; failing that, of any kind."""
     worded = [name for name in names if grid.cells[name].dtype.kind not in "fiub"]
-    tried = [own[:count] for own in (worded, names) for count in range(len(own) + 1)]
-    return next((own for own in tried if own + taken and not grid.cells.duplicated(own + taken).any()), [])
+    tried = [columns[:count] for columns in (worded, names) for count in range(len(columns) + 1)]
+    return next((ids for ids in tried if ids + taken and not grid.cells.duplicated(ids + taken).any()), [])

@@ -144,7 +144,7 @@ def _bare(words: pd.Series, gaps: np.ndarray, unit: str | None) -> tuple[pd.Seri
     # Any other ending is a unit only if every cell has it, or another of its kind.
     sizes = pd.Series(1.0, parts.index)
     if parts["unit"][~gaps].nunique(dropna=False) > 1:
-        ratios = parts["unit"].map(lambda own: units.ratio(own, unit)).astype(float)
+        ratios = parts["unit"].map(lambda written_unit: units.ratio(written_unit, unit)).astype(float)
         if ratios[~gaps].notna().all():
             sizes = ratios
         else:

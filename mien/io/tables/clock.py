@@ -41,12 +41,12 @@ def read_clock(grid: Grid, names: list[str], options: Options, known: TimeAxis |
         raise error if isinstance(error, InputError) else InputError(f"{place}: {error}") from None
     if (unread := pd.isna(clock.times.values)).any():
         row = grid.cells.index[unread][0]
-        found = " ".join(cells.text(grid.cells.loc[[row], name]).iloc[0] for name in names)
+        text = " ".join(cells.text(grid.cells.loc[[row], name]).iloc[0] for name in names)
         cause = "is not a time that mien knows" if unread.all() else "is not a time like those of the other rows"
         if unread[0] and not unread[1:].any() and len(unread) > 1 and grid.heading.lines:
             cause += f"; if the data starts below it, give {option('first_row', int(grid.cells.index[1]))}"
         raise InputError(
-            f"{grid.place(row)}, column {names[0]}: {found[:60]!r} {cause}; give its pattern as "
+            f"{grid.place(row)}, column {names[0]}: {text[:60]!r} {cause}; give its pattern as "
             f"{option('time_format')}, or take the rows as they come with {option('ignore', names[0])}"
         )
     return clock
@@ -81,8 +81,8 @@ def with_step(axis: TimeAxis, step: str) -> TimeAxis:
         return axis._replace(step=pd.Timedelta(step).total_seconds() if has_unit else float(step))
     first = np.datetime64("2001-01-01")
     times = pd.date_range(first, periods=60, freq=_spelled(step)).to_numpy()
-    found = TimeAxis.of([Times(times)])
-    return axis if (axis.unit, found.unit) in (("business day", "day"), ("session", "second")) else found
+    measured = TimeAxis.of([Times(times)])
+    return axis if (axis.unit, measured.unit) in (("business day", "day"), ("session", "second")) else measured
 
 
 def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | None) -> Clock:

@@ -75,7 +75,7 @@ def _is_surely_a_fill(values: np.ndarray, value: float) -> bool:
 
 def fill_values(columns: dict[str, np.ndarray], place: Callable[[int], str]) -> list[str]:
     """A note for each value that looks like a logger's mark for a gap. One too large to compute with is refused."""
-    found: dict[float, list[str]] = {}
+    by_value: dict[float, list[str]] = {}
     for name, values in columns.items():
         low = np.fmin.reduce(values)
         high = np.fmax.reduce(values)
@@ -86,11 +86,11 @@ def fill_values(columns: dict[str, np.ndarray], place: Callable[[int], str]) -> 
                         f"{place(int((values == value).argmax()))}, column {name}: {value:.8g} is a fill value, "
                         f"not a measurement; give {option('missing', float(f'{value:.8g}'))}"
                     )
-                found.setdefault(value, []).append(name)
+                by_value.setdefault(value, []).append(name)
     return [
         f"{value:.10g} in {listed(names)} looks like a fill value; if it means a gap, give "
         f"{option('missing', int(value) if value.is_integer() else float(value))}"
-        for value, names in list(found.items())[:3]
+        for value, names in list(by_value.items())[:3]
     ]
 
 

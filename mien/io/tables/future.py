@@ -28,24 +28,24 @@ def read_future(source: Path | pd.DataFrame, past: Sequences, n_steps: int) -> l
     places = {name_key(name): row for row, name in enumerate(future.ids)}
     axis, ends = time_axis(past)
     _, times = time_axis(future)
-    found = []
+    futures = []
     # A plan without ids, such as the weather, holds for all.
     has_ids = bool(future.layout.details["roles"]["id"]) and (bool(roles["id"]) or len(future) > 1)
     for row, name in enumerate(past.ids):
         keys = name_key(name), name_key(name).partition("/")[2]
         if has_ids and not any(key in places for key in keys):
             raise InputError(f"{path} has no rows for the sequence {name}; it has {listed(future.ids)}")
-        own = next(places[key] for key in keys if key in places) if has_ids else 0
+        series = next(places[key] for key in keys if key in places) if has_ids else 0
         first = 0
         if axis and times:
-            both = Times.joined([ends[row].take(slice(-1, None)), times[own].take(slice(1))])
+            both = Times.joined([ends[row].latest, times[series].take(slice(1))])
             first = 1 - round(axis.positions(both)[1] / axis.step)
             if first < 0:
                 raise InputError(
                     f"{path} starts {1 - first} steps after the data ends; the next step needs its covariates too"
                 )
-        found.append(future[own][first : first + n_steps])
-        if len(found[-1]) < n_steps or np.isnan(found[-1]).any():
-            count = np.isfinite(found[-1]).all(1).sum()
+        futures.append(future[series][first : first + n_steps])
+        if len(futures[-1]) < n_steps or np.isnan(futures[-1]).any():
+            count = np.isfinite(futures[-1]).all(1).sum()
             raise InputError(f"{path} has covariates for {count} of the {n_steps} steps after sequence {name}")
-    return found
+    return futures

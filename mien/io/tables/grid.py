@@ -81,10 +81,10 @@ class Grid:
         return name if name in self.cells.columns else self._by_key.get(column_key(name))
 
     def column(self, name: str) -> str:
-        found = self.find(name)
-        if found is None:
+        column = self.find(name)
+        if column is None:
             raise InputError(f"{self.source} has no column {name!r}; it has {listed(list(self.cells.columns), 40)}")
-        return found
+        return column
 
 
 def unnamed(index: int) -> str:

@@ -100,7 +100,7 @@ def _next_table(body: Rows, width: int) -> int:
     """The line at which the rows of numbers stop, if other names and other rows follow an empty line."""
     lines = list(body)
     for index, line in enumerate(lines[1:], 1):
-        follows = [body[own] for own in lines[index : index + 8]]
+        follows = [body[line] for line in lines[index : index + 8]]
         if line > lines[index - 1] + 1 and not (len(follows[0]) == width and any(map(_is_value, follows[0]))):
             has_names = any(len(cells) > 1 and all(map(_is_text, filter(None, cells))) for cells in follows)
             if has_names and any(map(_is_value, body[lines[index - 1]])):
@@ -115,8 +115,8 @@ def _check_left_out(rows: Rows, names: tuple[int, ...], start: int, source: str)
         cells = rows[line]
         if len(cells) - cells.count("") < 2 or not all(map(_is_text, filter(None, cells))):
             continue
-        below = [rows[own] for own in lines[index + 1 : index + 1 + SHORTEST_TABLE]]
-        if len(below) == SHORTEST_TABLE and all(len(own) == len(cells) and any(map(_is_value, own)) for own in below):
+        below = [rows[line] for line in lines[index + 1 : index + 1 + SHORTEST_TABLE]]
+        if len(below) == SHORTEST_TABLE and all(len(row) == len(cells) and any(map(_is_value, row)) for row in below):
             other = names[0] if names else start
             raise InputError(
                 f"{source} holds two tables, from line {line} and from line {other}; choose one with "
@@ -142,8 +142,8 @@ class Shape:
         self.used = max((index + 1 for index, cells in enumerate(zip(*typical)) if any(cells)), default=0)
 
     def _is_data(self, cells: list[str]) -> bool:
-        own = [cells[index] for index in self.numeric if index < len(cells)]
-        return len(cells) >= self.used and sum(map(_is_value, own)) > sum(map(_is_text, own))
+        numeric = [cells[index] for index in self.numeric if index < len(cells)]
+        return len(cells) >= self.used and sum(map(_is_value, numeric)) > sum(map(_is_text, numeric))
 
     def _is_full(self, cells: list[str]) -> bool:
         """Whether a row is as wide as the data and mostly filled. An index may lack its name."""

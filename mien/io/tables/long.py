@@ -95,7 +95,7 @@ class LongTable:
         """Whether some row falls on a day on which the axis is closed."""
         dates = (times.local.astype("datetime64[D]") for times in series)
         days = DateRule(axis.unit, axis.rule).weekmask
-        return axis.unit == "business day" and not all(np.is_busday(own, days).all() for own in dates)
+        return axis.unit == "business day" and not all(np.is_busday(clock, days).all() for clock in dates)
 
     def _frames(self) -> list[np.ndarray]:
         if not self.axis:
@@ -106,13 +106,13 @@ class LongTable:
         width = len(self.channels) + len(self.roles.covariates)
         for piece in self.pieces:
             assert piece.times
-            own = self.axis.frames(piece.times)
-            if (pauses := np.diff(own, prepend=0)).max() > longest:
+            piece_frames = self.axis.frames(piece.times)
+            if (pauses := np.diff(piece_frames, prepend=0)).max() > longest:
                 longest = pauses.max()
                 place = piece.grid.place(piece.grid.cells.index[piece.rows[pauses.argmax()]])
-            frames.append(own.astype(np.int32) if own[-1] < 2**31 else own)
+            frames.append(piece_frames.astype(np.int32) if piece_frames[-1] < 2**31 else piece_frames)
         n_rows = sum(map(len, frames))
-        n_invented = sum(float(own[-1]) + 1 for own in frames) - n_rows
+        n_invented = sum(float(places[-1]) + 1 for places in frames) - n_rows
         notes = doubts.about_gaps(n_invented, n_rows, width, f"{place}, after the longest pause", self.roles.time[0])
         if self.roles.absent != "zero":
             self.notes += notes
@@ -120,15 +120,16 @@ class LongTable:
 
     def _categories(self) -> dict[str, list[str]]:
         """Those of each covariate that is text, or a pandas category."""
-        found = {}
+        categories = {}
         for name in self.roles.covariates:
             parts = [(grid, grid.column(name)) for grid in self.grids.values()]
             if any(
-                grid.cells[own].dtype == "category" or cells.numbers(grid, own, self.roles) is None
-                for grid, own in parts
+                grid.cells[column].dtype == "category" or cells.numbers(grid, column, self.roles) is None
+                for grid, column in parts
             ):
-                found[name] = names_of(np.concatenate([grid.cells[own].to_numpy(object) for grid, own in parts]), name)
-        return found
+                texts = np.concatenate([grid.cells[column].to_numpy(object) for grid, column in parts])
+                categories[name] = names_of(texts, name)
+        return categories
 
     def _column(self, grid: Grid, name: str) -> np.ndarray | None:
         if name not in self.categories:
@@ -150,12 +151,12 @@ class LongTable:
     def _blank_unlikely(self, grid: Grid, columns: dict[str, np.ndarray]) -> None:
         """A tracked point of low likelihood is a gap, unless that likelihood is itself a channel."""
         names = list(grid.cells.columns)
-        own = {grid.column(name): name for name in columns} if points_of(names) else {}
+        by_column = {grid.column(name): name for name in columns} if points_of(names) else {}
         for point in points_of(names):
             for sure, least in ((names[point[key]], least) for key, least in LEAST.items() if key in point):
-                if sure not in own and (found := cells.numbers(grid, sure, self.roles)) is not None:
-                    for name in filter(None, (own.get(names[point[axis]]) for axis in "xy")):
-                        columns[name] = np.where(found < least, np.nan, columns[name])
+                if sure not in by_column and (likelihoods := cells.numbers(grid, sure, self.roles)) is not None:
+                    for name in filter(None, (by_column.get(names[point[axis]]) for axis in "xy")):
+                        columns[name] = np.where(likelihoods < least, np.nan, columns[name])
 
     def _covariates(self, grid: Grid) -> np.ndarray:
         columns = self._columns(grid, self.roles.covariates)
@@ -185,8 +186,9 @@ class LongTable:
             for name in (name for name in columns if column_key(name) not in measured):
                 columns[name] = doubts.without_fills(columns[name], name, self.notes)
             self.notes += doubts.about_columns(grid, columns, doubting, bool(self.roles.time))
-            found = [grid.find(name) for name in self.roles.label]
-            names = cells.joined_labels(grid.cells[found], grid.source, self.roles) if found and all(found) else None
+            label_columns = [grid.find(name) for name in self.roles.label]
+            has_labels = label_columns and all(label_columns)
+            names = cells.joined_labels(grid.cells[label_columns], grid.source, self.roles) if has_labels else None
             # Where pandas keeps text in Arrow, Arrow holds on to what it has freed: half the size of a large file.
             if len(grid.cells) > MANY_ROWS and (arrow := sys.modules.get("pyarrow")):
                 arrow.default_memory_pool().release_unused()
@@ -245,9 +247,9 @@ class LongTable:
         if since.any():
             skipped = self.axis.after(times.take(since > 0), since[since > 0])
             times = times._replace(values=times.values.astype(np.result_type(times.values, skipped.values)))
-            for own, part in zip(times, skipped):
-                if own is not None:
-                    own[since > 0] = part
+            for series, part in zip(times, skipped):
+                if series is not None:
+                    series[since > 0] = part
         return Times(times.local) if piece.local else times
 
     def changes(self, filled: list[np.ndarray]) -> dict[str, pd.Series]:

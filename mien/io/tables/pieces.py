@@ -59,9 +59,9 @@ def pieces_of(grid: Grid, name: str, prefix: str, roles: Options, clock: Clock |
     """Without ids the table is one sequence called `name`. With them, each is called `prefix` and its id."""
     groups = _groups(grid, roles, clock, notes) if roles.id else {"": np.arange(len(grid.cells), dtype=np.int32)}
     pieces = [Piece(prefix + key if key else name, grid, rows) for key, rows in groups.items()]
-    found: dict[str, str] = {}
-    pieces = [_in_time_order(piece, clock, roles, found) for piece in pieces] if clock else pieces
-    notes += found.values()
+    names_by_key: dict[str, str] = {}
+    pieces = [_in_time_order(piece, clock, roles, names_by_key) for piece in pieces] if clock else pieces
+    notes += names_by_key.values()
     check_one_series(max(pieces, key=lambda piece: len(piece.rows)), roles)
     return pieces
 
@@ -81,12 +81,12 @@ def check_one_series(piece: Piece, roles: Options) -> None:
         which, words = cells.distinct_texts(grid.cells[name].iloc[rows])
         if not 1 < len(words) <= len(rows) / 2 or "" in words or words.str.fullmatch(OF_THE_CLOCK).all():
             continue
-        own = pd.DataFrame({"step": seconds, "rows": np.arange(len(rows))}).groupby(which).diff()
-        usual = own["step"].groupby(which).transform("median")
-        returns = own["rows"] > 1
+        groups = pd.DataFrame({"step": seconds, "rows": np.arange(len(rows))}).groupby(which).diff()
+        usual = groups["step"].groupby(which).transform("median")
+        returns = groups["rows"] > 1
         is_calendar = times.dtype.kind == "M" and (usual / DAY).round().isin([7, 365, 366]).all()
         returns_often = returns.sum() > max(FEWEST_TURNS, len(rows) / 10) and not is_calendar
-        if returns_often and np.isclose(own["step"], usual, 0.15)[returns].mean() > 0.8:
+        if returns_often and np.isclose(groups["step"], usual, 0.15)[returns].mean() > 0.8:
             raise InputError(
                 f"{grid.source}: the rows take turns between {listed(list(words), 3)} in the column {name}; for a "
                 f"series each, give {option('id', name)}; if they are one series, {option('ignore', name)}"
@@ -178,7 +178,7 @@ def _telling(piece: Piece, values: np.ndarray) -> tuple[str, ...]:
         if column.nunique() <= min(2 * most, len(sample) / 2) and not is_measured and column.notna().all():
             few[name] = cells.text(column).to_numpy()
     tried = (*combinations(few, 1), *combinations(list(few)[:8], 2))
-    return next((own for own in tried if not _repeats(*(few[name] for name in own), values[order])), ())
+    return next((ids for ids in tried if not _repeats(*(few[name] for name in ids), values[order])), ())
 
 
 def _cause(piece: Piece, values: np.ndarray) -> str:

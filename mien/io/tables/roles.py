@@ -75,21 +75,20 @@ def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
         taken = taken_columns(grid, options) | {*map(grid.find, options.measurements)}
         if getattr(options, role) or (role == "time" and options.series_per_row):
             continue
-        found = [column for name in USUAL_NAMES[role] if (column := grid.find(name)) and column not in taken][:1]
+        columns = [column for name in USUAL_NAMES[role] if (column := grid.find(name)) and column not in taken][:1]
         if role == "id" and not options.series_per_row:
-            found = [column for column in found if _repeats_a_name(grid.cells[column]) or len(grid.cells) == 1]
-        if role == "label" and found and not options.series_per_row and _is_measured(grid.cells[found[0]]):
-            notes.append(
-                f"took {found[0]} as a channel, since its numbers keep changing; else give {option('label', found[0])}"
-            )
-            found = []
+            columns = [column for column in columns if _repeats_a_name(grid.cells[column]) or len(grid.cells) == 1]
+        if role == "label" and columns and not options.series_per_row and _is_measured(grid.cells[columns[0]]):
+            advice = f"else give {option('label', columns[0])}"
+            notes.append(f"took {columns[0]} as a channel, since its numbers keep changing; {advice}")
+            columns = []
         if role == "label" and grid.separator and not grid.heading.lines and not options.series_per_row:
-            found = _class_column(grid, taken, options)
+            columns = _class_column(grid, taken, options)
         if role == "time":
-            found = _time_columns(grid, [name for name in grid.cells if name not in taken], options, notes)
-        if found:
-            options = replace(options, **{role: tuple(found)})  # type: ignore[arg-type]
-            notes.append(f"took the column{'s' if len(found) > 1 else ''} {' and '.join(found)} as the {role}")
+            columns = _time_columns(grid, [name for name in grid.cells if name not in taken], options, notes)
+        if columns:
+            options = replace(options, **{role: tuple(columns)})  # type: ignore[arg-type]
+            notes.append(f"took the column{'s' if len(columns) > 1 else ''} {' and '.join(columns)} as the {role}")
     # Without times, nothing says that one sheet or trial goes on from another.
     return replace(options, id=(grid.parts,)) if grid.parts and not options.time and not options.id else options
 
@@ -124,9 +123,9 @@ def find_channels(grid: Grid, options: Options, notes: list[str]) -> tuple[str, 
     """The columns of numbers that have no role, and are neither row numbers nor a second clock."""
     taken = taken_columns(grid, options)
     columns = {name: cells.numbers(grid, name, options) for name in grid.cells if name not in taken}
-    found = {name: values for name, values in columns.items() if values is not None and not np.isnan(values).all()}
+    numeric = {name: values for name, values in columns.items() if values is not None and not np.isnan(values).all()}
     nameless = {unnamed(index) for index, name in enumerate(grid.heading.names) if not name}
-    unread = [name for name in columns if name not in found and name not in (*nameless, grid.parts)]
+    unread = [name for name in columns if name not in numeric and name not in (*nameless, grid.parts)]
     if words := [name for name in unread if grid.cells[name].notna().any()]:
         mixed = [name for name in words if cells.text(grid.cells[name].iloc[:20]).str.contains(r"\d").mean() > 0.5]
         if plain := [name for name in words if name not in mixed]:
@@ -142,14 +141,14 @@ def find_channels(grid: Grid, options: Options, notes: list[str]) -> tuple[str, 
             notes.append(f"left out other such columns: {listed(mixed[3:], 20)}")
     counting = [
         name
-        for name, values in found.items()
+        for name, values in numeric.items()
         if _keeps_count(grid, name, values, options) or (name in nameless and name == unnamed(0))
     ]
     counting = [name for name in counting if name not in {*map(grid.find, options.measurements)}]
-    if len(counting) < len(found) and counting:
+    if len(counting) < len(numeric) and counting:
         notes.append(f"left out columns that count the rows or the time: {listed(counting)}")
-        found = {name: values for name, values in found.items() if name not in counting}
-    return tuple(found)
+        numeric = {name: values for name, values in numeric.items() if name not in counting}
+    return tuple(numeric)
 
 
 def _words(name: str) -> set[str]:

@@ -22,12 +22,12 @@ def with_label_column(grid: Grid, roles: Options, notes: list[str]) -> Options:
         return values is None or not (values % 1).any()
 
     names = [name for name in grid.cells if name not in {*map(grid.find, (*roles.id, *roles.ignore))}]
-    found = [name for name in (names[0], names[-1]) if is_classes(name)]
-    if not found or (grid.heading.lines and is_classes(names[len(names) // 2])):
+    ends = [name for name in (names[0], names[-1]) if is_classes(name)]
+    if not ends or (grid.heading.lines and is_classes(names[len(names) // 2])):
         notes.append(f"found no labels; {option('label')} names their column")
         return roles
-    notes.append(f"took the column {found[0]} as the label")
-    return replace(roles, label=(found[0],))
+    notes.append(f"took the column {ends[0]} as the label")
+    return replace(roles, label=(ends[0],))
 
 
 def series_on_rows(grids: dict[str, Grid], roles: Options, frame_rate: float | None, notes: list[str]) -> Sequences:
@@ -45,9 +45,9 @@ def series_on_rows(grids: dict[str, Grid], roles: Options, frame_rate: float | N
         notes += doubts.fill_values({"the series": values.ravel()}, lambda at: grid.place(places[at]))  # noqa: B023
         arrays += [row[: np.flatnonzero(~np.isnan(row))[-1] + 1, None] for row in values]
         parts = [cells.text(grid.cells[grid.column(column)]) for column in roles.id]
-        own = map("/".join, zip(*parts)) if parts else map(str, range(len(values)))
+        names = map("/".join, zip(*parts)) if parts else map(str, range(len(values)))
         prefix = f"{name}/" if len(grids) > 1 else ""
-        ids += [prefix + key for key in own]
+        ids += [prefix + key for key in names]
         label = grid.find(roles.label[0]) if roles.label else None
         labels += list(cells.labels(grid.cells[label], roles)) if label else [None] * len(values)
     details = {"roles": roles.stored(ROLES), "options": roles.stored([n for n in REMEMBERED if n in roles.given()])}

@@ -167,13 +167,13 @@ class _Tree:
                     lined_up = np.abs(np.sign(offsets[first[0]]) - np.sign(offsets[second[0]])).astype(bool).sum() != 1
                     other_axis = np.sign(offsets[first[0], 0]) == np.sign(offsets[second[0], 0])
                     options.append((differ + 0.1 * mirror + 0.01 * lined_up + 0.001 * other_axis, size, first, second))
-        found = []
+        pairs = []
         used = set[int]()
         for _, size, first, second in sorted(options):
             if size >= SHORTEST * max(option[1] for option in options) and not used & {first[0], second[0]}:
-                found.append((first, second))
+                pairs.append((first, second))
                 used |= {*first, *second}
-        return found
+        return pairs
 
     def limb(self, chain: list[int]) -> Limb:
         """Its two long bones are those that are longest and straightest."""
@@ -191,7 +191,7 @@ class _Tree:
             is_hinge = any(pattern.search(names.words(name)) for pattern in (names.KNEE, names.ELBOW))
             is_named = is_hinge and not names.is_between(name)
             # A leg of three long bones, as a dog's hind one is, starts at the first that is called a leg.
-            is_late = any(names.LEG.search(names.words(self.skeleton[own].name)) for own in chain[: joints[0]])
+            is_late = any(names.LEG.search(names.words(self.skeleton[joint].name)) for joint in chain[: joints[0]])
             by_shape = (upper + 3 * min(upper, lower)) * first * second
             return by_shape * NAMED ** (is_named - 2 * is_late) * (1 + 1e-6 * joints[0])
 
@@ -220,8 +220,8 @@ def _sided(pairs: list[Pair], clip: Clip, places: np.ndarray, up: int) -> list[P
     is_left = sides[0] == 0 if {*sides} == {0, 1} else (np.cross(np.eye(3)[up], forward) * across[0]).sum() >= 0
     left = across[0] if is_left else -across[0]
     pairs = [
-        pair if (own * left).sum() >= 0 else Pair(pair.right, pair.left, pair.stands)
-        for pair, own in zip(pairs, across)
+        pair if (direction * left).sum() >= 0 else Pair(pair.right, pair.left, pair.stands)
+        for pair, direction in zip(pairs, across)
     ]
     ahead = np.cross(left, np.eye(3)[up])
     return sorted(pairs, key=lambda pair: (not pair.stands, (places[:, pair.left.top] * ahead).sum()))

@@ -16,8 +16,8 @@ def matched(source: Body, target: Body) -> Match:
     if min(len(source.tail), len(target.tail)) > 2:
         match |= _along(source, target, source.tail, target.tail)
     for theirs, ours in zip(source.pairs, target.pairs):
-        for given, own in ((theirs.left, ours.left), (theirs.right, ours.right)):
-            match |= _same_names(source, target, given.end, own.end) | _limb(given, own, ours.stands)
+        for given, our_limb in ((theirs.left, ours.left), (theirs.right, ours.right)):
+            match |= _same_names(source, target, given.end, our_limb.end) | _limb(given, our_limb, ours.stands)
     skeleton = target.clip.skeleton
     return {joint: match[joint] for joint in sorted(match) if skeleton[joint].axes("rotation")}
 
@@ -34,11 +34,11 @@ def _along(source: Body, target: Body, theirs: list[int], ours: list[int]) -> Ma
 
 def _limb(theirs: Limb, ours: Limb, stands: bool) -> Match:
     stub, upper, lower, foot = _sections(theirs)
-    own = _sections(ours)
-    match = dict(zip(own[0][::-1], stub[:-2:-1]))
-    for given, wanted in ((upper, own[1]), (lower, own[2])):
+    our_sections = _sections(ours)
+    match = dict(zip(our_sections[0][::-1], stub[:-2:-1]))
+    for given, wanted in ((upper, our_sections[1]), (lower, our_sections[2])):
         match |= dict(zip(wanted, given if len(given) == len(wanted) else given[:1]))
-    return match | dict(zip(own[3], foot if stands else foot[:1]))
+    return match | dict(zip(our_sections[3], foot if stands else foot[:1]))
 
 
 def _sections(limb: Limb) -> list[list[int]]:

@@ -158,21 +158,21 @@ def worst_miss(source: Body, target: Body, clip: Clip) -> tuple[float, int]:
     """The most degrees by which a long bone's usual slope in the target's `clip` is off the source's, and its joint."""
     places = source.clip.positions()
     own_places = clip.positions()
-    found = []
+    misses = []
     for theirs, ours in zip(source.pairs, target.pairs):
-        for given, own in zip(theirs.limbs, ours.limbs):
-            for (first, last), (own_first, own_last) in zip(pairwise(given[1:]), pairwise(own[1:])):
+        for given, our_limb in zip(theirs.limbs, ours.limbs):
+            for (first, last), (own_first, own_last) in zip(pairwise(given[1:]), pairwise(our_limb[1:])):
                 wanted = _unit(places[:, last] - places[:, first])[:, source.up]
                 slope = _unit(own_places[:, own_last] - own_places[:, own_first])[:, target.up]
-                found.append((float(np.degrees(np.median(np.abs(np.arcsin(wanted) - np.arcsin(slope))))), own_first))
-    return max(found)
+                misses.append((float(np.degrees(np.median(np.abs(np.arcsin(wanted) - np.arcsin(slope))))), own_first))
+    return max(misses)
 
 
 def _corrected(source: Body, target: Body, match: Match) -> Body:
     """The source, with the limbs' main joints that the match gives it. A user may have changed those."""
 
     def limb(theirs: Limb, ours: Limb) -> Limb:
-        top, middle, end = (match.get(own, given) for given, own in zip(theirs[1:], ours[1:]))
+        top, middle, end = (match.get(joint, given) for given, joint in zip(theirs[1:], ours[1:]))
         chains = [limb.chain for pair in source.pairs for limb in pair.limbs if end in limb.chain]
         chain = chains[0] if chains and {top, middle} < {*chains[0]} else [top, middle, end]
         return Limb(chain, top, middle, end)
@@ -222,7 +222,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 def _frame(turns: Rotation, first: np.ndarray, second: np.ndarray) -> Rotation:
     """The turn that takes X to the first direction and Y towards the second, both as the joint sees them."""
-    x, y = (_unit(turns.inv().apply(np.array(own)).mean(0)) for own in (first, second))
+    x, y = (_unit(turns.inv().apply(np.array(vector)).mean(0)) for vector in (first, second))
     z = _unit(np.cross(x, y))
     return Rotation.from_matrix(np.c_[x, np.cross(z, x), z]) if z.any() else Rotation.identity()
 

@@ -64,7 +64,7 @@ class Usual(NamedTuple):
         most = min(MOST_ROWS, 100 * MOST_ROWS // len(schema.scale))
         spans = tiles(corpus.whole(), most, most)
         values = [np.asarray(corpus.arrays[row][start:stop]) for row, start, stop in spans]
-        pieces = [levels_of(schema, own, corpus.frame_covariates(*span)) for own, span in zip(values, spans)]
+        pieces = [levels_of(schema, raw, corpus.frame_covariates(*span)) for raw, span in zip(values, spans)]
         slowest = np.clip(np.median(list(map(len, pieces))) // 4, 2, SLOWEST)
         level = level_of(schema)
         period = int(level.periods[0]) if level and len(level.periods) else 1
@@ -108,12 +108,12 @@ class Watch:
     def after(self, values: np.ndarray, levels: np.ndarray, margins: np.ndarray) -> tuple["Watch", np.ndarray]:
         """The watch after (time, channel) values with these levels, and the kind of each cell's alarm, or 0."""
         last = np.array(values[-1], float)
-        own = Watch(self.slow_spans, self.numbers.copy(), self.signals.copy(), self.ranges.copy(), last)
+        watch = Watch(self.slow_spans, self.numbers.copy(), self.signals.copy(), self.ranges.copy(), last)
         kinds = np.zeros(levels.shape, np.int8)
         is_still = np.diff(values, axis=0, prepend=[self.last]) == 0
         rows = np.ascontiguousarray(levels, float), np.ascontiguousarray(is_still)
-        _watch(*rows, margins, own.slow_spans.astype(float), own.numbers, own.signals, own.ranges, kinds)
-        return own, kinds
+        _watch(*rows, margins, watch.slow_spans.astype(float), watch.numbers, watch.signals, watch.ranges, kinds)
+        return watch, kinds
 
 
 def levels_of(schema: Schema, values: np.ndarray, covariates: np.ndarray) -> np.ndarray:
@@ -131,12 +131,12 @@ def margins_for(false_alarms: float, n_channels: int) -> np.ndarray:
 
 def episodes(frames: np.ndarray, channels: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """(episode, 4) start, end, channel and the place in `KINDS`, from (flag,) arrays. Both are in order of time."""
-    found = []
+    rows = []
     for channel in np.unique(channels):
         flags = np.flatnonzero(channels == channel)
-        for own in np.split(flags, np.flatnonzero(np.diff(frames[flags]) > LONGEST_PAUSE + 1) + 1):
-            found.append((frames[own[0]], frames[own[-1]] + 1, channel, _kind_of(kinds[own]) - 1))
-    return np.array(sorted(found), np.int64).reshape(-1, 4)
+        for episode in np.split(flags, np.flatnonzero(np.diff(frames[flags]) > LONGEST_PAUSE + 1) + 1):
+            rows.append((frames[episode[0]], frames[episode[-1]] + 1, channel, _kind_of(kinds[episode]) - 1))
+    return np.array(sorted(rows), np.int64).reshape(-1, 4)
 
 
 def _kind_of(kinds: np.ndarray) -> int:
@@ -173,13 +173,13 @@ def _watch(
     kinds: np.ndarray,
 ) -> None:
     for channel in range(rows.shape[1]):
-        own = numbers[channel]
+        channel_state = numbers[channel]
         means = signals[channel]
         bounds = ranges[channel]
         for t in range(len(rows)):
             if np.isnan(rows[t, channel]):
                 continue
-            _follow(rows[t, channel], slow_spans[channel], own, means, bounds[0])
+            _follow(rows[t, channel], slow_spans[channel], channel_state, means, bounds[0])
             longest = SHORTEST_STUCK + margins[STILL] * abs(bounds[0, STILL, 1])
             if not is_still[t, channel] and means[STILL] <= longest:
                 # A stillness counts as usual only once it has ended.
@@ -188,22 +188,22 @@ def _watch(
             if means[STILL] > longest:
                 kinds[t, channel] = STUCK
             else:
-                kinds[t, channel] = _judge(margins, own, means, bounds)
-            if own[COUNT] % BLOCK == 0:
+                kinds[t, channel] = _judge(margins, channel_state, means, bounds)
+            if channel_state[COUNT] % BLOCK == 0:
                 for signal in range(STILL + 1):
                     _widen(bounds[0, signal], bounds[1, signal, 0], bounds[1, signal, 1])
                     bounds[1, signal, 0], bounds[1, signal, 1] = bounds[2, signal, 0], bounds[2, signal, 1]
 
 
 @inner
-def _follow(level: float, slow_span: float, own: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> None:
+def _follow(level: float, slow_span: float, tally: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> None:
     """Take a row into one channel's numbers and signals."""
-    own[COUNT] += 1
-    step = abs(level - own[LAST]) if own[COUNT] > 1 else 0.0
-    own[LAST] = level
+    tally[COUNT] += 1
+    step = abs(level - tally[LAST]) if tally[COUNT] > 1 else 0.0
+    tally[LAST] = level
     if slow_span:
-        own[SLOW] += (level - own[SLOW]) * max(1 / own[COUNT], 2 / slow_span)
-    means[VALUE] = value = level - own[SLOW]
+        tally[SLOW] += (level - tally[SLOW]) * max(1 / tally[COUNT], 2 / slow_span)
+    means[VALUE] = value = level - tally[SLOW]
     low = bounds[VALUE, 0]
     high = bounds[VALUE, 1]
     if high > low:
@@ -211,18 +211,18 @@ def _follow(level: float, slow_span: float, own: np.ndarray, means: np.ndarray, 
         value = min(max(value, low - CLIPPED * (high - low)), high + CLIPPED * (high - low))
         step = min(step, LARGEST_STEP * bounds[STEPS, 1] ** 2) if bounds[STEPS, 1] > 0 else step
     for signal in range(SHORT_MEAN, STILL):
-        gain = max(1 / own[COUNT], 2 / (SPANS[signal] + 1))
+        gain = max(1 / tally[COUNT], 2 / (SPANS[signal] + 1))
         means[signal] += gain * ((value if signal < STEPS else step) - means[signal])
     # A level that has shifted is far from its long mean, which a drift takes along.
-    own[ABRUPT] = max(0.9 * own[ABRUPT], abs(means[SHORT_MEAN] - means[LONG_MEAN]))
+    tally[ABRUPT] = max(0.9 * tally[ABRUPT], abs(means[SHORT_MEAN] - means[LONG_MEAN]))
 
 
 @inner
-def _judge(margins: np.ndarray, own: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> int:
+def _judge(margins: np.ndarray, tally: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> int:
     """The kind of one channel's alarm, or 0. Its signals join the latest block's ranges."""
     kind = 0
     for signal in range(STILL):
-        if own[COUNT] < SPANS[signal]:
+        if tally[COUNT] < SPANS[signal]:
             continue
         now = means[signal] if signal < STEPS else np.sqrt(means[signal])
         low = bounds[0, signal, 0]
@@ -231,11 +231,11 @@ def _judge(margins: np.ndarray, own: np.ndarray, means: np.ndarray, bounds: np.n
         excess = max(low - now, now - high)
         if high >= low and excess > margins[signal] * width:
             kind = max(kind, SPIKE if signal == VALUE else DRIFT if signal < STEPS else SPREAD)
-            if own[LASTED] >= LONGEST_MILD and excess < MILD * width:
+            if tally[LASTED] >= LONGEST_MILD and excess < MILD * width:
                 _widen(bounds[0, signal], now, now)
         _widen(bounds[2, signal], now, now)
-    own[LASTED] = own[LASTED] + 1 if kind else 0.0
-    is_abrupt = own[ABRUPT] > (bounds[0, SHORT_MEAN, 1] - bounds[0, SHORT_MEAN, 0]) / 2
+    tally[LASTED] = tally[LASTED] + 1 if kind else 0.0
+    is_abrupt = tally[ABRUPT] > (bounds[0, SHORT_MEAN, 1] - bounds[0, SHORT_MEAN, 0]) / 2
     return SHIFT if kind == DRIFT and is_abrupt else kind
 
 

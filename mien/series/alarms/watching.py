@@ -79,9 +79,9 @@ def threshold(usual: list[float], false_alarms: float) -> float:
     if not usual:
         return -np.inf
     share = 1 - TAIL_RANK / 100
-    found = float(np.interp(100 * (1 - false_alarms), np.arange(101), usual))
+    between = float(np.interp(100 * (1 - false_alarms), np.arange(101), usual))
     if false_alarms >= share:
-        return found
+        return between
     # A few frames can show too short a tail. Even under a perfect Gaussian model it falls off by one nat.
     excess = max(1, np.trapezoid(usual[TAIL_RANK:]) / (100 - TAIL_RANK) - usual[TAIL_RANK])
-    return max(found, float(usual[TAIL_RANK] + excess * np.log(share / false_alarms)))
+    return max(between, float(usual[TAIL_RANK] + excess * np.log(share / false_alarms)))

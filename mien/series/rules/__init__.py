@@ -146,7 +146,7 @@ def _rows(schema: Schema, why_no_level: str) -> Iterator[Row]:
     if schema.transforms.find(Bounds):
         yield "nonnegative", True, "some channels never fell below zero"
     if power := schema.transforms.find(Power):
-        powers = [f"{own:g}" if own else "0 (log)" for own in sorted(set(power.power))]
+        powers = [f"{exponent:g}" if exponent else "0 (log)" for exponent in sorted(set(power.power))]
         yield "power", ", ".join(powers), "the spread grows with the level"
     if schema.calendar.parts:
         yield "calendar", ", ".join(schema.calendar.parts), "the dates go through these often enough"

@@ -27,10 +27,10 @@ FEWEST_FORTNIGHTS, LEAST_AGREEMENT = 6, 0.9
 def fit_effects(sample: Sample, levels: list[np.ndarray], periods: list[int]) -> list[Effects]:
     """One transform for the sample's (time, channel) `levels`, or none if no covariate changes in time."""
     effects, sizes = _terms(sample, levels[0].shape[1])
-    seen = [~np.isnan(own).all(1) for own in levels]
+    seen = [~np.isnan(piece).all(1) for piece in levels]
     levels = list(map(interpolated, levels))
     if len(sizes):
-        terms = [effects.terms(own) * sizes for own in sample.covariates]
+        terms = [effects.terms(piece) * sizes for piece in sample.covariates]
         period = max([1, *(period for period in periods if 4 * period <= sample.usual_length)])
         fits = []
         for gain in GAINS:
@@ -46,15 +46,15 @@ def _terms(sample: Sample, width: int) -> tuple[Effects, np.ndarray]:
     """Effects without weights, and each term's prior size."""
     schema = sample.schema
     covariates = np.concatenate(sample.covariates)
-    changes = np.any([np.ptp(own, axis=0) > 0 for own in sample.covariates], 0)
+    changes = np.any([np.ptp(piece, axis=0) > 0 for piece in sample.covariates], 0)
     terms = []
     for column in np.flatnonzero(changes[: schema.n_given + schema.calendar.n_holiday]):
-        own = covariates[:, column]
+        covariate = covariates[:, column]
         is_named = column >= schema.n_given + N_AROUND
         terms.append((column, -np.inf, NAMED_HOLIDAY_SIZE if is_named else 1.0))
-        count = min(MOST_BENDS, len(own) // FRAMES_A_BEND)
-        knots = np.unique(np.quantile(own, np.arange(1, count + 1) / (count + 1), method="lower"))
-        terms += [(column, knot, BEND_SIZE) for knot in knots if own.min() < knot < own.max()]
+        count = min(MOST_BENDS, len(covariate) // FRAMES_A_BEND)
+        knots = np.unique(np.quantile(covariate, np.arange(1, count + 1) / (count + 1), method="lower"))
+        terms += [(column, knot, BEND_SIZE) for knot in knots if covariate.min() < knot < covariate.max()]
     columns, lows, sizes = np.array(terms).reshape(-1, 3).T
     return Effects(columns.astype(np.int64), lows, np.full(len(lows), np.inf), np.zeros((len(lows), width))), sizes
 
@@ -71,7 +71,7 @@ def _robust_ridge(
     inputs: list[np.ndarray], targets: list[np.ndarray], seen: list[np.ndarray]
 ) -> tuple[np.ndarray, float]:
     """(term, channel) weights, and the log size of what they leave. Each piece counts by its own noise."""
-    scales = np.concatenate([np.full(len(own), np.abs(own).mean()) for own in targets])
+    scales = np.concatenate([np.full(len(piece), np.abs(piece).mean()) for piece in targets])
     kept = np.concatenate(seen) & (scales > 0)
     rows = np.concatenate(inputs)[kept]
     values = np.concatenate(targets)[kept]
@@ -95,22 +95,22 @@ def _with_year(effects: Effects, sample: Sample, levels: list[np.ndarray], seen:
     columns = first + np.arange(2 * N_HARMONICS)
     sizes = 1 / np.arange(1, N_HARMONICS + 1).repeat(2)
     inputs, targets, kept = [], [], []
-    for own, covariates, is_seen in zip(levels, sample.covariates, seen):
+    for piece, covariates, is_seen in zip(levels, sample.covariates, seen):
         angles = np.unwrap(np.arctan2(covariates[:, first], covariates[:, first + 1]))
         n_years = (angles[-1] - angles[0]) / (2 * np.pi)
         if n_years >= 2 - 1 / YEAR:
             # Means of a fortnight are more nearly independent, which the choice of the penalty needs.
-            year = round(len(own) / n_years)
+            year = round(len(piece) / n_years)
             step = max(1, year // 26)
-            inner = slice(year // 2, len(own) - year // 2)
-            left = own - uniform_filter1d(own, year, 0)
+            inner = slice(year // 2, len(piece) - year // 2)
+            left = piece - uniform_filter1d(piece, year, 0)
             inputs.append(uniform_filter1d(covariates[:, columns] * sizes, step, 0)[inner][::step])
             targets.append(uniform_filter1d(left, step, 0)[inner][::step])
             kept.append(is_seen[inner][::step])
         elif n_years >= 1 - 2 / YEAR:
-            year = round(len(own) / n_years)
+            year = round(len(piece) / n_years)
             step = max(1, year // 26)
-            left = _without_trend(own, year)
+            left = _without_trend(piece, year)
             inputs.append(uniform_filter1d(covariates[:, columns] * sizes, step, 0)[step // 2 :: step])
             targets.append(uniform_filter1d(left - left[-year:].mean(0), step, 0)[step // 2 :: step])
             kept.append(is_seen[step // 2 :: step])
@@ -131,8 +131,8 @@ def repeats_yearly(pieces: list[np.ndarray], year: float) -> bool:
     length = round(year)
     step = max(1, round(year / 26))
     agreements = []
-    for own in (interpolated(own) for own in pieces if length + FEWEST_FORTNIGHTS * step <= len(own)):
-        means = uniform_filter1d(_without_trend(own, length), step, 0)
+    for series in (interpolated(piece) for piece in pieces if length + FEWEST_FORTNIGHTS * step <= len(piece)):
+        means = uniform_filter1d(_without_trend(series, length), step, 0)
         first = means[:-length]
         second = means[length:]
         agreements.append(1 - (second - first).var(0) / (2 * means.var(0) + 1e-12))

@@ -70,7 +70,8 @@ def around_level(
         length = min(LONGEST, int(0.4 * sample.usual_length), TAP_CELLS // levels[0].shape[1])
         level, error = validation.best_level(level, length if sample.usual_length >= SHORTEST_FOR_TAPS else 0)
         ratio = validation.short_error() / error
-        if not must_stay and ratio < (handicap or (are_sensors and not validation.drifts) * (1 + validation.chance)):
+        least_ratio = handicap or (1 + validation.chance if are_sensors and not validation.drifts else 0)
+        if not must_stay and ratio < least_ratio:
             return []
         is_long = sum(map(len, levels)) >= MANY_FRAMES
         tried = [level, replace(level, spread_shares=QUICK_SPREAD)] if is_long else [level]
@@ -102,10 +103,10 @@ def _periods(sample: Sample, natural: list[int]) -> list[int]:
     longest = min(LONGEST_PERIOD, int(np.percentile(list(map(len, sample.values)), 75)) // 2)
     periods = [period for period in natural if period <= longest]
     pieces = [normalised(interpolated(values))[0] for values in sample.values]
-    found = find_seasons(pieces, min(LONGEST, longest)) if longest > 2 else []
+    seasons = find_seasons(pieces, min(LONGEST, longest)) if longest > 2 else []
     # A found period near a multiple of a known one is that one again, and the year has harmonics of its own.
     is_yearly = "year" in sample.schema.calendar.parts
-    for period in found:
+    for period in seasons:
         is_new = all(abs(period - known * max(1, round(period / known))) > 1 and known % period for known in natural)
         if is_new and len(periods) < MOST_PERIODS and not (is_yearly and 350 < period < 380):
             periods.append(period)
@@ -139,12 +140,12 @@ def _knees(values: np.ndarray) -> np.ndarray:
 
 
 def _levels(sample: Sample, leading: Transforms) -> list[np.ndarray]:
-    return [leading.forward(*own, leading.start())[0].frames for own in zip(sample.values, sample.covariates)]
+    return [leading.forward(*pair, leading.start())[0].frames for pair in zip(sample.values, sample.covariates)]
 
 
 def _blank_level(levels: list[np.ndarray], leading: Transforms, periods: list[int], sample: Sample) -> LocalLevel:
     """One without taps or cues."""
-    steps = np.array([np.abs(np.diff(interpolated(own), axis=0)).sum(0) / len(own) for own in levels])
+    steps = np.array([np.abs(np.diff(interpolated(piece), axis=0)).sum(0) / len(piece) for piece in levels])
     least = LEAST_SPREAD * np.where(steps > 0, steps, 1).min(0)
     nothing = np.zeros((1, len(least))), np.zeros((1, sample.schema.n_covariates))
     zero = leading.forward(*nothing, leading.start())[0].frames[0]
@@ -161,15 +162,15 @@ def _powers(sample: Sample, periods: list[int]) -> np.ndarray:
     tiny = _knees(np.concatenate(sample.values)) / 2
     scores = np.zeros((len(POWERS), np.size(may_bend)))
     scores[0] = POWER_COST
-    if any(np.ptp(own[:, : sample.schema.n_given], axis=0).any() for own in sample.covariates):
+    if any(np.ptp(piece[:, : sample.schema.n_given], axis=0).any() for piece in sample.covariates):
         scores[np.array(POWERS) < 0.5] += FACTORS_BONUS * sum(map(len, sample.values))
     for score, power in zip(scores, POWERS if may_bend.any() else ()):
         leading = _leading(sample, np.where(may_bend, power, 1), periods)
         levels = _levels(sample, leading)
         level = _blank_level(levels, leading, periods, sample)
-        for values, own in zip(sample.values, levels):
-            passed = level.forward(own, own, level.start())
-            spread = passed.undo(np.ones(own.shape)) - passed.undo(np.zeros(own.shape))
+        for values, piece in zip(sample.values, levels):
+            passed = level.forward(piece, piece, level.start())
+            spread = passed.undo(np.ones(piece.shape)) - passed.undo(np.zeros(piece.shape))
             cells = sum(step.log_det(values) for step in leading.steps) - np.log(spread)
             cells -= (TAILS + 1) / 2 * np.log1p((passed.frames / 0.8) ** 2 / TAILS)
             # Exact zeros would reward whichever power is steepest there.

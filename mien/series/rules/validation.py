@@ -63,7 +63,7 @@ class Validation:
 
     def __init__(self, sample: Sample, leading: Transforms, levels: list[np.ndarray], periods: list[int]) -> None:
         length = sample.usual_length
-        rows = [row for row, own in enumerate(levels) if len(own) >= 0.7 * length]
+        rows = [row for row, piece in enumerate(levels) if len(piece) >= 0.7 * length]
         self.values = [sample.values[row] for row in rows]
         self.covariates = [sample.covariates[row] for row in rows]
         self.seen = [levels[row] for row in rows]
@@ -71,7 +71,7 @@ class Validation:
         self.periods = periods
         self.levels = list(map(interpolated, self.seen))
         self.schema = sample.schema
-        left = np.array([detrend(normalised(own)[0], 0).var(0) for own in self.levels])
+        left = np.array([detrend(normalised(piece)[0], 0).var(0) for piece in self.levels])
         self.drifts = bool(np.median(left) < 1 - TREND_SHARE)
         self.is_possible = length >= SHORTEST
         wanted = max([12, length // 20, *(2 * period for period in periods)])
@@ -88,15 +88,15 @@ class Validation:
         blank = replace(blank, drifts=np.array(self.drifts))
         if not length:
             return blank, self._level_errors([blank] * len(self.folds)).mean()
-        parts = [[self._for_taps(own[:end]) for own, end in zip(self.levels, fold.ends)] for fold in self.folds]
+        parts = [[self._for_taps(piece[:end]) for piece, end in zip(self.levels, fold.ends)] for fold in self.folds]
         estimates = [self._taps(part, length) for part in parts]
         errors = np.array([self._taps_error(each) for each in zip(*estimates)])
         errors *= [OWN_TAPS_HANDICAP if len(taps) > 1 else 1 for taps in estimates[0]]
         errors *= [1 + self.chance * LONG_TAPS_HANDICAP * taps.any(0).mean() for taps in estimates[0]]
         chosen = np.argsort(errors)[:N_AVERAGED]
         chosen = chosen[errors[chosen] <= (1 + self.chance) * errors.min()]
-        levels = [replace(blank, taps=_averaged(own, chosen)) for own in estimates]
-        tried = [[replace(own, trust=np.array(trust)) for own in levels] for trust in TRUSTS]
+        levels = [replace(blank, taps=_averaged(estimate, chosen)) for estimate in estimates]
+        tried = [[replace(level, trust=np.array(trust)) for level in levels] for trust in TRUSTS]
         errors = np.array(list(map(self._level_errors, tried)))
         doubt = (errors - errors[1]).std(1) / np.sqrt(self.n_stretches)
         # The many errors of one step are surer evidence than the few of many steps, so both count.
@@ -120,12 +120,12 @@ class Validation:
         """The same after the short autoregression alone."""
         centre = self.schema.centre[self.schema.active]
         scale = self.schema.scale[self.schema.active]
-        return _log_spread([interpolated((own - centre) / scale) for own in self.values]) + np.log(scale).mean()
+        return _log_spread([interpolated((piece - centre) / scale) for piece in self.values]) + np.log(scale).mean()
 
     def steady(self, level: LocalLevel) -> LocalLevel:
         """The level as a stationary autoregression."""
         level = replace(level, trust=np.array(1.0), is_steady=np.array(True), drifts=np.array(False))
-        errors = np.concatenate([_misses(level, own)[min(len(own) // 2, SHORTEST) :] for own in self.seen])
+        errors = np.concatenate([_misses(level, piece)[min(len(piece) // 2, SHORTEST) :] for piece in self.seen])
         return replace(level, first_spread=np.abs(interpolated(errors)).mean(0).clip(level.least_spread))
 
     def _next_error(self, level: LocalLevel) -> float:
@@ -138,12 +138,12 @@ class Validation:
         """That of the ridge autoregression across channels, which a model without a level starts from."""
         centre = self.schema.centre[self.schema.active]
         scale = self.schema.scale[self.schema.active]
-        pieces = [interpolated((own - centre) / scale) for own in self.values]
+        pieces = [interpolated((piece - centre) / scale) for piece in self.values]
         guesses = []
         for fold in self.folds:
             longest = min(MOST_SHORT_INPUTS // len(scale), *(at // 2 for _, at in fold.origins))
             orders = [order for order in SHORT_ORDERS if order <= max(1, longest)]
-            fit = fit_ridge([own[:end] for own, end in zip(pieces, fold.ends)], orders, np.random.default_rng(0))
+            fit = fit_ridge([piece[:end] for piece, end in zip(pieces, fold.ends)], orders, np.random.default_rng(0))
             frames = np.array([pieces[row][at - fit.order : at] for row, at in fold.origins])
             for _ in range(self.n_steps):
                 step = frames[:, -fit.order :].reshape(len(frames), -1) @ fit.coefficients + fit.intercept
@@ -152,7 +152,7 @@ class Validation:
         return float(self.true_values.errors(np.concatenate(guesses)).mean())
 
     def _fold(self, cut: float, stop: float) -> Fold:
-        ends = [min(int(cut * len(own)), len(own) - self.n_steps) for own in self.levels]
+        ends = [min(int(cut * len(piece)), len(piece) - self.n_steps) for piece in self.levels]
         stops = [min(int(stop * len(levels)), len(levels) - self.n_steps + 1) for levels in self.levels]
         origins = [(row, at) for row, end in enumerate(ends) for at in range(end, stops[row])] or list(enumerate(ends))
         count = min(len(origins), max(10, min(N_ORIGINS, 40_000 // self.n_steps // self.levels[0].shape[1])))
@@ -203,7 +203,7 @@ class Validation:
         return self.true_values.errors(self.leading.inverse(np.concatenate(guesses), future, self.leading.start())[0])
 
     def _truth(self, pieces: list[np.ndarray]) -> Truth:
-        spreads = [normalised(interpolated(own))[2] for own in pieces]
+        spreads = [normalised(interpolated(piece))[2] for piece in pieces]
         values = np.array([pieces[row][at : at + self.n_steps] for row, at in self.origins])
         return Truth(values, np.array([spreads[row][None] for row, _ in self.origins]))
 

@@ -68,7 +68,7 @@ class LocalLevel(Transform):
 
     @property
     def n_cues(self) -> int:  # type: ignore[override]
-        return bool(self.has_cues) * (smoothers.N_FIXED_CUES + self._n_groups + len(self.setup.lags))
+        return smoothers.N_FIXED_CUES + self._n_groups + len(self.setup.lags) if self.has_cues else 0
 
     @property
     def period(self) -> int:  # type: ignore[override]
@@ -94,11 +94,12 @@ class LocalLevel(Transform):
         expected, spread, cues = self._advance(tracks, np.array(values[None], float, order="C"), OBSERVED, True)
         expected = expected[0]
         spread = spread[0]
-        own = cues[0] if self.n_cues else None
+        chain_cues = cues[0] if self.n_cues else None
         if self.is_count:
-            return Passed(values, np.zeros(len(values)), tracks, lambda frames: frames, own)
+            return Passed(values, np.zeros(len(values)), tracks, lambda frames: frames, chain_cues)
         log_det = -np.where(np.isnan(values), 0, np.log(spread)).sum(1)
-        return Passed((values - expected) / spread, log_det, tracks, lambda frames: expected + spread * frames, own)
+        errors = (values - expected) / spread
+        return Passed(errors, log_det, tracks, lambda frames: expected + spread * frames, chain_cues)
 
     def inverse(
         self, frames: np.ndarray, covariates: np.ndarray, state: State, done: float

@@ -116,11 +116,11 @@ def _step_down(taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def _weighed(taps: np.ndarray, row: np.ndarray, t: int) -> float:
     count = min(t, len(taps))
-    own = taps[len(taps) - count :]
+    used_taps = taps[len(taps) - count :]
     past = row[t - count : t]
     total = 0.0
     for j in range(count):
-        total += own[j] * past[j]
+        total += used_taps[j] * past[j]
     return total
 
 
@@ -135,12 +135,12 @@ def _recall(
         last_gap = start if doubt[m, :start].any() else -length - 1
         for t in range(start, levels.shape[1]):
             rung = min(t, taps.shape[1] - 1)
-            own = taps[m % len(taps), rung]
+            rung_taps = taps[m % len(taps), rung]
             variance = stretches[m, rung] ** 2
             if t - last_gap <= length:
                 # Errors of the guesses count as independent.
-                variance += min(_weighed(own**2, doubt[m], t), LARGEST_ERROR**2)
-            expected[m, t - start] = _weighed(own, levels[m], t) + intercepts[m, rung]
+                variance += min(_weighed(rung_taps**2, doubt[m], t), LARGEST_ERROR**2)
+            expected[m, t - start] = _weighed(rung_taps, levels[m], t) + intercepts[m, rung]
             stretch[m, t - start] = variance**0.5
             doubt[m, t] = 0
             if np.isnan(levels[m, t]):

@@ -240,14 +240,14 @@ def _smooth(
             gain = LEVEL_GAINS[k // N_TRENDS]
             trend = k % N_TRENDS
             error = 0.0 if numbers[GAPS] else level - bank[0, s, k]
-            own = bank[0, s, k] - before + max(gain, 1 / (t + 1)) * error
+            moved_level = bank[0, s, k] - before + max(gain, 1 / (t + 1)) * error
             if t and not numbers[GAPS]:
                 bank[2, s, k] = ERROR_FADING * bank[2, s, k] + (error**2 if setup.is_count else abs(error))
             if t:
                 bank[1, s, k] = SLOPE_FADING * bank[1, s, k] + SLOPE_GAINS[trend] * max(gain, 0.03) * error
             if is_first_cycle:
-                own, bank[1, s, k] = cycle_mean, 0.0
-            bank[0, s, k] = own + SLOPE_FADING * bank[1, s, k] + DRIFTS[trend] * numbers[SLOPE] + coming
+                moved_level, bank[1, s, k] = cycle_mean, 0.0
+            bank[0, s, k] = moved_level + SLOPE_FADING * bank[1, s, k] + DRIFTS[trend] * numbers[SLOPE] + coming
 
 
 @inner

@@ -30,15 +30,15 @@ class StoredBouts(BoutClassifier):
 
     def codes(self, signals: np.ndarray) -> np.ndarray:
         starts = np.arange(0, len(signals), self.length)
-        found = [signals[:: self.length, :0]]
+        parts = [signals[:: self.length, :0]]
         for dilation, filters, offsets in zip(*self._stored("dilations", "filters", "offsets")):
             hop = min(self.length, max(1, dilation // 4))
             blurred = uniform_filter1d(signals[:, :MOST_CODED], dilation, 0)
             inner = range(hop // 2, self.length, hop)
             taps = starts[:, None] + dilation * np.arange(-REACH, REACH + 1)
             each = (self._coded(blurred.take(taps + shift, 0, mode="clip"), filters, offsets) for shift in inner)
-            found.append(sum(each, np.zeros(1, np.float32)) / len(inner))
-        return np.hstack(found)
+            parts.append(sum(each, np.zeros(1, np.float32)) / len(inner))
+        return np.hstack(parts)
 
     def _coded(self, windows: np.ndarray, filters: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         shapes = (windows - windows.mean(1, keepdims=True)).reshape(len(windows), -1)

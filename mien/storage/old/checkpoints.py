@@ -6,7 +6,7 @@ NAMES = ("n_hidden", "n_factors", "order", "autoregressive", "coupled", "max_ste
 
 
 def settings_text(options: dict[str, Any]) -> str:
-    own = options | {"n_hidden": 100 if options["n_hidden"] == "auto" else options["n_hidden"]}
-    choices = ", ".join(f"{name}={own[name]!r}" for name in NAMES)
-    regimes = f", {own['n_regimes']}" if own["n_regimes"] else ""
-    return f"(Choices({choices}, device=''), {own['emission']!r}, {own['seed']!r}{regimes})"
+    spelled = options | {"n_hidden": 100 if options["n_hidden"] == "auto" else options["n_hidden"]}
+    choices = ", ".join(f"{name}={spelled[name]!r}" for name in NAMES)
+    regimes = f", {spelled['n_regimes']}" if spelled["n_regimes"] else ""
+    return f"(Choices({choices}, device=''), {spelled['emission']!r}, {spelled['seed']!r}{regimes})"

@@ -16,11 +16,11 @@ class FinestCodes(Feature):
         self.book = Book()
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
-        found = values.new_zeros(*mask.shape, self.width)
+        codes = values.new_zeros(*mask.shape, self.width)
         views = self.book.views
         if views:
             coded = code_cells(unpadded(values, mask), finest := views.finest(self.width // 2), 1)
             # With atoms first, the few that are too many are each view's last.
             coded = coded.reshape(len(coded), -1, finest.offsets.shape[1]).swapaxes(1, 2).reshape(len(coded), -1)
-            found[mask] = values.new_tensor(coded[:, : self.width])
-        return local_mean(found, mask[..., None].to(values))
+            codes[mask] = values.new_tensor(coded[:, : self.width])
+        return local_mean(codes, mask[..., None].to(values))

@@ -96,17 +96,17 @@ def run_across(animator: Animator, sampler: Network, as_read: Callable[[Corpus],
     weights = label_weights(corpus, row)[np.minimum(gap.start + np.arange(n_steps), len(frames) - 1)]
     speed = abs(steps[near].mean()) if len(near) else np.abs(animator.gait.velocity(weights[0]))
     turn = np.angle(np.exp(1j * np.diff(ends.headings)[0])) / count if ends else 0.0
-    own = copy.copy(corpus)
+    one_clip = copy.copy(corpus)
     usual_step = speed * np.exp(1j * np.angle(animator.gait.velocity(weights[0])))
     steps = np.where(np.isnan(steps), usual_step, steps)
     steady = routes.with_moves(rig, frames, steps, np.where(np.isnan(turns), turn, turns))
-    own.arrays = [steady if index == row else array for index, array in enumerate(corpus.arrays)]
-    own = as_read(own.cut(corpus.whole()[row : row + 1]))
-    given = own.covariates[0][np.minimum(gap.start + np.arange(n_steps), gap.stop - 1)]
+    one_clip.arrays = [steady if index == row else array for index, array in enumerate(corpus.arrays)]
+    one_clip = as_read(one_clip.cut(corpus.whole()[row : row + 1]))
+    given = one_clip.covariates[0][np.minimum(gap.start + np.arange(n_steps), gap.stop - 1)]
     side = generation.side_of(sampler.pair.model, weights[:, : len(schema.classes)], given)
     side = side.expand(int(np.clip(MOST_CELLS // (n_steps * frames.shape[1]), 2, N_CHAINS)), -1, -1)
     if gap.start:
-        runs = onward(sampler, own, (0, gap.start), side, 0.0, generator)
+        runs = onward(sampler, one_clip, (0, gap.start), side, 0.0, generator)
     else:
         runs = generation.frames_from_scratch(sampler, side, 0.0, generator)
     spline = CubicSpline(np.arange(1, n_steps + 1), runs, 1)
@@ -114,11 +114,11 @@ def run_across(animator: Animator, sampler: Network, as_read: Callable[[Corpus],
     costs = np.array([np.nansum((spline(pace * times[count:]) - schema.encode(after)) ** 2, (1, 2)) for pace in PACES])
     costs = (costs + 1e-9) * (1 + 5 * (PACES[:, None] - 1) ** 2)
     chains = np.argsort(costs.min(0))[:N_AVERAGED]
-    found = np.array([CubicSpline(spline.x, runs[chain])(PACES[costs[:, chain].argmin()] * times) for chain in chains])
+    chosen = np.array([CubicSpline(spline.x, runs[chain])(PACES[costs[:, chain].argmin()] * times) for chain in chains])
     # Runs that took another number of steps would average to a glide.
-    apart = ((found - found[0]) ** 2).mean((1, 2))
-    alike = (apart < 0.5 * found[0].var(0).mean()) if rng is None else np.arange(len(found)) == 0
-    run = planting.steadied(schema.decode(found[alike | (apart == 0)].mean(0)), rate)
+    apart = ((chosen - chosen[0]) ** 2).mean((1, 2))
+    alike = (apart < 0.5 * chosen[0].var(0).mean()) if rng is None else np.arange(len(chosen)) == 0
+    run = planting.steadied(schema.decode(chosen[alike | (apart == 0)].mean(0)), rate)
     return _meeting(run, frames, gap, rate)
 
 
