@@ -14,9 +14,9 @@ from PIL import Image
 
 import mien
 from mien.cli import app, main
+from mien.core.jobs import Job
 from mien.io.motion import write_clip
 from mien.motion.features import Rig
-from mien.training import fit
 from ppl_models.emissions import BY_NAME
 from tests.creatures import rerigged
 from tests.simulated import digits, hourly_table, rhythms, styled_series, tones
@@ -94,9 +94,9 @@ FILES = {
 @pytest.mark.parametrize("guide", FILES)
 def test_a_guide_runs(guide, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    settings, names = fit.training_settings, {}
+    settings, names = Job.settings, {}
     monkeypatch.setattr(
-        fit, "training_settings", lambda *given: replace(own := settings(*given), max_steps=min(10, own.max_steps))
+        Job, "settings", lambda *given: replace(own := settings(*given), max_steps=min(10, own.max_steps))
     )
     FILES[guide]()
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / f"{guide}.md").read_text(), re.S)

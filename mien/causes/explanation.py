@@ -48,6 +48,8 @@ class Fitter:
     on_draw: Callable[[], object] = lambda: None
     work: float = 0.0
     """What it has done so far, in about the time that one chain's draw takes. A search stops by this, not a clock."""
+    keeps_order: bool = False
+    """Whether the user settled if what the causes leave has a memory."""
 
     @property
     def n_marked(self) -> int:

@@ -43,14 +43,15 @@ def fit_causes(
     adds_up: bool,
     rng: np.random.Generator,
     on_draw: Callable[[], object],
+    keeps_order: bool = False,
 ) -> Found:
     """`n_causes` is None for any number. `adds_up` says that the values are amounts, which a cause adds to."""
     data = searchable(data, blank)
-    fitter = Fitter(replace(data, marks=data.marks[:, :0]), rng, on_draw)
+    fitter = Fitter(replace(data, marks=data.marks[:, :0]), rng, on_draw, keeps_order=keeps_order)
     fit, starts = search.search(fitter, blank)
     if data.marks.size:
         fit = _with_marked_first(fitter, fit, data.marks)
-        fitter = Fitter(data, rng, on_draw)
+        fitter = Fitter(data, rng, on_draw, keeps_order=keeps_order)
         fit = search.improved(fitter, fitter.settled(fit), 2)
     if n_causes is not None:
         fit = search.with_count(fitter, fit, n_causes)

@@ -26,11 +26,11 @@ class Searched(NamedTuple):
 
 
 def search(fitter: Fitter, blank: Emission) -> Searched:
-    """For real values, `blank` has no memory, and one is tried too."""
+    """For real values, a memory is tried as well as none, unless the fitter keeps the order of `blank`."""
     best = from_nothing(fitter, blank)
     starts = [best.states]
     while len(starts) < N_STARTS and fitter.work < STARTS_UNTIL:
-        if isinstance(best.emission, Additive):
+        if isinstance(best.emission, Additive) and not fitter.keeps_order:
             # Causes that are plain with a memory can be hidden without one.
             order = best.emission.order or int(len(starts) == 1 and _has_memory(fitter, best, best.emission))
             blank = Additive.blank(len(blank.intercept), order)
@@ -95,7 +95,7 @@ def _has_memory(fitter: Fitter, account: Explanation, emission: Additive) -> boo
 
 def _other_form(fitter: Fitter, account: Explanation) -> Explanation | None:
     """With a memory in place of none, or the other way round, if the held-out frames prefer that."""
-    if not isinstance(account.emission, Additive):
+    if fitter.keeps_order or not isinstance(account.emission, Additive):
         return None
     draft = Draft(account.emission.with_order(1 - account.emission.order), account.states)
     other = fitter.settled(fitter.refitted(draft, 3), 2)

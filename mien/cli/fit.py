@@ -24,7 +24,7 @@ class Network:
     factors: int | None = None
     """Factors of each styled weight matrix."""
     order: int | None = None
-    """Frames of history."""
+    """Frames of history. With --causes, 0 or 1."""
     autoregression: Literal["styled", "shared", "none", "auto"] | None = None
     """How past frames reach the present."""
     coupled: Literal["yes", "no"] | None = None
@@ -107,12 +107,13 @@ def fit(
     """
     check_model_output(out, force, *sources(data, reading))
     arguments = (settings or Network()).arguments()
+    order = arguments.pop("order", "auto") if causes is not None else "auto"
     wants_network = bool(network or paper or arguments or resume)
     if causes is not None and (wants_network or regimes):
         raise InputError("--causes goes with neither --regimes nor a setting of the network")
     sequences = read(data, reading)
     if causes is not None:
-        model = mien.CauseModel(causes, seed, emission=emission).fit(sequences)
+        model = mien.CauseModel(causes, seed, emission=emission, order=order).fit(sequences)
         print(model.plan_, described(model), sep="\n\n")
     elif not wants_network and emission == "auto" and _is_for_a_labeller(sequences, regimes):
         model = mien.Labeller(regimes, seed).fit(sequences)

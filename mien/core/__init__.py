@@ -1,1 +1,1 @@
-"""The network with all that surrounds it: its defaults, its trainer, its past, its scores and its free runs."""
+"""The network with all that surrounds it: its job, its trainer, its past, its scores and its free runs."""

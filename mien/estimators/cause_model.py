@@ -22,7 +22,7 @@ from mien.core.families import measure
 from mien.core.free_runs import FreeRuns
 from mien.core.generation import side_of
 from mien.core.network import Network, Tuning
-from mien.core.plan import WHY_EMISSION, Plan
+from mien.core.plan import ASKED, WHY_EMISSION, Plan, Row
 from mien.core.surprise import percentiles
 from mien.data.frames import encoded_controls
 from mien.data.randomness import Seed
@@ -65,6 +65,7 @@ class CauseModel(Watching, Stored):
         random_state: The same seed gives the same model.
         progress: Whether to show a progress bar.
         emission: "student_t" for real values, "bernoulli" for 0/1, or "negative_binomial" for counts.
+        order: For real values, 1 gives what the causes leave an autoregression, and 0 none. "auto" tries both.
 
     Attributes:
         n_causes_: How many were found.
@@ -85,6 +86,7 @@ class CauseModel(Watching, Stored):
     progress: bool = True
     _: KW_ONLY
     emission: str = "auto"
+    order: int | str = "auto"
 
     def fit(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> Self:
         """Search for the causes.
@@ -105,9 +107,12 @@ class CauseModel(Watching, Stored):
         data = replace(data, labels=[None] * len(data)) if names else data
         schema, summary = self._schema(data)
         recordings = _recordings(schema, data, marks)
-        blank = _blank(schema, recordings, order=0)
+        if self.order == 1 and schema.support != "real":
+            raise InputError('an order of 1 is for real values; give emission="student_t", or leave the order out')
+        blank = _blank(schema, recordings, order=int(self.order == 1))
+        adds_up = bool(summary.low.min() >= 0)
         with tqdm(desc="searching for causes", unit=" draws", disable=not self.progress) as bar:
-            result = fit_causes(recordings, blank, n_causes, bool(summary.low.min() >= 0), rng, bar.update)
+            result = fit_causes(recordings, blank, n_causes, adds_up, rng, bar.update, self.order != "auto")
         pair = pairing.as_pair(result.weights, len(schema.classes))
         pairing.teach_guide(pair, result.data, result.states)
         held_out = result.data.part(np.flatnonzero(result.data.is_held)[:1000])
@@ -301,19 +306,20 @@ class CauseModel(Watching, Stored):
         return pairing.weights_of(self.pair_, self.n_causes_)
 
     def _plan(self, schema: Schema, result: Found) -> Plan:
-        why_count = "more would not pay for their weights" if self.n_causes == "auto" else "as asked"
-        rows = [
-            ("job", "find causes", "as asked"),
-            ("emission", schema.emission, WHY_EMISSION[schema.emission] if self.emission == "auto" else "as asked"),
-            ("n_causes", result.weights.n_causes, why_count),
-            ("searched", f"{len(result.data):,} frames", "stretches from all over the data"),
+        order = result.weights.emission.order
+        rows: list[Row] = [
+            ("emission", schema.emission, WHY_EMISSION[schema.emission]),
+            ("n_causes", result.weights.n_causes, "more would not pay for their weights"),
         ]
-        if result.weights.emission.order:
-            rows.append(("memory", "the last frame", "what the causes leave drifts"))
+        if schema.support == "real":
+            rows.append(("order", order, "what the causes leave drifts" if order else "a memory explains no more"))
+        rows = [(name, value, why if getattr(self, name) == "auto" else ASKED) for name, value, why in rows]
+        rows.insert(0, ("job", "find causes", f"{len(result.data):,} frames from all over the data were searched"))
         return Plan.of(rows)
 
     def _checked_count(self, data: Sequences, n_marked: int) -> int | None:
         check_choice("emission", self.emission, EMISSIONS)
+        check_choice("order", self.order, ("auto", 0, 1))
         if data.lengths.sum() < FEWEST_FRAMES or data.n_channels > MOST_CHANNELS:
             raise InputError(
                 f"causes need at least {FEWEST_FRAMES} frames and at most {MOST_CHANNELS:,} channels; "

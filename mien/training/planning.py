@@ -11,7 +11,7 @@ from mien.labels.frames import has_bouts
 from mien.series.jobs import LevelJob
 from mien.series.rules import choose_schema
 from mien.series.transforms.level import level_of
-from mien.training.published import PaperJob, published_schema
+from mien.training.published import PaperJob, PaperMotionJob, published_schema
 
 # With so many sequences to a class, the job is to label them.
 SEQUENCES_A_CLASS = 3
@@ -26,7 +26,8 @@ def job_for(data: Sequences, choices: Choices) -> Job:
     """What the data is, and so whose rules fit it."""
     if choices.paper:
         row = "job", choices.paper, "as published"
-        return PaperJob(choices, published_schema(data, choices), (row,), needs_units=True)
+        kind = PaperMotionJob if data.layout.kind == "motion" else PaperJob
+        return kind(choices, published_schema(data, choices), (row,), needs_units=True)
     schema, rows = choose_schema(data, choices)
     corpus = Corpus(data, schema)
 

@@ -9,6 +9,7 @@ import torch
 
 from guides import Pair
 from guides.classifier import Classifier
+from mien.animation.jobs import MotionJob
 from mien.causes.explanation import Draft, Fitter
 from mien.causes.fitting import fit_causes
 from mien.causes.posterior import warmed
@@ -93,6 +94,10 @@ class PaperJob(Job):
         """The weights stay as training left them."""
         network = replace(start.network, pair=copy.deepcopy(trainer.best), history=trainer.progress.history)
         return replace(network, tuning=with_usual_surprise(network, *start.held_out))
+
+
+class PaperMotionJob(MotionJob, PaperJob):
+    """The published model, whose free runs of a figure can be steered."""
 
 
 def _start_from_causes(pair: Pair, corpus: Corpus, seed: int) -> None:

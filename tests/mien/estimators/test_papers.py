@@ -62,3 +62,11 @@ def test_the_objective_alone_teaches_the_classifier_and_an_addition_is_refused(t
     np.save(tmp_path / "a.npy", arrays)
     main(["fit", str(tmp_path / "a.npy"), "--paper", "hmsbn", "--max-steps", "2", "--out", str(tmp_path / "m.mien")])
     assert mien.load(tmp_path / "m.mien").pair_.shape.autoregression == "none"
+
+
+def test_a_published_model_of_motion_can_be_steered(tmp_path):
+    model = mien.papers.fctsbn(20, max_steps=2, random_state=0, progress=False).fit(mien.walking_figures())
+    model.save(tmp_path / "m.mien")
+    walked = model.sample(10, "march", random_state=0, turn=10)
+    assert model.plan_["gradient"] == "nvil" and model.fitted_.network.tuning.damping == 1
+    assert (mien.load(tmp_path / "m.mien").sample(10, "march", random_state=0, turn=10) == walked).all()

@@ -97,3 +97,17 @@ def test_a_setting_that_cannot_hold_is_refused(sensors, arguments, message):
 def test_a_year_is_refused_on_less_than_one(sales):
     with pytest.raises(mien.InputError, match="a year or more"):
         planned(sales[:200], calendar=["year"])
+
+
+@pytest.mark.parametrize(("drift", "order"), [(0.0, 1), (0.3, 0)])
+def test_the_order_of_a_model_of_causes_can_be_set_against_what_the_data_suggests(tmp_path, drift, order):
+    rng = np.random.default_rng(0)
+    is_on = rng.random(20).repeat(20) < 0.5
+    values = 5 * np.outer(is_on, [1, -1]) + rng.normal(0, 0.1, (400, 2)) + drift * rng.normal(size=(400, 2)).cumsum(0)
+    assert mien.CauseModel(random_state=0, progress=False).fit([values]).plan_["order"] == str(1 - order)
+    np.save(tmp_path / "values.npy", values)
+    main(
+        ["fit", str(tmp_path / "values.npy"), "--causes", "1", "--order", str(order), "--out", str(tmp_path / "c.mien")]
+    )
+    model = mien.load(tmp_path / "c.mien")
+    assert ("order", str(order), "as asked") in model.plan_.entries and model.pair_.shape.past.of_rest == order
