@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from coding.series_codes import SeriesCodes
-from guides.features import FEATURES, USUAL_FEATURES, Feature
-from guides.features.base import unpadded
+from guides.features import FEATURES, USUAL_FEATURES, Feature, unpadded
 from ppl_models import Architecture, Batch
 
 N_DIRECTIONS = 8

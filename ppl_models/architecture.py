@@ -3,10 +3,28 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ppl_models.autoregression import AUTOREGRESSIONS, Autoregression
-
 EMISSIONS: dict[str, Any] = {}
 """Subclasses of `Emission` by name. One enters by `class Laplace(RealEmission, name="laplace")`."""
+
+
+@dataclass(frozen=True)
+class Autoregression:
+    """What reads the past frames."""
+
+    learned: bool = False
+    """Whether the prior and the emission's mean do."""
+    by_style: bool = False
+    """Whether the mean does so by style, and the variance too."""
+    of_rest: bool = False
+    """Whether the linear prediction reads only what the units left of the last frame."""
+
+
+AUTOREGRESSIONS = {
+    "none": Autoregression(),
+    "residual": Autoregression(of_rest=True),
+    "shared": Autoregression(learned=True),
+    "styled": Autoregression(learned=True, by_style=True),
+}
 
 
 @dataclass(frozen=True)

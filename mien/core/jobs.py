@@ -33,6 +33,8 @@ from ppl_models.emissions import BY_NAME
 
 N_UNITS, LABEL_ATOMS = 100, 100
 FEWEST_STEPS, BRIEF_STEPS = 15, 300
+# What the classifier and the ELBO of a frame count towards a label.
+CLASSIFIER_WEIGHT, EVIDENCE_WEIGHT = 0.3, 0.1
 MAX_CODED_CHANNELS, WIDE, MAX_SPREAD_CELLS = 256, 1000, 2e7
 
 
@@ -71,7 +73,7 @@ class Job:
     """Whether samples are made from the units, so that they stay without a trial."""
 
     answers: ClassVar[bool] = True
-    """Whether its network labels and scores new data. If not, nothing is held out or calibrated."""
+    """Whether its network labels and scores new data. If not, nothing is held out."""
 
     @property
     def family(self) -> Family:
@@ -158,13 +160,13 @@ class Job:
         return replace(settings, max_steps=n_steps)
 
     def finalise(self, start: Start, trainer: Trainer) -> Network:
-        """Calibrate the labels, learn from the data that was held out, and steady free runs."""
+        """Measure the usual surprise, learn from the data that was held out, and steady free runs."""
         # The trainer keeps its own pair as it is, since a checkpoint may yet be taken of it.
         pair = copy.deepcopy(trainer.best)
         shape, corpus = pair.shape, start.corpus
         network = replace(start.network, pair=pair, history=trainer.progress.history)
-        if self.answers and shape.n_classes and not network.labeller:
-            votes.calibrate(network, *start.held_out)
+        network.tuning.classifier_weight = CLASSIFIER_WEIGHT
+        network.tuning.evidence_weight = EVIDENCE_WEIGHT
         if self.answers:
             network.tuning = with_usual_surprise(network, *start.held_out)
         self.take_in_held_out(network, start, trainer)
@@ -237,13 +239,6 @@ class Job:
 
 def silence(pair: Pair) -> None:
     """Cut every link to and from the units, so that the ELBO is the exact likelihood."""
-    match_guide_to_prior(pair)
-    for link in pair.model.emission.unit_links():
+    layers = (*pair.guide.layers, *pair.model.prior.layers)
+    for link in (*pair.model.emission.unit_links(), *(link for layer in layers for link in layer.links.values())):
         link.clear()
-
-
-def match_guide_to_prior(pair: Pair) -> None:
-    """The first bound is then tight, and a later one only better for a reason."""
-    for layer in (*pair.guide.layers, *pair.model.prior.layers):
-        for link in layer.links.values():
-            link.clear()

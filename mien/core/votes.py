@@ -1,11 +1,10 @@
-"""Label probabilities from the classifier and the generative evidence, and their calibration."""
+"""Label probabilities from the classifier and the generative evidence."""
 
 import copy
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from guides import Pair
 from guides.classifier import Classifier, behind
@@ -23,10 +22,8 @@ CHUNK, MARGIN = 4096, 32
 MOST_VOTES, VOTED_TILE = 4096, 64
 # For segmenting with a model that never saw a label change.
 RARE_SWITCH = 0.002
-CALIBRATION_WINDOW = 16
 # Trust in a label fades between so many times the size, or the roughness, of the most extreme training series.
 STRANGE = (1.5, 2.5)
-DEFAULT_WEIGHTS = np.array([0.3, 0.1])
 
 
 @torch.no_grad()
@@ -156,23 +153,3 @@ def switch_rate(corpus: Corpus) -> float:
         return 0.0
     runs = label_runs(corpus, corpus.whole())[0]
     return min(0.5, float((runs[:, 2] < corpus.lengths[runs[:, 0]]).sum().clip(1) / span_lengths(runs).sum()))
-
-
-def calibrate(network: Network, corpus: Corpus, spans: Spans) -> None:
-    """Weigh the two votes on held-out labelled windows, each seen alone."""
-    runs, _ = label_runs(corpus, spans)
-    windows = tiles(runs, CALIBRATION_WINDOW, 3000)
-    weights, n_classes = DEFAULT_WEIGHTS, network.pair.shape.n_classes
-    if len(windows) and n_classes > 1:
-        pieces = corpus.cut(windows)
-        scores = np.stack([part.mean(0) for part in votes(network.pair, pieces)])
-        # Platt's soft targets: a few windows that all come out right do not prove certainty.
-        truth = np.eye(n_classes)[[labels[0] for labels in pieces.labels]]
-        targets = (len(windows) * truth + 1 / n_classes) / (len(windows) + 1)
-
-        def loss(log_weights: np.ndarray) -> float:
-            log_q = log_softmax(scores @ np.exp(log_weights) + network.log_prior, axis=1)
-            return -(targets * log_q).sum() + ((log_weights - np.log(DEFAULT_WEIGHTS)) ** 2).sum()
-
-        weights = np.exp(minimize(loss, np.log(DEFAULT_WEIGHTS)).x)
-    network.tuning.classifier_weight, network.tuning.evidence_weight = map(float, weights)

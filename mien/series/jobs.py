@@ -8,7 +8,7 @@ import torch
 from scipy.stats import nbinom
 
 from mien.core.families.base import Family
-from mien.core.jobs import BRIEF_STEPS, FEWEST_STEPS, Job, Start, match_guide_to_prior
+from mien.core.jobs import BRIEF_STEPS, FEWEST_STEPS, Job, Start
 from mien.core.network import Network
 from mien.core.trainer import Trainer
 from mien.data.windows import LONGEST_PIECE, Corpus, Spans, frame_budget, tiles
@@ -42,10 +42,8 @@ class LevelJob(Job):
         return replace(shape, n_cues=self.schema.transforms.last.n_cues, sees_size=shape.is_real, clipped=shape.is_real)
 
     def adjust(self, start: Start) -> None:
-        pair = start.network.pair
-        match_guide_to_prior(pair)
-        if isinstance(pair.model.emission, NegativeBinomial):
-            _set_dispersion(pair.model.emission, start.corpus, start.spans)
+        if isinstance(emission := start.network.pair.model.emission, NegativeBinomial):
+            _set_dispersion(emission, start.corpus, start.spans)
 
     def own_settings(self, start: Start) -> dict[str, Any]:
         """The cues hold the long past, so many short windows teach more than a few long ones."""

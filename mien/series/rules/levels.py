@@ -25,8 +25,6 @@ FACTORS_BONUS = 0.15
 LEAST_SPREAD = 1e-3
 NEXT_TO_NOTHING = 0.1
 TAILS, SETTLED = 5.0, 4
-# In nats a value. A level follows each channel alone, so it blurs tight relations between channels.
-WORTH_LOSING_LEVEL = 0.05
 # With this many frames, the data can show that its spread changes quickly, or that nothing changes at all.
 MANY_FRAMES = 1000
 QUICK_SPREAD = np.array([0.25, 0.6, 0.15])
@@ -81,8 +79,8 @@ def around_level(
         if handicap and entropy - validation.short_entropy() > np.log(handicap) / 2:
             return []
         if ratio < 1 + validation.chance:
-            needed = 0 if ratio < 1 / (1 + validation.chance) else WORTH_LOSING_LEVEL
-            if not must_stay and len(level.zero) > 1 and entropy - validation.short_entropy() > needed:
+            # A level follows each channel alone, so it blurs tight relations between channels.
+            if not must_stay and len(level.zero) > 1 and entropy > validation.short_entropy():
                 return []
             if is_long and level.taps.any() and validation.level_entropy(steady := validation.steady(level)) < entropy:
                 level = steady

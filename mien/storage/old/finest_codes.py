@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from coding.series import code_cells
-from guides.features.base import Feature, local_mean, unpadded
+from guides.features import Feature, local_mean, unpadded
 from guides.learned import Book
 
 
