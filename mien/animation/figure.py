@@ -10,6 +10,7 @@ from mien.animation import running
 from mien.animation.animator import Animator
 from mien.animation.controls import controlled
 from mien.animation.mending import LONG_GAP, Gap, mend
+from mien.animation.posing import Poser
 from mien.animation.requests import Made, Request, Steering, with_a_class
 from mien.animation.running import SteeredRun
 from mien.core.free_runs import FreeRuns, Occasion
@@ -18,6 +19,7 @@ from mien.core.scoring import with_likely_labels
 from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
 from mien.motion import routes
+from mien.motion.cleaning import without_still_ends
 from mien.motion.gait import Gait
 
 
@@ -30,6 +32,20 @@ class Figure(FreeRuns):
     def animator(self) -> Animator:
         assert self.gait
         return Animator(self.network.schema, self.gait)
+
+    def as_prime(self, clip: Sequences) -> Sequences:
+        """Without a gait, nothing would set a figure off from standing."""
+        return clip if self.gait else without_still_ends(clip)
+
+    def after_join(self, first: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """The figure starts where `first` does, and goes on from wherever the made frames take it."""
+        known = routes.known_route(first)
+        if not known or not self.gait:
+            return frames
+        return routes.placed(frames, routes.travelled(*routes.moves(self.animator.rig, frames), *known.take(0)))
+
+    def poser(self) -> Poser:
+        return Poser(self.network.schema.layout, self.gait)
 
     def steered(self, weights: np.ndarray, occasion: Occasion, steering: Steering) -> np.ndarray:
         """(time, channel) motion under (time, class) weights. It knows its route."""

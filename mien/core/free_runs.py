@@ -51,6 +51,18 @@ class FreeRuns:
         """The generator for runs whose first frame is at this (1,) local time."""
         return self
 
+    def as_prime(self, clip: Sequences) -> Sequences:
+        """The part of a clip that a run goes on from."""
+        return clip
+
+    def after_join(self, first: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """(time, channel) joined `frames`, which start with those of `first`."""
+        return frames
+
+    def poser(self) -> Any:
+        """What gives a stream's frames as poses in the world, if they are any."""
+        return None
+
     def sample(self, weights: np.ndarray, occasion: Occasion) -> np.ndarray:
         """(chain, time, channel) values under (chain, time, class) weights."""
         network, prime = self.network, occasion.prime

@@ -11,8 +11,6 @@ from mien.data.sequences import Sequences
 from mien.data.windows import Corpus
 from mien.estimators.stand_in import stand_in
 from mien.fitted import Fitted
-from mien.motion import routes
-from mien.motion.features import Rig
 from mien.series.imputation import fill_gaps
 from mien.series.outgrown import outgrown_at_gaps
 
@@ -37,7 +35,7 @@ def filled(
 
 
 def joined(fitted: Fitted, corpus: Corpus, n_frames: int) -> np.ndarray:
-    """The corpus' two sequences, with made frames between them. A figure goes on from wherever those take it."""
+    """The corpus' two sequences, with made frames between them."""
     corpus = with_likely_labels(fitted.network, corpus)
     first, second = filled(fitted, corpus)
     # Each half of the gap has the label and the covariates of its side.
@@ -47,11 +45,7 @@ def joined(fitted: Fitted, corpus: Corpus, n_frames: int) -> np.ndarray:
     covariates = np.concatenate([corpus.frame_covariates(*span) for span in corpus.whole()])[rows]
     whole = np.r_[first, np.full((n_frames, first.shape[1]), np.nan), second]
     (frames,) = filled(fitted, corpus.with_arrays([whole], [labels], [covariates]), is_join=True)
-    known = routes.known_route(first)
-    if not known or not fitted.gait:
-        return frames
-    moves = routes.moves(Rig.from_layout(fitted.schema.layout), frames)
-    return routes.placed(frames, routes.travelled(*moves, *known.take(0)))
+    return fitted.generator.after_join(first, frames)
 
 
 def gap_filler(fitted: Fitted, data: Sequences) -> Filler:

@@ -25,7 +25,6 @@ from mien.estimators.streams.clock import as_stamp
 from mien.fitted import Fitted
 from mien.io.data_frames import as_read_by
 from mien.motion import routes
-from mien.motion.cleaning import without_still_ends
 from mien.series.imputation import fill_gaps
 
 Noise = tuple[np.random.Generator, torch.Generator]
@@ -56,7 +55,7 @@ def prime_corpus(fitted: Fitted, clip: Sequences, controls: np.ndarray) -> Corpu
     if not clip.covariates and schema.n_given:
         clip = replace(clip, covariates=[schema.decode_covariates(controls[:1])])
     clip = on_wall_clock(clip) if schema.has_seasons else clip
-    return Corpus(replace(clip if fitted.gait else without_still_ends(clip), labels=[None]), schema)
+    return Corpus(replace(fitted.generator.as_prime(clip), labels=[None]), schema)
 
 
 def occasion_of(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mien.core.families.base import Start
+from mien.core.families.base import ClosedForm
 from mien.core.families.real import Real, set_dynamics
 from mien.linear.ridge import fit_ridge
 from mien.linear.smoothing import history_of
@@ -30,7 +30,7 @@ class Errors(Real):
     def refit(self, model: TSBN, pieces: list[np.ndarray], seed: int) -> None:
         """The linear prediction stays, since the context was trained around it."""
 
-    def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
+    def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> ClosedForm:
         """The size of the noise is fitted too."""
         pieces = [piece[len(piece) > 1 :] for piece in pieces]
         clipped = self.remembered(pieces)

@@ -14,7 +14,7 @@ from ppl_models import TSBN, Architecture, Batch
 from ppl_models.emissions import DiscreteEmission
 
 MAX_COUPLED_CHANNELS = 256
-Start = tuple[Architecture, Callable[[TSBN], None]]
+ClosedForm = tuple[Architecture, Callable[[TSBN], None]]
 """The shape that the data settles on, and what sets a new model of that shape to its start."""
 
 
@@ -40,7 +40,7 @@ class Family:
         """Changes to the trainer's settings."""
         return {}
 
-    def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
+    def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> ClosedForm:
         """Fit the closed form to encoded (time, channel) pieces."""
 
         def set_rates(model: TSBN) -> None:

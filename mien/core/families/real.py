@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mien.core.families.base import Family, Start, batch_of, half_length, unit_means
+from mien.core.families.base import ClosedForm, Family, batch_of, half_length, unit_means
 from mien.core.network import Network
 from mien.data.gaps import interpolated
 from mien.data.summary import Summary
@@ -64,7 +64,7 @@ class Real(Family):
         # Hidden units carry all the dynamics here, and they go on improving after the held-out score stalls.
         return {"patience": 10}
 
-    def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> Start:
+    def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> ClosedForm:
         if shape.past.learned:
             fit = fit_ridge(pieces, orders, np.random.default_rng(seed))
         else:

@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from mien.animation.posing import Pose, Poser
+from mien.animation.posing import Pose
 from mien.animation.requests import steering_of
 from mien.animation.wearing import Wearer
 from mien.core import generation
@@ -70,7 +70,7 @@ class Stream:
         self._past = Past.start(fitted.network)
         self._run: Any = None
         self._wearers: dict[tuple[PathLike, str], Wearer] = {}
-        self._poser = Poser(fitted.schema.layout, fitted.gait) if fitted.schema.layout.kind == "motion" else None
+        self._poser = fitted.generator.poser()
         self._rng, self._generator = generators(random_state)
         self._covariates = encoded_controls(fitted.schema, None, 1)
         self._style: tuple[Blend, np.ndarray | None] = None, None

@@ -197,6 +197,8 @@ def _with_calendar(schema: Schema, corpus: Corpus, choices: Choices, with_indica
     if choices.calendar is not None:
         if "year" in choices.calendar and step * corpus.lengths.max() < YEAR - 2 * step:
             raise InputError("the calendar's year needs a series of a year or more")
+        if has_year and choices.seasons and "year" not in choices.calendar:
+            raise InputError("a season of a year is the calendar's year; add that to the calendar")
         calendar = replace(calendar, parts=choices.calendar)
     return replace(schema, calendar=calendar)
 

@@ -111,3 +111,8 @@ def test_the_order_of_a_model_of_causes_can_be_set_against_what_the_data_suggest
     )
     model = mien.load(tmp_path / "c.mien")
     assert ("order", str(order), "as asked") in model.plan_.entries and model.pair_.shape.past.of_rest == order
+
+
+def test_a_yearly_season_is_not_silently_lost_to_a_calendar_without_the_year(sales):
+    with pytest.raises(mien.InputError, match="add that to the calendar"):
+        planned(sales, calendar=["weekday"], seasons=[365.25])

@@ -34,6 +34,6 @@ def test_channels_with_spikes_of_their_own_are_not_coupled():
 
 
 def test_a_spread_that_does_not_grow_with_the_level_gets_no_power():
-    for seed in range(4):
+    for seed in range(6):
         values = 50 + np.random.default_rng(seed).normal(size=(60, 1))
         assert "power" not in str(untrained([values]).plan_)
