@@ -12,8 +12,8 @@ from mien.data.gaps import interpolated
 from mien.series.rules.sample import Sample
 from mien.series.transforms.effects import Effects
 
-# The level that effects are measured from follows the series by this share of each error.
-GAIN = 0.15
+# The level that effects are measured from follows the series by one of these shares of each error.
+GAINS = (0.03, 0.15, 0.5, 1.0)
 MOST_BENDS, FRAMES_A_BEND = 3, 100
 # Prior sizes beside a straight line's 1.
 BEND_SIZE, NAMED_HOLIDAY_SIZE = 0.7, 0.7
@@ -32,9 +32,11 @@ def fit_effects(sample: Sample, levels: list[np.ndarray], periods: list[int]) ->
     if len(sizes):
         terms = [effects.terms(piece) * sizes for piece in sample.covariates]
         period = max([1, *(period for period in periods if 4 * period <= sample.usual_length)])
-        inputs = [_innovations(piece, period) for piece in terms]
-        targets = [_innovations(piece, period) for piece in levels]
-        effects = replace(effects, weights=_robust_ridge(inputs, targets, seen) * sizes[:, None])
+        fits = []
+        for gain in GAINS:
+            inputs, targets = ([_innovations(part, gain, period) for part in parts] for parts in (terms, levels))
+            fits.append(_robust_ridge(inputs, targets, seen))
+        effects = replace(effects, weights=min(fits, key=lambda fit: fit[1])[0] * sizes[:, None])
     if "year" in sample.schema.calendar.parts:
         effects = _with_year(effects, sample, list(map(effects.apply, levels, sample.covariates)), seen)
     return [effects] if len(effects.columns) else []
@@ -57,22 +59,24 @@ def _terms(sample: Sample, width: int) -> tuple[Effects, np.ndarray]:
     return Effects(columns.astype(np.int64), lows, np.full(len(lows), np.inf), np.zeros((len(lows), width))), sizes
 
 
-def _innovations(rows: np.ndarray, period: int) -> np.ndarray:
+def _innovations(rows: np.ndarray, gain: float, period: int) -> np.ndarray:
     """What exponential smoothing and a fixed season leave. Levels drift for reasons of their own, and these do not."""
-    left = lfilter([1, -1], [1, GAIN - 1], rows - rows[: round(1 / GAIN)].mean(0), axis=0)
+    left = lfilter([1, -1], [1, gain - 1], rows - rows[: round(1 / gain)].mean(0), axis=0)
     for phase in range(min(period, len(rows))):
         left[phase::period] -= left[phase::period].mean(0)
     return left
 
 
-def _robust_ridge(inputs: list[np.ndarray], targets: list[np.ndarray], seen: list[np.ndarray]) -> np.ndarray:
-    """(term, channel) weights. Each piece counts by its own noise."""
+def _robust_ridge(
+    inputs: list[np.ndarray], targets: list[np.ndarray], seen: list[np.ndarray]
+) -> tuple[np.ndarray, float]:
+    """(term, channel) weights, and the log size of what they leave. Each piece counts by its own noise."""
     scales = np.concatenate([np.full(len(piece), np.abs(piece).mean()) for piece in targets])
     kept = np.concatenate(seen) & (scales > 0)
     rows = np.concatenate(inputs)[kept]
     values = np.concatenate(targets)[kept]
     if len(rows) < 3:
-        return np.zeros((rows.shape[1], values.shape[1]))
+        return np.zeros((rows.shape[1], values.shape[1])), np.inf
     scales = scales[kept] / np.median(scales[kept])
     trust = np.ones(len(rows))
     for _ in range(2):
@@ -82,7 +86,7 @@ def _robust_ridge(inputs: list[np.ndarray], targets: list[np.ndarray], seen: lis
         errors = (values - rows @ weights) / scales[:, None]
         sizes = np.abs(errors).mean(0) + 1e-12
         trust = (TAILS + 1) / (TAILS + ((errors / sizes) ** 2).mean(1))
-    return weights
+    return weights, float(np.log(sizes).mean())
 
 
 def _with_year(effects: Effects, sample: Sample, levels: list[np.ndarray], seen: list[np.ndarray]) -> Effects:
@@ -112,7 +116,7 @@ def _with_year(effects: Effects, sample: Sample, levels: list[np.ndarray], seen:
             kept.append(is_seen[step // 2 :: step])
     if not inputs:
         return effects
-    weights = _robust_ridge(inputs, targets, kept) * sizes[:, None]
+    weights = _robust_ridge(inputs, targets, kept)[0] * sizes[:, None]
     ends = np.full(len(columns), np.inf)
     return Effects(
         np.r_[effects.columns, columns],

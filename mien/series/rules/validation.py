@@ -22,6 +22,8 @@ SHORTEST, N_ORIGINS, MOST_STEPS = 24, 200, 96
 N_AVERAGED = 8
 # The share by which two errors may differ by chance on one stretch. It falls with the root of their number.
 CHANCE, LEAST_CHANCE = 0.5, 0.03
+# Taps for each channel fit validation's chance more, and blur exact relations between channels.
+OWN_TAPS_HANDICAP = 1.02
 LARGEST_ERROR = 4.0
 # As a share of chance. Far taps that do nothing still add noise.
 LONG_TAPS_HANDICAP = 0.25
@@ -89,6 +91,7 @@ class Validation:
         parts = [[self._for_taps(piece[:end]) for piece, end in zip(self.levels, fold.ends)] for fold in self.folds]
         estimates = [self._taps(part, length) for part in parts]
         errors = np.array([self._taps_error(each) for each in zip(*estimates)])
+        errors *= [OWN_TAPS_HANDICAP if len(taps) > 1 else 1 for taps in estimates[0]]
         errors *= [1 + self.chance * LONG_TAPS_HANDICAP * taps.any(0).mean() for taps in estimates[0]]
         chosen = np.argsort(errors)[:N_AVERAGED]
         chosen = chosen[errors[chosen] <= (1 + self.chance) * errors.min()]
