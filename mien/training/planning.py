@@ -66,7 +66,8 @@ def plan_of(start: Start, settings: Settings, why_units: str) -> Plan:
     if shape.n_channels > 1:
         rows.append(("coupled", shape.coupled, "channels err together" if shape.coupled else "little to gain"))
     rows.append(("n_hidden", " + ".join(map(str, shape.n_hidden)), why_units))
-    rows.append(("max_steps", settings.max_steps, "from the data's size; held-out frames may stop it sooner"))
+    why_steps = "from the data's size; held-out frames may stop it sooner"
+    rows.append(("max_steps", settings.max_steps, why_steps if settings.max_steps else "the closed forms are enough"))
     rows.append(("gradient", "pathwise" if settings.is_pathwise else "nvil", "it learns this kind of data best"))
     return Plan.of((name, value, _credited(job.choices, name, reason)) for name, value, reason in rows)
 
