@@ -197,7 +197,7 @@ def test_bad_input_names_its_cause(model, call, message):
 def test_a_fit_for_labelling_is_short_unless_more_is_asked_for(series):
     def steps(labels, **options):
         data = as_sequences(series[0][: len(labels)], labels)
-        job = job_for(data, mien.SequenceModel(long_memory=False, **options)._choices())
+        job = job_for(data, mien.SequenceModel(**options)._choices())
         return job.settings(job.starts(Corpus(data, job.schema), None, 0)[0], 0).max_steps
 
     assert [steps(series[1]), steps([None, *series[1][1:]]), steps(["calm", "wild"])] == [300, 300, 4000]
