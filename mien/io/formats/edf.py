@@ -21,7 +21,11 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
         warnings.filterwarnings("ignore", ".*header indicates -1 data records")
         recording = optional("edfio", "edf").read_edf(path, lazy_load_data=False)
         rates = [signal.sampling_frequency for signal in recording.signals]
-        commonest = max(rates, key=lambda rate: (rates.count(rate), rate), default=0)
+        if not rates:
+            raise InputError(
+                f"{path} has no signal; if it holds a recording's annotations, give it as --labels (labels=)"
+            )
+        commonest = max(rates, key=lambda rate: (rates.count(rate), rate))
         rate = options.frame_rate or (like and like.frame_rate) or commonest
         signals = [signal for signal in recording.signals if signal.sampling_frequency == rate]
         table = pd.DataFrame(dict(enumerate(signal.data for signal in signals)))

@@ -98,3 +98,10 @@ def test_deeplabcut_that_was_saved_again_has_the_same_points(tmp_path):
     assert first.columns == second.columns and first.n_channels == 6
     np.testing.assert_allclose(first[0], second[0])
     np.testing.assert_allclose(mien.read_sequences(tmp_path / "b.csv", like=first)[0], first[0])
+
+
+def test_an_edf_of_annotations_alone_is_refused_as_data_with_the_way_to_use_it(tmp_path):
+    edfio = pytest.importorskip("edfio")
+    edfio.Edf([], annotations=[edfio.EdfAnnotation(0, 30, "wake")]).write(tmp_path / "stages.edf")
+    with pytest.raises(mien.InputError, match=r"stages.edf has no signal.*--labels"):
+        mien.read_sequences(tmp_path / "stages.edf")
