@@ -13,7 +13,6 @@ from datasets import command, show, timed
 import mien
 from coding.team import Team
 from mien.data.sequences import as_sequences
-from mien.data.windows import Corpus
 from mien.training.planning import job_for
 from mien.training.processes import joined
 
@@ -39,7 +38,7 @@ def _step(device, labelled=True, **options):
     data = as_sequences(RNG.standard_normal((20, 300, 69)), [*range(10), *(range(10) if labelled else [None] * 10)])
     choices = mien.SequenceModel(order=6, autoregressive=False, device=device, **options)._choices()
     job = job_for(data, choices)
-    trainer = job.starts(Corpus(data, job.schema), None, 0)[0].trainer(0, Team.current())
+    trainer = job.starts(None, 0)[0].trainer(0, Team.current())
     gradients = torch.zeros(sum(parameter.numel() for parameter in trainer.parameters))
     with pyro.validation_enabled(False):
         seconds = np.median([timed(trainer.step)[1] for _ in range(60)])

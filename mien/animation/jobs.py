@@ -30,9 +30,9 @@ class MotionJob(Job):
     gait: Gait | None = None
     """It is measured with the starts, for a figure that can travel."""
 
-    def starts(self, corpus: Corpus, validation: Corpus | None, seed: int) -> list[Start]:
+    def starts(self, validation: Corpus | None, seed: int) -> list[Start]:
         """The second is the sampler's, unless the user chose an autoregression."""
-        (predictor,) = super().starts(corpus, validation, seed)
+        (predictor,) = super().starts(validation, seed)
         if self.schema.support != "real":
             return [predictor]
         corpus = scoring.with_likely_labels(predictor.network, predictor.corpus)
@@ -42,7 +42,7 @@ class MotionJob(Job):
             return [predictor]
         corpus = controlled(corpus, gait) if gait else corpus
         choices = replace(self.choices, autoregressive="none", coupled=False, label_features="levels")
-        return [predictor, *SamplerJob(choices, corpus.schema).starts(corpus, None, seed)]
+        return [predictor, *SamplerJob(choices, corpus).starts(None, seed)]
 
     def generator(self, networks: list[Network], starts: list[Start], seed: int) -> Figure:
         if len(networks) == 1:

@@ -64,7 +64,7 @@ class Start:
 @dataclass(frozen=True)
 class Job:
     choices: Choices
-    schema: Schema
+    corpus: Corpus
     rows: tuple[Row, ...] = ()
     """The plan so far: the job's name, and how the values are read."""
     is_brief: bool = False
@@ -74,6 +74,10 @@ class Job:
 
     answers: ClassVar[bool] = True
     """Whether its network labels and scores new data. If not, nothing is held out."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.corpus.schema
 
     @property
     def family(self) -> Family:
@@ -93,9 +97,9 @@ class Job:
             autoregression=spellings.get(choices.autoregressive, str(choices.autoregressive)),
         )
 
-    def architecture(self, corpus: Corpus) -> tuple[Architecture, list[int]]:
+    def architecture(self) -> tuple[Architecture, list[int]]:
         """The shape, and the orders to choose among."""
-        choices, family = self.choices, self.family
+        choices, corpus, family = self.choices, self.corpus, self.family
         if (width := self.schema.active.sum()) > family.most_channels:
             raise InputError(f"{width:,} real-valued channels is past the limit of {family.most_channels:,}")
         try:
@@ -109,10 +113,10 @@ class Job:
         except ValueError as error:
             raise InputError(str(error)) from error
 
-    def starts(self, corpus: Corpus, validation: Corpus | None, seed: int) -> list[Start]:
+    def starts(self, validation: Corpus | None, seed: int) -> list[Start]:
         """The networks to train, each at its closed-form start. The first predicts, and the last is sampled from."""
-        choices = self.choices
-        shape, orders = self.architecture(corpus)
+        choices, corpus = self.choices, self.corpus
+        shape, orders = self.architecture()
         labeller = None
         if self.answers and (choices.n_regimes or has_bouts(corpus)):
             labeller, corpus = labeller_of(corpus, choices.n_regimes, seed, choices.label_features != "levels")

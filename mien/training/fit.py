@@ -49,11 +49,12 @@ def fit(data: Sequences, validation: Callable[[Layout], Sequences] | None, choic
     with ONE_AT_A_TIME, _threads_for(data.n_channels):
         job = job_for(data, choices)
         held_out = Corpus(on_wall_clock(validation(job.schema.layout)), job.schema) if validation else None
-        return replace(_train(job, Corpus(data, job.schema), held_out, run), training_rows=training_rows)
+        return replace(_train(job, held_out, run), training_rows=training_rows)
 
 
-def _train(job: Job, corpus: Corpus, validation: Corpus | None, run: Run) -> Fitted:
+def _train(job: Job, validation: Corpus | None, run: Run) -> Fitted:
     """Start, train and finalise each of the job's networks."""
+    corpus = job.corpus
     team = Team.current()
     seed = team.seed(run.random_state)
     checkpoint = None
@@ -64,7 +65,7 @@ def _train(job: Job, corpus: Corpus, validation: Corpus | None, run: Run) -> Fit
         checkpoint = Checkpoint(run.checkpoint, [corpus, validation] if validation else [corpus], settings)
         if run.resume and run.checkpoint.exists():
             seed, states = checkpoint.read()
-    starts = job.starts(corpus, validation, seed)
+    starts = job.starts(validation, seed)
     trainers = [start.trainer(seed, team) for start in starts]
     why_units = units.why_untried(starts[0], trainers[0])
     # A checkpoint that has the units is past their trial.

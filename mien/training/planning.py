@@ -27,12 +27,12 @@ def job_for(data: Sequences, choices: Choices) -> Job:
     if choices.paper:
         row = "job", choices.paper, "as published"
         kind = PaperMotionJob if data.layout.kind == "motion" else PaperJob
-        return kind(choices, published_schema(data, choices), (row,), needs_units=True)
+        return kind(choices, Corpus(data, published_schema(data, choices)), (row,), needs_units=True)
     schema, rows = choose_schema(data, choices)
     corpus = Corpus(data, schema)
 
     def job(kind: type[Job], name: str, reason: str, **rules: bool) -> Job:
-        return kind(choices, schema, (("job", name, reason), *rows), **rules)
+        return kind(choices, corpus, (("job", name, reason), *rows), **rules)
 
     if schema.layout.kind == "motion":
         has_sampler = choices.autoregressive == "auto"
@@ -55,11 +55,13 @@ def job_for(data: Sequences, choices: Choices) -> Job:
 def plan_of(start: Start, settings: Settings, why_units: str) -> Plan:
     """The job's rows, and what its start and its settings came to."""
     job, shape, classes = start.job, start.network.pair.shape, start.job.schema.classes
-    rows: list[Row] = list(job.rows)
+    what_job, *of_values = job.rows
+    rows: list[Row] = [what_job]
     if classes:
         reason = "by the frame, from a labeller" if start.network.labeller else "one for each sequence"
-        rows.insert(1, ("labels", listed(classes), reason))
-    rows.insert(1 + bool(classes), ("emission", shape.emission, WHY_EMISSION.get(shape.emission, ASKED)))
+        rows.append(("labels", listed(classes), reason))
+    rows.append(("emission", shape.emission, WHY_EMISSION.get(shape.emission, ASKED)))
+    rows += of_values
     rows.append(("autoregressive", shape.autoregression, WHY_AUTOREGRESSION[shape.autoregression]))
     is_validated = shape.is_real and shape.past.learned
     rows.append(("order", shape.order, "the best by cross-validation" if is_validated else "usual for such values"))

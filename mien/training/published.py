@@ -66,9 +66,10 @@ def published_schema(data: Sequences, choices: Choices) -> Schema:
 
 
 class PaperJob(Job):
-    def starts(self, corpus: Corpus, validation: Corpus | None, seed: int) -> list[Start]:
+    def starts(self, validation: Corpus | None, seed: int) -> list[Start]:
         """Small random weights, and biases at the data's means. Nothing is held out, unless the user gave it."""
-        shape = self.architecture(corpus)[0]
+        corpus = self.corpus
+        shape = self.architecture()[0]
         spans = corpus.whole()
         check_size(shape, 0)
         pair = Pair(shape, torch.Generator().manual_seed(seed))

@@ -198,7 +198,7 @@ def test_a_fit_for_labelling_is_short_unless_more_is_asked_for(series):
     def steps(labels, **options):
         data = as_sequences(series[0][: len(labels)], labels)
         job = job_for(data, mien.SequenceModel(**options)._choices())
-        return job.settings(job.starts(Corpus(data, job.schema), None, 0)[0], 0).max_steps
+        return job.settings(job.starts(None, 0)[0], 0).max_steps
 
     assert [steps(series[1]), steps([None, *series[1][1:]]), steps(["calm", "wild"])] == [300, 300, 4000]
     assert steps(series[1], max_steps=2000) == 2000
