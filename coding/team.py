@@ -1,14 +1,17 @@
 """The processes that work on one job. Alone, every operation does nothing."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import distributed
 
 Array = TypeVar("Array", np.ndarray, torch.Tensor)
+
+# Weak, since a group's threads run for as long as it is held, and one that outlives Python aborts the process.
+_CPU_GROUPS: "WeakKeyDictionary[distributed.ProcessGroup, distributed.ProcessGroup]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,10 @@ class Team:
         return int(self.total(np.array([int(random_state) % 2**63 * self.leads]))[0])
 
 
-@cache
 def _cpu_group(world: distributed.ProcessGroup) -> distributed.ProcessGroup:
     """On a machine with a GPU the default group is NCCL alone, which cannot add tensors on the CPU."""
-    return world if "cpu" in distributed.get_backend_config(world) else distributed.new_group(backend="gloo")
+    if "cpu" in distributed.get_backend_config(world):
+        return world
+    if world not in _CPU_GROUPS:
+        _CPU_GROUPS[world] = distributed.new_group(backend="gloo")
+    return _CPU_GROUPS[world]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import torch
 from torch import distributed
@@ -24,6 +25,9 @@ def joined(device: str) -> Iterator[str]:
     if on_gpu := device == "cuda" and torch.cuda.is_available():
         device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
         torch.cuda.set_device(device)
+    # The first optimiser imports this module, whose default arguments would then hold the group for good.
+    # The group's threads would outlive Python, which now and then aborts the process as it ends.
+    import_module("torch.distributed.nn")
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
     try:
         yield device

@@ -2,9 +2,11 @@
 
 import os
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
+from torch import distributed
 
 import mien
 from mien.cli import main
@@ -30,6 +32,8 @@ def learn():
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
     with joined("cpu"):
+        group = weakref.ref(distributed.group.WORLD)
         np.savez(Path(f"rank{os.environ['RANK']}.npz"), **learn())
         main(["fit", "series.npy", "--out", "series.mien", "--max-steps", "3"])
         main(["codes", "encode", "coder.mien", "images.npy", "--out", "features.npy"])
+    assert group() is None, "the group's threads still run, and may abort this process as it ends"
