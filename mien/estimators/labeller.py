@@ -207,6 +207,8 @@ class Labeller(Stored):
         rows.append(("labels", listed(list(self.classes_)), reason))
         if n_tracks > 1:
             rows.append(("tracks", str(n_tracks), "some behaviours were marked at the same time"))
+        for labeller in self.labellers_:
+            rows += labeller.guess_row()
         if classifier.signals.has_points:
             rows.append(("reads", "speeds and distances", "the columns are tracked points"))
         if self.layout_.columns != self.schema_.layout.columns:

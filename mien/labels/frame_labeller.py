@@ -22,6 +22,8 @@ class FrameLabeller(NamedTuple):
     classifier: BoutClassifier
     chain: LabelChain
     known: Known
+    other_share: float | None = None
+    """How much of the unmarked time a fit took for "other". Only the plan keeps it."""
 
     def chances(self, values: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
         """(time, class) from standardised (time, channel) values. They hold to the (time,) `labels` but -1.
@@ -31,6 +33,13 @@ class FrameLabeller(NamedTuple):
         labels = np.full(len(values), -1) if labels is None else labels
         logits = [self._logits(features) for features in self.classifier.feature_blocks(interpolated(values))]
         return self.chain.probabilities(np.concatenate(logits), self.classifier.length, labels)
+
+    def guess_row(self) -> list[tuple[str, str, str]]:
+        """The plan's entry on the unmarked time, if there was any to guess."""
+        if self.other_share is None:
+            return []
+        reason = 'a guess from the marks; if it is far off, mark a few stretches as what they are, or as "other"'
+        return [("unmarked", f'{self.other_share:.0%} is "other"', reason)]
 
     def _logits(self, features: np.ndarray) -> np.ndarray:
         logits = self.classifier.head(features)

@@ -67,8 +67,10 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
         return LabelChain(marks.transitions(leaving, counts), np.array(1.0), marks.phases)
 
     bouts, labels = marked_cells(marks)
-    if other is not None:
+    other_share = None
+    if other is not None and (bouts < 0).any():
         labels = guessed_labels(row_pieces, labels, bouts, other, leaving)
+        other_share = float(np.mean(labels[bouts < 0] == other))
     # Regimes need only be recognised where they were found, so the plainest classifier serves.
     is_plain = bool(coding) or not is_coded
     marks = marks if is_plain else marks.in_phases(length, other)
@@ -84,7 +86,7 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
     # Guessed bouts were learned from all marks, so they would flatter one that is left out.
     is_other = np.arange(len(classes)).repeat(marks.phases)[lesson.states] == other
     sharpness = _sharpness(chain, marks, lesson.of((lesson.bouts >= 0) | is_other), row_pieces, bouts)
-    return FrameLabeller(classes, classifier, chain._replace(sharpness=np.array(sharpness)), known)
+    return FrameLabeller(classes, classifier, chain._replace(sharpness=np.array(sharpness)), known, other_share)
 
 
 def _reading(coding: Coding, pieces: list[np.ndarray], bout: float) -> tuple[BoutClassifier, np.ndarray, Known]:

@@ -21,6 +21,8 @@ SURE, SHORTEST = 0.8, 6
 LITTLE = 1 / 3
 # Up to so many times what chance gives, a cell needs this larger margin.
 CHANCE, CLEAR_MARGIN = 2, 3.0
+# Whoever marks a single behaviour wants it told from something else. At least this share then starts as "other".
+LEAST_BESIDE_ONE = 1 / 3
 
 
 def guessed_labels(
@@ -32,8 +34,6 @@ def guessed_labels(
     (class,) chance that a bout ends after a cell.
     """
     is_open = labels < 0
-    if not is_open.any():
-        return labels
     # What was marked "other" stays apart from the rest of it for now, since it shows only a part.
     rest = len(leaving)
     leaving = np.r_[leaving, leaving[other]]
@@ -42,18 +42,24 @@ def guessed_labels(
     rows = _reduced(np.concatenate(pieces))
     ends = np.cumsum(list(map(len, pieces)))[:-1]
     leads = _leads(rows, labels, bouts, rest)
-    guesses = _without_edges(np.where(is_open & (leads < -MARGIN), rest, labels), rest)
-    share = np.mean(guesses[is_open] == rest)
-    if (labels == other).any() and share < LITTLE:
-        guesses = labels
-    elif share < CHANCE / len(np.unique(bouts)):
-        # A new bout scores under all of n marked ones once in n + 1, so these may be no more than unusual bouts.
-        guesses = _without_edges(np.where(is_open & (leads < -CLEAR_MARGIN), rest, labels), rest)
+    limit = _limit(leads[is_open], labels, other, len(np.unique(bouts)))
+    guesses = _without_edges(np.where(is_open & (leads < limit), rest, labels), rest)
     for _ in range(N_ROUNDS):
         chances = np.concatenate([chain.smoothed(logits)[0] for logits in np.split(_logits(rows, guesses, rest), ends)])
         guesses = np.where(is_open & (chances.max(1) > SURE), chances.argmax(1), labels)
         guesses = _without_edges(guesses, rest)
     return np.where(guesses == rest, other, guesses)
+
+
+def _limit(leads: np.ndarray, labels: np.ndarray, other: int, n_bouts: int) -> float:
+    """The lead under which an unmarked cell starts as "other"."""
+    share = np.mean(leads < -MARGIN)
+    if other in labels and share < LITTLE:
+        return -np.inf
+    if len(set(labels) - {-1}) == 1:
+        return max(-MARGIN, float(np.quantile(leads, LEAST_BESIDE_ONE)))
+    # A new bout scores under all of n marked ones once in n + 1, so these may be no more than unusual bouts.
+    return -CLEAR_MARGIN if share < CHANCE / n_bouts else -MARGIN
 
 
 def _without_edges(guesses: np.ndarray, rest: int) -> np.ndarray:

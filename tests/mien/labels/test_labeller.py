@@ -32,6 +32,22 @@ def test_one_marked_behaviour_is_found_and_the_rest_is_other(make, stop, tmp_pat
     assert np.mean(found == np.where(wanted == 2, "run", "other")) > 0.9
 
 
+def test_two_unlike_marks_of_a_single_behaviour_do_not_make_it_everything():
+    (values, truth), (new, wanted) = rhythms(0), rhythms(1)
+    marks = only(truth, 2, "move", 300)
+    marks[1000:1100] = "move"
+    found = fitted([values], [marks]).segment([new])[0]
+    assert np.mean(found == np.where(wanted > 0, "move", "other")) > 0.9
+
+
+@pytest.mark.parametrize("make", [fitted, lambda *data: quick(max_steps=0).fit(*data)], ids=["labeller", "network"])
+def test_the_plan_says_how_much_unmarked_time_was_taken_for_other(make):
+    values, truth = rhythms(0)
+    marks = only(truth, 2, "run", 900)
+    said = float(make([values], [marks]).plan_["unmarked"].partition("%")[0]) / 100
+    assert said == pytest.approx(np.mean(truth[pd.isna(marks)] != 2), abs=0.08)
+
+
 def test_noise_and_huge_values_are_other_and_empty_frames_have_no_label():
     values, truth = rhythms(0)
     model = fitted([values], [np.array(["rest", "walk", "run"])[truth]])
