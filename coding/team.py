@@ -39,7 +39,7 @@ class Team:
         if self.size == 1:
             return array
         tensor = torch.as_tensor(array).clone(memory_format=torch.contiguous_format)
-        distributed.all_reduce(tensor, group=_cpu_group(distributed.group.WORLD) if tensor.is_cpu else None)
+        distributed.all_reduce(tensor, group=_cpu_group() if tensor.is_cpu else None)
         return tensor if isinstance(array, torch.Tensor) else tensor.numpy()  # type: ignore[return-value]
 
     def seed(self, random_state: Any) -> int:
@@ -51,8 +51,10 @@ class Team:
         return int(self.total(np.array([int(random_state) % 2**63 * self.leads]))[0])
 
 
-def _cpu_group(world: distributed.ProcessGroup) -> distributed.ProcessGroup:
+def _cpu_group() -> distributed.ProcessGroup:
     """On a machine with a GPU the default group is NCCL alone, which cannot add tensors on the CPU."""
+    world = distributed.group.WORLD
+    assert world is not None
     if "cpu" in distributed.get_backend_config(world):
         return world
     if world not in _CPU_GROUPS:
