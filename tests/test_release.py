@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mien
@@ -11,6 +12,7 @@ from mien.storage.model_file import read_model
 from tests.simulated import quick
 from tests.stored import (
     make_kinds,
+    make_quarters,
     make_readers,
     make_v4,
     make_v5,
@@ -54,6 +56,21 @@ def test_a_stored_model_reads_files_as_it_was_trained_to(name, tmp_path):
     model = saved_again(make_readers.FOLDER / f"{name}.mien", tmp_path)
     found = make_readers.outputs(model, make_readers.SOURCES[name])
     np.testing.assert_allclose(found, np.load(make_readers.FOLDER / "outputs.npz")[name], rtol=1e-3, atol=1e-3)
+
+
+def test_a_stored_model_that_took_quarters_for_months_goes_on_doing_so(tmp_path):
+    model = saved_again(FOLDER / "quarters.v1.mien", tmp_path)
+    data = mien.read_sequences(make_quarters.write_table(tmp_path / "t.csv"), like=model)
+    found = np.c_[data[0], model.predict_next(data)[0]]
+    np.testing.assert_allclose(found, np.load(FOLDER / "quarters.v1.npy"), atol=1e-2)
+
+
+def test_a_new_model_reads_a_year_and_a_quarter_like_the_dates_that_it_was_fitted_on(tmp_path):
+    table = pd.read_csv(path := make_quarters.write_table(tmp_path / "t.csv"))
+    dated = table[["sales"]].assign(date=pd.date_range("2000-01-01", periods=len(table), freq="QS"))
+    model = quick(max_steps=0).fit(mien.read_sequences(dated))
+    data = mien.read_sequences(path, time=["year", "quarter"], like=model)
+    np.testing.assert_array_equal(data.times[0], dated["date"])
 
 
 @pytest.mark.parametrize("name", make_kinds.KINDS)

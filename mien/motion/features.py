@@ -36,7 +36,7 @@ class Rig:
     Rotation vectors jump at 180 degrees, which is where some exporters keep a thigh or the hips.
     """
     in_world: bool = False
-    """Whether the carrier is measured in the world. In model files of version 1 it is measured from its parent."""
+    """Whether the carrier is measured in the world, and not from its parent."""
     followers: tuple[int, ...] = ()
     """Moving joints outside the carrier's tree, such as a second root. They are measured from the ground under it."""
 
@@ -64,8 +64,8 @@ class Rig:
             details["carrier"],
             details["up"],
             tuple(details["half_turns"]),
-            details.get("in_world", False),
-            tuple(details.get("followers", ())),
+            details["in_world"],
+            tuple(details["followers"]),
         )
 
     def layout(self, frame_rate: float) -> Layout:

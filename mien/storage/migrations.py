@@ -9,6 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from mien.data.names import name_key
+from mien.data.time_axis import QUARTER
+from mien.data.time_text import YEAR_PARTS
+
 Document = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 # Where a covariate's range was not stored, it is taken to reach this many standard deviations.
@@ -53,6 +57,7 @@ def _coder(kind: str, document: Document, arrays: Arrays, prefix: str) -> None:
     if kind == "frame_coder":
         arrays.setdefault(prefix + "levels", np.zeros((2, 0), np.float32))
     if kind == "series_coder":
+        _layout(document["layout"])
         _series_codes(arrays, prefix)
     for name, own_kind in PARTS.get(kind, {}).items():
         _coder(own_kind, document[name], arrays, f"{prefix}{name}.")
@@ -84,11 +89,26 @@ def _network(document: Document, arrays: Arrays, prefix: str, is_guess: bool) ->
     arrays[f"{prefix}usual.slow_spans"] = np.full(
         width, 256.0 * any("level" in name for name in document.get("transforms", ()))
     )
+    _layout(document["layout"])
     _scaling(arrays, prefix)
     _transforms(document, arrays, prefix)
     _labels(document, arrays, prefix)
     if "sampler" in document:
         _network(document["sampler"], arrays, "sampler.", is_guess)
+
+
+def _layout(layout: Document) -> None:
+    """Later files are read as the first release read those of training."""
+    details = layout["details"]
+    if layout["kind"] == "motion":
+        details.setdefault("in_world", False)
+        details.setdefault("followers", [])
+    if layout["kind"] == "music":
+        details.setdefault("pedal", False)
+    time = [name_key(name) for name in details.get("roles", {}).get("time", ())]
+    if len(time) == 2 and time[1] in YEAR_PARTS["quarter"] and QUARTER not in details["clock"]:
+        # It took quarters for months.
+        details.setdefault("options", {})["time_format"] = "%Y %m"
 
 
 def _scaling(arrays: Arrays, prefix: str) -> None:

@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
     """The grid is the coarsest on which nine notes in ten start, or sixteenths. Drums are left out."""
     like = like if like and like.kind == "music" else None
-    options = replace(options, pedal=options.pedal and like.details.get("pedal", False)) if like else options
+    options = replace(options, pedal=options.pedal and like.details["pedal"]) if like else options
     pieces, tempos, n_left_out = zip(*(read(path, options, like) for path in files.values()))
     starts = np.concatenate([notes[:, 0] for notes in pieces])
     grid = next((n for n in GRIDS if (np.abs(starts - np.round(starts * n) / n) < 0.03).mean() >= 0.9), 4)

@@ -108,8 +108,7 @@ def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | Non
         return Clock(*time_text.from_numbers(exact, packed=not known or known.unit != "number"))
     if len(numbers) == len(names) and not (numbers[0] > 9999).any():
         part = next((part for part, usual in time_text.YEAR_PARTS.items() if name_key(names[1]) in usual), None)
-        # A model of format 1 took quarters for months.
-        if part and len(names) == 2 and not (part == "quarter" and known and known.spelling != QUARTER):
+        if part and len(names) == 2:
             return Clock(*time_text.from_year_and(part, *numbers))
         return Clock(time_text.from_parts(numbers))
     words = [_words(grid.cells[name]) for name in names]
