@@ -68,9 +68,8 @@ def code_rows(rows: np.ndarray, book: Codebook, device: str = "cpu") -> np.ndarr
         return out
     step = max(1, PLAIN_CELLS // book.n_codes)
     for start in range(0, len(rows), step):
-        out[start : start + step] = code_plain(
-            torch.tensor(rows[start : start + step], device=device).float(), book
-        ).numpy(force=True)
+        block = torch.tensor(rows[start : start + step], device=device).float()
+        out[start : start + step] = code_plain(block, book).numpy(force=True)
     return out
 
 
@@ -168,7 +167,8 @@ def pool_plain(images: np.ndarray | Tensor, book: Codebook, pooling: Pooling, de
     sides = np.hstack([filters, -filters]) if book.two_sided else np.array(filters)
     sides[-1] -= np.tile(thresholds, 1 + book.two_sided)
     # Tensor cores want a multiple of eight values.
-    spare, edges = -(count + 1) % 8, pooling.edges(pixels)  # type: ignore[arg-type]
+    spare = -(count + 1) % 8
+    edges = pooling.edges(pixels)  # type: ignore[arg-type]
     matrix = torch.tensor(np.pad(sides * steps.ravel(), ((0, spare), (0, 0))), device=pixels.device, dtype=kind)
     down, across = (
         matrix.new_tensor(weights.repeat(np.diff(cuts), 1))
@@ -263,7 +263,7 @@ def _gather(image: np.ndarray, size: int, places: np.ndarray, rounds: bool, patc
         gain = np.float32(1 / np.sqrt(square / max(1, count - 1) + CONTRAST_FLOOR))
         for i in range(count):
             patch[i] = (patch[i] - mean) * gain
-        for i in range(count * rounds):
+        for i in range(count if rounds else 0):
             patch[i] = min(max(np.rint(np.float32(GAIN) * patch[i]), np.float32(-127)), np.float32(127))
 
 

@@ -168,9 +168,8 @@ class GPClassifier:
                 gp.util.train(self.model_, optimiser, num_steps=1)
         self.sharpness_ = 1.0
         if len(held_out):
-            self.sharpness_ = calibrate(
-                torch.tensor(np.log(self.predict_proba(rows[held_out]))), torch.tensor(indices[held_out]), Team()
-            )[1]
+            scores = torch.tensor(np.log(self.predict_proba(rows[held_out])))
+            self.sharpness_ = calibrate(scores, torch.tensor(indices[held_out]), Team())[1]
         return self
 
     @torch.no_grad()

@@ -72,6 +72,5 @@ class Contexts:
         clip = np.searchsorted(self.ends, rows, side="right")
         first = np.r_[0, self.ends][clip]
         last = self.ends[clip] - 1
-        return self.frames[
-            np.clip(rows[:, None] + np.arange(-REACH, REACH + 1), first[:, None], last[:, None])
-        ].reshape(len(rows), -1)
+        around = np.clip(rows[:, None] + np.arange(-REACH, REACH + 1), first[:, None], last[:, None])
+        return self.frames[around].reshape(len(rows), -1)

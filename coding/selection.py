@@ -66,7 +66,8 @@ def greedy(
     columns = torch.arange(len(whole)).view(sides, n_atoms).T
     blocks = whole[columns[:, :, None], columns[:, None, :]]
     factor = whole.new_zeros(len(whole), sides * n_kept)
-    floor, chosen = 1e-5 * torch.eye(sides), []  # type: ignore[var-annotated]
+    floor = 1e-5 * torch.eye(sides)
+    chosen: list[int] = []
     for step in range(n_kept):
         by_atom = left.view(sides, n_atoms, -1).transpose(0, 1)
         gains = (torch.linalg.inv(blocks + floor) * (by_atom @ by_atom.mT)).sum((1, 2))

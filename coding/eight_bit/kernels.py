@@ -66,7 +66,8 @@ def pool(
     runs["cell"] = owners
     runs["count"] = np.minimum(counts[owners] - done, LONGEST_RUN)
     padded = -(-runs["count"] // ROWS) * ROWS
-    runs["start"], ends = padded.cumsum() - padded, runs["count"].cumsum()
+    runs["start"] = padded.cumsum() - padded
+    ends = runs["count"].cumsum()
     rows = np.arange(padded.sum()) + (ends - runs["count"] - runs["start"]).repeat(padded)
     # A spare row repeats the last patch for a maximum, and is blank for a sum.
     places = np.where(maximum | (rows < ends.repeat(padded)), order[np.minimum(rows, (ends - 1).repeat(padded))], -1)

@@ -25,14 +25,15 @@ SPIKE, MOST_SPIKES = 3.5, 0.03
 
 def impostors(fitter: Fitter, account: Explanation, causes: list[int]) -> Iterator[int]:
     """Those of these units that are no causes. One that the user marked always is."""
-    data, emission, rival = fitter.data, account.emission, None
+    data = fitter.data
+    emission = account.emission
+    rival = None
     sampler = fitter.sampler(Draft(emission, account.states.copy()))
     for cause in (cause for cause in causes if cause >= fitter.n_marked):
         is_on = account.states[:, cause]
         edges = np.flatnonzero(np.diff(is_on) * (data.age[1:] > 0)) + 1
-        if _is_a_glitch(is_on, len(edges), data) or _is_gradual(
-            _size_of(emission, data, account.states, cause), is_on, edges
-        ):
+        is_a_glitch = _is_a_glitch(is_on, len(edges), data)
+        if is_a_glitch or _is_gradual(_size_of(emission, data, account.states, cause), is_on, edges):
             yield cause
             continue
         entropy = -sampler.draw(np.array([cause])).sum()

@@ -13,7 +13,7 @@ from mien.causes.discrete import Logistic
 from mien.causes.real import Additive
 from mien.causes.recordings import Recordings
 from mien.causes.sampler import Weights
-from mien.causes.switching import Switching
+from mien.causes.switching import Switching, centred_past
 from ppl_models import Architecture, Batch
 from ppl_models.emissions import StudentT
 
@@ -99,7 +99,7 @@ def teach_guide(pair: Pair, data: Recordings, states: np.ndarray) -> None:
         return
     frames = [batch.frames for batch in batches(pair, data)]
     parts = {
-        "own_past": (np.roll(states, 1, 0) - 0.5) * (data.age[:, None] > 0),
+        "own_past": centred_past(data, states),
         "below": _joined([batch_frames.current for batch_frames in frames]),
         "below_past": _joined([batch_frames.history for batch_frames in frames]),
     }

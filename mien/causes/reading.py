@@ -14,7 +14,7 @@ from mien.causes.pairing import batches
 from mien.causes.real import Additive
 from mien.causes.recordings import Recordings, correlations
 from mien.causes.sampler import Emission, Weights
-from mien.data.gaps import interpolated
+from mien.data.gaps import interpolated, runs_of
 
 DIMENSIONS = {
     "hidden": ["sequence", "time", "cause"],
@@ -34,8 +34,7 @@ def spells(chances: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarra
     rows = []
     for row, sequence in enumerate(chances):
         for cause, column in enumerate(sequence.T):
-            edges = np.flatnonzero(np.diff(column > 0.5, prepend=False, append=False)).reshape(-1, 2)
-            rows += [(row, start, stop, cause, column[start:stop].mean()) for start, stop in edges]
+            rows += [(row, start, stop, cause, column[start:stop].mean()) for start, stop in runs_of(column > 0.5)]
     table = np.array(sorted(rows)).reshape(-1, 5)
     return table[:, :3].astype(int), table[:, 3].astype(int), table[:, 4]
 
@@ -57,11 +56,11 @@ def described(result: Found, pair: Pair, names: Sequence[object]) -> pd.DataFram
 def by_guide(pair: Pair, data: Recordings) -> np.ndarray:
     """(time, unit) chances by the guide alone, which does not see the future."""
     generator = torch.Generator().manual_seed(0)
-    likenesses = []
+    chances = []
     for batch in batches(pair, data):
         hidden = pair.guide.draw(batch, pair.guide.noise(batch, (8, *batch.shape), generator))
-        likenesses.append(pair.guide.logits(hidden, batch).sigmoid().mean(0)[0])
-    return torch.cat(likenesses).numpy(force=True)
+        chances.append(pair.guide.logits(hidden, batch).sigmoid().mean(0)[0])
+    return torch.cat(chances).numpy(force=True)
 
 
 def signatures(emission: Emission) -> np.ndarray:

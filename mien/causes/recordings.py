@@ -30,15 +30,9 @@ class Recordings:
     ) -> "Recordings":
         """From a (time, ...) array for each sequence."""
         age = np.concatenate([np.arange(len(array)) for array in values])
-        joined = np.concatenate(marks) if marks else np.zeros((len(age), 0))
+        marked = (np.concatenate(marks) if marks else np.zeros((len(age), 0))).astype(np.int8)
         is_held = np.zeros(len(age), bool)
-        return cls(
-            np.concatenate(values, dtype=float),
-            np.concatenate(sides, dtype=float),
-            age,
-            is_held,
-            joined.astype(np.int8),
-        )
+        return cls(np.concatenate(values, dtype=float), np.concatenate(sides, dtype=float), age, is_held, marked)
 
     def __len__(self) -> int:
         return len(self.values)

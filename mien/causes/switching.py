@@ -35,7 +35,7 @@ class Switching(NamedTuple):
     def in_full(cls, data: Recordings, states: np.ndarray) -> "Switching":
         """With the side information, and with those other causes that drive a cause by more than chance."""
         bias, staying, driving = cls.alone(data, states)
-        past = _past(data, states)
+        past = centred_past(data, states)
         n_side = data.side.shape[1]
         for cause, now in enumerate(states.T):
             inputs = np.c_[data.side, data.side * past[:, [cause]]]
@@ -61,11 +61,7 @@ class Switching(NamedTuple):
 
     def log_prob(self, data: Recordings, states: np.ndarray) -> np.ndarray:
         """(time,) log p(h_t | h_{t-1})."""
-        # Most frames are like the one before.
-        is_new = data.side_changes | (data.age < 2)
-        is_switch = (states[1:] != states[:-1]).any(1)
-        is_new[1:] |= is_switch
-        is_new[2:] |= is_switch[:-1]
+        is_new = _unlike_the_last(data, states)
         rows = np.flatnonzero(is_new)
         past = (states[rows - 1] - 0.5) * (data.age[rows, None] > 0)
         return log_expit((2 * states[rows] - 1) * self.logits(data.side[rows], past)).sum(1)[is_new.cumsum() - 1]
@@ -77,11 +73,7 @@ class Switching(NamedTuple):
         scored = np.r_[block, np.flatnonzero(is_driven)]
         is_near = self.driving[scored].any(0) | is_driven
         is_near[block] = False
-        is_new = data.side_changes | (data.age < 2)
-        if is_near.any():
-            is_switch = (states[1:, is_near] != states[:-1, is_near]).any(1)
-            is_new[1:] |= is_switch
-            is_new[2:] |= is_switch[:-1]
+        is_new = _unlike_the_last(data, states[:, is_near])
         rows = np.flatnonzero(is_new)
         bits = np.arange(2 ** len(block))[:, None] >> np.arange(len(block)) & 1
         past = states[rows - 1, None].repeat(len(bits), 1)
@@ -92,7 +84,17 @@ class Switching(NamedTuple):
         return block_table * others[..., None], is_new.cumsum() - 1
 
 
-def _past(data: Recordings, states: np.ndarray) -> np.ndarray:
+def _unlike_the_last(data: Recordings, states: np.ndarray) -> np.ndarray:
+    """(time,) whether a frame's prior differs from that of the frame before. Most do not."""
+    is_new = data.side_changes | (data.age < 2)
+    is_switch = (states[1:] != states[:-1]).any(1)
+    is_new[1:] |= is_switch
+    is_new[2:] |= is_switch[:-1]
+    return is_new
+
+
+def centred_past(data: Recordings, states: np.ndarray) -> np.ndarray:
+    """(time, cause) the states of the frame before, less a half. They are 0 at a sequence's start."""
     return (np.roll(states, 1, 0) - 0.5) * (data.age[:, None] > 0)
 
 

@@ -121,9 +121,8 @@ def fit(
     else:
         arguments |= {"max_steps": max_steps, "random_state": seed} | ({"n_regimes": regimes} if regimes else {})
         arguments |= {"emission": emission} if emission != "auto" else {}
-        model = _fit_network(
-            sequences, getattr(mien.papers, paper) if paper else mien.SequenceModel, arguments, out, resume, device
-        )
+        make = getattr(mien.papers, paper) if paper else mien.SequenceModel
+        model = _fit_network(sequences, make, arguments, out, resume, device)
     if model is not None:
         model.save(out)
         _checkpoint_of(out).unlink(missing_ok=True)
@@ -135,7 +134,7 @@ def _is_for_a_labeller(sequences: "mien.Sequences", regimes: int | str) -> bool:
     import numpy as np
 
     is_by_frame = any(isinstance(labels, np.ndarray) for labels in sequences.labels)
-    return sequences.layout.kind in ("table", "array", "series") and bool(regimes or is_by_frame)
+    return sequences.layout.kind in ("table", "array") and bool(regimes or is_by_frame)
 
 
 def _fit_network(

@@ -86,9 +86,8 @@ def forecast(
         return
     ahead = np.arange(1, steps + 1)
     axis, times = time_axis(sequences)
-    table = pd.MultiIndex.from_product(
-        [sequences.ids, ahead, sequences.columns], names=["id", "step", "channel"]
-    ).to_frame(index=False)
+    index = pd.MultiIndex.from_product([sequences.ids, ahead, sequences.columns], names=["id", "step", "channel"])
+    table = index.to_frame(index=False)
     if axis:
         coming = Times.joined([axis.after(series.latest, ahead) for series in times])
         table.insert(2, "time", axis.written(coming).repeat(sequences.n_channels))

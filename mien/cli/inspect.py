@@ -59,5 +59,5 @@ def inspect(data: Data, /, *, reading: Reading | None = None) -> None:
     width = max(map(len, shown))
     print(f"ranges     {'' if shown == columns else f'of the first {len(shown)} channels'}")
     for name, low, high, count in zip(shown, summary.low, summary.high, gaps):
-        gaps = f", {count:,} gap(s)" if count else ""
-        print(f"  {name:{width}}  {low:.10g} to {high:.10g}{gaps}")
+        remark = f", {count:,} gap(s)" if count else ""
+        print(f"  {name:{width}}  {low:.10g} to {high:.10g}{remark}")

@@ -26,9 +26,8 @@ def topics(model: Model, data: Data, /, *, out: Path, force: Force = False, read
         use = np.concatenate(fitted.transform(sequences))[:, : len(words)].round(3)
         table = pd.DataFrame(use, columns=[f"{unit}: {' '.join(row[:4])}" for unit, row in words.iterrows()])
         index = frame_index(sequences)
-        common.save_table(
-            out, pd.concat([index.id, index.get("time", index.frame).rename("time"), table], axis=1), force
-        )
+        times = index.get("time", index["frame"]).rename("time")
+        common.save_table(out, pd.concat([index["id"], times, table], axis=1), force)
     else:
         common.save_picture(out, mien.plots.topics, fitted, sequences)
     for unit, row in words.iterrows():

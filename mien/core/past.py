@@ -102,7 +102,9 @@ class Past:
         return Origin(history, repeated([before.states], n_chains)), classes
 
     def _pieces(self, values: np.ndarray, covariates: np.ndarray) -> Iterator[tuple[slice, Reader, Seen]]:
-        reader, start, length = self.reader, 0, SHORTEST_PIECE
+        reader = self.reader
+        start = 0
+        length = SHORTEST_PIECE
         while start < len(values):
             part = slice(start, start + min(length, max(SHORTEST_BLOCK, PIECE_CELLS // values.shape[1])))
             reader, seen = reader.read(np.asarray(values[part], float), covariates[part])

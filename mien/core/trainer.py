@@ -206,9 +206,8 @@ class Trainer:
         if score is None or progress.best_score is None or score > progress.best_score:
             self.best.load_state_dict(self.averaged.state_dict())
             progress.best_step, progress.best_score = progress.step, score
-        progress.finished = progress.step - progress.best_step >= max(
-            settings.patience * settings.check_every, progress.best_step // 4
-        )
+        longest_wait = max(settings.patience * settings.check_every, progress.best_step // 4)
+        progress.finished = progress.step - progress.best_step >= longest_wait
         n_earlier = max(0, len(progress.history) + 1 - settings.patience)
         earlier = [entry["held_out"] for entry in progress.history[:n_earlier]]
         if earlier and settings.least_gain and progress.best_score is not None:

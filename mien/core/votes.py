@@ -111,9 +111,8 @@ def sequence_probabilities(network: Network, corpus: Corpus) -> np.ndarray:
             scores[part] += classifier.of_series(filled(corpus, spans[part]))
     if shares.any():
         rows = np.flatnonzero(shares)
-        pieces = [
-            spans[[row]] if spans[row, 2] <= most[row] else tiles(spans[[row]], VOTED_TILE, most[row]) for row in rows
-        ]
+        is_short = corpus.lengths <= most
+        pieces = [spans[[row]] if is_short[row] else tiles(spans[[row]], VOTED_TILE, most[row]) for row in rows]
         each = iter(votes(network.pair, corpus.cut(np.concatenate(pieces))))
         local = np.stack([np.concatenate([next(each) for _ in row_pieces]).mean(0) for row_pieces in pieces])
         scores[rows] += shares[rows, None] * (local @ _weights(network))

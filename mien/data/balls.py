@@ -29,9 +29,8 @@ def bouncing_balls(n_videos: int = 100, n_frames: int = 100, size: int = 30, ran
     rng = numpy_generator(random_state)
     places = np.zeros((n_videos, N_BALLS, 2))
     pairs = list(combinations(range(N_BALLS), 2))
-    while (
-        crowded := np.any([np.linalg.norm(places[:, i] - places[:, j], axis=1) < 2 * RADIUS for i, j in pairs], 0)
-    ).any():
+    first, second = np.transpose(pairs)
+    while (crowded := (np.linalg.norm(places[:, first] - places[:, second], axis=2) < 2 * RADIUS).any(1)).any():
         places[crowded] = rng.uniform(RADIUS, BOX - RADIUS, (crowded.sum(), N_BALLS, 2))
     speeds = rng.standard_normal(places.shape)
     speeds *= 0.5 / np.linalg.norm(speeds, axis=(1, 2), keepdims=True)

@@ -30,9 +30,8 @@ def codes_of(values: ArrayLike, known: list[str], name: str) -> np.ndarray:
     places = {name_key(text): float(place) for place, text in enumerate(known)}
     if new := [text for text in texts if text and name_key(text) not in places]:
         raise InputError(f"the covariate {name!r} is {new[0]!r}, which training never saw; it knows {', '.join(known)}")
-    return np.array([*(places[name_key(text)] if text else np.nan for text in texts), np.nan])[which].reshape(
-        np.shape(values)
-    )
+    codes = np.array([*(places[name_key(text)] if text else np.nan for text in texts), np.nan])
+    return codes[which].reshape(np.shape(values))
 
 
 def _distinct(values: ArrayLike) -> tuple[np.ndarray, list[str]]:

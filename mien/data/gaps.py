@@ -1,6 +1,7 @@
-"""The plainest way to fill gaps, for the closed forms that cannot take any."""
+"""Where gaps and other runs lie, and the plainest way to fill gaps, for the closed forms that cannot take any."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 def interpolated(values: np.ndarray) -> np.ndarray:
@@ -11,3 +12,8 @@ def interpolated(values: np.ndarray) -> np.ndarray:
         if gaps.any():
             channel[gaps] = 0 if gaps.all() else np.interp(time[gaps], time[~gaps], channel[~gaps])
     return values
+
+
+def runs_of(flags: ArrayLike) -> np.ndarray:
+    """(run, 2): where each run of true (time,) flags starts, and where it has ended."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -1,6 +1,7 @@
 """The plain transforms, which every model has."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -58,13 +59,8 @@ class Constants(Transform):
         held = np.take_along_axis(held, latest, 0)
         changed = ~np.isclose(held[1:], held[:-1], rtol=ROUNDING, atol=0)
         blamed = np.where(changed.any(1), np.flatnonzero(self.is_constant)[changed.argmax(1)], -1)
-        return Passed(
-            values[:, ~self.is_constant],
-            -CHANGE_COST * changed.any(1),
-            (held[-1:],),
-            lambda frames: self._widened(frames, held[:-1]),
-            blamed=blamed,
-        )
+        undo = partial(self._widened, held=held[:-1])
+        return Passed(values[:, ~self.is_constant], -CHANGE_COST * changed.any(1), (held[-1:],), undo, blamed=blamed)
 
     def inverse(
         self, frames: np.ndarray, covariates: np.ndarray, state: State, done: float

@@ -1,6 +1,6 @@
 """What a model learned about its data before training: columns, labels and scaling."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,17 +43,9 @@ class Schema:
         classes = sequences.classes
         check_limit("classes", len(classes))
         covariates = np.concatenate(sequences.covariates or [np.zeros((1, 0))])
-        spread = covariates.std(0)
-        return cls(
-            sequences.layout,
-            emission,
-            classes,
-            centre,
-            scale,
-            covariates.mean(0),
-            np.where(spread > 1e-12, spread, 1.0),
-            covariate_range=round_range(covariates.min(0), covariates.max(0)),
-        )
+        spread = np.where(covariates.std(0) > 1e-12, covariates.std(0), 1.0)
+        schema = cls(sequences.layout, emission, classes, centre, scale, covariates.mean(0), spread)
+        return replace(schema, covariate_range=round_range(covariates.min(0), covariates.max(0)))
 
     @property
     def active(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any, Protocol
 
 import numpy as np
@@ -31,6 +32,16 @@ class Layout:
     """Frames a second, where that is known."""
     details: dict[str, Any] = field(default_factory=dict)
     """Plain JSON for the format: a skeleton, a table's column options, a beat grid."""
+
+    @property
+    def roles(self) -> dict[str, list[str]]:
+        """The names of a table's columns of each role, such as "id" and "time"."""
+        return self.details.get("roles", {})
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The reading options that were given."""
+        return self.details.get("options", {})
 
     def places_of(self, names: Sequence[str]) -> list[int]:
         """Where each of a model's channel `names` stands among the columns."""
@@ -176,10 +187,7 @@ def row_of(sequences: Sequences, name: str | int | None) -> int:
 def time_axis(sequences: Sequences) -> tuple[TimeAxis | None, list[Times]]:
     """The clock of sequences that came from a table, and each one's times."""
     clock = sequences.layout.details.get("clock")
-    times = [
-        Times(values, sequences.offsets[i] if sequences.offsets else None)
-        for i, values in enumerate(sequences.times or [])
-    ]
+    times = [Times(*pair) for pair in zip_longest(sequences.times or [], sequences.offsets or [])]
     return TimeAxis(*clock) if clock and times else None, times
 
 
@@ -234,9 +242,8 @@ def as_sequences(sequences: Any, labels: Any = None, covariates: Any = None) -> 
         covariates = [as_covariates(entry, *place) for entry, place in zip(covariates, places)]
         if len({entry.shape[1] for entry in covariates}) > 1:
             raise InputError("the sequences have different numbers of covariates")
-    return replace(
-        sequences, labels=[_as_labels(entry, *place) for entry, place in zip(labels, places)], covariates=covariates
-    )
+    labels = [_as_labels(entry, *place) for entry, place in zip(labels, places)]
+    return replace(sequences, labels=labels, covariates=covariates)
 
 
 def _as_arrays(sequences: Any) -> list[np.ndarray]:

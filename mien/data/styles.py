@@ -19,9 +19,8 @@ Style = Blend | Sequence[tuple[float, Blend]]
 def style_weights(schema: Schema, style: Style, n_frames: int, ramp: float) -> np.ndarray:
     """(time, class). A schedule's entry (frame, style) starts an S-shaped ramp of `ramp` frames there."""
     schedule: list = list(style) if isinstance(style, list | tuple) else [(0, style)]
-    if not schedule or not all(
-        isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[0], Real) for entry in schedule
-    ):
+    are_pairs = all(isinstance(entry, list | tuple) and len(entry) == 2 for entry in schedule)
+    if not (schedule and are_pairs and all(isinstance(start, Real) for start, _ in schedule)):
         raise InputError(
             f'a schedule is a list of (frame, style) pairs, such as [(0, "cat"), (300, "drunk")]; found {style!r}'
         )

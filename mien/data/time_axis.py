@@ -107,9 +107,8 @@ class TimeAxis(NamedTuple):
         dates = local.astype("datetime64[D]")
         since_opening = np.round(((local - dates) / SECOND - self.session[0]) / self.step + counts)
         days, steps = np.divmod(since_opening, self.session[1])
-        return np.busday_offset(dates, days.astype(np.int64), "backward", self._week) + _duration(
-            self.session[0] + steps * self.step
-        )
+        time_of_day = _duration(self.session[0] + steps * self.step)
+        return np.busday_offset(dates, days.astype(np.int64), "backward", self._week) + time_of_day
 
     def frames(self, times: Times) -> np.ndarray:
         """The frame of each time, as floats, since a stray time can be very far off."""
@@ -220,10 +219,8 @@ def _session(series: list[Times], step: float) -> tuple[float, ...]:
     opens = seconds.min()
     closes = seconds.max()
     length = closes.max() - opens.min()
-    is_kept = (
-        len(opens) >= FEWEST_SESSIONS and min((opens == opens.min()).mean(), (closes == closes.max()).mean()) > 0.75
-    )
-    if not is_kept or not 2 * step <= length <= 0.7 * DAY or length % step:
+    are_hours_kept = min((opens == opens.min()).mean(), (closes == closes.max()).mean()) > 0.75
+    if len(opens) < FEWEST_SESSIONS or not are_hours_kept or not 2 * step <= length <= 0.7 * DAY or length % step:
         return ()
     every = [times.local for times in series]
     times_of_day = ((times - times.astype("datetime64[D]")) / SECOND for times in every)

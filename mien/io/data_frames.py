@@ -51,7 +51,7 @@ class Given:
 
     def futures(self, table: pd.DataFrame, n_steps: int) -> list:
         """One table of coming covariates, for each sequence. Without ids or times, its rows are the steps."""
-        roles = self.data.layout.details.get("roles", {})
+        roles = self.data.layout.roles
         keys = {name_key(name) for name in (*roles.get("id", ()), *roles.get("time", ()))}
         has_keys = keys & set(map(name_key, [*table.columns, *table.index.names]))
         is_keyed = has_keys or (_has_dates(table) and self.data.times)
@@ -156,9 +156,7 @@ def given(sequences: SequenceData, labels: Labels, covariates: Covariates, like:
     sequences = sequences.to_frame() if isinstance(sequences, pd.Series) and sequences.dtype != object else sequences
     is_single = isinstance(sequences, pd.DataFrame)
     columns = like.columns if like else ()
-    tables: list[pd.DataFrame] = (
-        [sequences] if is_single else list(sequences) if isinstance(sequences, list | tuple) else []
-    )
+    tables: list[Any] = [sequences] if is_single else sequences if isinstance(sequences, list) else []
     names = [covariates] if isinstance(covariates, str) else covariates if isinstance(covariates, list | tuple) else ()
     named = tuple(name for name in names if isinstance(name, str))
     if not tables or not all(isinstance(table, pd.DataFrame) for table in tables):
@@ -208,7 +206,7 @@ def _is_plain(tables: list[pd.DataFrame], like: Layout | None, may_have_roles: b
         return bool(like.columns) or all(dtype.kind in "fiub" for table in tables for dtype in table.dtypes)
     if may_have_roles or any(dtype.kind not in "fiub" for table in tables for dtype in table.dtypes):
         return False
-    roles = like.details.get("roles", {}) if like else {}
+    roles = like.roles if like else {}
     names = {name_key(name) for role in ("id", "label", "covariates") for name in roles.get(role, ())}
     return not names.intersection(map(name_key, tables[0].columns))
 

@@ -136,9 +136,8 @@ def _pictures(files: list[Path], shape: tuple[int, int] | None, notes: list[str]
         usual = sizes.most_common(1)[0][0]
         height, width = (max(min(side, 8), round(side * min(1, LONGEST_SIDE / max(usual)))) for side in usual)
         shape = height, width
-    check_memory(
-        len(files) * shape[0] * shape[1] * 3, f"{len(files):,} images of {shape[0]} by {shape[1]}", "use a smaller size"
-    )
+    height, width = shape
+    check_memory(len(files) * height * width * 3, f"{len(files):,} images of {height} by {width}", "use a smaller size")
     out = np.empty((len(files), *shape, 3), np.uint8)
     deep = {}
     stacks = []
@@ -215,9 +214,8 @@ def _cifar(path: Path, shape: tuple[int, int] | None) -> tuple[np.ndarray, list[
 
 def _stl(path: Path, shape: tuple[int, int] | None) -> tuple[np.ndarray, list[Any]]:
     """Images are stored column by column, and labels count from 1."""
-    images = resized(
-        _records(path, STL_RECORD, "an STL-10 file").reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1), shape or (32, 32)
-    )
+    records = _records(path, STL_RECORD, "an STL-10 file")
+    images = resized(records.reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1), shape or (32, 32))
     label_file = path.with_name(path.stem[:-1] + "y.bin")
     labels = np.full(len(images), -1)
     if label_file.exists():

@@ -59,8 +59,8 @@ def _from_table(path: Path, names: list[str], columns: tuple[str, ...], notes: l
     for index, name in enumerate(names):
         for key in dict.fromkeys(file_keys(name)):
             known.setdefault(key, []).append(index)
-    file = next(filter(None, map(grid.find, FILE_COLUMNS)), header[0])
-    label = next(filter(None, map(grid.find, LABEL_COLUMNS)), next(name for name in header if name != file))
+    file = grid.first_of(FILE_COLUMNS) or header[0]
+    label = grid.first_of(LABEL_COLUMNS) or next(name for name in header if name != file)
     if not columns and (others := [name for name in header if name not in (file, label)]):
         notes.append(
             f"took the labels from the column {label} of {path.name}, not {listed(others)}; see {option('label')}"

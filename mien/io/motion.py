@@ -118,9 +118,9 @@ def combine(files: Mapping[str, Path], options: Options, like: Layout | None) ->
         raise InputError(f"{option('up')} must be {AXES[rig.up].lower()}, the model's")
     is_guessed = not (rig or options.up)
     rig = rig or Rig.of(clips, options.up_axis or clips[0].up)
-    notes = (
-        [f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}"] if posed else []
-    )
+    notes = []
+    if posed:
+        notes.append(f"left out a calibration pose in the first frame of {len(posed)} clip(s), such as {posed[0]}")
     if is_guessed and rig.up != 1:
         notes.append(f"from how the figure stands and moves, Z was taken as up; {option('up', 'y')} overrides it")
     if resized:

@@ -8,22 +8,9 @@ from typing import Any
 import numpy as np
 
 from mien.errors import InputError
+from mien.io.option_names import REMEMBERED, ROLES
 
 Names = str | Sequence[str] | None
-ROLES = ("id", "label", "time", "covariates", "ignore")
-LAYOUT = ("header", "first_row", "separator", "decimal")
-REMEMBERED = (
-    *LAYOUT,
-    "missing",
-    "time_format",
-    "series_per_row",
-    "measurements",
-    "absent",
-    "repeats",
-    "join",
-    "step",
-    "footnotes",
-)
 CHOICES = {
     "span_unit": ("frames", "seconds"),
     "absent": ("zero", "gap"),
@@ -120,6 +107,10 @@ class Options:
         """Some of the options as plain JSON."""
         values = {name: getattr(self, name) for name in names}
         return {name: np.array(value).tolist() for name, value in values.items()}
+
+    def remembered(self, names: Sequence[str] = REMEMBERED) -> dict[str, Any]:
+        """Those that were given, of the ones that a model keeps."""
+        return self.stored([name for name in names if name in self.given()])
 
     def missing_numbers(self) -> list[float]:
         numbers = []

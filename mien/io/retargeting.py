@@ -175,10 +175,10 @@ class Destination:
     def _table(self, clip: Clip, name: str) -> Match:
         """The user's match, with -1 for a joint that is to stay at rest."""
 
-        def joint_of(wanted_name: Clip, called: object, joint: str, place: str) -> int:
-            names = [name_key(other.name) for other in wanted_name.skeleton]
+        def joint_of(figure: Clip, called: object, joint: str, place: str) -> int:
+            names = [name_key(other.name) for other in figure.skeleton]
             if not joint or name_key(joint) not in names:
-                known = listed([other.name for other in wanted_name.skeleton if other.name], 80)
+                known = listed([other.name for other in figure.skeleton if other.name], 80)
                 raise InputError(f"{place}: {called} has no joint {joint!r}; it has {known}")
             return names.index(name_key(joint))
 

@@ -66,9 +66,8 @@ def read_speech(
     files = files_in(root, readable(AUDIO))
     timit = corpora.timit_files(files, split)
     if root.is_dir():
-        files = next(
-            listing for listing in (timit, corpora.wsj_files(root, files, split), files) if listing is not None
-        )
+        listings = timit, corpora.wsj_files(root, files, split), files
+        files = next(listing for listing in listings if listing is not None)
     if not files:
         raise InputError(f"{root} holds no audio ({' '.join(readable(AUDIO))}), or none of the {split} split")
     if not fold and timit is None:

@@ -29,7 +29,8 @@ class Take:
         rig = Rig.from_layout(like)
         self.rate = like.frame_rate
         check_same(self.whole.skeleton, path, rig.skeleton, "the model")
-        self.rig, self.n_posed = replace(rig, skeleton=self.whole.skeleton), int(starts_with_t_pose(self.whole))
+        self.rig = replace(rig, skeleton=self.whole.skeleton)
+        self.n_posed = int(starts_with_t_pose(self.whole))
 
     @property
     def clip(self) -> Clip:
@@ -41,9 +42,8 @@ class Take:
         names = [name_key(joint.name) for joint in self.whole.skeleton]
         skeleton = self.whole.skeleton
         if unknown := [name for name in joints if not name or name_key(name) not in names]:
-            raise InputError(
-                f"{self.path} has no joint {unknown[0]!r}; it has {listed([j.name for j in skeleton if j.name], 40)}"
-            )
+            known = listed([joint.name for joint in skeleton if joint.name], 40)
+            raise InputError(f"{self.path} has no joint {unknown[0]!r}; it has {known}")
         gaps = np.zeros(self.whole.rotations.shape[:2], bool) if self.whole.gaps is None else self.whole.gaps.copy()
         for start, stop in spans:
             if not 0 <= start < stop <= len(gaps):

@@ -14,7 +14,7 @@ DISTANCES = ("middle to nearest middle", "head to nearest head", "head to neares
 
 def share_an_arena(data: Sequences) -> bool:
     """Whether some video has several tracks."""
-    ids = data.layout.details.get("roles", {}).get("id", ())
+    ids = data.layout.roles.get("id", ())
     are_tracks = list(map(name_key, ids)) == ["track"] and bool(data.times) and bool(points_of(data.columns))
     return are_tracks and len(set(_videos(data))) < len(data)
 

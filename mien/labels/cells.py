@@ -36,13 +36,7 @@ def statistics(signals: np.ndarray, length: int, pools: list[int]) -> list[np.nd
         reach = max(1, pool // 2)
         before, after = ((np.arange(len(starts)) + shift).clip(0, len(starts) - 1) for shift in (-reach, reach))
         change = mean[after] - mean[before]
-        parts += [
-            mean,
-            spread,
-            maximum_filter1d(highs, pool, 0),
-            minimum_filter1d(lows, pool, 0),
-            change,
-            np.abs(change),
-        ]
+        extremes = maximum_filter1d(highs, pool, 0), minimum_filter1d(lows, pool, 0)
+        parts += [mean, spread, *extremes, change, np.abs(change)]
         parts += [spread[after] - spread[before], np.log(uniform_filter1d(moves, pool, 0).clip(0) + FLOOR)]
     return parts

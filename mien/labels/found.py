@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mien.data.gaps import runs_of
 from mien.data.label_parts import JOIN
 from mien.data.sequences import Label
 from mien.labels.frame_labeller import place_of_other
@@ -48,10 +49,9 @@ class Found(NamedTuple):
     def bouts(self, longest_gap: int) -> pd.DataFrame:
         """Start, end, label and mean chance of each run of a label. A run goes on over a short gap in the data."""
         rows = []
-        is_open = np.ones(len(self.has_data), bool)
-        runs = np.flatnonzero(np.diff(~self.has_data, prepend=False, append=False)).reshape(-1, 2)
-        for start, stop in runs[runs[:, 1] - runs[:, 0] > longest_gap * self.has_data.any()]:
-            is_open[start:stop] = False
+        is_open = np.full(len(self.has_data), self.has_data.any())
+        for start, stop in runs_of(~self.has_data):
+            is_open[start:stop] &= stop - start <= longest_gap
         is_any_on = np.any([_is_on(*track) for track in self.tracks], 0)
         for number, (classes, chances) in enumerate(self.tracks):
             # "other" is listed once, where no track has a behaviour.

@@ -124,9 +124,8 @@ def _sample(corpus: Corpus, length: int) -> Spans:
     most = MOST_CELLS * length
     if span_lengths(pieces).sum() <= most:
         return pieces
-    seen = np.array(
-        [np.bincount(corpus.frame_labels(*span) + 1, minlength=len(corpus.schema.classes) + 1) for span in pieces]
-    )
+    n_kinds = len(corpus.schema.classes) + 1
+    seen = np.array([np.bincount(corpus.frame_labels(*span) + 1, minlength=n_kinds) for span in pieces])
     order = np.random.default_rng(0).permutation(len(pieces))
     # A piece's turn is its place in the queue of the rarest label that it has.
     turns = np.where(seen[order] > 0, (seen[order] > 0).cumsum(0) * np.r_[2, np.ones(seen.shape[1] - 1)], np.inf).min(1)
@@ -137,19 +136,19 @@ def _sample(corpus: Corpus, length: int) -> Spans:
 def _sharpness(chain: LabelChain, marks: Marks, lesson: Lesson, pieces: list[np.ndarray], bouts: np.ndarray) -> float:
     """From pieces of (cell, feature) rows and the cells' `bouts`. Those are left out whole, as their cells agree."""
     folds = np.full(len(marks.runs) + 1, -1)
-    choices = []
+    smoothed = []
     truth = []
     for label in range(len(marks.phases)):
         class_bouts = np.intersect1d(np.flatnonzero(marks.labels == label), bouts)
         folds[class_bouts] = np.arange(len(class_bouts)) % N_FOLDS if len(class_bouts) > 1 else -1
     step = 1 + min(len(lesson.rows), MOST_TAUGHT) // FOLD_CELLS
     for fold in np.unique(folds[folds >= 0]):
-        other = lesson.of(folds[lesson.bouts] != fold).head(None, step)
-        choices.append(np.concatenate([chain.smoothed(other(rows))[0] for rows in pieces])[folds[bouts] == fold])
+        head = lesson.of(folds[lesson.bouts] != fold).head(None, step)
+        smoothed.append(np.concatenate([chain.smoothed(head(rows))[0] for rows in pieces])[folds[bouts] == fold])
         truth.append(marks.labels[bouts[folds[bouts] == fold]])
-    if not choices:
+    if not smoothed:
         return USUAL_SHARPNESS
-    chances = np.concatenate(choices)
+    chances = np.concatenate(smoothed)
     right = np.concatenate(truth)
     n_bouts = (folds >= 0).sum()
 

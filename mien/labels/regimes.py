@@ -133,7 +133,7 @@ def _recurring(corpus: Corpus, count: int | None) -> Recurring | None:
 
 
 def _is_better(corpus: Corpus, recurring: Recurring, clustered: list[np.ndarray], regimes: list[np.ndarray]) -> bool:
-    """Whether the clusters come back, and show much that the `found` regimes miss, unless those come back too."""
+    """Whether the clusters come back, and show much that the `regimes` miss, unless those come back too."""
     if _switch_often(_pieces(corpus, _sample(corpus)), regimes):
         return False
     n_bouts = count_switches(clustered) + len(clustered)

@@ -55,7 +55,8 @@ def _finds(labeller: FrameLabeller, chances: dict[int, np.ndarray], unknown: Spa
 
 
 def _mean_features(labeller: FrameLabeller, corpus: Corpus, spans: Spans) -> np.ndarray:
-    classifier, rows = labeller.classifier, []
+    classifier = labeller.classifier
+    rows = []
     for whole in corpus.whole()[np.unique(spans[:, 0])]:
         features = classifier.features(classifier.read(*filled(corpus, whole[None])))
         for _, start, stop in spans[spans[:, 0] == whole[0]]:

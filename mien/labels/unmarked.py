@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from sklearn.utils.extmath import randomized_svd
 
+from mien.data.gaps import runs_of
 from mien.labels.chain import LabelChain
 from mien.labels.lesson import softmax_weights, trust_in
 
@@ -64,7 +65,7 @@ def _limit(leads: np.ndarray, labels: np.ndarray, other: int, n_bouts: int) -> f
 
 def _without_edges(guesses: np.ndarray, rest: int) -> np.ndarray:
     """A brief run of "other" is only the edge between two bouts, where the features see both."""
-    runs = np.flatnonzero(np.diff(guesses == rest, prepend=False, append=False)).reshape(-1, 2)
+    runs = runs_of(guesses == rest)
     for start, stop in runs[runs[:, 1] - runs[:, 0] < SHORTEST]:
         guesses[start:stop] = -1
     return guesses

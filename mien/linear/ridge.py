@@ -50,7 +50,7 @@ def fit_nothing(pieces: list[np.ndarray], order: int) -> Autoregression:
     """A prediction of zero, and the size of what it leaves."""
     width = pieces[0].shape[1]
     filled = [interpolated(piece) for piece in pieces]
-    errors = np.concatenate([piece[len(piece) > 1 :] for piece in filled])
+    errors = np.concatenate([piece[1:] if len(piece) > 1 else piece for piece in filled])
     coefficients = np.zeros((order * width, width))
     return _with_errors(filled, coefficients, np.zeros(width), errors.T @ errors / len(errors), len(errors))
 

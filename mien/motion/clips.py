@@ -39,7 +39,8 @@ def spliced(rig: Rig, original: Clip, made: Clip, changed: np.ndarray) -> Clip:
     made = made.at(np.arange(len(original)) * made.frame_rate / original.frame_rate, original.frame_rate)
     clip = replace(original.copy(), gaps=None)
     trunk = [rig.carrier, *ancestors(rig.skeleton, rig.carrier)]
-    changed, moved = changed.copy(), changed[:, trunk].any(1) & (rig.carrier >= 0)
+    moved = changed[:, trunk].any(1) & (rig.carrier >= 0)
+    changed = changed.copy()
     changed[np.ix_(np.flatnonzero(moved), np.array(trunk))] = True
     slides = np.array([bool(joint.axes("position")) for joint in clip.skeleton])
     clip.rotations[changed] = made.rotations[changed]
@@ -52,8 +53,8 @@ def spliced(rig: Rig, original: Clip, made: Clip, changed: np.ndarray) -> Clip:
         glide = original.at(kept.astype(float), 1).at(np.interp(np.arange(len(clip)), kept, np.arange(len(kept))), 1)
         clip.translations[:, helpers] = glide.translations[:, helpers]
         clip.rotations[:, helpers] = glide.rotations[:, helpers]
-        under = (world := clip.in_world())[0][:, trunk[1]]
-        back = world[1][trunk[1]].inv()
-        clip.translations[:, rig.carrier] = back.apply(places[:, rig.carrier] - under)
+        new_places, new_turns = clip.in_world()
+        back = new_turns[trunk[1]].inv()
+        clip.translations[:, rig.carrier] = back.apply(places[:, rig.carrier] - new_places[:, trunk[1]])
         clip.rotations[:, rig.carrier] = (back * turns[rig.carrier]).as_quat()
     return clip

@@ -11,7 +11,9 @@ from mien.motion.skeleton import Clip
 
 def closed(clip: Clip) -> Clip:
     """Any miss between the last pose and the first is spread over the clip. The travel and the turn stay."""
-    rig, clip, share = Rig.of([clip], clip.up), clip.copy(), np.linspace(0, 1, len(clip))[:, None]
+    rig = Rig.of([clip], clip.up)
+    clip = clip.copy()
+    share = np.linspace(0, 1, len(clip))[:, None]
     trunk = [rig.carrier, *ancestors(clip.skeleton, rig.carrier)]
     for joint in range(len(clip.skeleton)):
         miss = clip.translations[0, joint] - clip.translations[-1, joint]
@@ -26,7 +28,8 @@ def closed(clip: Clip) -> Clip:
 def with_root_motion(clip: Clip) -> Clip | None:
     """The same motion, with its smooth route on the joint above the hips. None if no joint there can carry it."""
     rig = Rig.of([clip], clip.up)
-    free = [joint for joint in ancestors(clip.skeleton, rig.carrier) if len(clip.skeleton[joint].channels) == 6]
+    helpers = ancestors(clip.skeleton, rig.carrier)
+    free = [joint for joint in helpers if len(clip.skeleton[joint].channels) == 6]
     if not free or len(clip.skeleton[rig.carrier].channels) < 6:
         return None
     places, turns = clip.in_world()
@@ -34,7 +37,6 @@ def with_root_motion(clip: Clip) -> Clip | None:
     moved = clip.copy()
     ground, headings = (_smooth(part, clip.frame_rate) for part in (flat(rig, route), headings))
     root = free[-1]
-    helpers = ancestors(clip.skeleton, rig.carrier)
     moved.rotations[:, helpers] = [0, 0, 0, 1]
     moved.rotations[:, root] = rig.yaw(headings - headings[0]).as_quat()
     moved.translations[:, root] += solid(rig, ground - flat(rig, moved.positions()[:, root]))

@@ -59,14 +59,9 @@ class Rig:
     @classmethod
     def from_layout(cls, layout: Layout) -> "Rig":
         details = layout.details
-        return cls(
-            skeleton_from_json(details["skeleton"]),
-            details["carrier"],
-            details["up"],
-            tuple(details["half_turns"]),
-            details["in_world"],
-            tuple(details["followers"]),
-        )
+        half_turns, followers = (tuple(details[name]) for name in ("half_turns", "followers"))
+        skeleton = skeleton_from_json(details["skeleton"])
+        return cls(skeleton, details["carrier"], details["up"], half_turns, details["in_world"], followers)
 
     def layout(self, frame_rate: float) -> Layout:
         details = {
@@ -105,7 +100,7 @@ class Rig:
         turning = np.array([k == "rotation" for _, k in self.parts], bool)
         return joints, turning, self.references(joints[turning])
 
-    def references(self, joints: np.ndarray) -> np.ndarray:
+    def references(self, joints: np.ndarray | int) -> np.ndarray:
         """(joint, 4) quaternions that these joints' rotations are measured from."""
         return np.eye(4)[np.array(self.half_turns)[joints]]
 
@@ -257,11 +252,8 @@ class Rig:
     def _on_ground(self, places: np.ndarray) -> np.ndarray:
         return places * (np.arange(3) != self.up)
 
-    def _reference(self, joint: int) -> Rotation:
-        return Rotation.from_quat(np.eye(4)[self.half_turns[joint]])
-
     def _relative(self, clip: Clip, joint: int) -> Rotation:
-        return clip.rotation(joint) * self._reference(joint).inv()
+        return clip.rotation(joint) * Rotation.from_quat(self.references(joint)).inv()
 
     def _facing(self, headings: np.ndarray) -> np.ndarray:
         return quaternions.from_vectors(headings[:, None] * (np.arange(3) == self.up))

@@ -69,7 +69,7 @@ def measure_gait(rig: Rig, clips: list[np.ndarray], labels: np.ndarray, n_classe
     turns = np.zeros((n_classes, 2))
     spreads = []
     for label in np.unique(labels):
-        style_clips = [clip for clip, its in zip(clips, labels) if its == label]
+        style_clips = [clip for clip, style in zip(clips, labels) if style == label]
         speed, turn = np.concatenate([speed_and_turn(rig, clip, rate) for clip in style_clips], 1)
         steps = np.concatenate([moves(rig, clip)[0] for clip in style_clips])
         # A figure that sways, dances or fights about one place has speed, but gets nowhere.
@@ -82,10 +82,9 @@ def measure_gait(rig: Rig, clips: list[np.ndarray], labels: np.ndarray, n_classe
     legs = find_legs(rig, [rig.clip(piece, rate) for piece in pieces[:: 1 + len(pieces) // 20]])
     floors = np.zeros((n_classes, *legs.feet.shape))
     for label in np.unique(labels) if len(legs.joints) else ():
-        feet = [rig.clip(clip, rate).positions()[:, legs.feet] for clip, its in zip(clips, labels) if its == label]
+        feet = [rig.clip(clip, rate).positions()[:, legs.feet] for clip, style in zip(clips, labels) if style == label]
         floors[label] = np.percentile(np.concatenate(feet)[..., rig.up], FLOOR_RANK, axis=0)
     mean_speed = np.linalg.norm(velocities, axis=1).mean()
     speed_scale = max(np.mean(spreads), SPEED_SCALE * mean_speed, TRAVEL * bones / rate, 1e-9)
-    return Gait(
-        velocities, speeds, turns, floors, np.array([speed_scale, max(turns[:, 0].mean(), TURN_SCALE / rate)]), *legs
-    )
+    turn_scale = max(turns[:, 0].mean(), TURN_SCALE / rate)
+    return Gait(velocities, speeds, turns, floors, np.array([speed_scale, turn_scale]), *legs)

@@ -89,7 +89,8 @@ def planted(
     hold: Hold = GUESSED,
 ) -> np.ndarray:
     """Bend the legs to hold the standing points. Where (time,) `freedom` is 0, nothing changes."""
-    features, route = np.array(features), route_of(rig, features)
+    route = route_of(rig, features)
+    features = np.array(features)
     clip = rig.clip(features, rate)
     places = clip.positions()
     freedom = freedom[:, None]

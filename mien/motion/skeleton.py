@@ -7,6 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 AXES = "XYZ"
+SLIDES = ("Xposition", "Yposition", "Zposition")
+TURNS = ("Zrotation", "Xrotation", "Yrotation")
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,8 @@ class Clip:
         order = list(map(our_paths.index, wanted))
         skeleton = tuple(replace(self.skeleton[at], parent=joint.parent) for at, joint in zip(order, other))
         gaps = None if self.gaps is None else self.gaps[:, order]
-        translations = self.translations[:, order]
-        return replace(
-            self, skeleton=skeleton, translations=translations, rotations=self.rotations[:, order], gaps=gaps
-        )
+        clip = replace(self, translations=self.translations[:, order], rotations=self.rotations[:, order])
+        return replace(clip, skeleton=skeleton, gaps=gaps)
 
     def rotation(self, joint: int) -> Rotation:
         return Rotation.from_quat(self.rotations[:, joint])

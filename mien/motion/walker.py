@@ -8,10 +8,9 @@ from mien.data.randomness import Seed, numpy_generator
 from mien.data.sequences import Sequences
 from mien.motion.channels import from_channels
 from mien.motion.features import Rig
-from mien.motion.skeleton import Clip, Joint, Skeleton
+from mien.motion.skeleton import SLIDES, TURNS, Clip, Joint, Skeleton
 
 FRAME_RATE = 30.0
-TURNS = ("Zrotation", "Xrotation", "Yrotation")
 
 
 class Gait(NamedTuple):
@@ -34,7 +33,7 @@ GAITS = {
 
 
 def _skeleton() -> Skeleton:
-    joints = [Joint("Hips", -1, (0, 0, 0), ("Xposition", "Yposition", "Zposition", *TURNS))]
+    joints = [Joint("Hips", -1, (0, 0, 0), (*SLIDES, *TURNS))]
 
     def chain(parent: int, *links: tuple[str, tuple[float, float, float]]) -> None:
         for name, offset in links:
@@ -45,13 +44,8 @@ def _skeleton() -> Skeleton:
     for side, x in (("Left", 1), ("Right", -1)):
         chain(1, (f"{side}Arm", (18 * x, 42, 0)), (f"{side}Elbow", (0, -28, 0)), ("", (0, -27, 0)))
     for side, x in (("Left", 1), ("Right", -1)):
-        chain(
-            0,
-            (f"{side}Thigh", (9 * x, 0, 0)),
-            (f"{side}Knee", (0, -44, 0)),
-            (f"{side}Foot", (0, -43, 0)),
-            ("", (0, -4, 15)),
-        )
+        leg = (f"{side}Thigh", (9 * x, 0, 0)), (f"{side}Knee", (0, -44, 0)), (f"{side}Foot", (0, -43, 0))
+        chain(0, *leg, ("", (0, -4, 15)))
     return tuple(joints)
 
 

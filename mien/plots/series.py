@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 
+from mien.data.gaps import runs_of
 from mien.data.sequences import Covariates, Layout, SequenceData, row_of
 from mien.diagnostics import Backtest
 from mien.estimators.sequence_model import SequenceModel
@@ -88,7 +89,7 @@ def gaps(
     row = int(np.argmax([np.isnan(array).sum() for array in data.data]))
     values = np.asarray(data.data[row], float)
     one = data.data[row : row + 1]
-    edges = np.flatnonzero(np.diff(np.isnan(values).any(1), prepend=False, append=False)).reshape(-1, 2)
+    edges = runs_of(np.isnan(values).any(1))
     start, stop = edges[np.diff(edges).argmax()] if len(edges) else (0, 1)
     margin = max(60, 2 * (stop - start))
     near = slice(max(0, start - margin), stop + margin)
@@ -138,7 +139,7 @@ def surprise(
         panel.plot(times, data.data[0][:, channel], color=DATA, lw=0.7)
     panels[-1].plot(times, scores, color=MODEL, lw=0.7)
     for panel, marked in zip(panels, [*marks[shown], marks.any(0)]):
-        for start, stop in np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)[:MOST_SHADED]:
+        for start, stop in runs_of(marked)[:MOST_SHADED]:
             panel.axvspan(times[start], times[min(stop, len(times) - 1)], color=ALARM, alpha=0.3, lw=1)
     if scores.max() > (bulk := 10 * max(1, np.abs(np.percentile(scores, [5, 90])).max())):
         panels[-1].set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(bulk / 10)))

@@ -32,7 +32,7 @@ class Errors(Real):
 
     def start(self, shape: Architecture, pieces: list[np.ndarray], orders: list[int], seed: int) -> ClosedForm:
         """The size of the noise is fitted too."""
-        pieces = [piece[len(piece) > 1 :] for piece in pieces]
+        pieces = [piece[1:] if len(piece) > 1 else piece for piece in pieces]
         clipped = self.remembered(pieces)
         fit = fit_ridge(clipped, orders, np.random.default_rng(seed))
         # A few errors say little, so they hardly move the local level's own expectation and spread.

@@ -54,12 +54,11 @@ class JointNoise:
         counts = np.isfinite(changes).sum(0)
         scores = np.nan_to_num(ndtri(rankdata(changes, axis=0, nan_policy="omit") / (counts + 1)))
         lengths = np.linalg.norm(scores, axis=0)
-        return np.where(
-            (counts >= min(FEWEST_CHANGES, n_changes)) & (lengths > 1e-6), scores / lengths.clip(1e-6), 0
-        ).astype(np.float32)
+        is_known = (counts >= min(FEWEST_CHANGES, n_changes)) & (lengths > 1e-6)
+        return np.where(is_known, scores / lengths.clip(1e-6), 0).astype(np.float32)
 
 
 def has_ids(network: Network, sequences: Sequences) -> bool:
     """Whether the sequences are series of a panel, whose forecasts may be added up. One of them alone still is."""
-    is_panel = len(sequences) > 1 or bool(sequences.layout.details.get("roles", {}).get("id"))
+    is_panel = len(sequences) > 1 or bool(sequences.layout.roles.get("id"))
     return is_panel and level_of(network.schema) is not None

@@ -66,10 +66,10 @@ def past_totals(sequences: Sequences, groups: list[str]) -> Sequences:
 def one_each(values: Iterable[pd.Series], ids: list[str], column: str) -> list[str]:
     """The one value that a column has in each sequence's rows."""
     values_by_id = []
-    for cells_of_id, name in zip(values, ids):
-        if (count := cells_of_id.nunique()) != 1:
+    for cells, name in zip(values, ids):
+        if (count := cells.nunique()) != 1:
             raise InputError(f"a total by {column} needs one value of it for each id, and {name} has {count}")
-        values_by_id.append(str(cells_of_id.dropna().iloc[0]))
+        values_by_id.append(str(cells.dropna().iloc[0]))
     return values_by_id
 
 
@@ -79,7 +79,7 @@ def _column(data: Given, name: str) -> list[str]:
     if data.tables and (column := {name_key(column): column for column in data.tables[0]}.get(key)):
         by_id = (data.tables[place.table][column].iloc[place.rows] for place in data.places)
         return one_each(by_id, sequences.ids, name)
-    roles = sequences.layout.details.get("roles", {})
+    roles = sequences.layout.roles
     ids = list(map(name_key, roles.get("id", ())))
     if key in ids:
         return [name.split("/")[ids.index(key) - len(ids)] for name in sequences.ids]

@@ -83,12 +83,11 @@ def _network(document: Document, arrays: Arrays, prefix: str, is_guess: bool) ->
     chosen = {"emission": sizes["emission"], "order": sizes["order"], "n_hidden": sum(sizes["n_hidden"])}
     document["plan"] = [[name, value, EARLIER] for name, value in chosen.items()]
     # A watch learns the ranges of a table's channels from the first rows that it sees.
-    is_watched = document["layout"]["kind"] in ("array", "table") and sizes["emission"] in WATCHED
+    is_watched = is_table and sizes["emission"] in WATCHED
     width = sizes["n_channels"] if is_watched and not prefix and "memory.taps" not in arrays else 0
     arrays[f"{prefix}usual.ranges"] = np.tile([np.inf, -np.inf], (width, 6, 1))
-    arrays[f"{prefix}usual.slow_spans"] = np.full(
-        width, 256.0 * any("level" in name for name in document.get("transforms", ()))
-    )
+    has_level = any("level" in name for name in document.get("transforms", ()))
+    arrays[f"{prefix}usual.slow_spans"] = np.full(width, 256.0 if has_level else 0.0)
     _layout(document["layout"])
     _scaling(arrays, prefix)
     _transforms(document, arrays, prefix)

@@ -93,9 +93,9 @@ class Performer:
         """The usual step under these weights, the clips' slowest and fastest speed, and their sharpest turn."""
         assert self.gait
         if weights not in self.limits:
-            wanted_weights = np.array(weights)
-            speeds, turns = self.gait.within_reach(wanted_weights, [0, np.inf], np.inf)
-            self.limits = {weights: (complex(self.gait.velocity(wanted_weights)), speeds[0], speeds[1], float(turns))}
+            blend = np.array(weights)
+            speeds, turns = self.gait.within_reach(blend, [0, np.inf], np.inf)
+            self.limits = {weights: (complex(self.gait.velocity(blend)), speeds[0], speeds[1], float(turns))}
         return self.limits[weights]
 
     def _eased(self, speed: float, usual: float) -> float:

@@ -36,9 +36,8 @@ def curve(
     if layers != 1 and not isinstance(items, mien.Images):
         raise InputError("--layers is for images")
     model = None if layers == 1 else mien.ImageClassifier(image_coder(layers).set_params(random_state=seed))
-    table = mien.diagnostics.accuracy_curve(
-        items, sizes, [max(sizes) * 2**k for k in (1, 2, 3)], model=model, random_state=seed
-    )
+    larger = [max(sizes) * 2**k for k in (1, 2, 3)]
+    table = mien.diagnostics.accuracy_curve(items, sizes, larger, model=model, random_state=seed)
     if out.suffix.lower() in TABLES:
         common.save_table(out, table.reset_index(), force)
     else:

@@ -104,6 +104,5 @@ def classifier(path: Path, device: str) -> Any:
 def image_coder(layers: int, grid: int | None = None, pool_from: int | None = None) -> "mien.ImageCoder":
     """Two layers are asked for to be accurate, so they come with the larger dictionary and grid that pay."""
     n_atoms, cells = (200, 2) if layers == 1 else (TWO_LAYER_ATOMS, 3)
-    return mien.ImageCoder(
-        n_atoms if pool_from is None else 200, pool_from, grid=cells if grid is None else grid, layers=layers
-    )
+    n_atoms = n_atoms if pool_from is None else 200
+    return mien.ImageCoder(n_atoms, pool_from, grid=cells if grid is None else grid, layers=layers)

@@ -84,9 +84,8 @@ class FrameCoder(TransformerMixin, Stored):
         )
         self.filters_, self.offsets_ = whitening.fold(self.atoms_)
         self.levels_ = np.array([whitening.mean, np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1)], np.float32)
-        sample = code_rows(
-            rows[:: 1 + len(rows) // 2000], Codebook(self.filters_, self.offsets_, self.threshold, self.two_sided)
-        )
+        book = Codebook(self.filters_, self.offsets_, self.threshold, self.two_sided)
+        sample = code_rows(rows[:: 1 + len(rows) // 2000], book)
         self.scale_ = np.array(np.sqrt(sample.var(0).mean()) or 1.0, np.float32)
         return self
 

@@ -87,12 +87,8 @@ class ImageClassifier(ClassifierMixin, Stored):
         if too_large if self.streaming == "auto" else self.streaming:
             held_out = held_out_rows(len(sources), 0.03, sources, rng)
             n_passes = max(STREAMING_PASSES, min(20, 30_000 // len(sources)))
-            with tqdm(
-                desc="training",
-                total=n_passes * int((~held_out).sum()),
-                unit="image",
-                disable=not (coder.progress and team.leads),
-            ) as bar:
+            total = n_passes * int((~held_out).sum())
+            with tqdm(desc="training", total=total, unit="image", disable=not (coder.progress and team.leads)) as bar:
                 linear = fit_streaming(
                     encode,
                     indices[sources],

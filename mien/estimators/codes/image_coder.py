@@ -71,17 +71,8 @@ class ImageCoder(TransformerMixin, Stored):
 
     _kind = "image_coder"
     _values = "image_shape", "gain", "radius", "threshold", "contrast"
-    _arrays = (
-        "atoms",
-        "patch_mean",
-        "whitening",
-        "mixing",
-        "centre",
-        "scale",
-        "first_filters",
-        "first_offsets",
-        "projection",
-    )
+    _first_layer = "first_filters", "first_offsets", "projection"
+    _arrays = ("atoms", "patch_mean", "whitening", "mixing", "centre", "scale", *_first_layer)
 
     n_atoms: int = 200
     pool_from: int | None = None
@@ -239,9 +230,8 @@ class ImageCoder(TransformerMixin, Stored):
         # On the CPU a small batch reuses its memory, where a large one waits for fresh pages.
         n_cells = BATCH_CELLS // 4 if self.device == "cpu" else BATCH_CELLS
         step = int(np.clip(n_cells * self.n_atoms // (self.n_outputs * len(self.atoms_)), 16, 2048))
-        with tqdm(
-            desc=title, total=n_images, unit="image", disable=not (self.progress and Team.current().leads)
-        ) as bar:
+        is_shown = self.progress and Team.current().leads
+        with tqdm(desc=title, total=n_images, unit="image", disable=not is_shown) as bar:
             for start in range(0, n_images, step):
                 yield slice(start, start + step)
                 bar.update(min(step, n_images - start))
@@ -303,9 +293,8 @@ class ImageCoder(TransformerMixin, Stored):
         if self.metric:
             codes = np.r_[kept, kept + n_learned] if self.two_sided else kept
             columns = moments.correlation[:, codes]
-            self.mixing_ = (
-                nystrom.square_root(nystrom.metric(columns, columns[codes])) / moments.deviation[codes, None]
-            ).astype(np.float32)
+            root = nystrom.square_root(nystrom.metric(columns, columns[codes]))
+            self.mixing_ = (root / moments.deviation[codes, None]).astype(np.float32)
 
     def _on_sphere(self, whitened: np.ndarray) -> nystrom.Sample:
         atoms = np.r_[self.atoms_, -self.atoms_] if self.two_sided else self.atoms_

@@ -80,9 +80,8 @@ class SpeechClassifier(Stored):
         check_two_classes(classes)
         contexts = self._contexts(speech)
         sample = np.sort(rng.choice(len(contexts), min(len(contexts), N_ROWS), replace=False))
-        self.coder_ = FrameCoder(self.n_atoms, random_state=seed, device=self.device, precision=self.precision).fit(
-            contexts[sample]
-        )
+        coder = FrameCoder(self.n_atoms, random_state=seed, device=self.device, precision=self.precision)
+        self.coder_ = coder.fit(contexts[sample])
         self.svm_ = LinearSVM(device=self.device)
         self.centre_ = np.zeros(1, np.float32)
         self.scale_ = np.ones(1, np.float32)

@@ -53,7 +53,7 @@ class StreamClock:
         if len(cells) == 1 and all(isinstance(cell, date) for cell in cells.values()):
             (time,) = cells.values()
         elif cells:
-            told = Options.of(time_format=self.schema.layout.details.get("options", {}).get("time_format"))
+            told = Options.of(time_format=self.schema.layout.options.get("time_format"))
             grid = Grid.of_frame(pd.DataFrame([cells]), "the frame")
             return replace(self, last=read_clock(grid, list(cells), told, axis).times)
         if time is None:
@@ -96,7 +96,7 @@ class StreamClock:
         return steps_ahead(self.axis, self.last, n_steps)
 
     def _time_cells(self, frame: Any) -> dict[str, Any]:
-        names = self.schema.layout.details.get("roles", {}).get("time", ())
+        names = self.schema.layout.roles.get("time", ())
         if not names or not isinstance(frame, Mapping | pd.Series):
             return {}
         keys = {name_key(key): key for key in frame.keys()}  # noqa: SIM118

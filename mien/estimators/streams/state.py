@@ -63,7 +63,6 @@ def unpack_state(packed: Any, arrays: Arrays, network: Network) -> Any:
         items = [unpack_state(item, arrays, network) for item in content]
         return items if tag == "list" else tuple(items)
     if tag in RECORDS or tag == "dict":
-        return RECORDS.get(tag, dict)(
-            **{FIELD_OF.get(key, key): unpack_state(part, arrays, network) for key, part in content.items()}
-        )
+        parts = {FIELD_OF.get(key, key): unpack_state(part, arrays, network) for key, part in content.items()}
+        return RECORDS.get(tag, dict)(**parts)
     return {"model": network, "schema": network.schema, "plain": content}[tag]

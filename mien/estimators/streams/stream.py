@@ -121,7 +121,9 @@ class Stream:
         self._past = past
         self._clock = clock
         self._label = labels
-        self._covariates, self._run, self._n_generated = controls, None, 0
+        self._covariates = controls
+        self._run = None
+        self._n_generated = 0
         self._recent.extend([(np.nan * values, controls[0])] * min(n_steps - 1, generation.TAIL))
         self._recent.append((values, controls[0]))
         if self._poser:
@@ -246,7 +248,9 @@ class Stream:
         if self._poser:
             standing = getattr(self._run, "standing", None)
             frame = self._poser.step(frame, self._run.weights, standing, steering is None)
-        self._covariates, self._clock, self._n_generated = controls, self._clock.stepped(), self._n_generated + 1
+        self._covariates = controls
+        self._clock = self._clock.stepped()
+        self._n_generated += 1
         self._recent.append((frame.copy(), controls[0]))
         if self._n_generated == self._recent.maxlen:
             self._past = self._caught_up()

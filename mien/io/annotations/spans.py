@@ -40,7 +40,7 @@ def put_on(spans: list[Span], sequences: Sequences, options: Options) -> Sequenc
     spans = _told_apart(spans, sequences.ids)
     axis, times = time_axis(sequences)
     marked = dict[int, list[Span]]()
-    time_columns = sequences.layout.details.get("roles", {}).get("time", ())
+    time_columns = sequences.layout.roles.get("time", ())
     is_by_frame = list(map(name_key, time_columns)) == [name_key("frame_idx")]
     for span, row in zip(spans, _rows_of(spans, sequences.ids)):
         clock = (axis, times[row]) if axis else None

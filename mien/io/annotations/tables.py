@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mien.data.gaps import runs_of
 from mien.data.label_parts import OTHER
 from mien.data.names import name_key
 from mien.data.time_axis import ELAPSED
@@ -38,9 +39,9 @@ def read(path: Path) -> list[Span] | None:
     events = _events(grid)
     if events is not None or not (start and end):
         return _switches(grid) if events is None else events
-    name = next(filter(None, map(grid.find, NAMES)), None)
+    name = grid.first_of(NAMES)
     others = [column for column in grid.cells if column not in (name, start[0], end[0]) and not _is_timing(column)]
-    label = next(filter(None, map(grid.find, LABELS)), others[0] if len(others) == 1 else None)
+    label = grid.first_of(LABELS) or (others[0] if len(others) == 1 else None)
     if not label and not (others and start[0].lower().startswith("begin time")):
         raise InputError(f"{path} has spans, but no column called label; it has {listed(list(grid.cells))}")
     starts, unit = _moments(grid, *start)
@@ -66,7 +67,7 @@ def read(path: Path) -> list[Span] | None:
 
 def _events(grid: Grid) -> list[Span] | None:
     """BORIS's list of events, with a row for each start, each stop and each point."""
-    status = grid.find("status") or grid.find("behavior type")
+    status = grid.first_of(["status", "behavior type"])
     time = grid.find("time")
     label = grid.find("behavior")
     if not (status and time and label):
@@ -84,9 +85,8 @@ def _events(grid: Grid) -> list[Span] | None:
         elif state.upper() == "STOP" and key in begun:
             spans.append(begun.pop(key)._replace(end=moment))
         else:
-            raise InputError(
-                f"{span.place}: expected {behaviour} to {'STOP' if key in begun else 'START'}, not {state}"
-            )
+            expected = "STOP" if key in begun else "START"
+            raise InputError(f"{span.place}: expected {behaviour} to {expected}, not {state}")
     for span in begun.values():
         raise InputError(f"{span.place}: {span.label} starts and never stops")
     return spans
@@ -94,11 +94,11 @@ def _events(grid: Grid) -> list[Span] | None:
 
 def _switches(grid: Grid) -> list[Span] | None:
     """A row for each frame, and a column of 0 and 1 for each behaviour. A row of zeros is "other"."""
-    counter = next(filter(None, map(grid.find, COUNTERS)), None)
+    counter = grid.first_of(COUNTERS)
     name = grid.find("recording")
     table = grid.cells.drop(columns=[name for name in (counter, name, grid.find("time")) if name])
     table = table.apply(pd.to_numeric, errors="coerce").where(table.notna(), -1)
-    if not table.size or not table.isin([-1, 0, 1]).all(axis=None) or any(map(grid.find, LABELS)):
+    if not table.size or not table.isin([-1, 0, 1]).all(axis=None) or grid.first_of(LABELS):
         return None
     table[OTHER] = (table == 0).all(axis=1) | (table.get(OTHER, 0) == 1)
     spans = []
@@ -109,7 +109,7 @@ def _switches(grid: Grid) -> list[Span] | None:
         # Frames that are counted from 1 start at the first too.
         first = 0 if min(frames) <= 1 else int(min(frames))
         for label in part:
-            for start, stop in np.flatnonzero(np.diff(part[label] == 1, prepend=False, append=False)).reshape(-1, 2):
+            for start, stop in runs_of(part[label].to_numpy() == 1):
                 where = grid.place(part.index[start])
                 spans.append(Span(where, recording, first + start, first + stop, label, "frames"))
     return spans
@@ -141,6 +141,6 @@ def _moments(grid: Grid, name: str, unit: str) -> tuple[np.ndarray, str | None]:
         clock = read_clock(grid, [name], Options())
         return clock.times.values, "seconds" if unit or clock.spelling == ELAPSED else None
     if np.isnan(numbers).any():
-        raise InputError(f"{grid.place(grid.cells.index[np.isnan(numbers)][0])}: {name} is empty")
+        raise InputError(f"{grid.first_place(np.isnan(numbers))}: {name} is empty")
     kind = "frames" if unit.startswith(("frame", "sample")) else "seconds" if unit else None
     return numbers / (1000 if unit in ("ms", "msec") else 1), kind

@@ -10,18 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-_COLUMNS: tuple[str, ...] = (
-    "id",
-    "label",
-    "time",
-    "covariates",
-    "ignore",
-    "missing",
-    "time_format",
-    "frame_rate",
-    "series_per_row",
-)
-_COLUMNS += ("measurements", "absent", "repeats", "join", "step", "footnotes")
+from mien.io.option_names import LAYOUT, OF_TIMES, OF_VALUES, ROLES
+
+_COLUMNS = (*ROLES, *OF_VALUES, *OF_TIMES, "frame_rate")
 
 
 @dataclass(frozen=True)
@@ -65,7 +56,6 @@ ARRAY = Kind("array", "formats.arrays")
 TEXTS = Kind("counts", "formats.texts")
 
 _DELIMITED = ".csv", ".tsv", ".txt", ".dat"
-_LINES = "header", "first_row"
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 # In a folder with as many files of one kind as of another, the earlier kind is read.
 FORMATS = (
@@ -74,13 +64,13 @@ FORMATS = (
     Format("acclaim", MOTION, (".amc",), (), ("frame_rate", "up")),
     Format("midi", MUSIC, (".mid", ".midi", ".rmi"), (".mid", ".midi"), ("pedal",)),
     Format("audio", AUDIO, (".wav", ".flac", ".sph", ".wv1", ".ogg", ".mp3")),
-    Format("delimited", TABLE, _DELIMITED, _DELIMITED, (*_COLUMNS, *_LINES, "separator", "decimal")),
-    Format("xlsx", TABLE, (".xlsx",), (".xlsx",), (*_COLUMNS, *_LINES, "decimal", "key"), 1_048_575),
+    Format("delimited", TABLE, _DELIMITED, _DELIMITED, (*_COLUMNS, *LAYOUT)),
+    Format("xlsx", TABLE, (".xlsx",), (".xlsx",), (*_COLUMNS, "header", "first_row", "decimal", "key"), 1_048_575),
     Format("parquet", TABLE, (".parquet",), (".parquet",), (*_COLUMNS, "decimal")),
     Format("ts", SERIES, (".ts",), (), ("missing", "frame_rate")),
     Format("arrays", ARRAY, (".npy", ".npz"), (".npy", ".npz"), ("key", "missing", "frame_rate", "series_per_row")),
     Format("texts", TEXTS, (".txt",)),
-    Format("delimited", TABLE, COMPRESSED, (), (*_COLUMNS, *_LINES, "separator", "decimal"), yields=True),
+    Format("delimited", TABLE, COMPRESSED, (), (*_COLUMNS, *LAYOUT), yields=True),
     Format("character", MOTION, (".glb", ".gltf", ".vrm"), (), ("frame_rate", "clips", "up"), yields=True),
     Format("tsf", TABLE, (".tsf",), (), _COLUMNS, yields=True),
     Format("matlab", TABLE, (".mat",), (), (*_COLUMNS, "key"), yields=True),

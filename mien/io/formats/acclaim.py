@@ -11,12 +11,11 @@ from scipy.spatial.transform import Rotation
 
 from mien.errors import InputError, check_limit
 from mien.io.files import numbered_lines, numbers
-from mien.motion.skeleton import AXES, Clip, Joint
+from mien.motion.skeleton import AXES, SLIDES, Clip, Joint
 
 # Unless the file states one.
 FRAME_RATE = 120.0
 TURNS = ("Zrotation", "Yrotation", "Xrotation")
-PLACES = ("Xposition", "Yposition", "Zposition")
 Fields = dict[str, list[str]]
 
 
@@ -127,12 +126,12 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
         index = len(joints)
         bone = bones[name]
         moves = parent < 0 or bone.slides or bones[joints[parent].name].stretches
-        joints.append(Joint(name, parent, tuple(offset.tolist()), PLACES * moves + TURNS))
+        joints.append(Joint(name, parent, tuple(offset.tolist()), (*SLIDES, *TURNS) if moves else TURNS))
         for child in sections[":hierarchy"].get(name, []):
             add(child, index, bone.vector, depth + 1)
         if len(joints) == index + 1 and bone.stretches:
             # An end site cannot move, so the tip of a bone that stretches is a joint.
-            joints.append(Joint(f"{name} tip", index, tuple(bone.vector.tolist()), PLACES))
+            joints.append(Joint(f"{name} tip", index, tuple(bone.vector.tolist()), SLIDES))
             joints.append(Joint("", index + 1, (0.0, 0.0, 0.0), (), True))
         elif len(joints) == index + 1:
             joints.append(Joint("", index, tuple(bone.vector.tolist()), (), True))
@@ -142,14 +141,11 @@ def _read_asf(path: Path) -> tuple[list[Joint], dict[str, Bone], bool]:
 
 
 def _bone(fields: Fields, degrees: bool, place: str) -> Bone:
-    vector = numbers(fields.get("direction", []), 3, f"{place}, direction") * numbers(
-        fields.get("length", []), 1, f"{place}, length"
-    )
+    direction = numbers(fields.get("direction", []), 3, f"{place}, direction")
+    length = numbers(fields.get("length", []), 1, f"{place}, length")
     *angles, order = fields.get("axis") or [""]
     freedoms = [word.upper() for word in fields.get("dof", [])]
-    if sorted(order.upper()) != list(AXES) or not {"L", *(kind + axis for kind in "RT" for axis in AXES)}.issuperset(
-        freedoms
-    ):
+    if sorted(order.upper()) != list(AXES) or not all(re.fullmatch("L|[RT][XYZ]", word) for word in freedoms):
         raise InputError(f"{place}: expected an axis order such as XYZ, and freedoms such as rx ry rz")
     by_axis = numbers(angles, 3, f"{place}, axis")[list(map(AXES.index, order.upper()))]
-    return Bone(vector, Rotation.from_euler(order.lower(), by_axis, degrees=degrees), freedoms)
+    return Bone(direction * length, Rotation.from_euler(order.lower(), by_axis, degrees=degrees), freedoms)

@@ -16,17 +16,8 @@ from mien.io.files import PathLike, atomic, reading
 from mien.io.options import Options, listed, option
 from mien.io.tables import cells, doubts
 
-FAILURES = (
-    ValueError,
-    EOFError,
-    BadZipFile,
-    zlib.error,
-    MemoryError,
-    SyntaxError,
-    TokenError,
-    RuntimeError,
-    OverflowError,
-)
+OF_ARCHIVES = (EOFError, BadZipFile, zlib.error)
+FAILURES = (*OF_ARCHIVES, ValueError, MemoryError, SyntaxError, TokenError, RuntimeError, OverflowError)
 SPLITS = ("train", "val", "valid", "validation", "dev", "test")
 MOST_NAMED_STYLES = 32
 # Larger arrays are mapped and not read whole, so they are not searched for fill values.
@@ -149,7 +140,7 @@ def check_one_split(files: dict[str, Path]) -> None:
 
 
 def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
-    told = like.details.get("options", {}) if like else {}
+    told = like.options if like else {}
     options = options.over({name: told[name] for name in ("missing", "series_per_row") if name in told})
     parts = {name: read(path, options, like) for name, path in files.items()}
     combined = Sequences(
@@ -169,7 +160,7 @@ def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Se
 
 def without_fills(sequences: Sequences, options: Options, like: Layout | None) -> Sequences:
     """The sequences with the `missing` values as gaps, any other likely fill value noted, and the options kept."""
-    options = options.over({"missing": like.details.get("options", {}).get("missing")} if like else {})
+    options = options.over({"missing": like.options.get("missing")} if like else {})
     arrays, notes = sequences.arrays, sequences.notes
     if fills := options.missing_numbers():
         arrays = [np.where(cells.is_fill(array, fills), np.nan, array) for array in arrays]
@@ -184,7 +175,7 @@ def without_fills(sequences: Sequences, options: Options, like: Layout | None) -
             arrays = np.split(np.stack(list(columns.values()), 1), ends[:-1])
             notes += tuple(note.partition(";")[0] for note in taken)
         notes += tuple(doubts.fill_values(columns, lambda at: f"sequence {sequences.ids[(ends <= at).sum()]}"))
-    kept = options.stored([name for name in ("missing", "series_per_row") if name in options.given()])
+    kept = options.remembered(("missing", "series_per_row"))
     rate = options.frame_rate or (like and like.frame_rate) or None
     layout = replace(sequences.layout, frame_rate=rate, details={"options": kept} if kept else {})
     return replace(sequences, arrays=arrays, layout=layout, notes=notes)

@@ -23,9 +23,8 @@ def read_frames(path: Path) -> tuple[np.ndarray, int]:
     with reading(path, soundfile.SoundFileError, ValueError), path.open("rb") as file:
         header = file.read(1024)
         file.seek(0)
-        with soundfile.SoundFile(
-            _unshortened(path) if header.startswith(b"NIST_1A") and b"shorten" in header else file
-        ) as sound:
+        is_shortened = header.startswith(b"NIST_1A") and b"shorten" in header
+        with soundfile.SoundFile(_unshortened(path) if is_shortened else file) as sound:
             if not 1000 <= (rate := sound.samplerate) <= 768_000:
                 raise InputError(f"{path} claims {rate:,} samples a second; the limits are 1,000 and 768,000")
             check_limit("seconds of audio in a file", sound.frames / rate, path)

@@ -41,13 +41,11 @@ def read(path: Path, may_rest: bool = False) -> Clip:
 
 def _without_scales(clip: Clip, rows: np.ndarray, path: Path) -> Clip:
     """A joint's scale, if it is one steady number, goes into the bones below it."""
-    owners = np.array(
-        [i if "scale" in name else -1 for i, joint in enumerate(clip.skeleton) for name in joint.channels]
-    )
+    owners = [i if "scale" in name else -1 for i, joint in enumerate(clip.skeleton) for name in joint.channels]
     sizes = {-1: 1.0}
     joints = []
     for index, joint in enumerate(clip.skeleton):
-        scales = rows[:, owners == index]
+        scales = rows[:, np.equal(owners, index)]
         above = sizes[joint.parent]
         if scales.size and np.nanmax(scales) - np.nanmin(scales) > 1e-3 * np.nanmax(np.abs(scales)):
             raise InputError(f"{path}: the scale of {joint.name} changes, or differs by axis; export without scale")
@@ -64,9 +62,8 @@ def _hierarchy(lines: Lines, path: Path) -> Skeleton:
     for place, line in lines:
         if line.upper() == "MOTION":
             if open_joints or not any(joint.channels for joint in joints):
-                raise InputError(
-                    f"{place}: " + ("a joint is not closed by }" if open_joints else "no joint has channels")
-                )
+                problem = "a joint is not closed by }" if open_joints else "no joint has channels"
+                raise InputError(f"{place}: {problem}")
             return tuple(joints)
         for statement in filter(None, map(str.strip, line.replace("{", "\n").replace("}", "\n}\n").split("\n"))):
             word, *rest = statement.split()

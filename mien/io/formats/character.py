@@ -20,13 +20,11 @@ from mien.errors import InputError, check_limit
 from mien.io.files import PathLike, atomic, reading
 from mien.io.formats.gltf import TYPES, Builder
 from mien.motion.names import KNEE, words
-from mien.motion.skeleton import Clip, Joint, Skeleton, without_flips
+from mien.motion.skeleton import SLIDES, TURNS, Clip, Joint, Skeleton, without_flips
 
 FAILURES = ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error
 NUMBERS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {name: width for width, name in TYPES.items()}
-TURNS = "Zrotation", "Xrotation", "Yrotation"
-SLIDES = "Xposition", "Yposition", "Zposition"
 # In metres. Exporters key every joint's place, and most keys only repeat the rest pose.
 STILL = 1e-4
 # The joints in a foot, and the share of the figure's height that it is under.
@@ -247,7 +245,7 @@ class Character:
             is_end = is_unweighted and node not in self._humanoid and not slides
             name = self.document.nodes[node].name or f"node {node}"
             parent = -1 if above is None else self.nodes.index(above)
-            channels = () if is_end else SLIDES * slides + TURNS
+            channels = () if is_end else (*SLIDES, *TURNS) if slides else TURNS
             joint_name = "" if is_end else "_".join(name.split())
             joints.append(Joint(joint_name, parent, tuple(offset.tolist()), channels, is_end))
         return tuple(joints)

@@ -42,7 +42,7 @@ class Record(NamedTuple):
 def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
     source = str(path)
     lines = io.StringIO(text_of(read_unpacked(path)), newline=None)
-    told = options.over(like.details.get("options", {})) if like else options
+    told = options.over(like.options) if like else options
     opening = list(islice(lines, OPENING_LINES + max(told.first_row or 0, *told.header, 0)))
     from_header = opening[max(told.header, default=1) - 1 :]
     separator = told.separator or _separator(from_header, told.decimal, bool(told.header))
@@ -50,8 +50,8 @@ def read(path: Path, options: Options, like: Layout | None, as_text: bool = Fals
     comments = {number for number, line in enumerate(opening, 1) if COMMENT.match(line)}
     heading = find_heading(rows, source, options, like, comments)
     body = {line: cells for line, cells in rows.items() if heading.first_row <= line < heading.end}
-    if not told.separator and not told.decimal:
-        _check_commas(rows, heading, separator, source)
+    if separator == "," and not (told.separator or told.decimal):
+        _check_commas(rows, heading, source)
     decimal = told.decimal or decimal_mark((cell for cells in body.values() for cell in cells[:200]), separator)
     text = "".join(opening[heading.first_row - 1 : heading.end - 1])
     text += lines.read() if heading.end > len(opening) else ""
@@ -109,20 +109,19 @@ def _separator(opening: list[str], decimal: str | None, starts_here: bool) -> st
     """Runs of spaces separate only where nothing else does, and rows hold several numbers."""
     lines = [line[:2000].rstrip("\n") for line in opening if line.strip() and not COMMENT.match(line)]
     lines = lines[:40] if starts_here else lines[-40:]
-    dialect = clevercsv.Sniffer().sniff(
-        "\n".join(lines).replace("\0", "") + "\n", [mark for mark in SEPARATORS if mark != decimal]
-    )
+    sample = "\n".join(lines).replace("\0", "") + "\n"
+    dialect = clevercsv.Sniffer().sniff(sample, [mark for mark in SEPARATORS if mark != decimal])
     if dialect and dialect.delimiter and any(dialect.delimiter in line for line in lines[-3:]):
         return dialect.delimiter
     numbers = [sum(bool(VALUE.fullmatch(word)) for word in line.split()) for line in lines[-3:]]
     return SPACES if min(numbers, default=0) > 1 else ";" if decimal == "," else ","
 
 
-def _check_commas(rows: Rows, heading: Heading, separator: str, source: str) -> None:
+def _check_commas(rows: Rows, heading: Heading, source: str) -> None:
     """Under a single name, rows such as 1,5 are more likely decimals than two columns below a title."""
     body = [",".join(cells) for line, cells in rows.items() if line >= heading.first_row and any(cells)]
     titled = any(len(cells) == 1 for line, cells in rows.items() if line < heading.first_row) and not heading.lines
-    if separator == "," and titled and all(re.fullmatch(r"(-?\d+(,\d+)?\s*)+", row) for row in body):
+    if titled and all(re.fullmatch(r"(-?\d+(,\d+)?\s*)+", row) for row in body):
         raise InputError(
             f"{source}, line {heading.first_row}: in {body[0][:40]!r} a comma could mark decimals or separate columns; "
             f"give {option('decimal', ',')} or {option('separator', ',')}"

@@ -19,10 +19,8 @@ from mien.io.tables.grid import Grid
 def read(path: Path, options: Options, like: Layout | None, as_text: bool = False) -> Grid:
     with reading(path, MatReadError, ValueError, TypeError, LookupError, NotImplementedError, zlib.error):
         stored = loadmat(path, squeeze_me=True)
-    numeric = {
-        name: part for name, part in stored.items() if isinstance(part, np.ndarray) and part.dtype.kind in "fiub"
-    }
-    arrays = {name: array for name, array in numeric.items() if array.size > 1}
+    arrays = {name: part for name, part in stored.items() if isinstance(part, np.ndarray)}
+    arrays = {name: array for name, array in arrays.items() if array.dtype.kind in "fiub" and array.size > 1}
     stacks = [name for name, array in arrays.items() if array.ndim > 2 and options.key in (None, name)]
     if len(stacks) == 1:
         return _trials(path, stacks[0], arrays)

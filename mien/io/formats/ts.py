@@ -62,17 +62,9 @@ def _series(channels: list[str], place: str) -> np.ndarray:
 
 def combine(files: dict[str, Path], options: Options, like: Layout | None) -> Sequences:
     check_one_split(files)
-    arrays = list[np.ndarray]()
-    ids = []
-    labels = list[str | None]()
-    notes = list[str]()
-    for name, path in files.items():
-        one, words, more = read(path, options, like)
-        prefix = f"{name}/" if len(files) > 1 else ""
-        ids += [f"{prefix}{index}" for index in range(len(one))]
-        arrays = arrays + one
-        labels = labels + words
-        notes = notes + more
+    parts = {name: read(path, options, like) for name, path in files.items()}
+    arrays, labels, notes = ([entry for part in kind for entry in part] for kind in zip(*parts.values()))
+    ids = [f"{name}/{at}" if len(files) > 1 else str(at) for name, part in parts.items() for at in range(len(part[0]))]
     # In a table NA is a gap, but here it is a class like any other.
     names = [word if word == "NA" else label for word, label in zip(labels, cells.labels(pd.Series(labels)))]
     combined = Sequences(arrays, ids, names, layout=Layout("array"), notes=tuple(notes))

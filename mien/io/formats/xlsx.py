@@ -161,9 +161,9 @@ def patch(path: Path, grid: Grid, changes: dict[str, pd.Series], notes: list[str
         part = book[grid.heading.sheet]._worksheet_path
     with zipfile.ZipFile(grid.source) as source, atomic(path) as partial, zipfile.ZipFile(partial, "w") as copy:
         sheet = minidom.parseString(source.read(part))
+        rows = _numbered_rows(sheet, letter)
         written = [
             _set_cell(sheet, rows, letter(grid.cells.columns.get_loc(name) + 1), int(row), value)
-            for rows in [_numbered_rows(sheet, letter)]
             for name, values in changes.items()
             for row, value in values.items()
         ]

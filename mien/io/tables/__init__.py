@@ -11,7 +11,8 @@ from mien.data.sequences import Layout, Sequences, frame_index
 from mien.errors import InputError
 from mien.io.files import PathLike
 from mien.io.formats import TABLE, format_of, writable
-from mien.io.options import LAYOUT, REMEMBERED, ROLES, Options, listed, option
+from mien.io.option_names import LAYOUT, ROLES
+from mien.io.options import Options, listed, option
 from mien.io.tables.across import reshaped
 from mien.io.tables.grid import Grid, column_key
 from mien.io.tables.long import LongTable, no_channels
@@ -37,7 +38,7 @@ def read_tables(
     files: dict[str, Path] | list[pd.DataFrame], options: Options, like: Layout | None
 ) -> tuple[Sequences, LongTable | None]:
     """The sequences, and what knows the row of each frame."""
-    told = like.details.get("options", {}) if like else {}
+    told = like.options if like else {}
     given = options
     options = options.over({name: value for name, value in told.items() if name not in LAYOUT})
     notes: list[str] = []
@@ -121,8 +122,7 @@ def _side_by_side(files: dict[str, Path], options: Options, like: Layout | None)
     parts = {name: read_tables({name: file}, replace(options, join=False), None)[0] for name, file in files.items()}
     sequences = read_tables([joined(parts)], Options(time=("time",), absent=options.absent), like)[0]
     notes = (*(note for part in parts.values() for note in part.notes), *sequences.notes)
-    remembered = options.stored([name for name in REMEMBERED if name in options.given()])
-    details = sequences.layout.details | {"options": remembered}
+    details = sequences.layout.details | {"options": options.remembered()}
     return replace(sequences, notes=notes, layout=replace(sequences.layout, details=details))
 
 
@@ -155,8 +155,8 @@ def _with_all_columns(grids: dict[str, Grid]) -> dict[str, Grid]:
     kinds = list({frozenset(keys): keys for keys in numeric.values()}.values())
     completed = {}
     for name, grid in grids.items():
-        its_columns = set(numeric[name])
-        kindred = [keys for keys in kinds if 2 * len(its_columns & set(keys)) >= max(1, len(its_columns | set(keys)))]
+        present = set(numeric[name])
+        kindred = [keys for keys in kinds if 2 * len(present & set(keys)) >= max(1, len(present | set(keys)))]
         lacking = list(dict.fromkeys(column for keys in kindred for column in keys.values() if not grid.find(column)))
         completed[name] = replace(grid, cells=grid.cells.reindex(columns=[*grid.cells, *lacking])) if lacking else grid
         if lacking:

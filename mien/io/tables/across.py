@@ -45,12 +45,10 @@ def reshaped(grid: Grid, options: Options, notes: list[str]) -> Grid | None:
     if words := [name for name, column in zip(across, columns) if column is None]:
         raise InputError(f"{grid.source}, column {words[0]}: expected numbers, found text")
     values = np.array(columns).T
+    taken = [] if times else [name for name in others if _holds_years(grid.cells[name])][:1]
     if times:
         stamps = np.tile(list(times.values()), (len(values), 1))
-        taken = []
-    elif taken := [name for name in others if cells.text(grid.cells[name]).str.fullmatch(YEAR.pattern).mean() > 0.5][
-        :1
-    ]:
+    elif taken:
         years = cells.text(grid.cells[taken[0]]).str.extract(f"^{YEAR.pattern}$")[0]
         if not (dated := years.notna().to_numpy()).all():
             notes.append(f"left out row(s) without a year: {listed(list(grid.cells.index[~dated]))}")
@@ -79,6 +77,10 @@ def reshaped(grid: Grid, options: Options, notes: list[str]) -> Grid | None:
     long = pd.DataFrame({"id": np.array(keys)[rows], "time": stamps[rows, places], "value": values[rows, places]})
     long = long.assign(**{name: grid.cells[name].to_numpy()[rows] for name in kept}).set_axis(grid.cells.index[rows])
     return replace(Grid.of(long, grid.source, Heading(list(long.columns))), separator=grid.separator)
+
+
+def _holds_years(column: pd.Series) -> bool:
+    return bool(cells.text(column).str.fullmatch(YEAR.pattern).mean() > 0.5)
 
 
 def _naming(grid: Grid, names: list[str], taken: list[str]) -> list[str]:

@@ -73,7 +73,7 @@ def numbers(grid: Grid, name: str, options: Options) -> np.ndarray | None:
         values = np.where(is_fill(values, fills), np.nan, values)
     if np.isinf(values).any():
         raise InputError(
-            f"{grid.place(column.index[np.isinf(values)][0])}, column {name}: the value is infinite; "
+            f"{grid.first_place(np.isinf(values))}, column {name}: the value is infinite; "
             f"if it means a gap, give {option('missing', 'inf')}"
         )
     return values
@@ -102,7 +102,7 @@ def _from_text(grid: Grid, name: str, options: Options) -> np.ndarray | None:
         mark = ","
     if (mark := mark or grid.decimal) is None and (unclear := words.str.fullmatch(DECIMAL_COMMA)).any():
         raise InputError(
-            f"{grid.place(column.index[unclear.to_numpy()[which]][0])}: in {words[unclear].iloc[0]!r} the comma could "
+            f"{grid.first_place(unclear.to_numpy()[which])}: in {words[unclear].iloc[0]!r} the comma could "
             f"mark decimals or thousands; give {option('decimal', ',')} or {option('decimal', '.')}"
         )
     thousands = "." if mark == "," else ","

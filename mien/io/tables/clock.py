@@ -56,7 +56,7 @@ def in_steps(clock: Clock, step: str) -> Clock:
     """Each time moved back to the start of its step, on the local clock."""
     try:
         if clock.times.values.dtype.kind != "M":
-            size = pd.Timedelta(step).total_seconds() if re.search("[a-df-z]", step.lower()) else float(step)
+            size = _size_of(step)
             return clock._replace(times=Times(np.floor(clock.times.values / size + 1e-9) * size))
         local = pd.DatetimeIndex(clock.times.local)
         offset = pd.tseries.frequencies.to_offset(_spelled(step))
@@ -70,6 +70,11 @@ def in_steps(clock: Clock, step: str) -> Clock:
     return Clock(Times(starts.to_numpy()))
 
 
+def _size_of(step: str) -> float:
+    """For times that are numbers. A step with a unit is in seconds."""
+    return pd.Timedelta(step).total_seconds() if re.search("[a-df-z]", step.lower()) else float(step)
+
+
 def _spelled(step: str) -> str:
     return re.sub(r"(?<=\d)(d|w)$", lambda unit: unit[0].upper(), step.replace(" ", "").replace("H", "h"))
 
@@ -77,11 +82,8 @@ def _spelled(step: str) -> str:
 def with_step(axis: TimeAxis, step: str) -> TimeAxis:
     """The axis of times that `in_steps` moved. Many of its steps may be empty."""
     if axis.unit == "number":
-        has_unit = re.search("[a-df-z]", step.lower())
-        return axis._replace(step=pd.Timedelta(step).total_seconds() if has_unit else float(step))
-    first = np.datetime64("2001-01-01")
-    times = pd.date_range(first, periods=60, freq=_spelled(step)).to_numpy()
-    measured = TimeAxis.of([Times(times)])
+        return axis._replace(step=_size_of(step))
+    measured = TimeAxis.of([Times(pd.date_range("2001-01-01", periods=60, freq=_spelled(step)).to_numpy())])
     return axis if (axis.unit, measured.unit) in (("business day", "day"), ("session", "second")) else measured
 
 
@@ -89,7 +91,7 @@ def _clock(grid: Grid, names: list[str], options: Options, known: TimeAxis | Non
     column = grid.cells[names[0]]
     pattern = options.time_format
     if len(names) == 1 and isinstance(column.dtype, pd.PeriodDtype):
-        return Clock(Times(column.dt.start_time.to_numpy()), QUARTER * column.dt.freq.rule_code.startswith("Q"))
+        return Clock(Times(column.dt.start_time.to_numpy()), QUARTER if column.dt.freq.rule_code[0] == "Q" else "")
     if len(names) == 1 and column.dtype.kind == "m":
         return Clock(Times(column.dt.total_seconds().to_numpy()), ELAPSED)
     if len(names) == 1 and column.dtype.kind == "M":

@@ -25,9 +25,8 @@ def write_filled(path: Path, table: LongTable, filled: list[np.ndarray], notes: 
     columns = _typed(grid, table.roles)
     for name, values in changes.items():
         columns[name] = pd.Series(cells.numbers(grid, name, table.roles), grid.cells.index).fillna(values)
-    write_table(
-        path, columns.set_axis(grid.heading.names, axis=1) if all(grid.heading.names) and not grid.parts else columns
-    )
+    has_own_names = all(grid.heading.names) and not grid.parts
+    write_table(path, columns.set_axis(grid.heading.names, axis=1) if has_own_names else columns)
     return sum(map(len, changes.values()))
 
 

@@ -22,7 +22,7 @@ def read_future(source: Path | pd.DataFrame, past: Sequences, n_steps: int) -> l
     if not layout.covariates:
         raise InputError(f"the model has no covariates, so {path} has nothing to give it")
     roles = layout.details["roles"] | {"covariates": [], "label": []}
-    details = layout.details | {"roles": roles, "options": layout.details.get("options", {}) | {"absent": "gap"}}
+    details = layout.details | {"roles": roles, "options": layout.options | {"absent": "gap"}}
     like = replace(layout, columns=layout.covariates, covariates=(), details=details)
     future = read_tables({source.stem: existing(source)} if isinstance(source, Path) else [source], Options(), like)[0]
     places = {name_key(name): row for row, name in enumerate(future.ids)}

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -72,6 +73,10 @@ class Grid:
     def place(self, row: object) -> str:
         return f"{self.source}, {'line' if self.separator else 'row'} {row}"
 
+    def first_place(self, rows: np.ndarray) -> str:
+        """That of the first of some rows, which are given by a mask or by their positions."""
+        return self.place(self.cells.index[rows][0])
+
     @cached_property
     def _by_key(self) -> dict[str, str]:
         return {column_key(name): name for name in self.cells.columns[::-1]}
@@ -79,6 +84,10 @@ class Grid:
     def find(self, name: str) -> str | None:
         """The column with this name, in any letter case."""
         return name if name in self.cells.columns else self._by_key.get(column_key(name))
+
+    def first_of(self, names: Iterable[str]) -> str | None:
+        """The column with the first of these names that the table has."""
+        return next(filter(None, map(self.find, names)), None)
 
     def column(self, name: str) -> str:
         column = self.find(name)

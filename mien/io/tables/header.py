@@ -53,7 +53,7 @@ def find_heading(
 def _heading(rows: Rows, source: str, options: Options, like: Layout | None) -> Heading:
     lines, first_row = options.header, options.first_row
     if like and like.columns and not lines and not first_row:
-        told = Options.of(**like.details.get("options", {}))
+        told = Options.of(**like.options)
         lines = _line_with(rows, like.columns) if any(not name.isdigit() for name in like.columns) else ()
         if not lines or lines == told.header:
             lines, first_row = told.header, told.first_row
@@ -71,9 +71,9 @@ def _heading(rows: Rows, source: str, options: Options, like: Layout | None) -> 
     above = {line: cells for line, cells in rows.items() if line < start}
     if not lines:
         worded = {line: cells for line, cells in above.items() if not all(map(_is_value, filter(None, cells)))}
-        lines = shape.names_among(worded if first_row else above) or (
-            (start,) if not first_row and shape.is_names(body[start]) else ()
-        )
+        lines = shape.names_among(worded if first_row else above)
+        if not lines and not first_row and shape.is_names(body[start]):
+            lines = (start,)
         start = next((line for line in rows if line > start), start + 1) if start in lines else start
     lines = tuple(filter(None, lines))
     names = _joined([rows[line] for line in lines]) if lines else list(map(str, range(shape.width)))
@@ -136,14 +136,12 @@ class Shape:
         typical = list(body.values())[len(body) // 2 :][-40:]
         self.width = Counter(map(len, typical)).most_common(1)[0][0]
         typical = [cells for cells in typical if len(cells) == self.width]
-        self.numeric = [
-            index for index, cells in enumerate(zip(*typical)) if sum(map(_is_value, cells)) > sum(map(_is_text, cells))
-        ]
+        self.numeric = [index for index, cells in enumerate(zip(*typical)) if _are_values(cells)]
         self.used = max((index + 1 for index, cells in enumerate(zip(*typical)) if any(cells)), default=0)
 
     def _is_data(self, cells: list[str]) -> bool:
         numeric = [cells[index] for index in self.numeric if index < len(cells)]
-        return len(cells) >= self.used and sum(map(_is_value, numeric)) > sum(map(_is_text, numeric))
+        return len(cells) >= self.used and _are_values(numeric)
 
     def _is_full(self, cells: list[str]) -> bool:
         """Whether a row is as wide as the data and mostly filled. An index may lack its name."""
@@ -228,6 +226,10 @@ def _all_differ(names: list[str]) -> bool:
 def _mostly(cells: list[str], pattern: re.Pattern[str]) -> bool:
     given = list(filter(None, cells))
     return sum(bool(pattern.fullmatch(cell)) for cell in given) > len(given) / 2
+
+
+def _are_values(cells: Collection[str]) -> bool:
+    return sum(map(_is_value, cells)) > sum(map(_is_text, cells))
 
 
 def _is_value(cell: str) -> bool:

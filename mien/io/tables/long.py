@@ -13,7 +13,8 @@ from mien.data.sequences import Layout, Sequences
 from mien.data.time_axis import TimeAxis, Times
 from mien.data.time_text import SERIAL
 from mien.errors import InputError
-from mien.io.options import REMEMBERED, ROLES, Options, listed, option
+from mien.io.option_names import ROLES
+from mien.io.options import Options, listed, option
 from mien.io.tables import cells, doubts, units
 from mien.io.tables.clock import Clock, at_rate, in_steps, read_clock, with_step
 from mien.io.tables.grid import Grid, column_key
@@ -44,9 +45,8 @@ class LongTable:
         ]
         self.axis = self._axis([clock for clock in clocks.values() if clock]) if roles.time else None
         self.frames = self._frames()
-        self.sequences = self._sequences(
-            roles.frame_rate or self.pieces[0].grid.frame_rate or (like and like.frame_rate) or None, doubting=not like
-        )
+        frame_rate = roles.frame_rate or self.pieces[0].grid.frame_rate or (like and like.frame_rate) or None
+        self.sequences = self._sequences(frame_rate, doubting=not like)
 
     def _clock(self, grid: Grid) -> Clock | None:
         names = [grid.column(name) for name in self.roles.time]
@@ -95,7 +95,7 @@ class LongTable:
         """Whether some row falls on a day on which the axis is closed."""
         dates = (times.local.astype("datetime64[D]") for times in series)
         days = DateRule(axis.unit, axis.rule).weekmask
-        return axis.unit == "business day" and not all(np.is_busday(clock, days).all() for clock in dates)
+        return axis.unit == "business day" and not all(np.is_busday(each, days).all() for each in dates)
 
     def _frames(self) -> list[np.ndarray]:
         if not self.axis:
@@ -123,10 +123,8 @@ class LongTable:
         categories = {}
         for name in self.roles.covariates:
             parts = [(grid, grid.column(name)) for grid in self.grids.values()]
-            if any(
-                grid.cells[column].dtype == "category" or cells.numbers(grid, column, self.roles) is None
-                for grid, column in parts
-            ):
+            is_category = any(grid.cells[column].dtype == "category" for grid, column in parts)
+            if is_category or any(cells.numbers(grid, column, self.roles) is None for grid, column in parts):
                 texts = np.concatenate([grid.cells[column].to_numpy(object) for grid, column in parts])
                 categories[name] = names_of(texts, name)
         return categories
@@ -162,7 +160,7 @@ class LongTable:
         columns = self._columns(grid, self.roles.covariates)
         for name, column in columns.items():
             if np.isnan(column).any():
-                place = grid.place(grid.cells.index[np.isnan(column)][0])
+                place = grid.first_place(np.isnan(column))
                 raise InputError(f"{place}: the covariate {name} is empty; covariates cannot have gaps")
         return np.reshape(list(columns.values()), (len(columns), len(grid.cells))).T
 
@@ -206,11 +204,8 @@ class LongTable:
                 times += [self._times(piece, frames, latest)] if piece.times else []
         if not self.roles.absent and (n_skipped := sum(map(len, arrays)) - sum(map(len, given))):
             doubts.check_absent(given, n_skipped, self.pieces[0].grid.source)
-        details = {
-            "roles": self.roles.stored(ROLES),
-            "options": self.roles.stored([name for name in REMEMBERED if name in self.roles.given()]),
-            "clock": self.axis and list(self.axis),
-        }
+        clock = self.axis and list(self.axis)
+        details = {"roles": self.roles.stored(ROLES), "options": self.roles.remembered(), "clock": clock}
         if self.units:
             details["units"] = self.units
         if self.categories:
@@ -247,9 +242,9 @@ class LongTable:
         if since.any():
             skipped = self.axis.after(times.take(since > 0), since[since > 0])
             times = times._replace(values=times.values.astype(np.result_type(times.values, skipped.values)))
-            for series, part in zip(times, skipped):
-                if series is not None:
-                    series[since > 0] = part
+            for column, filling in zip(times, skipped):
+                if column is not None:
+                    column[since > 0] = filling
         return Times(times.local) if piece.local else times
 
     def changes(self, filled: list[np.ndarray]) -> dict[str, pd.Series]:

@@ -11,10 +11,11 @@ from mien.data import time_text
 from mien.data.names import name_key, natural_order
 from mien.data.time_axis import DAY, SECOND, TIME_OF_DAY, Times
 from mien.errors import InputError
-from mien.io.options import ROLES, Options, listed, option
+from mien.io.options import Options, listed, option
 from mien.io.tables import cells
 from mien.io.tables.clock import Clock
 from mien.io.tables.grid import Grid
+from mien.io.tables.roles import taken_columns
 
 # A clock that ticks more slowly than the rows come repeats at least this share of its times.
 COARSE_SHARE = 0.2
@@ -59,9 +60,9 @@ def pieces_of(grid: Grid, name: str, prefix: str, roles: Options, clock: Clock |
     """Without ids the table is one sequence called `name`. With them, each is called `prefix` and its id."""
     groups = _groups(grid, roles, clock, notes) if roles.id else {"": np.arange(len(grid.cells), dtype=np.int32)}
     pieces = [Piece(prefix + key if key else name, grid, rows) for key, rows in groups.items()]
-    names_by_key: dict[str, str] = {}
-    pieces = [_in_time_order(piece, clock, roles, names_by_key) for piece in pieces] if clock else pieces
-    notes += names_by_key.values()
+    notes_by_kind: dict[str, str] = {}
+    pieces = [_in_time_order(piece, clock, roles, notes_by_kind) for piece in pieces] if clock else pieces
+    notes += notes_by_kind.values()
     check_one_series(max(pieces, key=lambda piece: len(piece.rows)), roles)
     return pieces
 
@@ -70,7 +71,7 @@ def check_one_series(piece: Piece, roles: Options) -> None:
     """Refuse rows that take turns between several series, each on a clock of its own."""
     grid = piece.grid
     rows = piece.rows[:MOST_COMPARED]
-    taken = {grid.find(name) for role in (*ROLES, "measurements") for name in getattr(roles, role)}
+    taken = taken_columns(grid, roles) | {*map(grid.find, roles.measurements)}
     times = piece.times.values[: len(rows)] if piece.times else np.arange(len(rows))
     seconds = (times - times[0]) / SECOND if times.dtype.kind == "M" else times - times[0]
     for name in (name for name in grid.cells if name not in taken):
@@ -113,7 +114,7 @@ def _groups(grid: Grid, roles: Options, clock: Clock | None, notes: list[str]) -
     parts = [cells.distinct_texts(grid.cells[grid.column(name)]) for name in roles.id]
     for name, (which, names) in zip(roles.id, parts):
         if "" in names:
-            place = grid.place(grid.cells.index[which == names.get_loc("")][0])
+            place = grid.first_place(which == names.get_loc(""))
             raise InputError(
                 f"{place}: the id {name} is empty; fill it in, or if it is no id, give {option('ignore', name)}"
             )
@@ -147,19 +148,19 @@ def _in_time_order(piece: Piece, clock: Clock, roles: Options, notes: dict[str, 
     repeated = pd.Index(values).duplicated()
     is_local = repeated.any() and values.dtype.kind == "M" and times.offsets is None
     if is_local and (placed := time_text.across_clock_changes(values)):
-        place = grid.place(grid.cells.index[rows[repeated][0]])
+        place = grid.first_place(rows[repeated])
         notes["change"] = f"{place}: took the repeated local time for a clock change, and kept both rows"
         times = placed
         values = placed.values
         local = True
-        repeated = repeated & False
+        repeated = np.zeros_like(repeated)
     backward = values[1:] < values[:-1]
     if repeated.any():
         if not (note := None if roles.repeats or roles.step else _coarse_clock(piece, values, repeated, roles)):
             return _merged(Piece(piece.name, grid, rows, times), roles, notes)
         notes["coarse"] = note
     elif backward.any() and not backward.all():
-        place = grid.place(grid.cells.index[rows[1:][backward][0]])
+        place = grid.first_place(rows[1:][backward])
         notes["order"] = f"{place}: the time goes back, so rows were sorted; {option('id')} tells recordings apart"
     order = np.argsort(values, kind="stable")
     return Piece(piece.name, grid, rows[order], times.take(order), local)
@@ -211,7 +212,7 @@ def _merged(piece: Piece, roles: Options, notes: dict[str, str]) -> Piece:
     most_slips = 0 if roles.step else max(len(is_copy) >= FEWEST_FOR_A_SLIP, len(is_copy) / ROWS_A_SLIP)
     # In a log of sales, two equal rows are two sales.
     if is_copy.any() and roles.repeats != "sum":
-        place = grid.place(grid.cells.index[piece.rows[is_copy][0]])
+        place = grid.first_place(piece.rows[is_copy])
         if is_copy.sum() > max(1, most_slips) and not roles.repeats and not _telling(piece, piece.times.values):
             raise InputError(
                 f"{place} and {is_copy.sum() - 1:,} more rows are copies of others; if each is an event, such as a "

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from mien.errors import InputError
@@ -16,9 +15,8 @@ def read_points(path: Path) -> pd.DataFrame:
     grid = read_grid(existing(path), Options())
     columns = {name: cells.numbers(grid, name, Options()) for name in grid.cells}
     table = pd.DataFrame({name: values for name, values in columns.items() if values is not None})
-    for name in (
-        name for name in table if (name.lower()[:1] in "xyz" and len(name.split()[0]) == 1) or not grid.heading.lines
-    ):
-        if np.isnan(table[name]).any():
-            raise InputError(f"{grid.place(grid.cells.index[table[name].isna().argmax()])}: the point lacks its {name}")
+    for name, values in table.items():
+        is_coordinate = (name.lower()[:1] in "xyz" and len(name.split()[0]) == 1) or not grid.heading.lines
+        if is_coordinate and values.hasnans:
+            raise InputError(f"{grid.first_place(values.isna().to_numpy())}: the point lacks its {name}")
     return table if any(grid.heading.names) else pd.DataFrame(table.to_numpy())

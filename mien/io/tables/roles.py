@@ -11,7 +11,8 @@ import pandas as pd
 from mien.data.sequences import Layout
 from mien.data.time_text import PART_NAMES, YEAR_PARTS
 from mien.errors import InputError
-from mien.io.options import ROLES, Options, listed, option
+from mien.io.option_names import ROLES
+from mien.io.options import Options, listed, option
 from mien.io.tables import cells
 from mien.io.tables.clock import read_clock
 from mien.io.tables.grid import Grid, column_key, unnamed
@@ -22,21 +23,8 @@ USUAL_NAMES = {
     "time": ("time", "t", "timestamp", "date", "datetime"),
 }
 CLOCK_WORDS = {*USUAL_NAMES["time"], "elapsed", "seconds", "secs", "millis", "micros", "epoch", "zeit", "year"}
-COUNTER_WORDS = {
-    "id",
-    "row",
-    "line",
-    "record",
-    "index",
-    "idx",
-    "frame",
-    "sub",
-    "sample",
-    "packet",
-    "counter",
-    "number",
-    "no",
-}
+ROW_WORDS = {"id", "row", "line", "record", "index", "idx", "counter", "number", "no"}
+COUNTER_WORDS = {*ROW_WORDS, "frame", "sub", "sample", "packet"}
 # A clock may restart for each sequence, so it need not rise on every row.
 RISING_SHARE = 0.8
 SAMPLED_ROWS = 2000
@@ -44,7 +32,7 @@ SAMPLED_ROWS = 2000
 
 def text_columns(options: Options, like: Layout | None) -> set[str]:
     """The keys of columns that a reader must keep as text, since 007 is not 7."""
-    given = options.over(like.details.get("roles", {})) if like else options
+    given = options.over(like.roles) if like else options
     times = (*given.time, *USUAL_NAMES["time"]) if given.time_format else ()
     return set(map(column_key, (*given.id, *given.label, *given.ignore, *times, *USUAL_NAMES["id"])))
 
@@ -54,7 +42,7 @@ def remembered_roles(grid: Grid, options: Options, like: Layout, notes: list[str
     dropped = set(map(column_key, options.ignore))
     stored = {
         role: [name for name in names if column_key(name) not in dropped or role == "covariates"]
-        for role, names in like.details.get("roles", {}).items()
+        for role, names in like.roles.items()
     }
     for role in ("id", "label", "time", "ignore"):
         if absent := [name for name in stored.get(role, []) if not grid.find(name)]:
@@ -70,7 +58,7 @@ def guessed_roles(grid: Grid, options: Options, notes: list[str]) -> Options:
         notes.append("took the table as SLEAP's, with a sequence for each track")
         ignored = (*options.ignore, *filter(None, [grid.find("instance.score")]))
         has_tracks = grid.cells[grid.column("track")].notna().any()
-        options = replace(options, id=("track",) * int(has_tracks), time=("frame_idx",), ignore=ignored)
+        options = replace(options, id=("track",) if has_tracks else (), time=("frame_idx",), ignore=ignored)
     for role in ("id", "label", "time"):
         taken = taken_columns(grid, options) | {*map(grid.find, options.measurements)}
         if getattr(options, role) or (role == "time" and options.series_per_row):
@@ -139,11 +127,8 @@ def find_channels(grid: Grid, options: Options, notes: list[str]) -> tuple[str, 
             )
         if len(mixed) > 3:
             notes.append(f"left out other such columns: {listed(mixed[3:], 20)}")
-    counting = [
-        name
-        for name, values in numeric.items()
-        if _keeps_count(grid, name, values, options) or (name in nameless and name == unnamed(0))
-    ]
+    index = nameless & {unnamed(0)}
+    counting = [name for name, values in numeric.items() if name in index or _keeps_count(grid, name, values, options)]
     counting = [name for name in counting if name not in {*map(grid.find, options.measurements)}]
     if len(counting) < len(numeric) and counting:
         notes.append(f"left out columns that count the rows or the time: {listed(counting)}")
@@ -159,9 +144,9 @@ def _words(name: str) -> set[str]:
 def _rises(values: np.ndarray) -> bool:
     """Whether a column keeps one direction, and does move."""
     steps = np.sign(np.diff(values[:SAMPLED_ROWS]).astype(float))
-    return bool(len(steps) and max((steps >= 0).mean(), (steps <= 0).mean()) >= RISING_SHARE) and (
-        abs(steps.sum()) >= min(2, len(steps)) and abs(steps.sum()) > 0.6 * np.abs(steps).sum()
-    )
+    if not len(steps) or max((steps >= 0).mean(), (steps <= 0).mean()) < RISING_SHARE:
+        return False
+    return bool(abs(steps.sum()) >= min(2, len(steps)) and abs(steps.sum()) > 0.6 * np.abs(steps).sum())
 
 
 def _is_even(values: np.ndarray) -> bool:
@@ -248,16 +233,10 @@ def _kind(sample: Grid, name: str, options: Options) -> str:
         # Leading dates with a flaw are still the time, so that the flaw is named.
         if name == sample.cells.columns[0] and "other rows" in str(error) and _has_digits(sample.cells[name]):
             return "unclear"
-        return "date" if "day first" in str(error) and not _has_clock(sample, name) else _unread(error)
+        if "day first" not in str(error):
+            return "none"
+        return "unclear" if cells.text(sample.cells[name].iloc[:20]).str.contains(":").any() else "date"
     values = clock.times.local
     if values.dtype.kind != "M":
         return "time of day" if clock.spelling else "number"
     return "date" if (values == values.astype("datetime64[D]")).all() else "date and time"
-
-
-def _has_clock(sample: Grid, name: str) -> bool:
-    return bool(cells.text(sample.cells[name].iloc[:20]).str.contains(":").any())
-
-
-def _unread(error: InputError) -> str:
-    return "unclear" if "day first" in str(error) else "none"

@@ -6,7 +6,8 @@ import numpy as np
 
 from mien.data.sequences import Layout, Sequences
 from mien.errors import InputError
-from mien.io.options import REMEMBERED, ROLES, Options, option
+from mien.io.option_names import ROLES
+from mien.io.options import Options, option
 from mien.io.tables import cells, doubts
 from mien.io.tables.grid import Grid
 from mien.io.tables.roles import find_channels
@@ -39,7 +40,7 @@ def series_on_rows(grids: dict[str, Grid], roles: Options, frame_rate: float | N
         columns = [cells.numbers(grid, column, roles) for column in find_channels(grid, roles, notes)]
         values = np.array(columns).reshape(len(columns), len(grid.cells)).T
         if (empty := np.isnan(values).all(1)).any():
-            raise InputError(f"{grid.place(grid.cells.index[empty][0])} has no numbers")
+            raise InputError(f"{grid.first_place(empty)} has no numbers")
         values = doubts.without_fills(values.ravel(), "the series", notes).reshape(values.shape)
         places = grid.cells.index.repeat(len(columns))
         notes += doubts.fill_values({"the series": values.ravel()}, lambda at: grid.place(places[at]))  # noqa: B023
@@ -50,5 +51,5 @@ def series_on_rows(grids: dict[str, Grid], roles: Options, frame_rate: float | N
         ids += [prefix + key for key in names]
         label = grid.find(roles.label[0]) if roles.label else None
         labels += list(cells.labels(grid.cells[label], roles)) if label else [None] * len(values)
-    details = {"roles": roles.stored(ROLES), "options": roles.stored([n for n in REMEMBERED if n in roles.given()])}
+    details = {"roles": roles.stored(ROLES), "options": roles.remembered()}
     return Sequences(arrays, ids, labels, layout=Layout("table", (), (), frame_rate, details), notes=tuple(notes))

@@ -100,9 +100,7 @@ class _Tree:
     def __init__(self, clip: Clip, places: np.ndarray) -> None:
         self.skeleton, self.places = clip.skeleton, places
         parents = [joint.parent for joint in clip.skeleton]
-        self.below = [
-            [child for child, parent in enumerate(parents) if parent == joint] for joint in range(len(parents))
-        ]
+        self.below = [np.flatnonzero(np.equal(parents, joint)).tolist() for joint in range(len(parents))]
         self.bones = np.linalg.norm(places - places[:, parents], axis=2).mean(0)
 
     def length(self, chain: list[int]) -> float:
@@ -137,9 +135,8 @@ class _Tree:
         """The limb with these joints, from where it leaves the trunk."""
         chain = [end, *ancestors(self.skeleton, end)]
         first = chain.index(top) if top in chain else 0
-        while first + 2 < len(chain) and len(descendants(self.skeleton, chain[first + 1])) < 1.8 * len(
-            descendants(self.skeleton, top)
-        ):
+        most = 1.8 * len(descendants(self.skeleton, top))
+        while first + 2 < len(chain) and len(descendants(self.skeleton, chain[first + 1])) < most:
             first += 1
         return Limb([*chain[first::-1], *self.longest(self.below[end])], top, middle, end)
 

@@ -59,7 +59,7 @@ class Usual(NamedTuple):
     def of(cls, corpus: Corpus) -> "Usual":
         """Only the channels of tables and arrays of numbers are watched. Elsewhere surprise alone raises alarms."""
         schema = corpus.schema
-        if schema.support not in ("real", "tally") or schema.layout.kind not in ("array", "table"):
+        if schema.support not in ("real", "numbers") or schema.layout.kind not in ("array", "table"):
             return cls.unknown(0)
         most = min(MOST_ROWS, 100 * MOST_ROWS // len(schema.scale))
         spans = tiles(corpus.whole(), most, most)
@@ -196,14 +196,14 @@ def _watch(
 
 
 @inner
-def _follow(level: float, slow_span: float, tally: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> None:
+def _follow(level: float, slow_span: float, numbers: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> None:
     """Take a row into one channel's numbers and signals."""
-    tally[COUNT] += 1
-    step = abs(level - tally[LAST]) if tally[COUNT] > 1 else 0.0
-    tally[LAST] = level
+    numbers[COUNT] += 1
+    step = abs(level - numbers[LAST]) if numbers[COUNT] > 1 else 0.0
+    numbers[LAST] = level
     if slow_span:
-        tally[SLOW] += (level - tally[SLOW]) * max(1 / tally[COUNT], 2 / slow_span)
-    means[VALUE] = value = level - tally[SLOW]
+        numbers[SLOW] += (level - numbers[SLOW]) * max(1 / numbers[COUNT], 2 / slow_span)
+    means[VALUE] = value = level - numbers[SLOW]
     low = bounds[VALUE, 0]
     high = bounds[VALUE, 1]
     if high > low:
@@ -211,18 +211,18 @@ def _follow(level: float, slow_span: float, tally: np.ndarray, means: np.ndarray
         value = min(max(value, low - CLIPPED * (high - low)), high + CLIPPED * (high - low))
         step = min(step, LARGEST_STEP * bounds[STEPS, 1] ** 2) if bounds[STEPS, 1] > 0 else step
     for signal in range(SHORT_MEAN, STILL):
-        gain = max(1 / tally[COUNT], 2 / (SPANS[signal] + 1))
+        gain = max(1 / numbers[COUNT], 2 / (SPANS[signal] + 1))
         means[signal] += gain * ((value if signal < STEPS else step) - means[signal])
     # A level that has shifted is far from its long mean, which a drift takes along.
-    tally[ABRUPT] = max(0.9 * tally[ABRUPT], abs(means[SHORT_MEAN] - means[LONG_MEAN]))
+    numbers[ABRUPT] = max(0.9 * numbers[ABRUPT], abs(means[SHORT_MEAN] - means[LONG_MEAN]))
 
 
 @inner
-def _judge(margins: np.ndarray, tally: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> int:
+def _judge(margins: np.ndarray, numbers: np.ndarray, means: np.ndarray, bounds: np.ndarray) -> int:
     """The kind of one channel's alarm, or 0. Its signals join the latest block's ranges."""
     kind = 0
     for signal in range(STILL):
-        if tally[COUNT] < SPANS[signal]:
+        if numbers[COUNT] < SPANS[signal]:
             continue
         now = means[signal] if signal < STEPS else np.sqrt(means[signal])
         low = bounds[0, signal, 0]
@@ -231,11 +231,11 @@ def _judge(margins: np.ndarray, tally: np.ndarray, means: np.ndarray, bounds: np
         excess = max(low - now, now - high)
         if high >= low and excess > margins[signal] * width:
             kind = max(kind, SPIKE if signal == VALUE else DRIFT if signal < STEPS else SPREAD)
-            if tally[LASTED] >= LONGEST_MILD and excess < MILD * width:
+            if numbers[LASTED] >= LONGEST_MILD and excess < MILD * width:
                 _widen(bounds[0, signal], now, now)
         _widen(bounds[2, signal], now, now)
-    tally[LASTED] = tally[LASTED] + 1 if kind else 0.0
-    is_abrupt = tally[ABRUPT] > (bounds[0, SHORT_MEAN, 1] - bounds[0, SHORT_MEAN, 0]) / 2
+    numbers[LASTED] = numbers[LASTED] + 1 if kind else 0.0
+    is_abrupt = numbers[ABRUPT] > (bounds[0, SHORT_MEAN, 1] - bounds[0, SHORT_MEAN, 0]) / 2
     return SHIFT if kind == DRIFT and is_abrupt else kind
 
 

@@ -187,12 +187,8 @@ def _with_calendar(schema: Schema, corpus: Corpus, choices: Choices, with_indica
     has_year = None
     if choices.seasons is not None:
         has_year = any(_is_a_year(corpus, period) for period in choices.seasons)
-    elif (
-        schema.support != "binary"
-        and step < LONGEST_DAILY_STEP
-        and repeats_yearly(Sample.of(corpus).values, YEAR / step)
-    ):
-        has_year = True
+    elif schema.support != "binary" and step < LONGEST_DAILY_STEP:
+        has_year = True if repeats_yearly(Sample.of(corpus).values, YEAR / step) else None
     calendar = Calendar.of(corpus.axis, corpus.times, choices.holidays or "", with_indicators, has_year)
     if choices.calendar is not None:
         if "year" in choices.calendar and step * corpus.lengths.max() < YEAR - 2 * step:

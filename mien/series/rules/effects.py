@@ -1,6 +1,6 @@
 """Fitting what the covariates, the holidays and the year's cycle add."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -98,32 +98,26 @@ def _with_year(effects: Effects, sample: Sample, levels: list[np.ndarray], seen:
     for piece, covariates, is_seen in zip(levels, sample.covariates, seen):
         angles = np.unwrap(np.arctan2(covariates[:, first], covariates[:, first + 1]))
         n_years = (angles[-1] - angles[0]) / (2 * np.pi)
+        if n_years < 1 - 2 / YEAR:
+            continue
+        year = round(len(piece) / n_years)
+        # Means of a fortnight are more nearly independent, which the choice of the penalty needs.
+        step = max(1, year // 26)
         if n_years >= 2 - 1 / YEAR:
-            # Means of a fortnight are more nearly independent, which the choice of the penalty needs.
-            year = round(len(piece) / n_years)
-            step = max(1, year // 26)
-            inner = slice(year // 2, len(piece) - year // 2)
+            rows = slice(year // 2, len(piece) - year // 2, step)
             left = piece - uniform_filter1d(piece, year, 0)
-            inputs.append(uniform_filter1d(covariates[:, columns] * sizes, step, 0)[inner][::step])
-            targets.append(uniform_filter1d(left, step, 0)[inner][::step])
-            kept.append(is_seen[inner][::step])
-        elif n_years >= 1 - 2 / YEAR:
-            year = round(len(piece) / n_years)
-            step = max(1, year // 26)
+        else:
+            rows = slice(step // 2, None, step)
             left = _without_trend(piece, year)
-            inputs.append(uniform_filter1d(covariates[:, columns] * sizes, step, 0)[step // 2 :: step])
-            targets.append(uniform_filter1d(left - left[-year:].mean(0), step, 0)[step // 2 :: step])
-            kept.append(is_seen[step // 2 :: step])
+            left = left - left[-year:].mean(0)
+        inputs.append(uniform_filter1d(covariates[:, columns] * sizes, step, 0)[rows])
+        targets.append(uniform_filter1d(left, step, 0)[rows])
+        kept.append(is_seen[rows])
     if not inputs:
         return effects
     weights = _robust_ridge(inputs, targets, kept)[0] * sizes[:, None]
     ends = np.full(len(columns), np.inf)
-    return Effects(
-        np.r_[effects.columns, columns],
-        np.r_[effects.lows, -ends],
-        np.r_[effects.highs, ends],
-        np.r_[effects.weights, weights],
-    )
+    return Effects(*(np.r_[old, new] for old, new in zip(astuple(effects), (columns, -ends, ends, weights))))
 
 
 def repeats_yearly(pieces: list[np.ndarray], year: float) -> bool:

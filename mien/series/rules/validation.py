@@ -215,9 +215,8 @@ def _misses(level: LocalLevel, levels: np.ndarray) -> np.ndarray:
 def _log_spread(pieces: list[np.ndarray]) -> float:
     """The mean log size of what a cross-validated autoregression leaves, once it is whitened."""
     orders = [order for order in SHORT_ORDERS if order == 1 or order * pieces[0].shape[1] <= MOST_SHORT_INPUTS]
-    fit = fit_ridge(
-        pieces, [order for order in orders if order <= max(1, min(map(len, pieces)) // 4)], np.random.default_rng(0)
-    )
+    longest = max(1, min(map(len, pieces)) // 4)
+    fit = fit_ridge(pieces, [order for order in orders if order <= longest], np.random.default_rng(0))
     return float(np.log(fit.scale[-1] / fit.whitening.diagonal()).mean())
 
 

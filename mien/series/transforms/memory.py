@@ -45,10 +45,8 @@ class Memory:
     def recall(self, levels: np.ndarray, before: tuple[np.ndarray, ...] | None = None) -> Recalled:
         """Predict each of (time, channel) levels from those before it. `before` has earlier levels and their doubt."""
         past, doubt = (levels[:0],) * 2 if before is None else (part[-self.length :] for part in before[:2])
-        rows = np.concatenate([past.T, levels.T], 1, dtype=float)
-        doubts = np.concatenate([doubt.T, np.zeros(levels.shape).T], 1, dtype=float)
-        rows = np.ascontiguousarray(rows)
-        doubts = np.ascontiguousarray(doubts)
+        rows = np.ascontiguousarray(np.r_[past, levels].T, float)
+        doubts = np.ascontiguousarray(np.r_[doubt, np.zeros(levels.shape)].T, float)
         expected, stretch = _recall(rows, doubts, len(past), *self.rungs(len(past)))
         return Recalled(rows.T, doubts.T, expected.T, stretch.T)
 

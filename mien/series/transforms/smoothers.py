@@ -160,8 +160,8 @@ def _take(setup: Setup, m: int, level: float, numbers: np.ndarray, levels: np.nd
         # Until a season has been seen once, any peak may be part of it.
         is_in_first_season = count < setup.periods[min(1, len(setup.periods) - 1)]
         is_echo = is_in_first_season or sign * errors[(count - 1) % len(errors)] > ECHO
-        for period in setup.periods[1 :: len(SEASON_GAINS)]:
-            is_echo = is_echo or sign * errors[(count - period) % len(errors)] > ECHO
+        for season in setup.periods[1 :: len(SEASON_GAINS)]:
+            is_echo = is_echo or sign * errors[(count - season) % len(errors)] > ECHO
         if not is_echo:
             level = numbers[EXPECTED] + sign * CLIPPED * numbers[SPREAD]
     errors[count % len(errors)] = error
