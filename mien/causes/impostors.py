@@ -1,6 +1,5 @@
 """Units that raise the likelihood and are no causes: spikes, drifts, seasons, and the shape of the noise."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -23,27 +22,29 @@ LONG_MEMORY, MOST_REMEMBERED = 8, 64
 SPIKE, MOST_SPIKES = 3.5, 0.03
 
 
-def impostors(fitter: Fitter, account: Explanation, causes: list[int]) -> Iterator[int]:
-    """Those of these units that are no causes. One that the user marked always is."""
+def impostors(fitter: Fitter, account: Explanation) -> list[int]:
+    """The units that are no causes. One that the user marked always is one."""
     data = fitter.data
     emission = account.emission
-    rival = None
     sampler = fitter.sampler(Draft(emission, account.states.copy()))
-    for cause in (cause for cause in causes if cause >= fitter.n_marked):
+    failed = []
+    entropies = {}
+    for cause in range(fitter.n_marked, account.n_causes):
         is_on = account.states[:, cause]
         edges = np.flatnonzero(np.diff(is_on) * (data.age[1:] > 0)) + 1
         is_a_glitch = _is_a_glitch(is_on, len(edges), data)
         if is_a_glitch or _is_gradual(_size_of(emission, data, account.states, cause), is_on, edges):
-            yield cause
+            failed.append(cause)
             continue
         entropy = -sampler.draw(np.array([cause])).sum()
         fitter.work += 3
         if np.mean(sampler.states[:, cause] != is_on) > MOST_OPEN * 2 * is_on.var():
-            yield cause
-        elif isinstance(emission, Additive):
-            rival = rival or _LongMemory(fitter, emission, account.states)
-            if rival.gain(cause) + entropy < fitter.price * (len(emission.intercept) + 2):
-                yield cause
+            failed.append(cause)
+        else:
+            entropies[cause] = entropy
+    if entropies and isinstance(emission, Additive):
+        failed += _LongMemory(fitter, emission, account.states, entropies).outdone()
+    return sorted(failed)
 
 
 def _is_a_glitch(is_on: np.ndarray, n_switches: int, data: Recordings) -> bool:
@@ -55,25 +56,39 @@ def _is_a_glitch(is_on: np.ndarray, n_switches: int, data: Recordings) -> bool:
 
 
 class _LongMemory:
-    """A long autoregression follows drifts and seasons without paying for any switch."""
+    """A long autoregression follows drifts and seasons without paying for any switch.
 
-    def __init__(self, fitter: Fitter, emission: Additive, states: np.ndarray) -> None:
-        self.data = fitter.data
-        self.states = states
+    `entropies` has that of each unit on trial, given the others.
+    """
+
+    def __init__(self, fitter: Fitter, emission: Additive, states: np.ndarray, entropies: dict[int, float]) -> None:
+        data = fitter.data
         width = len(emission.intercept)
-        order = int(np.clip(min(MOST_REMEMBERED // width, np.median(self.data.age) // 2), 1, LONG_MEMORY))
-        trust = emission.on(self.data, states).trust()
-        self.moments = emission.with_order(order).moments(self.data, states, trust)
+        order = int(np.clip(min(MOST_REMEMBERED // width, np.median(data.age) // 2), 1, LONG_MEMORY))
+        self.n_frames = len(data)
+        self.moments = emission.with_order(order).moments(data, states, emission.on(data, states).trust())
         self.fit = emission.with_order(order).fitted(self.moments)
+        self.costs = {}
+        """The nats for each unit's weights and states."""
+        for cause, entropy in entropies.items():
+            prior = Switching.alone(data, states[:, [cause]]).log_prob(data, states[:, [cause]]).sum()
+            self.costs[cause] = fitter.price * (width + 2) - prior - entropy
         fitter.work += 2 * order
 
-    def gain(self, cause: int) -> float:
-        """The nats that a cause adds beside that memory, less what its states cost."""
-        fewer = replace(self.fit, signatures=np.delete(self.fit.signatures, cause, 0))
-        fewer = fewer.fitted(self.moments.without(len(fewer.intercept) + cause))
-        is_on = self.states[:, [cause]]
-        prior = Switching.alone(self.data, is_on).log_prob(self.data, is_on).sum()
-        return float(len(self.data) * np.log(self.fit.whitening.diagonal() / fewer.whitening.diagonal()).sum() + prior)
+    def outdone(self) -> list[int]:
+        """The units that do not pay beside it. The slices of one wave prop each other up, so they go together."""
+        units = list(self.costs)
+        if alone := [unit for unit in units if self._gain_without([unit]) > 0]:
+            return alone
+        with_none = self._gain_without(units)
+        propped = [unit for unit in units if self._gain_without([u for u in units if u != unit]) < with_none]
+        return propped if propped and self._gain_without(propped) > 0 else []
+
+    def _gain_without(self, units: list[int]) -> float:
+        fewer = replace(self.fit, signatures=np.delete(self.fit.signatures, units, 0))
+        fewer = fewer.fitted(self.moments.without(len(fewer.intercept) + np.array(units, int)))
+        lost = self.n_frames * np.log(self.fit.whitening.diagonal() / fewer.whitening.diagonal()).sum()
+        return float(sum(self.costs[unit] for unit in units) - lost)
 
 
 def _size_of(emission: Emission, data: Recordings, states: np.ndarray, cause: int) -> np.ndarray:

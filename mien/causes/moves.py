@@ -108,8 +108,10 @@ def cleaned(fitter: Fitter, account: Explanation) -> Explanation:
     """Without interactions and impostors, however well they fit."""
     while not fitter.n_marked and (draft := recoding.without_interaction(account)):
         account = fitter.settled(fitter.refitted(draft, 3), 1)
-    for cause in list(impostors(fitter, account, list(range(account.n_causes))))[::-1]:
-        account = fitter.settled(account.without(cause), 1, [])
+    # Once some have gone, those that leaned on them may fail too.
+    while failed := impostors(fitter, account):
+        for cause in reversed(failed):
+            account = fitter.settled(account.without(cause), 1, [])
     return account
 
 

@@ -33,9 +33,9 @@ class Moments(NamedTuple):
     reads_across: bool
     """Whether the data allows each channel's memory to read the other channels."""
 
-    def without(self, place: int) -> "Moments":
-        products = np.delete(np.delete(self.products, place, 2), place, 3)
-        return self._replace(means=np.delete(self.means, place, 1), products=products)
+    def without(self, places: np.ndarray) -> "Moments":
+        products = np.delete(np.delete(self.products, places, 2), places, 3)
+        return self._replace(means=np.delete(self.means, places, 1), products=products)
 
 
 @dataclass(frozen=True)

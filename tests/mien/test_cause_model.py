@@ -65,6 +65,15 @@ def test_these_are_no_causes(kind, tmp_path):
     assert model.spans([values]).empty and np.isfinite(model.score([values]))
 
 
+def test_a_wave_that_reaches_the_channels_in_turn_is_not_sliced_into_causes():
+    rng = np.random.default_rng(9)
+    width = rng.choice([1, 3, 5])
+    phases = 2 * np.pi * np.arange(1500)[:, None] / rng.choice([24, 50, 100]) + rng.uniform(0, 6, width)
+    values = np.sin(phases) + rng.choice([0.1, 0.3]) * rng.normal(size=phases.shape)
+    assert width > 1
+    assert fitted([values], random_state=9).n_causes_ == 0
+
+
 @pytest.mark.parametrize("kind", ["binary", "counts", "gaps in several sequences"])
 def test_other_kinds_of_data(kind):
     rng, running = np.random.default_rng(0), mien.pumps(1200, 2)[1]
