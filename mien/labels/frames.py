@@ -18,8 +18,6 @@ from mien.labels.unmarked import guessed_labels
 
 # The lengths of the running means, in usual bouts.
 POOLS = (1 / 16, 0.2, 0.6)
-# All codes together count as much as all statistics, but less for tracked points, whose speeds already say most.
-POSE_CODES_SHARE = 0.25
 # Beyond the first number of signals, so many principal components get statistics too. Beyond the second, only they do.
 N_LEADING, MOST_SIGNALS = 24, 96
 MOST_CELLS, PIECE_CELLS = 40_000, 2000
@@ -99,8 +97,8 @@ def _reading(coding: Coding, pieces: list[np.ndarray], bout: float) -> tuple[Bou
     rows = np.concatenate(list(map(classifier.raw_features, pieces)))
     n_codes = coding.book.thresholds.size * (len(POOLS) - 1) if coding.book else 0
     sizes = np.array([n_codes, rows.shape[1] - n_codes])
-    shares = np.array([POSE_CODES_SHARE if coding.signals.has_points else 1, 1]) / sizes.clip(1)
-    gains = np.sqrt(shares.repeat(sizes), dtype=np.float32)
+    # All codes together count as much as all statistics.
+    gains = np.sqrt(1 / sizes.repeat(sizes), dtype=np.float32)
     classifier.hold(centre=rows.mean(0), scale=rows.std(0) + np.float32(1e-3), gains=gains)
     rows = classifier.standardised(rows)
     # The spread, the extremes and the steps, over the longest pool.
