@@ -16,8 +16,6 @@ WINDOWS = (15, 15, 31, 31, 63, 127)
 N_ROUNDS = 8
 # Nats. Neighbouring frames are not independent given the regime, so a switch must earn far more than log(1 / rate).
 SWITCH_COST = 40.0
-# Past this many frames a regime the cost grows, or the phases of one long cycle would pass for regimes.
-USUAL_SHARE = 300
 # Where regimes differ only a little, as in a market's calm and wild spells, no switch earns that much. So the cost of
 # a plain Markov chain is tried too. It is taken if the high cost keeps under this share of its gain in likelihood, and
 # its regimes still last this many frames.
@@ -51,7 +49,6 @@ def find_regimes(
     ends = np.cumsum(list(map(len, pieces)))
     n_classes = n_given + n_regimes
     inputs, targets = _rows(pieces)
-    cost = SWITCH_COST * max(1, ends[-1] / n_classes / USUAL_SHARE) ** 0.5
     starts = [_clustered(pieces, window, known, n_given, n_regimes, rng) for window in WINDOWS]
     forbidden = (known[:, None] >= 0) & (known[:, None] != np.arange(n_classes))
 
@@ -67,7 +64,7 @@ def find_regimes(
 
     lasting, brief = (
         max((trained(labels, switch_cost) for labels in starts), key=lambda result: result.score(switch_cost))
-        for switch_cost in (cost, PLAIN_COST)
+        for switch_cost in (SWITCH_COST, PLAIN_COST)
     )
     pooled = _log_likelihoods(inputs, targets, known.clip(0), n_classes)[np.arange(len(known)), known.clip(0)].sum()
     gains = [result.score(PLAIN_COST) - pooled for result in (lasting, brief)]
