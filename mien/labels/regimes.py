@@ -32,6 +32,8 @@ LEAST_SWITCHES = 6
 VISITS = 4
 # Regimes that explain under this share of what clusters of running statistics do have missed what recurs.
 MISSED = 0.6
+# A cycle that runs this many times in each regime is what those regimes are made of.
+MANY_CYCLES = 10
 
 
 def with_regimes(schema: Schema, n_regimes: int) -> Schema:
@@ -65,9 +67,10 @@ def count_regimes(corpus: Corpus) -> int:
         raise InputError('n_regimes="auto" needs a few hundred frames; give a number')
     count, regimes = _count_by_dynamics(corpus)
     recurring = _recurring(corpus, None)
-    if recurring and _is_better(corpus, recurring, recurring.regimes(recurring.best_count()), regimes):
-        return recurring.best_count()
-    return count
+    if not recurring:
+        return count
+    n_clusters = recurring.best_count()
+    return n_clusters if _is_better(corpus, recurring, recurring.regimes(n_clusters), regimes, count > 1) else count
 
 
 def _count_by_dynamics(corpus: Corpus) -> tuple[int, list[np.ndarray]]:
@@ -109,11 +112,13 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
         raise InputError(f"{n_free:,} unlabelled frames are too few for {n_regimes} regimes of {LEAST_FRAMES} or more")
     regimes = find_regimes(_pieces(corpus, sample), given, n_given, n_regimes, np.random.default_rng(seed))
     blocks = _blocks(corpus, coding) if not n_given and 1 < n_regimes <= MOST_PARTS else None
+    stand_out = False
     if blocks and _lasting_is_better(corpus, blocks, lasting := blocks.regimes(n_regimes), regimes):
         regimes, sample = lasting, spans
+        stand_out = blocks.n_parts >= n_regimes
     recurring = _recurring(corpus, n_regimes) if not n_given and n_regimes > 1 else None
     sampled = _sampled(regimes, _sample(corpus)) if sample is spans else regimes
-    if recurring and _is_better(corpus, recurring, clustered := recurring.regimes(n_regimes), sampled):
+    if recurring and _is_better(corpus, recurring, clustered := recurring.regimes(n_regimes), sampled, stand_out):
         regimes = clustered
         sample = _sample(corpus)
     if (n_found := len(set(np.concatenate(regimes).tolist()) - set(range(n_given)))) < n_regimes:
@@ -132,11 +137,20 @@ def _recurring(corpus: Corpus, count: int | None) -> Recurring | None:
     return Recurring.of(_pieces(corpus, _sample(corpus)), count)
 
 
-def _is_better(corpus: Corpus, recurring: Recurring, clustered: list[np.ndarray], regimes: list[np.ndarray]) -> bool:
-    """Whether the clusters come back, and show much that the `regimes` miss, unless those come back too."""
-    if _switch_often(_pieces(corpus, _sample(corpus)), regimes):
+def _is_better(
+    corpus: Corpus, recurring: Recurring, clustered: list[np.ndarray], regimes: list[np.ndarray], stand_out: bool
+) -> bool:
+    """Whether the clusters come back, and show much that the `regimes` miss.
+
+    Regimes that come back too are kept. So are those that `stand_out` from noise, against the mere phases of a cycle.
+    """
+    pieces = _pieces(corpus, _sample(corpus))
+    if _switch_often(pieces, regimes):
         return False
     n_bouts = count_switches(clustered) + len(clustered)
+    has_many_cycles = n_bouts >= MANY_CYCLES * _count(clustered) * _count(regimes)
+    if stand_out and has_many_cycles and swings_a_stay(pieces, clustered) < LEAST_SWINGS:
+        return False
     come_back = n_bouts >= VISITS * _count(clustered)
     return come_back and recurring.explained(regimes) < MISSED * recurring.explained(clustered)
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.metrics import adjusted_rand_score
 
+import mien
 from mien.labels.switching import LEAST_SWINGS, swings_a_stay
 from tests.simulated import quick
 
@@ -35,3 +36,13 @@ def test_the_halves_of_a_wave_hold_few_swings_and_those_of_a_noisy_switch_many()
     halves, noise = time // 50 % 2, np.random.default_rng(0).normal(size=(2000, 1))
     assert swings_a_stay([np.sin(np.pi * time / 50)[:, None]], [halves]) < LEAST_SWINGS
     assert swings_a_stay([3 * halves[:, None] + noise], [halves]) == pytest.approx(50)
+
+
+@pytest.mark.parametrize("n_regimes", [3, "auto"])
+def test_a_slow_cycle_that_changes_its_shape_is_not_cut_into_phases(n_regimes):
+    time = np.arange(3000) / 120
+    wave, ramp = np.sin(2 * np.pi * time), time % 1
+    shapes = np.c_[wave, ramp], np.c_[wave**3, 1.3 * time % 1], np.c_[2 * np.abs(np.sin(np.pi * time)) - 1, ramp**2]
+    values = np.concatenate(shapes) + 0.03 * np.random.default_rng(0).normal(size=(9000, 2))
+    model = mien.Labeller(n_regimes=n_regimes, progress=False, random_state=0).fit([values])
+    assert adjusted_rand_score(np.arange(3).repeat(3000), model.segment([values])[0]) > 0.9
