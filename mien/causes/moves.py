@@ -43,7 +43,8 @@ def added(fitter: Fitter, account: Explanation, tried: list[np.ndarray], n_misse
 
     A step that is among the `tried` signatures is passed over, and the others join those.
     """
-    most = min(MOST_CAUSES, account.n_causes + max(FEWEST_BIRTHS, account.n_causes))
+    n_before = account.n_causes
+    most = min(MOST_CAUSES, n_before + max(FEWEST_BIRTHS, n_before))
     for guess in proposals.guesses(account.emission.on(fitter.data, account.states), fitter.rng):
         if not n_misses or account.n_causes >= most:
             break
@@ -56,6 +57,9 @@ def added(fitter: Fitter, account: Explanation, tried: list[np.ndarray], n_misse
             account = more
         else:
             n_misses -= 1
+    if account.n_causes == n_before < most and not account.emission.order:
+        guess = proposals.largest_errors(account.emission.on(fitter.data, account.states), fitter.rng)
+        return more if is_worth_more(fitter, more := with_guess(fitter, account, guess), account) else account
     return account
 
 

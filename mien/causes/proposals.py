@@ -43,6 +43,18 @@ def guesses(evidence: Evidence, rng: np.random.Generator) -> list[Step | np.ndar
     return ideas
 
 
+def largest_errors(evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
+    """(time,) states that follow the errors' largest direction, to one side or the other.
+
+    A cause that another partly stands in for leaves errors with more than two levels, which the other guesses miss.
+    """
+    errors, to_signature = evidence.pulls()
+    is_real = isinstance(evidence, AdditiveEvidence)
+    errors = errors @ to_signature if is_real else uniform_filter1d(errors, int(rng.choice(WIDTHS[1:])), 0)
+    direction = np.linalg.eigh(errors.T @ errors)[1][:, -1:] * rng.choice([-1, 1])
+    return _cut_in_two(errors @ direction)[:, 0]
+
+
 def _jumps_in(errors: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """(time, channel) differences between the means of `width` frames, in unit spread, and the matrix back from it."""
     means = uniform_filter1d(errors, width, 0)

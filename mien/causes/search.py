@@ -65,6 +65,9 @@ def improved(fitter: Fitter, account: Explanation, n_rounds: int = N_ROUNDS) -> 
         account = moves.cleaned(fitter, moves.dropped(fitter, account, 1))
         n_idle = n_idle + 1 if best and account.score < best.score + 10 * fitter.price else 0
         best = max(best or account, account, key=_score)
+        if number == 2 and (other_form := _other_form(fitter, best)):
+            account = best = other_form
+            n_idle = 0
         if n_idle == 2 or fitter.work > ROUNDS_UNTIL:
             break
     return best or account
