@@ -8,8 +8,9 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from mien.causes import moves, search
-from mien.causes.explanation import Explanation, Fitter
+from mien.causes.explanation import Draft, Explanation, Fitter
 from mien.causes.impostors import without_spikes
+from mien.causes.pace import on_all_frames
 from mien.causes.proposals import Step
 from mien.causes.real import Additive
 from mien.causes.recordings import UNMARKED, Recordings, correlations
@@ -44,19 +45,25 @@ def fit_causes(
     rng: np.random.Generator,
     on_draw: Callable[[], object],
     keeps_order: bool = False,
+    stride: int = 1,
 ) -> Found:
-    """`n_causes` is None for any number. `adds_up` says that the values are amounts, which a cause adds to."""
+    """`n_causes` is None for any number. `adds_up` says that the values are amounts, which a cause adds to.
+
+    The search reads one frame in `stride`. What it finds then settles on all frames.
+    """
     data = searchable(data, blank)
-    fitter = Fitter(replace(data, marks=data.marks[:, :0]), rng, on_draw, keeps_order=keeps_order)
+    read = data.every(stride)
+    fitter = Fitter(replace(read, marks=read.marks[:, :0]), rng, on_draw, keeps_order=keeps_order)
     fit, starts = search.search(fitter, blank)
-    if data.marks.size:
-        fit = _with_marked_first(fitter, fit, data.marks)
-        fitter = Fitter(data, rng, on_draw, keeps_order=keeps_order)
+    if read.marks.size:
+        fit = _with_marked_first(fitter, fit, read.marks)
+        fitter = Fitter(read, rng, on_draw, keeps_order=keeps_order)
         fit = search.improved(fitter, fitter.settled(fit), 2)
     if n_causes is not None:
         fit = search.with_count(fitter, fit, n_causes)
     fitter = Fitter(replace(data, is_held=np.zeros(len(data), bool)), rng, on_draw)
-    fit = fitter.settled(fit, 8)
+    fit = fitter.settled(Draft(fit.emission, on_all_frames(fit.states, data, stride)), 8)
+    starts = [on_all_frames(start, data, stride) for start in starts]
     emission, states = fit.recoded(_in_order(fit, fitter.n_marked, adds_up))
     seen = [np.abs(correlations(start, states)).max(0, initial=0) >= search.SAME for start in starts]
     found_again = np.mean(seen, 0) if len(starts) > 1 else np.full(fit.n_causes, np.nan)

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mien.causes import search
 from mien.causes.explanation import Draft, Fitter
+from mien.causes.pace import on_all_frames
 from mien.causes.recordings import Recordings, correlations
 from mien.causes.sampler import Emission, Sampler, Weights
 
@@ -39,7 +40,7 @@ def chances(weights: Weights, data: Recordings, rng: np.random.Generator) -> np.
 
 
 def chain(
-    weights: Weights, data: Recordings, blank: Emission | None, n_draws: int, rng: np.random.Generator
+    weights: Weights, data: Recordings, blank: Emission | None, stride: int, n_draws: int, rng: np.random.Generator
 ) -> Iterator[Draft]:
     """Draws of the states and the signatures. Given a `blank` emission, the chain first searches for its own causes.
 
@@ -49,8 +50,8 @@ def chain(
     draft = Draft(weights.emission, usual.copy())
     fitter = Fitter(data, rng)
     if blank is not None:
-        account = search.from_nothing(fitter, blank)
-        draft = Draft(account.emission, account.states)
+        account = search.from_nothing(Fitter(data.every(stride), rng), blank)
+        draft = Draft(account.emission, on_all_frames(account.states, data, stride))
     alike = correlations(draft.states, usual)
     matched, places = linear_sum_assignment(-np.abs(alike))
     matching = np.zeros(alike.shape)

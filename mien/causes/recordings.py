@@ -62,6 +62,12 @@ class Recordings:
         age = np.arange(len(rows)) - np.maximum.accumulate(np.arange(len(rows)) * is_first)
         return Recordings(self.values[rows], self.side[rows], age, self.is_held[rows], self.marks[rows])
 
+    def every(self, stride: int) -> "Recordings":
+        """One frame in `stride` of each sequence. A mark that falls between two of those goes to the first."""
+        rows = np.flatnonzero(self.age % stride == 0)
+        marks = np.maximum.reduceat(self.marks, rows)
+        return Recordings(self.values[rows], self.side[rows], self.age[rows] // stride, self.is_held[rows], marks)
+
     def split(self, frames: np.ndarray) -> list[np.ndarray]:
         """(time, ...) results for each sequence."""
         return np.split(frames, np.flatnonzero(self.age == 0)[1:])

@@ -77,6 +77,7 @@ def fit(
     out: Path,
     force: Force = False,
     causes: int | Literal["auto"] | None = None,
+    stride: int | Literal["auto"] = "auto",
     regimes: int | Literal["auto"] = 0,
     paper: Literal["tsbn", "hmsbn", "ctsbn", "fctsbn"] | None = None,
     network: bool = False,
@@ -98,6 +99,7 @@ def fit(
     Args:
         out: The model file to write.
         causes: Find this many hidden on/off causes, or auto for as many as the data shows.
+        stride: Search for causes in one frame of so many, or auto to skip those in which the sensors lag.
         regimes: Find this many kinds of behaviour in the unmarked frames, or auto to choose how many.
         paper: Fit exactly this model of the papers, without any of our additions.
         network: Fit a network beside the labeller, to forecast or sample too. So does any setting of the network.
@@ -111,9 +113,11 @@ def fit(
     wants_network = bool(network or paper or arguments or resume)
     if causes is not None and (wants_network or regimes):
         raise InputError("--causes goes with neither --regimes nor a setting of the network")
+    if causes is None and stride != "auto":
+        raise InputError("--stride goes with --causes")
     sequences = read(data, reading)
     if causes is not None:
-        model = mien.CauseModel(causes, seed, emission=emission, order=order).fit(sequences)
+        model = mien.CauseModel(causes, seed, emission=emission, order=order, stride=stride).fit(sequences)
         print(model.plan_, described(model), sep="\n\n")
     elif not wants_network and emission == "auto" and _is_for_a_labeller(sequences, regimes):
         model = mien.Labeller(regimes, seed).fit(sequences)

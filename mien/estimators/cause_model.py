@@ -13,8 +13,9 @@ from tqdm import tqdm
 from mien.causes import pairing, posterior, reading
 from mien.causes.discrete import Logistic
 from mien.causes.filtering import Beam
-from mien.causes.fitting import Found, fit_causes
+from mien.causes.fitting import Found, fit_causes, searchable
 from mien.causes.moves import MOST_CAUSES
+from mien.causes.pace import stride_of
 from mien.causes.real import Additive
 from mien.causes.recordings import UNMARKED, Recordings
 from mien.causes.sampler import Emission, Weights
@@ -66,6 +67,7 @@ class CauseModel(Watching, Stored):
         progress: Whether to show a progress bar.
         emission: "student_t" for real values, "bernoulli" for 0/1, or "negative_binomial" for counts.
         order: For real values, 1 gives what the causes leave an autoregression, and 0 none. "auto" tries both.
+        stride: The search reads one frame in so many. "auto" skips those in which sensors lag or repeat themselves.
 
     Attributes:
         n_causes_: How many were found.
@@ -87,6 +89,7 @@ class CauseModel(Watching, Stored):
     _: KW_ONLY
     emission: str = "auto"
     order: int | str = "auto"
+    stride: int | str = "auto"
 
     def fit(self, sequences: SequenceData, labels: Labels = None, covariates: Covariates = None) -> Self:
         """Search for the causes.
@@ -111,14 +114,15 @@ class CauseModel(Watching, Stored):
             raise InputError('an order of 1 is for real values; give emission="student_t", or leave the order out')
         blank = _blank(schema, recordings, order=int(self.order == 1))
         adds_up = bool(summary.low.min() >= 0)
+        stride = self._stride(recordings, blank)
         with tqdm(desc="searching for causes", unit=" draws", disable=not self.progress) as bar:
-            result = fit_causes(recordings, blank, n_causes, adds_up, rng, bar.update, self.order != "auto")
+            result = fit_causes(recordings, blank, n_causes, adds_up, rng, bar.update, self.order != "auto", stride)
         pair = pairing.as_pair(result.weights, len(schema.classes))
         pairing.teach_guide(pair, result.data, result.states)
         held_out = result.data.part(np.flatnonzero(result.data.is_held)[:1000])
         usual = _surprises(schema, result.weights, held_out)[held_out.age > 1, 0]
         network = Network(pair, schema, Tuning(usual_surprise=percentiles(usual)))
-        fitted = Fitted(network, FreeRuns(network), plan=self._plan(schema, result))
+        fitted = Fitted(network, FreeRuns(network), plan=self._plan(schema, result, stride))
         self._adopt(fitted, reading.described(result, pair, names))
         return self
 
@@ -273,7 +277,8 @@ class CauseModel(Watching, Stored):
         rng = np.random.default_rng(0)
         blank = _blank(schema, recordings, self._weights.emission.order)
         starts = [None] + [blank] * (n_chains - 1)
-        chains = [list(posterior.chain(self._weights, recordings, start, n_draws, rng)) for start in starts]
+        stride = self._stride(recordings, blank)
+        chains = [list(posterior.chain(self._weights, recordings, start, stride, n_draws, rng)) for start in starts]
         draws = reading.as_draws(chains, recordings)
         draws["signature"] = self._in_units(draws["signature"])
         coords = {"sequence": data.data.ids, "cause": list(map(str, self.causes_.index)), "channel": schema.columns}
@@ -305,7 +310,7 @@ class CauseModel(Watching, Stored):
     def _weights(self) -> Weights:
         return pairing.weights_of(self.pair_, self.n_causes_)
 
-    def _plan(self, schema: Schema, result: Found) -> Plan:
+    def _plan(self, schema: Schema, result: Found, stride: int) -> Plan:
         order = result.weights.emission.order
         rows: list[Row] = [
             ("emission", schema.emission, WHY_EMISSION[schema.emission]),
@@ -313,9 +318,19 @@ class CauseModel(Watching, Stored):
         ]
         if schema.support == "real":
             rows.append(("order", order, "what the causes leave drifts" if order else "a memory explains no more"))
+        if stride > 1 or self.stride != "auto":
+            rows.append(("stride", stride, "a switch takes that many frames to show in full"))
         rows = [(name, value, why if getattr(self, name) == "auto" else ASKED) for name, value, why in rows]
         rows.insert(0, ("job", "find causes", f"{len(result.data):,} frames from all over the data were searched"))
         return Plan.of(rows)
+
+    def _stride(self, recordings: Recordings, blank: Emission) -> int:
+        if self.stride == "auto":
+            return stride_of(searchable(recordings, blank)) if isinstance(blank, Additive) else 1
+        stride = check_count("stride", self.stride)
+        if len(recordings) < stride * FEWEST_FRAMES:
+            raise InputError(f"a stride of {stride:,} leaves under {FEWEST_FRAMES} of the {len(recordings):,} frames")
+        return stride
 
     def _checked_count(self, data: Sequences, n_marked: int) -> int | None:
         check_choice("emission", self.emission, EMISSIONS)

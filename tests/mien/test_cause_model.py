@@ -65,6 +65,32 @@ def test_these_are_no_causes(kind, tmp_path):
     assert model.spans([values]).empty and np.isfinite(model.score([values]))
 
 
+SLOW_SENSORS = {
+    "repeated": lambda values: values.repeat(4, 0),
+    "interpolated": lambda values: pd.DataFrame(values, 4 * np.arange(len(values))).reindex(range(2400)).interpolate(),
+}
+
+
+@pytest.mark.parametrize("kind", SLOW_SENSORS)
+def test_causes_are_found_in_readings_that_are_logged_faster_than_they_are_taken(kind):
+    table, running = mien.pumps(600, 2, 3)
+    values = np.asarray(SLOW_SENSORS[kind](table.to_numpy()))
+    model = fitted([values])
+    assert model.n_causes_ == 2 and int(model.plan_["stride"]) in (4, 5)
+    assert matched(model.transform([values])[0], running.repeat(4, 0))[0].min() > 0.85
+    share_on = model.to_arviz([values], n_chains=2, n_draws=5).posterior["share_on"].mean("draw")
+    np.testing.assert_allclose(share_on[0], share_on[1], atol=0.03)
+
+
+def test_a_mark_between_the_searched_frames_still_names_its_cause():
+    table, running = mien.pumps(600, 2, 3)
+    marks = np.full(2400, None)
+    marks[4 * np.flatnonzero(running[:, 1] & ~running[:, 0])[::10] + 2] = "fan"
+    model = fitted([table.to_numpy().repeat(4, 0)], [marks])
+    chances = model.transform([table.to_numpy().repeat(4, 0)], as_frame=True)[0]
+    assert np.mean((chances["fan"] > 0.5) == running[:, 1].repeat(4)) > 0.97
+
+
 def test_a_wave_that_reaches_the_channels_in_turn_is_not_sliced_into_causes():
     rng = np.random.default_rng(9)
     width = rng.choice([1, 3, 5])

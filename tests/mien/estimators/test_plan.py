@@ -113,6 +113,15 @@ def test_the_order_of_a_model_of_causes_can_be_set_against_what_the_data_suggest
     assert ("order", str(order), "as asked") in model.plan_.entries and model.pair_.shape.past.of_rest == order
 
 
+def test_the_stride_of_the_search_for_causes_can_be_set(tmp_path):
+    values = mien.pumps(400, 1, 2)[0].to_numpy()
+    np.save(tmp_path / "values.npy", values)
+    main(["fit", str(tmp_path / "values.npy"), "--causes", "1", "--stride", "2", "--out", str(tmp_path / "c.mien")])
+    assert ("stride", "2", "as asked") in mien.load(tmp_path / "c.mien").plan_.entries
+    with pytest.raises(mien.InputError, match="a stride of 100 leaves under"):
+        mien.CauseModel(stride=100).fit([values])
+
+
 def test_a_yearly_season_is_not_silently_lost_to_a_calendar_without_the_year(sales):
     with pytest.raises(mien.InputError, match="add that to the calendar"):
         planned(sales, calendar=["weekday"], seasons=[365.25])
