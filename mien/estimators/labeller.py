@@ -208,7 +208,7 @@ class Labeller(Stored):
         if n_tracks > 1:
             rows.append(("tracks", str(n_tracks), "some behaviours were marked at the same time"))
         for labeller in self.labellers_:
-            rows += labeller.guess_row()
+            rows += labeller.plan_rows(self.schema_)
         if classifier.signals.has_points:
             rows.append(("reads", "speeds and distances", "the columns are tracked points"))
         if self.layout_.columns != self.schema_.layout.columns:

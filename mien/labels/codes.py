@@ -28,17 +28,19 @@ def has_points(corpus: Corpus) -> bool:
     return corpus.schema.support == "real" and bool(points_of(corpus.schema.layout.columns))
 
 
-def learn_signals(corpus: Corpus, pieces: list[np.ndarray]) -> Signals:
+def learn_signals(corpus: Corpus, pieces: list[np.ndarray], are_read: np.ndarray | None = None) -> Signals:
+    """Without tracked points, the (channel,) `are_read` can leave some channels out."""
     schema = corpus.schema
     points = points_of(schema.layout.columns) if has_points(corpus) else []
     places = np.array([[point["x"], point["y"]] for point in points], np.int64)
     units = np.diag(schema.scale)[schema.active] if points else np.zeros(0)
+    if not points and are_read is not None and not are_read.all():
+        units = np.eye(len(are_read))[:, are_read]
     return Signals.learn(pieces, units, schema.centre, places, np.array(animals_of(schema.layout.columns), np.int64))
 
 
-def learn_coding(corpus: Corpus, pieces: list[np.ndarray], span: float | None, rng: np.random.Generator) -> Coding:
+def learn_coding(signals: Signals, pieces: list[np.ndarray], span: float | None, rng: np.random.Generator) -> Coding:
     """For cells of `filled` pieces. The widest windows `span` so many frames, and with None there are no codes."""
-    signals = learn_signals(corpus, pieces)
     if span is None:
         return Coding(signals, None)
     n_atoms = CELL_ATOMS // count_views(signals.width)

@@ -7,7 +7,9 @@ import numpy as np
 from mien.data.gaps import interpolated
 from mien.data.label_parts import OTHER
 from mien.data.names import name_key
+from mien.data.schema import Schema
 from mien.data.sequences import Label
+from mien.io.options import listed
 from mien.labels.chain import LabelChain
 from mien.labels.classifier import BoutClassifier
 from mien.labels.known import Known
@@ -34,12 +36,16 @@ class FrameLabeller(NamedTuple):
         logits = [self._logits(features) for features in self.classifier.feature_blocks(interpolated(values))]
         return self.chain.probabilities(np.concatenate(logits), self.classifier.length, labels)
 
-    def guess_row(self) -> list[tuple[str, str, str]]:
-        """The plan's entry on the unmarked time, if there was any to guess."""
-        if self.other_share is None:
-            return []
-        reason = 'a guess from the marks; if it is far off, mark a few stretches as what they are, or as "other"'
-        return [("unmarked", f'{self.other_share:.0%} is "other"', reason)]
+    def plan_rows(self, schema: Schema) -> list[tuple[str, str, str]]:
+        """The plan's entries on the unmarked time and on the channels that are left out, if there are any."""
+        rows = []
+        if self.other_share is not None:
+            reason = 'a guess from the marks; if it is far off, mark a few stretches as what they are, or as "other"'
+            rows.append(("unmarked", f'{self.other_share:.0%} is "other"', reason))
+        if len(left_out := self.classifier.signals.left_out):
+            names = np.array(schema.columns)[schema.active][left_out]
+            rows.append(("left out", listed(names.tolist()), "noise and running totals hide regimes"))
+        return rows
 
     def _logits(self, features: np.ndarray) -> np.ndarray:
         logits = self.classifier.head(features)

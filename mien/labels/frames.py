@@ -9,7 +9,7 @@ from mien.errors import InputError
 from mien.labels.cells import N_STATISTICS, cell_length
 from mien.labels.chain import LabelChain, in_cells
 from mien.labels.classifier import BoutClassifier
-from mien.labels.codes import Coding, filled, learn_coding
+from mien.labels.codes import Coding, filled, learn_coding, learn_signals
 from mien.labels.frame_labeller import FrameLabeller, place_of_other
 from mien.labels.known import Known
 from mien.labels.lesson import MOST_TAUGHT, Lesson
@@ -50,7 +50,7 @@ def fit_labeller(corpus: Corpus, seed: int, is_coded: bool = True, coding: Codin
     length = cell_length(bout)
     spans = _sample(corpus, length)
     pieces = filled(corpus, spans)
-    coded = coding or learn_coding(corpus, pieces, bout if is_coded else None, rng)
+    coded = coding or learn_coding(learn_signals(corpus, pieces), pieces, bout if is_coded else None, rng)
     classifier, rows, known = _reading(coded, pieces, bout)
     times = [in_cells(np.arange(start, stop), length) for _, start, stop in spans]
     row_pieces = np.split(rows, np.cumsum(list(map(len, times)))[:-1])

@@ -16,6 +16,7 @@ from mien.labels.frame_labeller import FrameLabeller
 from mien.labels.frames import fit_labeller
 from mien.labels.recurring import Recurring
 from mien.labels.switching import LEAST_SWINGS, count_switches, evidence_gain, find_regimes, swings_a_stay
+from mien.labels.telling import telling
 
 LEAST_FRAMES, FEWEST_COUNTED, MOST_BLOCKED_CELLS = 10, 224, 5_000_000
 # The widest windows span this many frames, or this share of all frames if that is less.
@@ -56,7 +57,8 @@ def labeller_of(corpus: Corpus, n_regimes: int, seed: int, is_coded: bool = True
 def regime_coding(corpus: Corpus) -> Coding:
     """The codes in which regimes are counted, found and later recognised. They do not depend on the seed."""
     pieces = filled(corpus, tiles(corpus.whole(), LONGEST_PIECE, frame_budget(corpus)))
-    return learn_coding(corpus, pieces, min(WIDEST, WIDEST_SHARE * corpus.lengths.sum()), np.random.default_rng(0))
+    signals = learn_signals(corpus, pieces, _are_read(corpus))
+    return learn_coding(signals, pieces, min(WIDEST, WIDEST_SHARE * corpus.lengths.sum()), np.random.default_rng(0))
 
 
 def count_regimes(corpus: Corpus) -> int:
@@ -132,7 +134,7 @@ def with_found_labels(corpus: Corpus, coding: Coding, n_regimes: int, seed: int)
 
 def _recurring(corpus: Corpus, count: int | None) -> Recurring | None:
     """One channel of one series is left to the codes, which tell its shapes apart where statistics cannot."""
-    if len(corpus.lengths) == 1 and corpus.schema.active.sum() == 1:
+    if len(corpus.lengths) == 1 and _are_read(corpus).sum() == 1:
         return None
     return Recurring.of(_pieces(corpus, _sample(corpus)), count)
 
@@ -195,11 +197,19 @@ def _blocks(corpus: Corpus, coding: Coding) -> Blocks | None:
     return Blocks.of(list(map(coding.signals, filled(corpus, corpus.whole()))), coding.book)
 
 
+def _are_read(corpus: Corpus) -> np.ndarray:
+    """(channel,) Beside marks all are, since a brief marked event can look like noise."""
+    are_telling = telling(filled(corpus, _sample(corpus)))
+    return are_telling | any((labels >= 0).any() for labels in corpus.labels)
+
+
 def _pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
     pieces = filled(corpus, spans)
     if has_points(corpus):
         # Where an animal stands is no regime, so only the speeds of its points are read.
         signals = learn_signals(corpus, pieces)
         return [signals(piece)[:, : len(signals.array("places")) + 1].astype(float) for piece in pieces]
+    are_read = _are_read(corpus)
+    pieces = [piece[:, are_read] for piece in pieces]
     scale = 1.0 if corpus.schema.support == "real" else np.sqrt(np.concatenate(pieces).var(0).mean()) or 1.0
     return [piece / scale for piece in pieces]

@@ -17,7 +17,7 @@ class Signals(Learned):
 
     The (channel, column) `units` and the (column,) `origin` give the user's columns, among which the points have
     their (point, 2) `places`. `size` is the usual distance between neighbouring points, and `animals` numbers each
-    point's animal.
+    point's animal. Without points, `units` picks the channels that are read, or is empty for all.
     """
 
     names = ("units", "origin", "places", "size", "centre", "gains", "animals")
@@ -28,9 +28,10 @@ class Signals(Learned):
     ) -> "Signals":
         """`places` may be empty."""
         signals = cls()
+        signals.hold(units=units)
         if len(places):
             size = np.median(distances((np.concatenate(pieces) @ units + origin)[:, places])) or 1.0
-            signals.hold(units=units, origin=origin, places=places, size=np.array(size), animals=animals)
+            signals.hold(origin=origin, places=places, size=np.array(size), animals=animals)
         rows = np.concatenate(list(map(signals._unscaled, pieces)))
         centre = rows.mean(0)
         spread = rows.std(0)
@@ -45,12 +46,18 @@ class Signals(Learned):
     def has_points(self) -> bool:
         return bool(self.array("places").size)
 
+    @property
+    def left_out(self) -> np.ndarray:
+        """The places of the channels that are not read."""
+        units = self.array("units")
+        return np.flatnonzero(~units.any(1) if units.size else [])
+
     def forward(self, values: np.ndarray) -> np.ndarray:
         return ((self._unscaled(values) - self.array("centre")) * self.array("gains")).astype(np.float32)
 
     def _unscaled(self, values: np.ndarray) -> np.ndarray:
         if not self.has_points:
-            return values
+            return values @ self.array("units") if self.array("units").size else values
         units, origin, places, size = map(self.array, self.names[:4])
         values = values @ units + origin
         animals = self.array("animals")

@@ -61,7 +61,7 @@ def plan_of(start: Start, settings: Settings, why_units: str) -> Plan:
         reason = "by the frame, from a labeller" if start.network.labeller else "one for each sequence"
         rows.append(("labels", listed(classes), reason))
     if start.network.labeller:
-        rows += start.network.labeller.guess_row()
+        rows += start.network.labeller.plan_rows(start.network.schema)
     rows.append(("emission", shape.emission, WHY_EMISSION.get(shape.emission, ASKED)))
     rows += of_values
     rows.append(("autoregressive", shape.autoregression, WHY_AUTOREGRESSION[shape.autoregression]))

@@ -1,12 +1,14 @@
 """How many regimes "auto" counts, and which kind it takes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 from sklearn.metrics import adjusted_rand_score
 
 import mien
 from mien.labels.switching import LEAST_SWINGS, swings_a_stay
+from mien.labels.telling import telling
 from tests.simulated import quick
 
 
@@ -46,3 +48,25 @@ def test_a_slow_cycle_that_changes_its_shape_is_not_cut_into_phases(n_regimes):
     values = np.concatenate(shapes) + 0.03 * np.random.default_rng(0).normal(size=(9000, 2))
     model = mien.Labeller(n_regimes=n_regimes, progress=False, random_state=0).fit([values])
     assert adjusted_rand_score(np.arange(3).repeat(3000), model.segment([values])[0]) > 0.9
+
+
+def test_noise_and_totals_beside_a_signal_change_no_regime_and_are_named(tmp_path):
+    rng = np.random.default_rng(0)
+    time = np.arange(1500)
+    signal = np.where(time < 400, np.sin(time / 3), np.sin(time / 3) ** 3) + 0.1 * rng.normal(size=1500)
+    idle = {"hiss": rng.normal(size=1500), "door": rng.random(1500) < 0.01, "meter": rng.random(1500).cumsum()}
+    table = pd.DataFrame(idle | {"signal": signal}).astype(float)
+    mien.Labeller(n_regimes=2, progress=False, random_state=0).fit(table).save(tmp_path / "l.mien")
+    model = mien.load(tmp_path / "l.mien")
+    assert all(name in model.plan_["left out"] for name in idle) and "signal" not in model.plan_["left out"]
+    assert adjusted_rand_score(time < 400, model.segment(table)[0]) > 0.9
+
+
+def test_channels_that_tell_only_by_their_size_or_together_are_read():
+    rng = np.random.default_rng(0)
+    is_late = np.arange(2000)[:, None] // 200 % 2
+    noise = rng.normal(size=(2000, 4))
+    louder, follower = noise[:, :1] * (1 + is_late), noise[:, 1:2] * (2 * is_late - 1)
+    assert telling([np.c_[louder, follower, noise[:, 1:3]]]).tolist() == [True, True, True, False]
+    faint = rng.normal(size=(2000, 60)) + 0.12 * is_late
+    assert telling([np.c_[louder, faint]]).all()
