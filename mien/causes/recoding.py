@@ -79,7 +79,9 @@ def without_interaction(account: Explanation) -> Draft | None:
     for triple in combinations(range(account.n_causes), 3):
         sizes = np.bincount(bits[:, triple] @ [1, 2, 4], counts, 8)
         common = np.argsort(-sizes)
-        if sizes[common[4:]].sum() < STRAY * sizes[common[3]]:
+        # A unit that is the same in all four takes no part in them: it is a rare cause of its own.
+        do_all_vary = np.bitwise_or.reduce(common[:4] ^ common[0]) == 0b111
+        if do_all_vary and sizes[common[4:]].sum() < STRAY * sizes[common[3]]:
             joint = account.states[:, triple] @ [1, 2, 4]
             if (table := _as_square(_moves(joint, 8), common[:4])) is not None:
                 return _replaced(account, triple, table[joint])
