@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from mien.causes import search
+from mien.causes import search, strengths
 from mien.causes.explanation import Draft, Fitter
 from mien.causes.pace import on_all_frames
 from mien.causes.recordings import Recordings, correlations
@@ -50,7 +50,8 @@ def chain(
     draft = Draft(weights.emission, usual.copy())
     fitter = Fitter(data, rng)
     if blank is not None:
-        account = search.from_nothing(Fitter(data.every(stride), rng), blank)
+        searcher = Fitter(data.every(stride), rng)
+        account = strengths.joined(searcher, search.from_nothing(searcher, blank))
         draft = Draft(account.emission, on_all_frames(account.states, data, stride))
     alike = correlations(draft.states, usual)
     matched, places = linear_sum_assignment(-np.abs(alike))

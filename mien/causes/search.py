@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.causes import moves, proposals
+from mien.causes import moves, proposals, strengths
 from mien.causes.explanation import Draft, Explanation, Fitter
 from mien.causes.real import Additive
 from mien.causes.recordings import correlations
@@ -28,20 +28,21 @@ class Searched(NamedTuple):
 def search(fitter: Fitter, blank: Emission) -> Searched:
     """For real values, a memory is tried as well as none, unless the fitter keeps the order of `blank`."""
     best = from_nothing(fitter, blank)
-    starts = [best.states]
+    starts = [best]
     while len(starts) < N_STARTS and fitter.work < STARTS_UNTIL:
         if isinstance(best.emission, Additive) and not fitter.keeps_order:
             # Causes that are plain with a memory can be hidden without one.
             order = best.emission.order or int(len(starts) == 1 and _has_memory(fitter, best, best.emission))
             blank = Additive.blank(len(blank.intercept), order)
         other = from_nothing(fitter, blank)
-        starts.append(other.states)
+        starts.append(other)
         do_agree = best.n_causes == other.n_causes and not len(_unshared(best, other))
         best = _pooled(fitter, *sorted((best, other), key=_score, reverse=True))
         if do_agree:
             break
-    other_form = _other_form(fitter, best)
-    return Searched(moves.cleaned(fitter, other_form) if other_form else best, starts)
+    if other_form := _other_form(fitter, best):
+        best = moves.cleaned(fitter, other_form)
+    return Searched(strengths.joined(fitter, best), [strengths.joined(fitter, start).states for start in starts])
 
 
 def from_nothing(fitter: Fitter, blank: Emission) -> Explanation:

@@ -46,6 +46,8 @@ from ppl_models import Batch, generate
 
 EMISSIONS = ("auto", "student_t", "bernoulli", "negative_binomial")
 FEWEST_FRAMES, MOST_CHANNELS, BURN_IN = 30, 1000, 200
+# A channel is swamped if this share of its values at either end makes its spread this many times as large.
+WILD_SHARE, SWAMPED, STILL = 0.02, 5, 1e-6
 
 
 @dataclass(repr=False, eq=False)
@@ -353,7 +355,8 @@ class CauseModel(Watching, Stored):
             if summary.is_whole.all() and summary.low.min() >= 0:
                 are_counts = are_small_counts(summary, Corpus(data, measure(data, summary, emission)))
                 emission = "bernoulli" if summary.high.max() <= 1 else "negative_binomial" if are_counts else emission
-        return measure(data, summary, emission), summary
+        schema = measure(data, summary, emission)
+        return _in_usual_units(schema, data) if schema.support == "real" else schema, summary
 
     def _read(self, sequences: SequenceData, labels: Labels, covariates: Covariates) -> tuple[Given, Recordings]:
         check_is_fitted(self)
@@ -372,6 +375,17 @@ class CauseModel(Watching, Stored):
     def _in_units(self, effects: np.ndarray) -> np.ndarray:
         schema = self.fitted_.schema
         return schema.decode(effects) - schema.centre
+
+
+def _in_usual_units(schema: Schema, data: Sequences) -> Schema:
+    """A few wild values, such as a logger's -999, would set a channel's scale and leave its causes too small."""
+    values = np.concatenate(data.arrays, dtype=float)
+    values = values.clip(*np.nanquantile(values, [WILD_SHARE, 1 - WILD_SHARE], axis=0))
+    spread = np.nanstd(values, 0)
+    # A channel that is all but still between its wild values has nothing else to show.
+    is_swamped = (SWAMPED * spread < schema.scale) & (spread > STILL * schema.scale)
+    centre = np.where(is_swamped, np.nanmean(values, 0), schema.centre)
+    return replace(schema, centre=centre, scale=np.where(is_swamped, spread, schema.scale))
 
 
 def _marks(labels: Any, names: list[Label], length: int) -> np.ndarray:

@@ -65,6 +65,33 @@ def test_these_are_no_causes(kind, tmp_path):
     assert model.spans([values]).empty and np.isfinite(model.score([values]))
 
 
+def test_a_rare_cause_is_kept_beside_two_common_ones():
+    table, running = mien.pumps(2000, 2, 4)
+    is_on = np.arange(2000) % 700 // 8 == 40
+    values = table.to_numpy() + np.outer(is_on, [1, -1, 1, -1]) * table.to_numpy().std(0)
+    model = fitted([values])
+    assert model.n_causes_ == 3 and matched(model.transform([values])[0], np.c_[running, is_on])[0].min() > 0.95
+
+
+def test_a_few_wild_readings_hide_no_cause():
+    table, running = mien.pumps(1000, 2, 3)
+    values = table.to_numpy().copy()
+    values[[100, 333, 801]] = -999
+    model = fitted([values])
+    assert model.n_causes_ == 2 and matched(model.transform([values])[0], running)[0].min() > 0.97
+
+
+@pytest.mark.parametrize(("strengths", "n_units"), [(np.linspace(0.75, 1.25, 20), 1), ([0.75, 1.1], 2)])
+def test_a_cause_whose_strength_varies_is_one_unit_and_one_with_two_settings_is_two(strengths, n_units):
+    rng = np.random.default_rng(0)
+    sizes = np.c_[np.zeros(20), rng.permutation(np.resize(strengths, 20))].ravel().repeat(rng.integers(15, 45, 40))
+    values = np.outer(sizes, [1, 0.5, -1]) + rng.normal(0, 0.08, (len(sizes), 3))
+    model = fitted([values])
+    assert model.n_causes_ == n_units
+    fitted_sizes = model.decompose([values])[0][..., 0].sum(1)
+    assert np.corrcoef(fitted_sizes, sizes if n_units == 2 else sizes > 0)[0, 1] ** 2 > 0.98
+
+
 SLOW_SENSORS = {
     "repeated": lambda values: values.repeat(4, 0),
     "interpolated": lambda values: pd.DataFrame(values, 4 * np.arange(len(values))).reindex(range(2400)).interpolate(),
