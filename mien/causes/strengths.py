@@ -14,13 +14,17 @@ MISSING = 0.15
 MOST_APART = 0.45
 # Two true levels are farther apart than this many deviations of their spells. Slices of a bell curve have 3 to 7.
 DISTINCT = 8.0
+# The cosine from which two effects point the same way.
 PARALLEL = 0.9
 CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 
 
 def joined(fitter: Fitter, account: Explanation) -> Explanation:
-    """With one unit for each cause of varying strength, though that fits less well."""
-    while isinstance(account.emission, Additive):
+    """With one unit for each cause of varying strength, though that fits less well.
+
+    Its units are known by pointing the same way. In a single channel all units do, so none are joined.
+    """
+    while isinstance(account.emission, Additive) and len(account.emission.intercept) > 1:
         pairs = combinations(range(fitter.n_marked, account.n_causes), 2)
         drafts = (_as_one(account, list(pair), fitter.data) for pair in pairs)
         if not (draft := next(filter(None, drafts), None)):
@@ -38,13 +42,20 @@ def _as_one(account: Explanation, pair: list[int], data: Recordings) -> Draft | 
     means = CORNERS @ account.emission.sizes_in_noise[pair]
     apart = np.linalg.norm(means[:, None] - means, axis=-1)
     off, weak, strong = min(permutations({0, 1, 2, 3} - {missing}), key=lambda roles: apart[roles[1], roles[2]])
-    if apart[weak, strong] > MOST_APART * apart[off].take([weak, strong]).max():
+    step = means[strong] - means[weak]
+    if apart[weak, strong] > MOST_APART * apart[off, [weak, strong]].max():
         return None
-    if _spread_of_spells(account, data, joint, [weak, strong], means[strong] - means[weak]) * DISTINCT < 1:
+    if not _are_parallel(means[[weak]] - means[off], step).all():
+        return None
+    if _spread_of_spells(account, data, joint, [weak, strong], step) * DISTINCT < 1:
         return None
     states = account.states.copy()
     states[:, pair[0]] = joint != off
     return account.recoded(np.delete(states, pair[1], 1))
+
+
+def _are_parallel(rows: np.ndarray, step: np.ndarray) -> np.ndarray:
+    return np.abs(rows @ step) > PARALLEL * np.linalg.norm(rows, axis=1) * np.linalg.norm(step)
 
 
 def _missing_state(states: np.ndarray) -> int | None:
@@ -60,10 +71,8 @@ def _spread_of_spells(
     """How far the spells of these joint states scatter about their own level, as a share of the `step` between them."""
     assert isinstance(account.emission, Additive)
     sizes = account.emission.sizes_in_noise
-    lengths = np.linalg.norm(sizes, axis=1)
-    length = np.linalg.norm(step)
     # Smaller units of the same direction are finer slices of that scatter, and would hide it.
-    is_slice = (lengths < 0.99 * length) & (np.abs(sizes @ step) > PARALLEL * lengths * length)
+    is_slice = (np.linalg.norm(sizes, axis=1) < 0.99 * np.linalg.norm(step)) & _are_parallel(sizes, step)
     rest = data.values - account.emission.means(account.states * ~is_slice)
     rest = np.nan_to_num(rest - np.nanmean(rest, 0))
     errors = rest @ account.emission.whitening.T @ step / (step @ step + 1e-12)
