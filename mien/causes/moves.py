@@ -108,10 +108,8 @@ def cleaned(fitter: Fitter, account: Explanation) -> Explanation:
     """Without interactions and impostors, however well they fit."""
     while not fitter.n_marked and (draft := recoding.without_interaction(account)):
         account = fitter.settled(fitter.refitted(draft, 3), 1)
-    # Once some have gone, those that leaned on them may fail too.
-    while failed := impostors(fitter, account):
-        for cause in reversed(failed):
-            account = fitter.settled(account.without(cause), 1, [])
+    for cause in reversed(impostors(fitter, account)):
+        account = fitter.settled(account.without(cause), 1, [])
     return account
 
 

@@ -42,6 +42,9 @@ def search(fitter: Fitter, blank: Emission) -> Searched:
             break
     if other_form := _other_form(fitter, best):
         best = moves.cleaned(fitter, other_form)
+    # Once some impostors have gone, those that leaned on them may fail too.
+    while (fewer := moves.cleaned(fitter, best)).n_causes < best.n_causes:
+        best = fewer
     return Searched(strengths.joined(fitter, best), [strengths.joined(fitter, start).states for start in starts])
 
 
