@@ -61,7 +61,9 @@ def test_an_argument_and_its_flag_set_an_entry(sales, usual, tmp_path, name, arg
     main(["fit", str(tmp_path / "sales.csv"), "--out", str(tmp_path / "m.mien"), *steps, *flags.split()])
     model = mien.load(tmp_path / "m.mien")
     assert np.array_equal(np.ravel(getattr(model, name)), np.ravel(argument))
-    assert {entry.name: entry for entry in model.plan_.entries}.get(name) == (shown and (name, shown, "as asked"))
+    by_flag = {entry.name: entry for entry in model.plan_.entries}
+    expected = shown and (name, shown, "as asked")
+    assert planned(sales, **{name: argument}).get(name) == by_flag.get(name) == expected
     assert name not in usual or usual[name].value != shown
 
 
