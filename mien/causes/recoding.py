@@ -7,6 +7,8 @@ import numpy as np
 from mien.causes.explanation import Draft, Explanation
 from mien.causes.sampler import likeness
 
+# A pair's four joint states, in the order of `states @ [1, 2]`.
+CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 # Each way to put a pair's four joint states into two groups. The pair's own units are among them.
 SPLITS = [np.array([0, *bits]) for bits in product((0, 1), repeat=3) if any(bits)]
 OWN_SPLITS = {(0, 1, 0, 1), (0, 0, 1, 1)}
@@ -35,12 +37,12 @@ def tangled_pairs(account: Explanation, first: int, rng: np.random.Generator) ->
 def other_codings(account: Explanation, pair: tuple[int, int], price: float) -> list[Draft]:
     """The likeliest few other codings of a pair, by one unit or by two. `price` is that of a unit in nats."""
     joint = account.states[:, pair] @ [1, 2]
-    means = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) @ account.emission.sizes_in_noise[list(pair)]
+    means = CORNERS @ account.emission.sizes_in_noise[list(pair)]
     moves = _moves(joint, 4)
     tables = [np.transpose(splits) for count in (1, 2) for splits in combinations(SPLITS, count)]
     tables = [table for table in tables if {*map(tuple, table.T)} != OWN_SPLITS]
     losses = [_misfit(table, means, moves, account.emission.order) + price * table.shape[1] for table in tables]
-    return [_replaced(account, pair, tables[best][joint]) for best in np.argsort(losses)[:N_CODINGS]]
+    return [replaced(account, pair, tables[best][joint]) for best in np.argsort(losses)[:N_CODINGS]]
 
 
 def _moves(joint: np.ndarray, size: int) -> np.ndarray:
@@ -62,7 +64,7 @@ def _misfit(table: np.ndarray, means: np.ndarray, moves: np.ndarray, order: int)
     return float(loss)
 
 
-def _replaced(account: Explanation, causes: tuple[int, ...], columns: np.ndarray) -> Draft:
+def replaced(account: Explanation, causes: tuple[int, ...], columns: np.ndarray) -> Draft:
     """With (time, n) states in the places of the first n of these causes, and without the others."""
     states = account.states.copy()
     states[:, causes[: columns.shape[1]]] = columns
@@ -84,7 +86,7 @@ def without_interaction(account: Explanation) -> Draft | None:
         if do_all_vary and sizes[common[4:]].sum() < STRAY * sizes[common[3]]:
             joint = account.states[:, triple] @ [1, 2, 4]
             if (table := _as_square(_moves(joint, 8), common[:4])) is not None:
-                return _replaced(account, triple, table[joint])
+                return replaced(account, triple, table[joint])
     return None
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mien.causes.explanation import Draft, Explanation, Fitter
 from mien.causes.real import Additive
+from mien.causes.recoding import CORNERS, replaced
 from mien.causes.recordings import Recordings
 
 # A joint state is missing if it has under this share of the frames that chance would give it.
@@ -16,7 +17,6 @@ MOST_APART = 0.45
 DISTINCT = 8.0
 # The cosine from which two effects point the same way.
 PARALLEL = 0.9
-CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 
 
 def joined(fitter: Fitter, account: Explanation) -> Explanation:
@@ -49,9 +49,7 @@ def _as_one(account: Explanation, pair: list[int], data: Recordings) -> Draft | 
         return None
     if _spread_of_spells(account, data, joint, [weak, strong], step) * DISTINCT < 1:
         return None
-    states = account.states.copy()
-    states[:, pair[0]] = joint != off
-    return account.recoded(np.delete(states, pair[1], 1))
+    return replaced(account, tuple(pair), (joint != off)[:, None])
 
 
 def _are_parallel(rows: np.ndarray, step: np.ndarray) -> np.ndarray:

@@ -199,8 +199,10 @@ def _blocks(corpus: Corpus, coding: Coding) -> Blocks | None:
 
 def _are_read(corpus: Corpus) -> np.ndarray:
     """(channel,) Beside marks all are, since a brief marked event can look like noise."""
-    are_telling = telling(filled(corpus, _sample(corpus)))
-    return are_telling | any((labels >= 0).any() for labels in corpus.labels)
+    pieces = filled(corpus, _sample(corpus))
+    if any((labels >= 0).any() for labels in corpus.labels):
+        return np.ones(pieces[0].shape[1], bool)
+    return telling(pieces)
 
 
 def _pieces(corpus: Corpus, spans: Spans) -> list[np.ndarray]:
